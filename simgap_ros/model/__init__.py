@@ -1,0 +1,1 @@
+"""The arm as data: loading, coefficients, regressor, null space and write-back."""

@@ -1,0 +1,74 @@
+"""Rigid-body inertia as ten linear parameters.
+
+The order is Pinocchio's: m, m·cx, m·cy, m·cz, Ixx, Ixy, Iyy, Ixz, Iyz, Izz, with the tensor taken
+about the frame's origin. Such vectors add, and torque is linear in them. A pose is a 4×4 matrix.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simgap_ros.arrays import Array
+
+_TENSOR_ROWS = [0, 0, 1, 0, 1, 2]
+_TENSOR_COLUMNS = [0, 1, 1, 2, 2, 2]
+_MASSLESS = 1e-12  # kg; below this a centre of mass is undefined
+
+
+def parameters(mass: float, com: ArrayLike, tensor: ArrayLike) -> Array:
+    """Parameters of a body whose 3×3 `tensor` (kg m²) is about its centre of mass `com` (m)."""
+    centre = np.asarray(com, dtype=float)
+    about_origin = np.asarray(tensor, dtype=float) + _parallel_axis(mass, centre)
+    return np.concatenate([[mass], mass * centre, about_origin[_TENSOR_ROWS, _TENSOR_COLUMNS]])
+
+
+def centre_of_mass(body: Array) -> Array:
+    """Centre of mass in m; the origin for a massless body."""
+    return body[1:4] / body[0] if abs(body[0]) > _MASSLESS else np.zeros(3)
+
+
+def central_tensor(body: Array) -> Array:
+    """The 3×3 inertia tensor about the centre of mass, in kg m²."""
+    return _origin_tensor(body) - _parallel_axis(body[0], centre_of_mass(body))
+
+
+def pseudo_inertia(body: Array) -> Array:
+    """The 4×4 matrix of second moments, positive semidefinite exactly when the body can exist."""
+    tensor = _origin_tensor(body)
+    matrix = np.empty((4, 4))
+    matrix[:3, :3] = 0.5 * np.trace(tensor) * np.eye(3) - tensor
+    matrix[:3, 3] = matrix[3, :3] = body[1:4]
+    matrix[3, 3] = body[0]
+    return matrix
+
+
+def from_pseudo_inertia(matrix: Array) -> Array:
+    """The inverse of `pseudo_inertia`."""
+    tensor = np.trace(matrix[:3, :3]) * np.eye(3) - matrix[:3, :3]
+    return np.concatenate([[matrix[3, 3]], matrix[:3, 3], tensor[_TENSOR_ROWS, _TENSOR_COLUMNS]])
+
+
+def is_valid(body: Array, tolerance: float = 1e-12) -> bool:
+    """Whether some distribution of non-negative mass has these parameters."""
+    return bool(np.linalg.eigvalsh(pseudo_inertia(body))[0] >= -tolerance)
+
+
+def transform(body: Array, pose: Array) -> Array:
+    """Parameters in frame A of a body given in frame B, where `pose` is B's pose in A."""
+    return from_pseudo_inertia(pose @ pseudo_inertia(body) @ pose.T)
+
+
+def transform_matrix(pose: Array) -> Array:
+    """`transform` as a 10×10 matrix, which also moves covariances."""
+    return np.column_stack([transform(unit, pose) for unit in np.eye(10)])
+
+
+def _origin_tensor(body: Array) -> Array:
+    tensor = np.empty((3, 3))
+    tensor[_TENSOR_ROWS, _TENSOR_COLUMNS] = tensor[_TENSOR_COLUMNS, _TENSOR_ROWS] = body[4:]
+    return tensor
+
+
+def _parallel_axis(mass: float, centre: Array) -> Array:
+    return mass * (centre @ centre * np.eye(3) - np.outer(centre, centre))

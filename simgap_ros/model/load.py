@@ -1,0 +1,163 @@
+"""The one way in for models: a preset, a file, or the text of a description."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.errors import ModelError
+from simgap_ros.model import inertia
+from simgap_ros.model.arm import Arm, Link, Source, TorqueSide
+from simgap_ros.model.preset import PRESET_NAMES, load_preset
+from simgap_ros.model.tree import Body, Tree, arm_bodies, find_frame, links_of, lumped_inertia
+from simgap_ros.model.urdf import read_urdf
+
+DEFAULT_FLANGE_SITE = "attachment_site"
+_MENDABLE_EXCESS = 0.2  # of the largest principal moment; more is a typo, not rounding or a fit
+
+
+def load_arm(
+    robot: str | Path,
+    torque: TorqueSide | None = None,
+    flange: str | None = None,
+    gravity: Sequence[float] | None = None,
+) -> Arm:
+    """Load a preset by name, or a URDF or MJCF file. `gravity` is in m/s², in the base frame."""
+    if str(robot) in PRESET_NAMES:
+        return _preset_arm(str(robot), torque, flange, gravity)
+    path = Path(robot).expanduser()
+    try:
+        text = path.read_text("utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise ModelError(
+            f"The robot '{robot}' is neither a preset nor a readable text file.",
+            f"Give one of {', '.join(PRESET_NAMES)}, or the path of a URDF or MJCF file.",
+        ) from error
+    return arm_from_text(text, torque, flange, gravity, path.resolve())
+
+
+def arm_from_text(
+    text: str,
+    torque: TorqueSide | None = None,
+    flange: str | None = None,
+    gravity: Sequence[float] | None = None,
+    path: Path | None = None,
+) -> Arm:
+    """Load a URDF or MJCF from its text, as `robot_description` carries it."""
+    source, tree = _parse(text, path)
+    if flange is None and find_frame(tree.root, DEFAULT_FLANGE_SITE):
+        flange = DEFAULT_FLANGE_SITE
+    if flange is not None and find_frame(tree.root, flange) is None:
+        raise ModelError(
+            f"The model has no link, body or site called '{flange}'.",
+            "Give the name of the frame at the tool flange with --flange.",
+        )
+    bodies = arm_bodies(tree, flange)
+    warnings: list[str] = []
+    links = tuple(_valid_link(link, warnings) for link in links_of(tree, bodies))
+    if flange is None:
+        flange = bodies[-1].name
+        warnings.append(
+            f"No flange is named, so payloads are given in the frame of '{flange}'. "
+            "Name the flange with --flange."
+        )
+    flange_pose, tool = _flange_and_tool(bodies[-1], links[-1], flange)
+    return Arm(
+        name=tree.name,
+        links=links,
+        flange_name=flange,
+        flange=flange_pose,
+        tool_in_model=tool,
+        torque=torque or ("motor" if source.format == "mjcf" else "link"),
+        gravity=np.array(tree.gravity if gravity is None else gravity, dtype=float),
+        home=np.array([_home(body) for body in bodies]),
+        source=source,
+        warnings=tuple(warnings),
+    )
+
+
+def _preset_arm(
+    name: str, torque: TorqueSide | None, flange: str | None, gravity: Sequence[float] | None
+) -> Arm:
+    preset = load_preset(name)
+    arm = arm_from_text(preset.urdf, torque, flange or preset.flange, gravity)
+    links = tuple(
+        replace(link, drive=replace(link.drive, armature=armature))
+        for link, armature in zip(arm.links, preset.armature, strict=False)
+    )
+    home = np.array(preset.home[: len(links)])
+    # The user cannot act on warnings about a bundled model.
+    return replace(arm, links=links, home=home, preset=name, warnings=())
+
+
+def _parse(text: str, path: Path | None) -> tuple[Source, Tree]:
+    try:
+        root = ElementTree.fromstring(text.lstrip())
+    except ElementTree.ParseError as error:
+        raise ModelError(
+            f"The model is not well-formed XML ({error}).", "Give a URDF or MJCF file."
+        ) from error
+    if root.tag == "robot":
+        return Source("urdf", text, path), read_urdf(root)
+    if root.tag == "mujoco":
+        from simgap_ros.model.mjcf import read_mjcf  # MuJoCo is slow to import
+
+        source = Source("mjcf", text, path)
+        return source, read_mjcf(source)
+    raise ModelError(
+        f"The model's root element is <{root.tag}>.", "Give a URDF (<robot>) or an MJCF (<mujoco>)."
+    )
+
+
+def _valid_link(link: Link, warnings: list[str]) -> Link:
+    """The link, with a slightly impossible inertia mended, as the Panda's fourth link needs."""
+    mass, tensor = link.inertia[0], inertia.central_tensor(link.inertia)
+    if mass <= 0.0:
+        raise ModelError(
+            f"The link '{link.name}' has no mass.", "Use a model with the maker's inertias."
+        )
+    moments, axes = np.linalg.eigh(tensor)
+    excess = moments[2] - moments[1] - moments[0]
+    if excess <= 1e-12:
+        return link
+    if moments[0] < -1e-12 or excess > _MENDABLE_EXCESS * moments[2]:
+        raise ModelError(
+            f"No real body has the inertia of the link '{link.name}'.",
+            "Correct it: each principal moment must be at most the sum of the other two.",
+        )
+    warnings.append(
+        f"No real body has the inertia of the link '{link.name}', so its two smaller principal "
+        f"moments are taken as {excess / 2:.2g} kg m² larger."
+    )
+    moments[:2] += 0.5 * excess + 1e-9
+    centre = inertia.centre_of_mass(link.inertia)
+    return replace(link, inertia=inertia.parameters(mass, centre, axes * moments @ axes.T))
+
+
+def _flange_and_tool(last: Body, link: Link, flange: str) -> tuple[Array, Array]:
+    """The flange's pose in the last link, and the inertia beyond it, in the flange's frame."""
+    found = find_frame(last, flange)
+    assert found is not None
+    holder, flange_pose = found
+    holder_frame = find_frame(last, holder.name)
+    assert holder_frame is not None
+    beyond = lumped_inertia(holder)
+    if holder is last or flange in holder.sites:
+        beyond = beyond - holder.inertia
+    tool = inertia.transform(beyond, np.linalg.inv(flange_pose) @ holder_frame[1])
+    return link.body_pose @ flange_pose, tool
+
+
+def _home(body: Body) -> float:
+    """The model's first keyframe, else the middle of the joint's range."""
+    joint = body.joint
+    assert joint is not None
+    if joint.home is not None:
+        return joint.home
+    lower, upper = joint.drive.lower, joint.drive.upper
+    return (lower + upper) / 2.0 if np.isfinite(upper - lower) else 0.0

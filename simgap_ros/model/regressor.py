@@ -1,0 +1,51 @@
+"""Joint torque as a linear function of the coefficients: torque = Y(q, v, a) · coefficients."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pinocchio
+
+from simgap_ros.arrays import Array
+from simgap_ros.model.arm import Arm
+from simgap_ros.model.layout import JOINT_TERMS
+
+COULOMB_SPEED = 0.02  # rad/s, the width of the smoothed sign
+STRIBECK_SPEED = 0.1  # rad/s
+
+
+def regressor(arm: Arm, position: Array, velocity: Array, acceleration: Array) -> Array:
+    """Y, of shape (samples, joints, coefficients), for states of shape (samples, joints)."""
+    model = pinocchio_model(arm)
+    data, layout, joints = model.createData(), arm.layout, np.arange(arm.joints)
+    matrix = np.zeros((len(position), arm.joints, layout.size))
+    inertial = matrix[:, :, layout.links]
+    for index, state in enumerate(zip(position, velocity, acceleration, strict=True)):
+        inertial[index] = pinocchio.computeJointTorqueRegressor(model, data, *state)
+    for name, column in zip(JOINT_TERMS, friction_terms(velocity), strict=True):
+        matrix[:, joints, layout.term(name)] = column
+    if layout.has_armature:
+        matrix[:, joints, layout.armature.start + joints] = acceleration
+    return matrix
+
+
+def friction_terms(velocity: Array) -> tuple[Array, ...]:
+    """The functions of speed that `JOINT_TERMS` multiply."""
+    sign = np.tanh(velocity / COULOMB_SPEED)
+    stribeck = sign * np.exp(-((velocity / STRIBECK_SPEED) ** 2))
+    return sign, velocity, stribeck, velocity * np.abs(velocity), np.ones_like(velocity)
+
+
+@lru_cache(maxsize=8)
+def pinocchio_model(arm: Arm) -> Any:
+    """The arm's rigid bodies in Pinocchio, with one position per joint."""
+    model, parent = pinocchio.Model(), 0
+    for link in arm.links:
+        joint = pinocchio.JointModelRevoluteUnaligned(*link.axis)
+        parent = model.addJoint(parent, joint, pinocchio.SE3(link.placement), link.joint_name)
+        body = pinocchio.Inertia.FromDynamicParameters(link.inertia)
+        model.appendBodyToJoint(parent, body, pinocchio.SE3.Identity())
+    model.gravity = pinocchio.Motion(arm.gravity, np.zeros(3))
+    return model
