@@ -1,0 +1,1 @@
+"""From raw joint states to filtered regression rows."""

@@ -1,0 +1,145 @@
+"""The streaming builder that turns samples into rows, for every command and node."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.model.arm import Arm
+from simgap_ros.model.regressor import regressor
+from simgap_ros.signals.conditioning import Conditioning
+from simgap_ros.signals.resampler import GRID_PERIOD, Resampler
+from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows, no_rows
+from simgap_ros.signals.samples import Samples
+
+LONGEST_STEP = 0.25  # s; a longer silence is a gap, and nothing is filtered across it
+STILL_SPEED = 0.06  # rad/s; below about this, friction may take any value up to its breakaway
+_BATCH = 4000  # samples handled at once, which bounds the working memory
+_STRIDE = round(ROW_PERIOD / GRID_PERIOD)
+
+
+def _hann(taps: int) -> Array:
+    window = np.hanning(taps + 2)[1:-1]
+    return window / window.sum()
+
+
+# Smoothing comes before the regressor, which is not linear, so it is kept light.
+_SMOOTH = np.pad(_hann(5), 1)
+_FIRST_DERIVATIVE = np.convolve(_hann(5), [-0.5, 0.0, 0.5]) / GRID_PERIOD
+_SECOND_DERIVATIVE = np.convolve(_hann(5), [1.0, -2.0, 1.0]) / GRID_PERIOD**2
+# Averaging comes after it and is exact. Windows overlap by half, so every sample counts alike.
+_AVERAGE = _hann(2 * _STRIDE - 1)
+_AVERAGE_RATE = np.convolve(_hann(2 * _STRIDE - 3), [-0.5, 0.0, 0.5]) / GRID_PERIOD
+
+
+class RowBuilder:
+    """Samples in, rows out; how the samples are batched changes nothing."""
+
+    def __init__(
+        self, arm: Arm, conditioning: Conditioning | None = None, segment: int = 0
+    ) -> None:
+        """`segment` numbers the first unbroken run, for rows that join those of another log."""
+        self._arm, self._conditioning = arm, conditioning or Conditioning()
+        self._segment = segment - 1
+        self._run: _Run | None = None
+        self._latest = -np.inf
+
+    def push(self, samples: Samples) -> Rows:
+        if samples.paused is not None and samples.paused.any():
+            breaks = np.flatnonzero(np.diff(samples.paused)) + 1
+            parts = []
+            for start, end in zip([0, *breaks], [*breaks, len(samples)], strict=True):
+                if samples.paused[start]:
+                    self.interrupt()
+                else:
+                    parts.append(self.push(samples[start:end]))
+            return self._joined(parts)
+        gaps = np.flatnonzero(np.diff(samples.time, prepend=self._latest) > LONGEST_STEP)
+        starts = sorted({*range(0, len(samples), _BATCH), *gaps})
+        parts = []
+        for start, end in zip(starts, [*starts[1:], len(samples)], strict=False):
+            if self._run is None or samples.time[start] - self._latest > LONGEST_STEP:
+                self._segment += 1
+                self._run = _Run(self._arm, self._conditioning, self._segment)
+            parts.append(self._run.push(samples[start:end]))
+            self._latest = samples.time[end - 1]
+        return self._joined(parts)
+
+    def interrupt(self) -> None:
+        """End the present run: the next sample starts a new segment."""
+        self._run = None
+
+    def _joined(self, parts: list[Rows]) -> Rows:
+        return parts[0] if len(parts) == 1 else join_rows([no_rows(self._arm.joints), *parts])
+
+
+def build_rows(arm: Arm, samples: Samples, conditioning: Conditioning | None = None) -> Rows:
+    """All rows of samples that are already in memory."""
+    return RowBuilder(arm, conditioning).push(samples)
+
+
+class _Run:
+    """The filters' memory within one unbroken run of samples."""
+
+    def __init__(self, arm: Arm, conditioning: Conditioning, segment: int) -> None:
+        self._arm, self._conditioning, self._segment = arm, conditioning, segment
+        self._resampler = Resampler(conditioning.torque_delay)
+        self._torque_kernel = conditioning.torque_sign * (
+            _SMOOTH + conditioning.torque_lag * _FIRST_DERIVATIVE
+        )
+        self._smoother = _Windows(len(_SMOOTH), stride=1)
+        self._averager = _Windows(len(_AVERAGE), stride=_STRIDE)
+        self._empty = no_rows(arm.joints)
+
+    def push(self, samples: Samples) -> Rows:
+        position = samples.position * self._conditioning.position_scale
+        bins = self._resampler.push(samples.time, position, samples.torque)
+        cells = bins.first + np.arange(len(bins.ready), dtype=float)
+        cells, ready, position, torque = self._smoother.push(
+            cells, bins.ready, bins.position, bins.torque
+        )
+        if not len(cells):
+            return self._empty
+        state = [position @ kernel for kernel in (_SMOOTH, _FIRST_DERIVATIVE, _SECOND_DERIVATIVE)]
+        matrix = regressor(self._arm, *state)
+        stillness = 1.0 / (1.0 + (state[1] / STILL_SPEED) ** 6)
+        cells, ready, model_torque, *averaged = self._averager.push(
+            cells[:, len(_SMOOTH) // 2],
+            ready[:, -1],
+            matrix @ self._arm.nominal,
+            matrix,
+            torque @ self._torque_kernel,
+            *state,
+            stillness,
+        )
+        return Rows(
+            (cells[:, len(_AVERAGE) // 2] + 0.5) * GRID_PERIOD,
+            ready[:, -1].copy(),
+            np.full(len(cells), self._segment),
+            *(windows @ _AVERAGE for windows in averaged),
+            model_torque @ _AVERAGE_RATE,  # type: ignore[call-arg]
+        )
+
+
+class _Windows:
+    """Sliding windows over streams that arrive in pieces. The window is the last axis."""
+
+    def __init__(self, length: int, stride: int) -> None:
+        self._length, self._stride = length, stride
+        self._held: list[Array] = []
+
+    def push(self, *streams: Array) -> list[Array]:
+        joined = list(streams)
+        if self._held:
+            joined = [np.concatenate(pair) for pair in zip(self._held, streams, strict=True)]
+        count = max((len(joined[0]) - self._length) // self._stride + 1, 0)
+        self._held = [stream[count * self._stride :].copy() for stream in joined]
+        return [
+            np.lib.stride_tricks.as_strided(
+                stream,
+                (count, *stream.shape[1:], self._length),
+                (stream.strides[0] * self._stride, *stream.strides[1:], stream.strides[0]),
+                writeable=False,
+            )
+            for stream in joined
+        ]

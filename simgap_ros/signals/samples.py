@@ -1,0 +1,46 @@
+"""Clean joint samples: the arm's joints in its order, finite, with strictly increasing time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from simgap_ros.arrays import Array, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Arrays of shape (samples, joints), in rad and N m as the driver reported them."""
+
+    time: Array  # s since the stream's first sample
+    position: Array
+    torque: Array
+    paused: Mask | None = None  # the driver's own mode says that this is no free motion
+    commanded_position: Array | None = None
+    commanded_torque: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, selection: slice | Mask) -> Samples:
+        values = (getattr(self, field.name) for field in fields(self))
+        return Samples(*(None if value is None else value[selection] for value in values))  # type: ignore[arg-type]
+
+    def between(self, start: float, end: float) -> Samples:
+        """The samples with start <= time < end."""
+        first, last = np.searchsorted(self.time, [start, end])
+        return self[first:last]
+
+
+def join_samples(parts: Sequence[Samples]) -> Samples:
+    """Concatenate one or more batches. Commands survive only if every batch has them."""
+    joined = {}
+    for field in fields(Samples):
+        values = [getattr(part, field.name) for part in parts]
+        if field.name == "paused" and any(value is not None for value in values):
+            values = [np.zeros(len(p), bool) if p.paused is None else p.paused for p in parts]
+        if all(value is not None for value in values):
+            joined[field.name] = np.concatenate(values)
+    return Samples(**joined)
