@@ -1,0 +1,3 @@
+from simgap_ros.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Commissioning, SAPC, edits and leakage."""

@@ -1,0 +1,39 @@
+"""Standard output carries the result; warnings and progress go to standard error."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import click
+import numpy as np
+from tqdm import tqdm
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    click.echo(json.dumps(_plain(result), indent=2, allow_nan=False))
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        tqdm.write(f"warning: {warning}", file=click.get_text_stream("stderr"))
+
+
+def progress_bar(description: str, total: float | None, unit: str = "it") -> tqdm[Any]:
+    """A bar that shows only on a terminal, and only once the work has taken a second."""
+    return tqdm(desc=description, total=total, unit=unit, delay=1.0, leave=False, disable=None)
+
+
+def _plain(value: Any) -> Any:
+    """Strict JSON has no arrays of NumPy's and no infinities; those become null."""
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value

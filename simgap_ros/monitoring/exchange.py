@@ -1,0 +1,37 @@
+"""The stateless calibrator's side of the loop: a numbered request in, an answer out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.calibration.twin import Nuisance, Twin
+from simgap_ros.errors import FitError
+from simgap_ros.settings import Settings
+from simgap_ros.signals.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    number: int
+    twin: Twin
+    rows: Rows
+    nuisance: Nuisance
+    settings: Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    number: int
+    calibration: Calibration | None
+    failure: str = ""
+
+
+def solve(request: Request) -> Answer:
+    from simgap_ros.calibration.sapc import calibrate  # most runs never need the solver
+
+    try:
+        calibration = calibrate(request.twin, request.rows, request.settings, request.nuisance)
+    except FitError as error:
+        return Answer(request.number, None, str(error))
+    return Answer(request.number, calibration)
