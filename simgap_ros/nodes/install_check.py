@@ -1,0 +1,51 @@
+"""Whether this Python's rclpy may join the ROS graph that the shell is set up for."""
+
+from __future__ import annotations
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+from simgap_ros.errors import InstallError
+from simgap_ros.nodes.isolation import is_isolated
+
+_DISTRIBUTIONS = {"3.3": "humble", "4.1": "iron", "7.1": "jazzy", "9.1": "kilted"}  # by rclpy
+
+
+def require_ros() -> None:
+    """Raise unless rclpy and this package's generated messages are installed."""
+    for module in ("rclpy", "simgap_ros.msg"):
+        if find_spec(module) is None:
+            raise InstallError(
+                f"The Python module '{module}' is missing.",
+                "Source your ROS workspace, or install with pip as docs/install.md says.",
+            )
+
+
+def refuse_foreign_rclpy() -> None:
+    """Raise if a ROS distribution is sourced and the rclpy that would be imported is not its own.
+
+    A node of a newer distribution can crash a Humble driver merely by being discovered.
+    """
+    sourced, spec = os.environ.get("ROS_DISTRO", ""), find_spec("rclpy")
+    if not sourced or spec is None or spec.origin is None or is_isolated():
+        return
+    folder = Path(spec.origin).parent
+    wheel = next(folder.parent.glob("ros_rclpy-*.dist-info"), None)
+    if wheel is None:
+        prefixes = os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)
+        # A workspace built with --symlink-install imports from outside its prefix.
+        homes = [Path(prefix) for prefix in prefixes if prefix]
+        if any(folder.is_relative_to(home) or (home / "share/rclpy").is_dir() for home in homes):
+            return
+    elif _distribution_of(wheel.name.split("-")[1]) == sourced:
+        return
+    raise InstallError(
+        f"ROS 2 {sourced} is sourced, but the rclpy in {folder} is not that distribution's. "
+        "Nodes of different distributions can crash each other, the robot's driver included.",
+        f"Build the package against {sourced} with colcon, as docs/install.md says.",
+    )
+
+
+def _distribution_of(version: str) -> str | None:
+    return _DISTRIBUTIONS.get(".".join(version.split(".")[:2]))

@@ -1,0 +1,59 @@
+"""Keeps a simulated or replayed arm from outrunning the monitor on a busy computer."""
+
+from __future__ import annotations
+
+import time
+
+from rclpy.node import Node
+
+from simgap_ros.msg import Status
+from simgap_ros.nodes import topics
+
+# Both in seconds of sample time. Their sum, with a status period, stays under the default
+# `verifying_time`, so that every fit takes effect when it would in `simgap replay`.
+_LEAD = 0.8  # ahead of the newest sample that the monitor has reported
+_FIT_ALLOWANCE = 0.4  # that the monitor may consume while a fit is under way
+_PATIENCE = 30.0  # wall seconds; a monitor or a fit that is stuck for longer is left behind
+
+
+class Pacer:
+    def __init__(self, node: Node) -> None:
+        self._status: Status | None = None
+        self._fit_began: float | None = None
+        self._held_since: float | None = None
+        node.create_subscription(Status, topics.STATUS, self._receive, topics.RELIABLE)
+
+    @property
+    def ready(self) -> bool:
+        """A monitor and its calibrator are up."""
+        return self._status is not None and self._status.calibrator != "absent"
+
+    @property
+    def received(self) -> int:
+        """How many samples the monitor has reported."""
+        return 0 if self._status is None else int(self._status.samples)
+
+    def may_publish(self, sample_time: float) -> bool:
+        """Whether the sample of this time, in s since the first, may go out now."""
+        if self._keeps_up(sample_time):
+            self._held_since = None
+            return True
+        if self._held_since is None:
+            self._held_since = time.monotonic()
+        return time.monotonic() - self._held_since > _PATIENCE
+
+    def _keeps_up(self, sample_time: float) -> bool:
+        status = self._status
+        if status is None or (status.samples == 0 and not self.ready):
+            return False
+        if self._fit_began is not None and status.time - self._fit_began > _FIT_ALLOWANCE:
+            return False
+        # A monitor that is `waiting` holds samples back until it has enough to judge them.
+        return bool(status.state == "waiting" or sample_time - status.time <= _LEAD)
+
+    def _receive(self, status: Status) -> None:
+        self._status = status
+        if status.calibrator not in ("working", "late"):
+            self._fit_began = None
+        elif self._fit_began is None:
+            self._fit_began = status.time

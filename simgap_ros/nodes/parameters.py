@@ -1,0 +1,67 @@
+"""Declared, described and range-checked parameters."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.exceptions import InvalidParameterValueException
+from rclpy.node import Node
+
+from simgap_ros.errors import InputError
+from simgap_ros.settings import Settings
+
+Value = TypeVar("Value")
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def declare(
+    node: Node,
+    name: str,
+    default: Value,
+    description: str,
+    bounds: tuple[float, float] | None = None,
+) -> Value:
+    """Declare a read-only parameter of the default's type, and return its value."""
+    # Typed by hand, since ROS would refuse `grace_time:=2` for lacking a decimal point.
+    descriptor = ParameterDescriptor(description=description, read_only=True, dynamic_typing=True)
+    if bounds is not None and isinstance(default, int):
+        descriptor.integer_range = [IntegerRange(from_value=bounds[0], to_value=bounds[1])]
+    elif bounds is not None:
+        low, high = map(float, bounds)
+        descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
+    within = "" if bounds is None else f" from {bounds[0]:g} to {bounds[1]:g}"
+    remedy = f"Give {_KINDS.get(type(default), 'a list')}{within}."
+    try:
+        value: Any = node.declare_parameter(name, default, descriptor).value
+    except InvalidParameterValueException as error:
+        raise InputError(f"The parameter {name} is out of range.", remedy) from error
+    if isinstance(default, float) and type(value) is int:
+        value = float(value)
+    if isinstance(default, list) and not isinstance(value, str | int | float):
+        value = list(value or ())
+    if type(value) is not type(default) or (bounds and not bounds[0] <= value <= bounds[1]):
+        raise InputError(f"The parameter {name} is {value!r}.", remedy)
+    return value  # type: ignore[no-any-return]
+
+
+def declare_choice(
+    node: Node, name: str, default: str, description: str, choices: tuple[str, ...]
+) -> str:
+    value = declare(node, name, default, description)
+    if value != default and value not in choices:
+        raise InputError(
+            f"The parameter {name} is {value!r}.", f"Choose from {', '.join(choices)}."
+        )
+    return value
+
+
+def declare_settings(node: Node) -> Settings:
+    """A parameter for each of the loop's settings."""
+    return Settings(
+        **{
+            setting.name: declare(node, setting.name, setting.default, **setting.metadata)
+            for setting in fields(Settings)
+        }
+    )

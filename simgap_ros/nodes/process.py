@@ -1,0 +1,75 @@
+"""The life of a node's process: start, spin, and a clean end on Ctrl-C."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import time
+from collections.abc import Callable
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from simgap_ros.errors import SimgapError
+from simgap_ros.nodes.install_check import refuse_foreign_rclpy
+
+UNUSABLE_INPUT = 2
+_LONGEST_WAIT = 0.25  # s; a signal is noticed only between waits
+
+
+def run_node(factory: Callable[[], Node]) -> None:
+    """Make a node and spin it until a signal comes or the node is done.
+
+    A node may have `step()`, which is called between callbacks and returns the wall seconds until
+    its next call, or None to end the process; and `close()`, which is called while ROS is still up.
+    Steps follow the wall clock, so a node that waits for `/clock` can still say so.
+    """
+    signals: list[int] = []
+    # Ctrl-C comes twice under `ros2 launch`. Neither may interrupt a write or the shutdown.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, lambda received, _: signals.append(received))
+    try:
+        refuse_foreign_rclpy()
+        _start_ros()
+        _run(factory(), lambda: bool(signals))
+    except SimgapError as error:
+        print(f"simgap: {error}", file=sys.stderr)
+        sys.exit(UNUSABLE_INPUT)
+    finally:
+        rclpy.try_shutdown()
+        # Python restores the default handlers as it exits, but leaves ignored signals alone.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+
+
+def _start_ros() -> None:
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        cause = str(error).split(", at ")[0]  # the rest is a place in rcl's source
+        raise SimgapError(
+            f"ROS did not start: {cause}.", "Check what follows --ros-args, and that HOME is set."
+        ) from error
+
+
+def _run(node: Node, interrupted: Callable[[], bool]) -> None:
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    step = getattr(node, "step", lambda: _LONGEST_WAIT)
+    due = 0.0
+    try:
+        while not interrupted():
+            if time.monotonic() >= due:
+                pause = step()
+                if pause is None:
+                    break
+                due = time.monotonic() + pause
+            executor.spin_once(timeout_sec=min(max(due - time.monotonic(), 0.0), _LONGEST_WAIT))
+        if hasattr(node, "close"):
+            node.close()
+    finally:
+        executor.shutdown()
+        node.destroy_node()

@@ -1,0 +1,51 @@
+"""The names, types and qualities of service of the topics. All names are relative."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from geometry_msgs.msg import InertiaStamped
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+
+from simgap_ros.msg import Alarm, Event, InertialParameters, Leakage, Status
+
+JOINT_STATES = "joint_states"
+DESCRIPTION = "robot_description"
+PAUSE = "simgap/pause"
+
+STATUS = "simgap/status"
+ALARM = "simgap/alarm"
+EVENTS = "simgap/events"
+INERTIAL_PARAMETERS = "simgap/inertial_parameters"
+LEAKAGE = "simgap/leakage"
+PAYLOAD = "simgap/payload"
+FLANGE_LOAD = "simgap/flange_load"
+CORRECTED_DESCRIPTION = "simgap/robot_description"
+RESIDUAL = "simgap/residual"
+MARKERS = "simgap/markers"
+
+FIT_REQUEST = "simgap/fit_request"
+FIT_ANSWER = "simgap/fit_answer"
+
+STREAM_DEPTH = 10_000  # samples; at 1 kHz a stall of ten seconds loses none
+
+RELIABLE = QoSProfile(depth=100)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+STREAM = QoSProfile(depth=STREAM_DEPTH)
+BEST_EFFORT_STREAM = QoSProfile(depth=STREAM_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+NEWEST_ONLY = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+# What the monitor publishes for users.
+OUTPUTS: dict[str, tuple[Any, QoSProfile]] = {
+    STATUS: (Status, RELIABLE),
+    ALARM: (Alarm, RELIABLE),
+    EVENTS: (Event, RELIABLE),
+    INERTIAL_PARAMETERS: (InertialParameters, LATCHED),
+    LEAKAGE: (Leakage, LATCHED),
+    PAYLOAD: (InertiaStamped, LATCHED),
+    FLANGE_LOAD: (InertiaStamped, LATCHED),
+    CORRECTED_DESCRIPTION: (String, LATCHED),
+    RESIDUAL: (JointState, RELIABLE),
+}
