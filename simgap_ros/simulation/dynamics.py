@@ -1,0 +1,56 @@
+"""Inverse dynamics for any coefficients, without building the regressor."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pinocchio
+
+from simgap_ros.arrays import Array
+from simgap_ros.model.arm import Arm
+from simgap_ros.model.layout import JOINT_TERMS
+from simgap_ros.model.regressor import friction_terms, pinocchio_model
+
+
+def inverse_dynamics(
+    arm: Arm, coefficients: Array, position: Array, velocity: Array, acceleration: Array
+) -> Array:
+    """regressor(...) @ coefficients, of shape (samples, joints) in N m."""
+    torque = rigid_torque(rigid_model(arm, coefficients), position, velocity, acceleration)
+    for name, column in zip(JOINT_TERMS, friction_terms(velocity), strict=True):
+        torque += coefficients[arm.layout.term(name)] * column
+    if arm.layout.has_armature:
+        torque += coefficients[arm.layout.armature] * acceleration
+    return torque
+
+
+def rigid_model(arm: Arm, coefficients: Array) -> Any:
+    """The arm in Pinocchio with these links, and without rotors or friction."""
+    model = pinocchio.Model(pinocchio_model(arm))
+    for index in range(arm.joints):
+        body = np.array(coefficients[arm.layout.link(index)])
+        model.inertias[index + 1] = pinocchio.Inertia.FromDynamicParameters(body)
+    return model
+
+
+def rigid_torque(model: Any, position: Array, velocity: Array, acceleration: Array) -> Array:
+    data, torque = model.createData(), np.empty(position.shape)
+    states = (np.ascontiguousarray(part) for part in (position, velocity, acceleration))
+    for index, state in enumerate(zip(*states, strict=True)):
+        torque[index] = pinocchio.rnea(model, data, *state)
+    return torque
+
+
+def mass_matrix(model: Any, position: Array) -> Array:
+    """The links' joint-space inertia at one pose, in kg m²."""
+    upper = np.triu(pinocchio.crba(model, model.createData(), position))
+    return upper + np.triu(upper, 1).T
+
+
+def with_tool(arm: Arm, coefficients: Array, tool: Array | None) -> Array:
+    """The coefficients with a tool, given as ten parameters in the flange frame, added."""
+    loaded = np.array(coefficients)
+    if tool is not None:
+        loaded[arm.layout.link(-1)] += arm.flange_to_link @ tool
+    return loaded

@@ -1,0 +1,110 @@
+"""An arm with given coefficients as a MuJoCo model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simgap_ros.arrays import Array
+from simgap_ros.model import inertia
+from simgap_ros.model.arm import Arm, Link
+from simgap_ros.model.layout import JOINT_TERMS
+from simgap_ros.model.regressor import friction_terms
+
+DEFAULT_ROTOR = 0.05  # kg m², behind a link-side sensor whose model gives none
+_SMALLEST_MOMENT = 1e-9  # kg m²; MuJoCo refuses a body on the edge of validity
+
+
+@dataclass(frozen=True)
+class Integrator:
+    name: str  # as MJCF spells it
+    step: float  # s
+
+
+REFERENCE = Integrator("implicit", 0.0005)  # the study's stand-in for the real arm
+TWIN = Integrator("implicitfast", 0.001)
+
+
+@dataclass(frozen=True, eq=False)
+class Drives:
+    """Per-joint rotor inertia (kg m²), dry friction (N m) and damping (N m s/rad)."""
+
+    armature: Array
+    coulomb: Array
+    viscous: Array
+
+    @classmethod
+    def hidden(cls, arm: Arm) -> Drives:
+        """What lies between the motor and the torque's sensor, and so in no coefficient."""
+        if arm.torque == "motor":
+            return cls(*np.zeros((3, arm.joints)))
+        armature = arm.drives("armature")
+        rotors = np.where(armature > 0.0, armature, DEFAULT_ROTOR)
+        return cls(rotors, arm.drives("coulomb"), arm.drives("viscous"))
+
+    @classmethod
+    def whole(cls, arm: Arm, coefficients: Array, hidden: Drives) -> Drives:
+        """All that MuJoCo simulates natively, which excludes negative friction."""
+        layout, positive = arm.layout, np.maximum(coefficients, 0.0)
+        return cls(
+            hidden.armature + positive[layout.armature],
+            hidden.coulomb + positive[layout.term("coulomb")],
+            hidden.viscous + positive[layout.term("viscous")],
+        )
+
+
+class ExtraFriction:
+    """The joint terms that MuJoCo has no parameter for, as a torque to subtract."""
+
+    def __init__(self, arm: Arm, coefficients: Array) -> None:
+        terms = {name: coefficients[arm.layout.term(name)] for name in JOINT_TERMS}
+        terms["coulomb"] = np.minimum(terms["coulomb"], 0.0)
+        terms["viscous"] = np.minimum(terms["viscous"], 0.0)
+        self.offset = terms.pop("offset")
+        self._weights = np.array(list(terms.values()))
+        self.present = bool(self._weights.any())
+
+    def __call__(self, velocity: Array) -> Array:
+        return np.einsum("tj,tj->j", self._weights, friction_terms(velocity)[:-1])
+
+
+def mujoco_model(arm: Arm, coefficients: Array, drives: Drives, integrator: Integrator) -> Any:
+    """The bare chain of links, without geometry, limits or actuators. Body i + 1 is link i."""
+    bodies = ""
+    for index in reversed(range(arm.joints)):
+        link = arm.links[index]
+        bodies = (
+            f"<body {_placement(link)}>{_inertial(coefficients[arm.layout.link(index)])}"
+            f'<joint axis="{_words(link.axis)}" armature="{_words(drives.armature[index])}" '
+            f'frictionloss="{_words(drives.coulomb[index])}" '
+            f'damping="{_words(drives.viscous[index])}"/>{bodies}</body>'
+        )
+    return mujoco.MjModel.from_xml_string(
+        f'<mujoco><size memory="1M"/><option integrator="{integrator.name}" '
+        f'timestep="{integrator.step}" gravity="{_words(arm.gravity)}">'
+        '<flag contact="disable" equality="disable" limit="disable" actuation="disable" '
+        f'sensor="disable"/></option><worldbody>{bodies}</worldbody></mujoco>'
+    )
+
+
+def _placement(link: Link) -> str:
+    return f'pos="{_words(link.placement[:3, 3])}" xyaxes="{_words(link.placement[:3, :2].T)}"'
+
+
+def _inertial(body: Array) -> str:
+    """The nearest inertia that MuJoCo accepts: second moments are kept above zero."""
+    moments, axes = np.linalg.eigh(inertia.central_tensor(body))
+    spread = np.maximum(0.5 * moments.sum() - moments, _SMALLEST_MOMENT)
+    axes[:, 2] = np.cross(axes[:, 0], axes[:, 1])
+    return (
+        f'<inertial mass="{_words(body[0])}" pos="{_words(inertia.centre_of_mass(body))}" '
+        f'xyaxes="{_words(axes[:, :2].T)}" diaginertia="{_words(spread.sum() - spread)}"/>'
+    )
+
+
+def _words(numbers: ArrayLike) -> str:
+    return " ".join(repr(float(number)) for number in np.ravel(numbers))
