@@ -51,3 +51,5 @@ class Calibration:
     verified: bool = False  # it won on data that it had not seen
     identifier: int = 0  # counts a monitor's adopted twins
     fitted_on: tuple[str, ...] = ()  # digests of the logs behind it
+    held_out_before: Array | None = None  # (joints,) N m RMS on held-out blocks, without this step
+    held_out_after: Array | None = None  # the same with it
