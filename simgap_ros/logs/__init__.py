@@ -1,0 +1,1 @@
+"""Bags and tables, read as streams of raw samples."""

@@ -1,0 +1,101 @@
+"""Find the arm's joints among the names that a driver or a file uses."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from simgap_ros.errors import InputError, SignalError
+
+_NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
+_NOT_AN_ARM = re.compile("finger|gripper|knuckle|thumb|wheel|caster")
+_EXACT, _PREFIXED, _NUMBER = 3, 2, 1
+
+
+@dataclass(frozen=True)
+class Match:
+    """The names that stand for the arm's joints, in its order. A higher `quality` is surer."""
+
+    names: tuple[str, ...]
+    quality: int
+
+
+def match_joints(
+    wanted: Sequence[str], names: Sequence[str], chosen: Sequence[str] | None = None
+) -> Match | None:
+    """Match by name, else by name behind a prefix, else by number; None if nothing fits.
+
+    `chosen` is the user's own word: every joint's name from the base up, or one prefix.
+    """
+    if chosen and len(chosen) == len(wanted):
+        spelling = {name.lower(): name for name in names} | {name: name for name in names}
+        found = tuple(spelling.get(name) or spelling.get(name.lower(), "") for name in chosen)
+        return Match(found, _EXACT) if all(found) else None
+    if chosen and len(chosen) > 1:
+        raise InputError(
+            f"{len(chosen)} joints are named, but the arm has {len(wanted)}.",
+            "Name every joint from the base to the tip, or give only their common prefix.",
+        )
+    if chosen:
+        names = [name for name in names if name.lower().startswith(chosen[0].lower())]
+    if set(wanted) <= set(names):
+        return Match(tuple(wanted), _EXACT)
+    for quality, search in ((_PREFIXED, _behind_prefixes), (_NUMBER, _by_number)):
+        candidates = search(wanted, names)
+        if len(candidates) > 1:
+            raise several_arms(candidates)
+        if candidates:
+            return Match(candidates[0], quality)
+    return None
+
+
+def several_arms(candidates: Sequence[Sequence[str]]) -> SignalError:
+    listed = " and ".join(f"{names[0]} … {names[-1]}" for names in candidates)
+    return SignalError(
+        f"More than one set of joints could be this arm: {listed}.",
+        "Choose with --joints (the `joints` parameter of the node): their prefix, or every name.",
+    )
+
+
+def unknown_joints(wanted: Sequence[str], names: Sequence[str]) -> SignalError:
+    shown = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
+    return SignalError(
+        f"The model's {len(wanted)} joints ({', '.join(wanted)}) are not among the "
+        f"{len(names)} joint names in the data ({shown or 'none'}).",
+        "Check --robot, or list the data's names from the base to the tip with --joints "
+        "(the `joints` parameter of the node).",
+    )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.lower())
+
+
+def _behind_prefixes(wanted: Sequence[str], names: Sequence[str]) -> list[tuple[str, ...]]:
+    """Sets that differ from the model's names by one prefix, on either side."""
+    by_prefix: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for name in names:
+        for joint in wanted:
+            theirs, ours = _plain(name), _plain(joint)
+            if theirs.endswith(ours) and not _NOT_AN_ARM.search(theirs.removesuffix(ours)):
+                by_prefix[theirs.removesuffix(ours), ""][joint] = name
+            elif ours.endswith(theirs) and not theirs.isdigit():
+                by_prefix["", ours.removesuffix(theirs)][joint] = name
+    complete = (found for found in by_prefix.values() if len(found) == len(wanted))
+    return [tuple(found[joint] for joint in wanted) for found in complete]
+
+
+def _by_number(wanted: Sequence[str], names: Sequence[str]) -> list[tuple[str, ...]]:
+    """Families such as A1…A7 or joint_0…joint_6, with exactly one member for each joint."""
+    families: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
+    for name in names:
+        parts = _NUMBERED.fullmatch(name.lower())
+        if parts and not _NOT_AN_ARM.search(name.lower()):
+            families[_plain(parts[1]), _plain(parts[3])][int(parts[2])] = name
+    return [
+        tuple(members[number] for number in sorted(members))
+        for members in families.values()
+        if sorted(members) in (list(range(len(wanted))), list(range(1, len(wanted) + 1)))
+    ]
