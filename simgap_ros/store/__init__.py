@@ -1,0 +1,1 @@
+"""Baselines, calibrations, tools and history on disk, and the session that keeps them."""

@@ -1,0 +1,63 @@
+"""An episode: the samples around some events, and all that is needed to replay them."""
+
+from __future__ import annotations
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.calibration.tool import Tool
+from simgap_ros.logs.table_writer import write_table
+from simgap_ros.settings import Settings
+from simgap_ros.signals.samples import Samples
+from simgap_ros.store import document, schema
+from simgap_ros.store.atomic import PARTIAL, atomic_write, cannot_write
+from simgap_ros.store.codec import NUMBER, Codec, put, take
+from simgap_ros.store.files import CALIBRATION_FILE, heading, load_calibration, save_calibration
+from simgap_ros.store.library import TOOLS
+
+EPISODE_FILE = "episode.json"
+SAMPLES_FILE = "samples.csv"
+_KEYS: dict[str, Codec] = {"start": NUMBER, "settings": schema.SETTINGS, "tools": TOOLS}
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """How the monitor stood at the first sample."""
+
+    in_force: Calibration
+    start: float  # s since the run's first sample
+    settings: Settings
+    tools: tuple[Tool, ...]
+
+
+def is_episode(path: Path) -> bool:
+    return (path / EPISODE_FILE).is_file()
+
+
+def read_episode(folder: Path) -> Episode:
+    path = folder / EPISODE_FILE
+    content = document.read(path, "episode")
+    with document.blamed_on(path):
+        return Episode(load_calibration(folder), **take(content, Episode, _KEYS))
+
+
+def write_episode(
+    folder: Path, episode: Episode, samples: Samples, adopted: tuple[Calibration, ...]
+) -> None:
+    """The folder appears whole or not at all."""
+    draft = folder.with_name(f".{folder.name}{PARTIAL}")
+    try:
+        with document.storing(folder):
+            content = {**heading(episode.in_force.twin.arm), **put(episode, _KEYS)}
+        atomic_write(draft / EPISODE_FILE, document.render("episode", content))
+        save_calibration(draft / CALIBRATION_FILE, episode.in_force)
+        for calibration in adopted:
+            save_calibration(draft / f"adopted-{calibration.identifier}.json", calibration)
+        write_table(draft / SAMPLES_FILE, samples)
+        draft.rename(folder)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

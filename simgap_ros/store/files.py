@@ -1,0 +1,124 @@
+"""Baseline and calibration files, each tied to the model that it was made for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from simgap_ros import __version__
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.calibration.twin import Baseline
+from simgap_ros.errors import StateError
+from simgap_ros.model.arm import Arm
+from simgap_ros.store import document, schema
+from simgap_ros.store.atomic import atomic_write
+from simgap_ros.store.codec import INTEGER, TEXT, array, optional
+
+CALIBRATION_FILE = "calibration.json"
+
+
+def save_baseline(path: Path | str, arm: Arm, baseline: Baseline) -> None:
+    with document.storing(path):
+        content = {**heading(arm), "baseline": schema.baseline(arm.layout).encode(baseline)}
+    atomic_write(path, document.render("baseline", content))
+
+
+def load_baseline(path: Path | str, arm: Arm) -> Baseline:
+    """The baseline in a baseline file, a calibration file, or a folder that holds the latter."""
+    path = calibration_path(path)
+    content = document.read(path, "baseline", "calibration")
+    check_model(path, content, arm)
+    with document.blamed_on(path):
+        baseline: Baseline | None = optional(schema.baseline(arm.layout)).take(content, "baseline")
+    if baseline is None:
+        raise StateError(
+            f"The calibration in {path} was made against the model, so it holds no baseline.",
+            "Make one with simgap commission.",
+        )
+    return baseline
+
+
+def baseline_digest(arm: Arm, baseline: Baseline) -> str:
+    """Tells one commissioning from another, in any release and whichever file holds it."""
+    return document.checksum({"correction": baseline.correction.tolist(), "arm": arm.fingerprint})
+
+
+def save_calibration(path: Path | str, calibration: Calibration) -> None:
+    atomic_write(calibration_path(path), calibration_text(calibration))
+
+
+def calibration_text(calibration: Calibration, **sections: Any) -> str:
+    """A calibration file, which holds its model too, and any further `sections`."""
+    arm = calibration.twin.arm
+    with document.storing("the calibration"):
+        content = schema.calibration(arm).encode(calibration)
+    return document.render(
+        "calibration", {**heading(arm), **content, **sections, "model": schema.ARM.encode(arm)}
+    )
+
+
+def load_calibration(path: Path | str, arm: Arm | None = None) -> Calibration:
+    """A calibration file, or a folder's. With `arm`, it must have been made for that model."""
+    path = calibration_path(path)
+    return calibration_in(path, document.read(path, "calibration"), arm)
+
+
+def calibration_in(path: Path, content: Mapping[str, Any], arm: Arm | None) -> Calibration:
+    with document.blamed_on(path):
+        if arm is None:
+            arm = schema.ARM.take(content, "model")
+        check_model(path, content, arm)
+        calibration: Calibration = schema.calibration(arm).decode(content)
+    return calibration
+
+
+def calibration_path(path: Path | str) -> Path:
+    path = Path(path).expanduser()
+    return path / CALIBRATION_FILE if path.is_dir() else path
+
+
+def now() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")
+
+
+def heading(arm: Arm | None) -> dict[str, Any]:
+    """When a file was written, by which release, and for which model."""
+    made_for = None if arm is None else _made_for(arm)
+    return {"written": now(), "written_by": f"simgap_ros {__version__}", "made_for": made_for}
+
+
+def check_model(path: Path, content: Mapping[str, Any], arm: Arm) -> None:
+    """Refuse a file whose figures mean something else on this arm."""
+    with document.blamed_on(path):
+        stored = content.get("made_for")
+        if TEXT.take(stored, "fingerprint") == arm.fingerprint:
+            return
+        difference = _difference(stored, arm)
+    raise StateError(
+        f"{path} was made for another model: {difference}. It was left as it is.",
+        "Use the robot and the options that it was made with, or make a new one elsewhere.",
+    )
+
+
+def _made_for(arm: Arm) -> dict[str, Any]:
+    return {
+        "robot": arm.preset or arm.name,
+        "joints": arm.joints,
+        "torque": arm.torque,
+        "flange": arm.flange_name,
+        "gravity": arm.gravity,
+        "fingerprint": arm.fingerprint,
+    }
+
+
+def _difference(stored: Any, arm: Arm) -> str:
+    ours = _made_for(arm)
+    for key, codec in (("robot", TEXT), ("joints", INTEGER), ("torque", TEXT), ("flange", TEXT)):
+        if codec.take(stored, key) != ours[key]:
+            return f"it has {key} {stored[key]}, and this arm has {ours[key]}"
+    gravity = array(3).take(stored, "gravity").tolist()
+    if gravity != arm.gravity.tolist():
+        return f"it has gravity {gravity}, and this arm has {arm.gravity.tolist()}"
+    return f"another '{ours['robot']}', with other masses, friction or geometry"

@@ -1,0 +1,173 @@
+"""Log a running loop's events, with the samples that led to them and the twin then in force."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.errors import StateError
+from simgap_ros.monitoring.events import Event
+from simgap_ros.monitoring.loop import Loop
+from simgap_ros.settings import Settings
+from simgap_ros.signals.samples import Samples
+from simgap_ros.store import journal
+from simgap_ros.store.archive import HISTORY_FOLDER, Archive
+from simgap_ros.store.episode import Episode, write_episode
+from simgap_ros.store.files import now
+
+LEAD_IN = 5.0  # s before an onset, from which a replay learns that run's sensor offsets
+TAIL = 2.0  # s after an event, since a replay has seen less and may decide a little later
+LONGEST_EPISODE = 30.0  # s from its first event; events that keep coming start another
+TREND_PERIOD = 600.0  # s between routine readings of the friction
+_SETTLING = 0.5  # s after an onset in which neither the old twin nor the new one need fit
+_BACKLOG = 4  # episodes waiting for a slow disk; more are dropped rather than held in memory
+_WITH_SAMPLES = ("alarm", "contact", "calibration", "candidate", "undecided", "unexplained")
+_ADOPTING = ("commissioned", "calibration", "rollback")
+_DECIDING = ("suspect", "collecting", "verifying")
+
+
+@dataclass
+class _Open:
+    """An episode that further events may still join."""
+
+    folder: Path
+    episode: Episode
+    events: list[Event] = field(default_factory=list)
+
+    @property
+    def routine(self) -> bool:
+        """Every alarm in it turned out to be a contact or a known tool."""
+        return self.events[-1].kind != "alarm" and all(
+            event.kind in ("alarm", "contact")
+            or (event.calibration is not None and event.calibration.method != "sapc")
+            for event in self.events
+        )
+
+
+class History:
+    """Episodes are written by a thread of their own, so that a slow disk never stalls the loop."""
+
+    def __init__(self, state: Path, loop: Loop, settings: Settings) -> None:
+        self._loop, self._settings = loop, settings
+        self._archive = Archive(state / HISTORY_FOLDER, settings.history_megabytes)
+        self._writer = ThreadPoolExecutor(1, thread_name_prefix="simgap-history")
+        self._writing: deque[Future[None]] = deque()
+        self._open: _Open | None = None
+        self._in_force, self._tools = loop.adopted, loop.memory().tools
+        self._fits_since = -math.inf  # samples from this time on agree with the twin in force
+        self._onset: float | None = None  # of the alarm that is being decided
+        self._next_trend = TREND_PERIOD
+
+    def record(self, events: Sequence[Event], time: float) -> bool:
+        """Take in what happened up to `time`, and tell whether anything was written."""
+        entries = [self._entry(event) for event in events]
+        if time >= self._next_trend:
+            self._next_trend = time + TREND_PERIOD
+            entries += self._trend(time)
+        if self._open is not None and self._is_over(self._open, time):
+            self._finish_episode(time)
+        if self._open is None and events:
+            self._tools = self._loop.memory().tools
+        for entry in entries:
+            self._archive.note(entry)
+        written = bool(entries)
+        while self._writing and self._writing[0].done():
+            self._writing.popleft().result()
+            written = True
+        return written
+
+    def close(self, time: float) -> None:
+        try:
+            self._finish_episode(time)
+            for entry in self._trend(time):
+                self._archive.note(entry)
+        finally:
+            self._writer.shutdown()
+        for written in self._writing:
+            written.result()
+
+    def _entry(self, event: Event) -> journal.Entry:
+        onset = self._onset if event.onset is None else event.onset
+        folder = self._join_episode(event, onset) if event.kind in _WITH_SAMPLES else ""
+        if event.kind == "alarm":
+            self._onset = onset
+        if event.kind in _ADOPTING and event.calibration is not None:
+            self._in_force, self._onset = event.calibration, None
+            changed = event.kind == "calibration" and onset is not None
+            self._fits_since = min(event.time, (onset or 0.0) + _SETTLING) if changed else 0.0
+        entry = journal.Entry(
+            now(), event.time, event.kind, event.message, event.onset, event.suspects, folder
+        )
+        return _with_twin(entry, self._in_force)
+
+    def _join_episode(self, event: Event, onset: float | None) -> str:
+        if self._in_force is None:
+            return ""
+        if self._open is None:
+            start = max((event.time if onset is None else onset) - LEAD_IN, self._fits_since)
+            in_force, adopted = self._in_force, self._loop.adopted
+            if adopted is not None and adopted.identifier == in_force.identifier:
+                in_force = adopted  # its baseline may have widened since it was announced
+            episode = Episode(in_force, start, self._settings, self._tools)
+            self._open = _Open(self._archive.new_episode(), episode)
+        self._open.events.append(event)
+        return self._open.folder.name
+
+    def _is_over(self, current: _Open, time: float) -> bool:
+        if time >= current.events[0].time + LONGEST_EPISODE:
+            return True
+        return time >= current.events[-1].time + TAIL and self._loop.status().state not in _DECIDING
+
+    def _finish_episode(self, time: float) -> None:
+        current, self._open = self._open, None
+        if current is None:
+            return
+        self._tools = self._loop.memory().tools
+        samples = self._loop.recent_samples(current.episode.start, math.nextafter(time, math.inf))
+        if samples is None or not len(samples):
+            return
+        if sum(not written.done() for written in self._writing) >= _BACKLOG:
+            raise StateError(
+                f"The disk is too slow for the history, so {current.folder} was not written.",
+                "Put the state folder on a faster disk.",
+            )
+        self._writing.append(self._writer.submit(self._write, current, samples))
+
+    def _write(self, current: _Open, samples: Samples) -> None:
+        adopted = tuple(
+            event.calibration
+            for event in current.events
+            if event.kind == "calibration" and event.calibration is not None
+        )
+        episode = replace(current.episode, start=float(samples.time[0]))
+        write_episode(current.folder, episode, samples, adopted)
+        self._archive.keep(current.folder, current.routine)
+
+    def _trend(self, time: float) -> list[journal.Entry]:
+        """The adopted friction plus the drift that the Kalman twin sees, while the two agree."""
+        status, adopted = self._loop.status(), self._loop.adopted
+        if adopted is None or status.state != "watching" or not status.joints:
+            return []
+        entry = _with_twin(journal.Entry(now(), time, "trend"), adopted)
+        joints = zip(entry.friction, status.joints, strict=True)
+        return [replace(entry, friction=tuple(value + at.friction_drift for value, at in joints))]
+
+
+def _with_twin(entry: journal.Entry, calibration: Calibration | None) -> journal.Entry:
+    if calibration is None:
+        return entry
+    return replace(
+        entry,
+        identifier=calibration.identifier,
+        method=calibration.method,
+        tool=calibration.tool,
+        flagged=calibration.flagged,
+        payload_mass=calibration.payload.mass,
+        flange_load_mass=calibration.flange_load.mass,
+        friction=tuple(journal.friction(calibration.twin).tolist()),
+    )

@@ -1,0 +1,192 @@
+"""The tool library: one file in the state folder, shared by the monitor and `simgap tools`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import combinations, count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simgap_ros.calibration.tool import BARE, Tool
+from simgap_ros.errors import InputError
+from simgap_ros.model import inertia
+from simgap_ros.model.arm import Arm
+from simgap_ros.settings import Settings
+from simgap_ros.store import document
+from simgap_ros.store.atomic import atomic_write
+from simgap_ros.store.bodies import body, tensor_entries
+from simgap_ros.store.codec import NUMBER, TEXT, Codec, array, optional, tuple_of
+from simgap_ros.store.files import check_model, heading
+from simgap_ros.store.locks import lock
+
+LIBRARY_FILE = "tools.json"
+Tools = tuple[Tool, ...]
+
+_NAME = re.compile(r"\w[\w .+-]{0,63}(?<! )")
+_LEVER = 0.25  # m at which the smallest mass that matters gives the smallest moment that does
+_SCALE_ERROR = 0.002  # kg, standard deviation of a kitchen scale
+_TOOL_SIZE = 0.1  # m, typical of a tool's reach from the flange, and of its radius of gyration
+_COVARIANCE = optional(array(10, 10))
+
+
+def _encode_tool(tool: Tool) -> dict[str, Any]:
+    parameters = array(10).encode(tool.parameters)
+    return {
+        "name": tool.name,
+        "origin": tool.origin,
+        "mass": parameters[0],
+        "com": inertia.centre_of_mass(parameters),
+        "inertia": tensor_entries(inertia.central_tensor(parameters)),
+        "covariance": _COVARIANCE.encode(tool.covariance),
+    }
+
+
+def _decode_tool(tree: Any) -> Tool:
+    figures = NUMBER.take(tree, "mass"), array(3).take(tree, "com"), array(6).take(tree, "inertia")
+    return Tool(
+        TEXT.take(tree, "name"),
+        body(*figures),
+        _COVARIANCE.take(tree, "covariance"),
+        TEXT.take(tree, "origin"),
+    )
+
+
+TOOLS = tuple_of(Codec(_encode_tool, _decode_tool))
+
+
+class Library:
+    """With `arm`, a library that was measured on another model is refused."""
+
+    def __init__(self, folder: Path, arm: Arm | None = None) -> None:
+        self.path, self._arm = folder / LIBRARY_FILE, arm
+
+    def read(self) -> Tools:
+        return self._read()[0]
+
+    def edit(self, change: Callable[[Tools], Tools], patience: float = 5.0) -> Tools:
+        """Apply `change` to the latest tools, with no other writer in between."""
+        with lock(self.path.with_suffix(".lock"), patience, "Try again."):
+            before, made_for = self._read()
+            tools = change(before)
+            if not same_tools(tools, before):
+                content = heading(self._arm)
+                measured = any(tool.origin == "measured" for tool in tools)
+                content["made_for"] = (content["made_for"] or made_for) if measured else None
+                with document.storing(self.path):
+                    content["tools"] = TOOLS.encode(tools)
+                atomic_write(self.path, document.render("tools", content))
+        return tools
+
+    def stamp(self) -> tuple[int, ...]:
+        """Changes whenever the file does."""
+        try:
+            status = self.path.stat()
+        except OSError:
+            return ()
+        return status.st_ino, status.st_mtime_ns, status.st_size
+
+    def _read(self) -> tuple[Tools, Any]:
+        if not self.path.exists():
+            return (), None
+        content = document.read(self.path, "tools")
+        if self._arm is not None and content.get("made_for") is not None:
+            check_model(self.path, content, self._arm)
+        with document.blamed_on(self.path):
+            return TOOLS.take(content, "tools"), content.get("made_for")
+
+
+def find(tools: Sequence[Tool], name: str) -> Tool:
+    for tool in tools:
+        if tool.name == name:
+            return tool
+    known = ", ".join(tool.name for tool in tools)
+    raise InputError(
+        f"There is no tool '{name}'.",
+        f"Choose from {known}."
+        if known
+        else "The library is empty; add one with simgap tools add.",
+    )
+
+
+def added(tools: Tools, new: Tool) -> Tools:
+    _check_name(tools, new.name)
+    return (*tools, new)
+
+
+def renamed(tools: Tools, old: str, new: str) -> Tools:
+    chosen = find(tools, old)
+    _check_name(forgotten(tools, old), new)
+    return tuple(replace(tool, name=new) if tool is chosen else tool for tool in tools)
+
+
+def forgotten(tools: Tools, name: str) -> Tools:
+    chosen = find(tools, name)
+    return tuple(tool for tool in tools if tool is not chosen)
+
+
+def weighed(tool: Tool, com_known: bool) -> Tool:
+    """The tool, with the uncertainty of all that a scale does not tell."""
+    mass = tool.parameters[0]
+    moment = _SCALE_ERROR * _TOOL_SIZE + mass * _TOOL_SIZE * (0.05 if com_known else 1.0)
+    spread = np.array([_SCALE_ERROR, *[moment] * 3, *[mass * _TOOL_SIZE**2] * 6])
+    return replace(tool, covariance=np.diag(spread**2))
+
+
+def merged(base: Tools, ours: Tools, theirs: Tools) -> Tools:
+    """The user's library `theirs`, with what the monitor has changed since both had `base`.
+
+    Where both touched a tool the user wins, and a tool that the monitor found is never dropped.
+    """
+    before, now = ({tool.name: tool for tool in tools} for tools in (base, ours))
+    result = []
+    for tool in theirs:
+        if tool.name not in before or not same_tools([tool], [before[tool.name]]):
+            result.append(tool)
+        elif tool.name in now:
+            result.append(now[tool.name])
+    for tool in ours:
+        if tool.name not in before:
+            taken = {other.name for other in result}
+            names = (f"{tool.name}-{number}" if number > 1 else tool.name for number in count(1))
+            result.append(replace(tool, name=next(name for name in names if name not in taken)))
+    return tuple(result)
+
+
+def same_tools(first: Sequence[Tool], second: Sequence[Tool]) -> bool:
+    """Equal, but for the rounding of a trip through the file."""
+    return len(first) == len(second) and all(
+        (a.name, a.origin) == (b.name, b.origin)
+        and np.allclose(a.parameters, b.parameters, rtol=1e-9, atol=1e-12)
+        and np.array_equal(np.asarray(a.covariance), np.asarray(b.covariance))
+        for a, b in zip(first, second, strict=True)
+    )
+
+
+def too_alike(tools: Sequence[Tool], settings: Settings | None = None) -> list[tuple[str, str]]:
+    """Pairs whose weight and its moments differ by less than matters, or than is known of them."""
+    matters = (settings or Settings()).smallest_mass * np.array([1.0, *[_LEVER] * 3])
+    pairs = []
+    for first, second in combinations([Tool(BARE, np.zeros(10)), *tools], 2):
+        variance = sum(
+            np.diag(t.covariance)[:4] for t in (first, second) if t.covariance is not None
+        )
+        difference = np.abs(first.parameters - second.parameters)[:4]
+        if (difference < matters + 2.0 * np.sqrt(variance)).all():
+            pairs.append((first.name, second.name))
+    return pairs
+
+
+def _check_name(tools: Tools, name: str) -> None:
+    if name.lower() == BARE or not _NAME.fullmatch(name):
+        raise InputError(
+            f"A tool cannot be called {name!r}.",
+            f"Use up to 64 letters, digits, spaces and _ . + -; '{BARE}' is the empty flange.",
+        )
+    if any(tool.name == name for tool in tools):
+        raise InputError(
+            f"There is a tool '{name}' already.", "Choose another name, or forget that one first."
+        )

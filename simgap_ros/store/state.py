@@ -1,0 +1,116 @@
+"""A monitor's state folder, from which a restart resumes.
+
+The adopted twin and all that belongs with it share one file, so they can never disagree. It is an
+ordinary calibration file with one more section, so commands take the folder as a calibration.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.calibration.twin import Baseline
+from simgap_ros.errors import InputError, StateError
+from simgap_ros.model.arm import Arm
+from simgap_ros.monitoring.memory import Memory
+from simgap_ros.store import document, schema
+from simgap_ros.store.atomic import PARTIAL, atomic_write
+from simgap_ros.store.codec import FLAG, TEXT, TEXTS, optional, put, take
+from simgap_ros.store.files import CALIBRATION_FILE, calibration_in, calibration_text
+from simgap_ros.store.locks import lock
+
+LOCK_FILE = "monitor.lock"
+_HANDOVER = 1.0  # s that a monitor which has just been told to stop may still hold the lock
+_ROOT_NAMESPACE = "no-namespace"  # ROS names have no hyphens, so none can be called this
+_MEMORY = {"acknowledged": TEXTS}
+
+
+def default_root() -> Path:
+    return Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser() / "simgap"
+
+
+def default_folder(namespace: str, arm: Arm) -> Path:
+    """One folder for each namespace and robot, so that two arms share nothing by accident."""
+    space = namespace.strip("/").replace("/", ".") or _ROOT_NAMESPACE
+    return default_root() / space / (re.sub(r"[^\w-]", "_", arm.preset or arm.name) or "robot")
+
+
+def find_folder(state: Path | None) -> Path:
+    """The folder given, else the only one that a monitor has made by default."""
+    if state is not None:
+        return state.expanduser()
+    found = sorted(path.parent for path in default_root().glob(f"*/*/{LOCK_FILE}"))
+    if len(found) == 1:
+        return found[0]
+    cause = f"There are several: {', '.join(map(str, found))}" if found else "There is none yet"
+    raise InputError(
+        f"No state folder is given. {cause} in {default_root()}.", "Name one with --state."
+    )
+
+
+def refuse_state_folder(folder: Path) -> None:
+    """Only a monitor writes to its state."""
+    if (folder / LOCK_FILE).exists():
+        raise StateError(f"{folder} is a monitor's state folder.", "Choose another output folder.")
+
+
+class StateFolder:
+    """Holds the folder's lock from its creation until `close`."""
+
+    def __init__(self, path: Path, arm: Arm) -> None:
+        self.path, self._arm, self._file = path, arm, path / CALIBRATION_FILE
+        if not (path / LOCK_FILE).exists():
+            self.load()  # leave no lock file in a folder that is somebody else's
+        self._lock = lock(
+            path / LOCK_FILE, _HANDOVER, "Stop that monitor, or give this one its own state folder."
+        )
+        for leftover in path.glob(f".{CALIBRATION_FILE}.*{PARTIAL}"):
+            with suppress(OSError):
+                leftover.unlink()
+
+    def load(self) -> tuple[Memory, str]:
+        """The memory without its tools, and the digest of the baseline file that it grew from."""
+        if not self._file.exists():
+            return Memory(), ""
+        content = document.read(self._file, "calibration")
+        if "monitor" not in content:
+            raise StateError(
+                f"{self.path} holds a command's results, which a monitor would overwrite.",
+                "Give the monitor a state folder of its own.",
+            )
+        adopted, section = calibration_in(self._file, content, self._arm), content["monitor"]
+        with document.blamed_on(self._file):
+            previous = optional(schema.calibration(self._arm)).take(section, "previous")
+            if previous is not None and FLAG.take(section, "previous_shares_baseline"):
+                previous = _with_baseline(previous, adopted.twin.baseline)
+            memory = Memory(adopted, previous, **take(section, Memory, _MEMORY))
+            return memory, TEXT.take(section, "started_from")
+
+    def save(self, memory: Memory, started_from: str) -> None:
+        """Store all but the tools. While nothing is adopted, the last twin stays on the disk."""
+        adopted, previous = memory.adopted, memory.previous
+        if adopted is None:
+            return
+        shared = previous is not None and previous.twin.baseline is adopted.twin.baseline
+        if previous is not None and shared:
+            previous = _with_baseline(previous, None)
+        section: dict[str, Any] = {
+            "started_from": started_from,
+            **put(memory, _MEMORY),
+            "previous_shares_baseline": shared,
+        }
+        with document.storing(self._file):
+            section["previous"] = optional(schema.calibration(self._arm)).encode(previous)
+        atomic_write(self._file, calibration_text(adopted, monitor=section))
+
+    def close(self) -> None:
+        self._lock.close()
+
+
+def _with_baseline(calibration: Calibration, baseline: Baseline | None) -> Calibration:
+    return replace(calibration, twin=replace(calibration.twin, baseline=baseline))

@@ -1,0 +1,197 @@
+"""Read a hand-typed tool file: YAML with `mass`, `com` and `inertia`, in the flange frame."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import yaml
+from numpy.typing import ArrayLike
+
+from simgap_ros.arrays import Array
+from simgap_ros.calibration.tool import BARE, Tool
+from simgap_ros.errors import InputError
+from simgap_ros.model import inertia
+from simgap_ros.store import typed_numbers
+from simgap_ros.store.bodies import TENSOR_NAMES, body
+
+LARGEST_FILE = 64 * 2**10  # bytes; a tool takes three lines
+FARTHEST = 2.0  # m; a centre of mass or a radius of gyration beyond this is in the wrong unit
+HEAVIEST = 150.0  # kg, several times what arms with torque sensing carry; more is in grams
+_ROUNDING = 0.02  # of the largest moment: how far rounded figures of a flat body may be impossible
+_EXAMPLE = (
+    "Write it as: mass: 0.8, com: [0, 0, 0.06] and inertia: [0.002, 0.002, 0.001], a line each."
+)
+_SPELLINGS = {"center_of_mass": "com", "centre_of_mass": "com", "inertia_tensor": "inertia"}
+# Other keys are notes, but these would change what the figures mean.
+_UNSUPPORTED = ("unit", "units", "frame", "origin", "rpy", "quat", "pos", "scale", "<<")
+
+
+def read_tool(path: Path | str) -> Tool:
+    """The tool, named by the file's `name`, else after the file."""
+    path = Path(path).expanduser()
+    try:
+        return _tool(_top_level(_text(path)), path.stem)
+    except yaml.YAMLError as error:
+        problem, remedy = f"it is not YAML ({' '.join(str(error).split())})", _EXAMPLE
+    except (ValueError, RecursionError) as error:
+        problem, remedy = str(error), _EXAMPLE
+    except OSError as error:
+        problem, remedy = error.strerror or str(error), "Give the path of a YAML tool file."
+    except InputError as error:
+        raise InputError(f"{path}: {error.cause}", error.remedy) from error
+    raise InputError(f"Cannot use the tool file {path}: {problem}.", remedy)
+
+
+def resolve_mounted(mounted: str) -> Array | None:
+    """The setting `mounted` as ten parameters in the flange frame; None asks for an estimate."""
+    if not mounted.strip():
+        return None
+    if mounted.strip().lower() == BARE:
+        return np.zeros(10)
+    if not Path(mounted).expanduser().exists():
+        raise InputError(
+            f"The mounted tool '{mounted}' is no file.",
+            f"Give '{BARE}' or the path of a tool file, or leave it out to have it estimated.",
+        )
+    return read_tool(mounted).parameters
+
+
+def make_tool(name: str, mass: float, com: ArrayLike, entries: ArrayLike = (0, 0, 0)) -> Tool:
+    """A tool from kg, m and kg m² (ixx, iyy, izz, and optionally ixy, ixz, iyz), checked."""
+    centre, tensor = np.asarray(com, dtype=float), np.asarray(entries, dtype=float)
+    if centre.shape != (3,) or tensor.shape not in ((3,), (6,)):
+        raise InputError(
+            f"The tool has {centre.size} figures for its com and {tensor.size} for its inertia.",
+            "Give x, y and z; and ixx, iyy and izz, with or without ixy, ixz and iyz.",
+        )
+    if not 0.0 < mass <= HEAVIEST:
+        raise InputError(
+            f"The tool's mass is {mass:g} kg.", f"Give it in kg, above 0 and up to {HEAVIEST:g}."
+        )
+    if not np.linalg.norm(centre) <= FARTHEST:
+        raise InputError(
+            f"The tool's centre of mass, {centre.tolist()}, is not within {FARTHEST:g} m.",
+            "Give it in m from the flange, not in mm.",
+        )
+    if not np.abs(tensor).max() <= mass * FARTHEST**2:
+        raise InputError(
+            f"The tool's inertia, {tensor.tolist()}, is too large for {mass:g} kg.",
+            "Give it in kg m², not in kg mm² or g mm².",
+        )
+    return Tool(name, _possible(body(mass, centre, np.pad(tensor, (0, 6 - len(tensor))))))
+
+
+def _possible(parameters: Array) -> Array:
+    moments, axes = np.linalg.eigh(inertia.central_tensor(parameters))
+    excess = moments[2] - moments[1] - moments[0]
+    if excess <= 1e-12:
+        return parameters
+    if excess > _ROUNDING * moments[2]:
+        raise InputError(
+            f"No real body has the principal moments {', '.join(f'{m:.3g}' for m in moments)}.",
+            "Correct the inertia: none may be negative, or more than the sum of the other two.",
+        )
+    moments[:2] += 0.5 * excess
+    centre = inertia.centre_of_mass(parameters)
+    return inertia.parameters(parameters[0], centre, axes * moments @ axes.T)
+
+
+def _text(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(LARGEST_FILE + 1)
+    if len(data) > LARGEST_FILE:
+        raise ValueError(f"it is larger than {LARGEST_FILE // 2**10} kB")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    text = "\n".join(text.rstrip("\x1a").replace("\xa0", " ").expandtabs(4).splitlines())
+    return re.sub(r"(?m)^( *\w+) *[:=](?=\S| +\S)", r"\1: ", text)  # mass:0.8 and mass = 0.8
+
+
+def _top_level(text: str) -> dict[str, yaml.Node]:
+    # Nodes keep the text as typed: YAML's own rules read 1e-3 as a word, and 015 as 13.
+    entries = _entries(yaml.compose(text, yaml.BaseLoader))
+    if len(entries) == 1 and isinstance(only := next(iter(entries.values())), yaml.MappingNode):
+        return _entries(only)
+    return entries
+
+
+def _entries(node: yaml.Node | None) -> dict[str, yaml.Node]:
+    if not isinstance(node, yaml.MappingNode):
+        raise ValueError("it has no lines of the form 'key: value'")
+    entries: dict[str, yaml.Node] = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise ValueError(f"the key on line {key.start_mark.line + 1} is not a word")
+        name = re.sub(r"[\s-]+", "_", key.value.strip().lower())
+        name = _SPELLINGS.get(name, name)
+        if name in entries:
+            raise ValueError(f"'{name}' comes a second time on line {key.start_mark.line + 1}")
+        entries[name] = value
+    return entries
+
+
+def _tool(entries: dict[str, yaml.Node], default_name: str) -> Tool:
+    for key in entries:
+        if key in _UNSUPPORTED or (key in TENSOR_NAMES and "inertia" in entries):
+            raise ValueError(f"'{key}' is not understood here; all is in the flange frame")
+    if flat := [(key, entries.pop(key)) for key in TENSOR_NAMES if key in entries]:
+        pairs = [(yaml.ScalarNode("", key), value) for key, value in flat]
+        entries["inertia"] = yaml.MappingNode("", pairs)
+    others = sorted(set(entries) - {"mass", "com", "inertia", "name"})
+    for key in ("mass", "com", *(["inertia"] if others else [])):  # it may be misspelt among those
+        if key not in entries:
+            raise ValueError(f"'{key}' is missing" + (f", and it has {others}" if others else ""))
+    named = entries.get("name")
+    return make_tool(
+        named.value if isinstance(named, yaml.ScalarNode) and named.value else default_name,
+        _number(entries["mass"], typed_numbers.MASS_UNITS),
+        _numbers(entries["com"], ("x", "y", "z"), typed_numbers.LENGTH_UNITS),
+        _inertia(entries["inertia"]) if "inertia" in entries else np.zeros(3),
+    )
+
+
+def _inertia(node: yaml.Node) -> list[float]:
+    units = typed_numbers.INERTIA_UNITS
+    nested = isinstance(node, yaml.SequenceNode) and any(
+        isinstance(row, yaml.SequenceNode) for row in node.value
+    )
+    rows = node.value if nested else [node]
+    values = [value for row in rows for value in _numbers(row, TENSOR_NAMES, units)]
+    if len(values) != 9:
+        return values
+    if [values[i] for i in (1, 2, 5)] != [values[i] for i in (3, 6, 7)]:
+        raise ValueError("the inertia's matrix is not symmetric")
+    return [values[i] for i in (0, 4, 8, 1, 2, 5)]
+
+
+def _numbers(node: yaml.Node, names: Sequence[str], units: Mapping[str, float]) -> list[float]:
+    """A list, or a mapping of `names`, of which those after the third may be left out."""
+    if isinstance(node, yaml.MappingNode):
+        given = _entries(node)
+        if not set(names[:3]) <= set(given) <= set(names):
+            raise ValueError(f"{list(given)} should be {list(names)}")
+        return [_number(given[name], units) if name in given else 0.0 for name in names]
+    if isinstance(node, yaml.SequenceNode) and not node.flow_style:
+        return [_number(item, units) for item in node.value]
+    start, end = node.start_mark, node.end_mark
+    typed = (
+        node.value if isinstance(node, yaml.ScalarNode) else start.buffer[start.index : end.index]
+    )
+    words = typed_numbers.split(typed)
+    return [_number(yaml.ScalarNode("", word, start), units) for word in words]
+
+
+def _number(node: yaml.Node, units: Mapping[str, float]) -> float:
+    try:
+        if not isinstance(node, yaml.ScalarNode):
+            raise ValueError("one number is expected")
+        return typed_numbers.number(node.value, units)
+    except ValueError as error:
+        raise ValueError(f"on line {node.start_mark.line + 1}, {error}") from None
