@@ -1,0 +1,136 @@
+"""The arm from the side with its changed parts marked, and the size of each change."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.calibration.leakage import shared_directions
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.model.arm import Arm
+from simgap_ros.model.layout import JOINT_TERMS
+from simgap_ros.report import phrases
+from simgap_ros.report.conclusions import mass_of
+from simgap_ros.report.parts import PartState, part_states
+from simgap_ros.report.skeleton import skeleton
+
+_SIZE = 300.0  # of the drawing's longer side, in its own units
+_MARGIN = 34.0
+_Z95 = 1.96
+_HIDDEN = 1e-6  # a null direction's component beyond this is no rounding
+_FRICTION = (
+    ("coulomb", "Coulomb friction", "N m"),
+    ("viscous", "viscous friction", "N m s/rad"),
+    ("offset", "offset", "N m"),
+)
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One joint and the link that it moves, in the drawing's units."""
+
+    start: tuple[float, float]
+    end: tuple[float, float]
+    radius: float
+    link_state: PartState
+    joint_state: PartState
+
+
+@dataclass(frozen=True)
+class Change:
+    group: str
+    name: str  # in the user's model
+    state: PartState
+    sizes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ArmSection:
+    width: float
+    height: float
+    foot: tuple[float, float]
+    segments: tuple[Segment, ...]
+    changes: tuple[Change, ...]
+
+
+def arm_section(arm: Arm, calibration: Calibration | None, suspects: tuple[str, ...]) -> ArmSection:
+    if calibration is None:
+        states = part_states((), (), suspects)
+    else:
+        ties = [tie.support for tie in calibration.ties]
+        states = part_states(calibration.twin.support, ties, suspects, calibration.explained)
+    shape = skeleton(arm, arm.home)
+    flat, scale = _side_view(np.vstack([shape.foot, shape.points]))
+    foot, *points = [(round(float(x), 1), round(float(y), 1)) for x, y in flat]
+    segments = tuple(
+        Segment(
+            points[index],
+            points[index + 1],
+            round(0.8 * scale * float(radius), 1),
+            states.get(f"link{index + 1}", "unchanged"),
+            states.get(f"joint{index + 1}", "unchanged"),
+        )
+        for index, radius in enumerate(shape.radii)
+    )
+    changes = tuple(
+        Change(group, _model_name(arm, group), states[group], _sizes(calibration, group, states))
+        for group in arm.layout.groups
+        if group in states
+    )
+    width, height = np.round(flat.max(axis=0) + _MARGIN)
+    return ArmSection(float(width), float(height), foot, segments, changes)
+
+
+def _side_view(points: Array) -> tuple[Array, float]:
+    """The points on the upright plane in which they spread most, and the drawing's units per m."""
+    level = points[:, :2] - points[0, :2]
+    across = level @ np.linalg.svd(level, full_matrices=False)[2][0]
+    flat = np.column_stack([across if across[-1] >= 0 else -across, -points[:, 2]])
+    scale = _SIZE / (float(np.ptp(flat, axis=0).max()) or 1.0)
+    return _MARGIN + scale * (flat - flat.min(axis=0)), scale
+
+
+def _model_name(arm: Arm, group: str) -> str:
+    names = {f"link{index}": link.name for index, link in enumerate(arm.links, 1)}
+    names |= {f"joint{index}": link.joint_name for index, link in enumerate(arm.links, 1)}
+    return names.get(group, "")
+
+
+def _sizes(
+    calibration: Calibration | None, group: str, states: dict[str, PartState]
+) -> tuple[str, ...]:
+    if calibration is None or states[group] == "suspect":
+        return ("named by an alarm that is still open",)
+    if group not in calibration.twin.support:
+        return ("changed only in a tied support",)
+    layout = calibration.twin.arm.layout
+    first = layout.groups[group].start
+    if group == layout.last_link:
+        return (f"mass {_signed(mass_of(calibration.payload))}",)
+    if group.startswith("link"):
+        if _mass_is_hidden(calibration, first):
+            return ("its inertia differs; no torque determines by what mass",)
+        return (f"mass {_change(calibration, first, 'kg')}",)
+    if group.startswith("joint"):
+        columns = [(first + JOINT_TERMS.index(term), *words) for term, *words in _FRICTION]
+    else:
+        columns = [(first + index, f"rotor {index + 1}", "kg m²") for index in range(layout.joints)]
+    return tuple(f"{name} {_change(calibration, column, unit)}" for column, name, unit in columns)
+
+
+def _change(calibration: Calibration, column: int, unit: str) -> str:
+    value = float(calibration.twin.change[column])
+    half = _Z95 * float(np.sqrt(max(calibration.covariance[column, column], 0.0)))
+    return _signed(phrases.estimate(value, (value - half, value + half), unit))
+
+
+def _signed(figure: str) -> str:
+    return f"+{figure}" if figure[0].isdigit() else figure
+
+
+def _mass_is_hidden(calibration: Calibration, column: int) -> bool:
+    """Whether some change within the support moves this mass and no torque."""
+    shared = shared_directions(calibration.twin.arm, calibration.twin.support)
+    return bool(np.linalg.norm(shared[column]) > _HIDDEN)

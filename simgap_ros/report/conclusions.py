@@ -1,0 +1,186 @@
+"""The one sentence that a calibration or a run comes to. It never says more than is known."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from simgap_ros.calibration.result import Calibration, Load
+from simgap_ros.calibration.tool import BARE
+from simgap_ros.monitoring.events import Status
+from simgap_ros.report import phrases
+from simgap_ros.report.record import RunRecord
+
+Tone = Literal["good", "changed", "caution", "bad"]
+_OPEN_STATES = {
+    "suspect": "before it was clear whether it was a touch or a change",
+    "collecting": "before there was enough motion to say what changed",
+    "verifying": "before a new twin was verified and adopted",
+}
+_NAMED_TIES = 2  # more would bury the sentence; the report lists them all
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    tone: Tone
+    label: str  # a word or two
+    sentence: str
+    next_step: str = ""
+
+
+def mass_of(load: Load) -> str:
+    if "mass" in load.undetermined:
+        return "not determined"
+    return phrases.estimate(load.mass, load.mass_interval, "kg")
+
+
+def concerns_payload(calibration: Calibration) -> bool:
+    """Whether the adopted support, or one that ties with it, changes the last link."""
+    supports = [calibration.twin.support, *(tie.support for tie in calibration.ties)]
+    return any(calibration.twin.arm.layout.last_link in support for support in supports)
+
+
+def reference_of(calibration: Calibration) -> str:
+    """What the change is measured against, to follow 'than'."""
+    return "in the model" if calibration.twin.baseline is None else "at commissioning"
+
+
+def conclude_calibration(calibration: Calibration) -> Conclusion:
+    twin, step = calibration.twin, calibration.next_step
+    if not calibration.explained:
+        text = "No small set of changes explains these torques, so do not trust the payload figure."
+        return Conclusion("bad", "Unexplained", text, step)
+    if calibration.flagged:
+        return Conclusion("caution", "Flagged", _flagged(calibration), step)
+    if not twin.support and calibration.method == "commissioning":
+        text = "The arm is commissioned, and changes will be measured against it as it is now."
+        return Conclusion("good", "Commissioned", text, step)
+    if calibration.ties:
+        text = f"{_findings(calibration)}, but {_rivals(calibration)} explains the data as well"
+        return Conclusion("caution", "Tied", phrases.sentence(text), step)
+    if not twin.support:
+        return Conclusion("good", "No change", _unchanged(calibration), step)
+    if "mass" in calibration.payload.undetermined and concerns_payload(calibration):
+        return Conclusion("caution", "Incomplete", phrases.sentence(_findings(calibration)), step)
+    return Conclusion("changed", "Changed", phrases.sentence(_findings(calibration)), step)
+
+
+def conclude_edit(calibration: Calibration, certified: bool) -> Conclusion:
+    if calibration.flagged or not calibration.explained:
+        text = "The edit was applied to a flagged twin, so do not trust the result."
+        return Conclusion("caution", "Flagged", text, calibration.next_step)
+    if certified:
+        text = (
+            "The edit is certified: twins that gave the same torques before it still do after it."
+        )
+        return Conclusion("good", "Certified", text, calibration.next_step)
+    text = (
+        "The edit is not certified: it is right only if the calibration put each change "
+        "on the right part, which torques alone cannot show."
+    )
+    return Conclusion("caution", "Not certified", text, calibration.next_step)
+
+
+def conclude_run(
+    record: RunRecord, calibration: Calibration | None, status: Status | None = None
+) -> Conclusion:
+    """How a run ended. An alarm that is still open outranks any earlier calibration."""
+    state, advice = ("", "") if status is None else (status.state, status.message)
+    if calibration is None or state in ("waiting", "commissioning"):
+        text = "The run ended before the arm was commissioned, so the twin was not checked."
+        return Conclusion("caution", "Not watched", text, advice)
+    if state == "unexplained" or (status is None and record.open_kind == "unexplained"):
+        text = "The arm no longer matches its twin, and no change of mass or friction explains why."
+        return Conclusion("bad", "Unexplained", text, advice)
+    if state in _OPEN_STATES or (state in ("", "paused") and record.open_kind):
+        when = phrases.duration(record.last_alarm)
+        ending = _OPEN_STATES.get(state, "before it was settled")
+        text = f"An alarm fired at {when}, and the run ended {ending}."
+        return Conclusion("caution", "Undecided", text, advice)
+    if record.counts["calibration"] or record.counts["rollback"]:
+        return conclude_calibration(calibration)
+    return _quiet_run(record, calibration, status)
+
+
+def _quiet_run(record: RunRecord, calibration: Calibration, status: Status | None) -> Conclusion:
+    if not record.rows:
+        text = "The run ended before any motion was watched, so the twin was not checked."
+        return Conclusion("caution", "Not watched", text, "Record for longer, or give a baseline.")
+    text = f"No lasting change was found in {phrases.duration(record.watched)} of watching"
+    if record.counts["acknowledged"]:
+        text = "The twin was not updated, and a change that was acknowledged is not part of it."
+        return Conclusion("caution", "Acknowledged", text)
+    if record.counts["contact"]:
+        text += f", with {phrases.count(record.counts['contact'], 'contact')}"
+    if calibration.flagged:
+        text += ", but the twin's payload is flagged, so do not trust that figure."
+        return Conclusion("caution", "Flagged", text, calibration.next_step)
+    if status is not None and not status.confirmed:
+        text += ", but the arm did not move enough to confirm its twin."
+        return Conclusion("caution", "Unconfirmed", text, "Move every joint for a few seconds.")
+    return Conclusion("good", "No change", text + ".")
+
+
+def _unchanged(calibration: Calibration) -> str:
+    if calibration.twin.baseline is None:
+        return "No change was found: the torques agree with the model."
+    return "No change was found: the torques agree with the arm as it was commissioned."
+
+
+def _findings(calibration: Calibration) -> str:
+    last_link, support = calibration.twin.arm.layout.last_link, calibration.twin.support
+    others = [group for group in support if group != last_link]
+    clauses = [_payload(calibration, "carries")] if last_link in support else []
+    if others:
+        plural = len(others) > 1 or others == ["armature"]
+        clauses.append(f"{phrases.groups(others)} {'have' if plural else 'has'} changed")
+    return ", and ".join(clauses) or "no change was adopted"
+
+
+def _payload(calibration: Calibration, verb: str) -> str:
+    payload, reference = calibration.payload, reference_of(calibration)
+    low, high = payload.mass_interval
+    if calibration.tool and not calibration.flagged:
+        if calibration.tool == BARE:
+            return "the flange is bare"
+        return (
+            f"the flange {verb} the tool '{calibration.tool}' ({mass_of(calibration.flange_load)})"
+        )
+    if "mass" in payload.undetermined:
+        return "the load on the flange has changed, by a mass that this motion does not determine"
+    if low <= 0 <= high:
+        return f"the last link has changed, though not measurably in mass ({mass_of(payload)})"
+    size = (low, high) if payload.mass > 0 else (-high, -low)
+    amount = phrases.estimate(abs(payload.mass), size, "kg")
+    return f"the flange {verb} {amount} {'more' if payload.mass > 0 else 'less'} than {reference}"
+
+
+def _flagged(calibration: Calibration) -> str:
+    if calibration.twin.arm.layout.last_link in calibration.twin.support:
+        claim = _payload(calibration, "may carry")
+    elif calibration.twin.support:
+        claim = f"{phrases.groups(calibration.twin.support)} may have changed"
+    else:
+        return "It is not known what the flange carries, so do not trust the payload figure."
+    if not calibration.ties:
+        return phrases.sentence(f"{claim}, but do not trust the payload figure")
+    rivals = _rivals(calibration)
+    return phrases.sentence(
+        f"{claim}, but {rivals} explains the data as well, so this is undecided"
+    )
+
+
+def _rivals(calibration: Calibration) -> str:
+    """What the tied supports hold in place of the adopted one's groups."""
+    support = calibration.twin.support
+    rivals = []
+    for tie in calibration.ties:
+        if instead := [group for group in tie.support if group not in support]:
+            rivals.append(f"a change of {phrases.groups(instead)}")
+        else:
+            missing = [group for group in support if group not in tie.support]
+            rivals.append(f"leaving out {phrases.groups(missing)}")
+    rivals = list(dict.fromkeys(rivals))
+    if len(rivals) > _NAMED_TIES:
+        return f"each of {len(rivals)} other sets of changes"
+    return phrases.listing(rivals, "or")

@@ -1,0 +1,119 @@
+"""report.html: one file that needs no network and holds no script."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from simgap_ros import __version__
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.model.arm import Arm
+from simgap_ros.monitoring.events import Status
+from simgap_ros.report import charts, conclusions, phrases, residual_section
+from simgap_ros.report.arm_section import arm_section
+from simgap_ros.report.payload_section import payload_section
+from simgap_ros.report.record import RunRecord
+from simgap_ros.report.timeline_section import timeline_section
+from simgap_ros.signals.rows import Rows
+from simgap_ros.store.atomic import atomic_write
+
+
+def write_calibration_report(
+    path: Path | str,
+    calibration: Calibration,
+    rows: Rows | None = None,
+    *,
+    sources: Sequence[object] = (),
+    warnings: Sequence[str] = (),
+    certified: bool | None = None,
+) -> None:
+    """The report of one calibration, fitted on `rows`; or, with `certified`, of an edit."""
+    arm, held_out = calibration.twin.arm, None
+    if certified is not None:
+        conclusion = conclusions.conclude_edit(calibration, certified)
+    else:
+        conclusion = conclusions.conclude_calibration(calibration)
+        held_out = _held_out(calibration)
+    _write(
+        path,
+        "calibration.html",
+        kind="Calibration" if certified is None else "Edit",
+        conclusion=conclusion,
+        held_out=held_out,
+        fitted=residual_section.fitted_charts(calibration, rows) if rows else [],
+        **_about(arm, sources, warnings),
+        **_twin(arm, calibration),
+    )
+
+
+def write_run_report(
+    path: Path | str,
+    arm: Arm,
+    record: RunRecord,
+    calibration: Calibration | None,
+    *,
+    status: Status | None = None,
+    sources: Sequence[object] = (),
+    warnings: Sequence[str] = (),
+) -> None:
+    """The report of a replay or a live run, with the twin and the status that it ended on."""
+    last = status or Status("", "")
+    _write(
+        path,
+        "run.html",
+        kind="Run",
+        conclusion=conclusions.conclude_run(record, calibration, status),
+        record=record,
+        status=last,
+        timeline=timeline_section(record, arm.joints, last.threshold),
+        close_up=residual_section.compare_close_up(record.close_up),
+        held_out=None if calibration is None else _held_out(calibration),
+        **_about(arm, sources, [*warnings, *last.warnings, *last.broken_assumptions]),
+        **_twin(arm, calibration, last.suspects if record.open_kind else ()),
+    )
+
+
+def _held_out(calibration: Calibration) -> residual_section.Comparison | None:
+    if calibration.held_out_after is None:
+        return None
+    before = calibration.held_out_before if calibration.selected else None
+    return residual_section.compare(before, calibration.held_out_after)
+
+
+def _about(arm: Arm, sources: Sequence[object], warnings: Sequence[str]) -> dict[str, Any]:
+    # A report gets sent around, so it names logs without the sender's folders.
+    names = [Path(str(source)).name or str(source) for source in sources]
+    return {"arm": arm, "sources": names, "warnings": list(dict.fromkeys(warnings))}
+
+
+def _twin(
+    arm: Arm, calibration: Calibration | None, suspects: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    return {
+        "calibration": calibration,
+        "drawing": arm_section(arm, calibration, suspects),
+        "payload": None if calibration is None else payload_section(calibration),
+    }
+
+
+def _write(path: Path | str, template: str, **content: Any) -> None:
+    page = _environment().get_template(template).render(content)
+    # File names need not be valid Unicode.
+    atomic_write(Path(path), page.encode("utf-8", "replace"))
+
+
+@lru_cache(maxsize=1)
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(phrases=phrases, box=charts.BOX, version=__version__)
+    return environment

@@ -1,0 +1,98 @@
+"""Figures and names in words, alike in the terminal, the report and the displays."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+
+from simgap_ros.calibration.result import Interval
+
+_FINEST_DECIMALS = 4  # a tenth of a gram; finer digits would only show rounding
+_LOPSIDED = 0.25  # of an interval's half width; beyond it, "value ± half" would misstate the ends
+
+
+def group_name(group: str) -> str:
+    """'link7' as 'link 7'."""
+    return "the rotors" if group == "armature" else re.sub(r"(\d+)$", r" \1", group)
+
+
+def groups(names: Iterable[str]) -> str:
+    """'link 3, link 7 and joint 4'."""
+    return listing([group_name(name) for name in names]) or "no change"
+
+
+def listing(words: Iterable[str], conjunction: str = "and") -> str:
+    items = list(words)
+    if len(items) < 2:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"
+
+
+def sentence(text: str) -> str:
+    text = text.strip()
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) or not text else ".")
+
+
+def fixed(value: float, decimals: int) -> str:
+    """A number without the sign of a rounded zero; what is not finite is put in words."""
+    if not math.isfinite(value):
+        return "unknown" if math.isnan(value) else "unbounded"
+    return f"{round(value, decimals) + 0.0:.{decimals}f}"
+
+
+def significant(value: float, digits: int = 3) -> str:
+    if not math.isfinite(value) or value == 0:
+        return fixed(value, 0)
+    if not 1e-5 <= abs(value) < 1e7:
+        return f"{value:.1e}"
+    return fixed(value, max(0, digits - 1 - math.floor(math.log10(abs(value)))))
+
+
+def estimate(value: float, interval: Interval, unit: str) -> str:
+    """'0.800 ± 0.012 kg', with no more digits than the interval supports."""
+    low, high = interval
+    half = (high - low) / 2
+    if not math.isfinite(half):
+        return f"about {significant(value, 2)} {unit}"
+    if half <= 0:
+        return f"{significant(value)} {unit}"
+    decimals = _decimals(half)
+    if abs(value - (low + high) / 2) > _LOPSIDED * half:
+        return (
+            f"{fixed(value, decimals)} {unit} ({fixed(low, decimals)} to {fixed(high, decimals)})"
+        )
+    half = math.ceil(half * 10**decimals - 1e-9) / 10**decimals
+    return f"{fixed(value, decimals)} ± {fixed(half, decimals)} {unit}"
+
+
+def span(interval: Interval, unit: str) -> str:
+    """'0.10 to 2.85 kg'."""
+    low, high = interval
+    if not (math.isfinite(low) or math.isfinite(high)):
+        return "unknown" if math.isnan(low) else "unbounded"
+    width = high - low
+    decimals = max(2, _decimals(width / 2)) if 0 < width < math.inf else 2
+    return f"{fixed(low, decimals)} to {fixed(high, decimals)} {unit}"
+
+
+def duration(seconds: float) -> str:
+    """'12.3 s' for a short time, '2:05:10' for a long one."""
+    if seconds < 600:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02d}:{rest:02d}"
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and must not steer a terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _decimals(half_width: float) -> int:
+    """Enough for two digits of an uncertainty that starts with 1 or 2, and else for one."""
+    return min(_FINEST_DECIMALS, max(0, -math.floor(math.log10(half_width / 3))))

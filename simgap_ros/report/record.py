@@ -1,0 +1,135 @@
+"""What a run's report needs, in bounded memory however long the run is."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from simgap_ros.monitoring.events import Event, TracePoint
+from simgap_ros.report.envelope import Envelope
+from simgap_ros.signals.rows import ROW_PERIOD
+
+EVENTS_PER_KIND = 40  # by kind, so that a day of contacts cannot push out a calibration
+_CLOSE_UP_ROWS = 600  # 30 s on either side of the last calibration
+_BATCH = 256  # rows folded into the envelope at a time; fewer than a close-up
+_MARKS = 600  # on the time axis; beyond that, close ones of a kind merge
+_OPENING = ("alarm", "undecided", "unexplained", "candidate")
+_CLOSING = ("contact", "calibration", "commissioned", "rollback", "acknowledged", "confirmed")
+
+
+@dataclass(eq=False)
+class CloseUp:
+    """The rows around an adoption. Each was predicted by a twin that had not seen it."""
+
+    time: float
+    before: list[TracePoint]  # from the change's onset, against the twin of that time
+    after: list[TracePoint] = field(default_factory=list)  # until the next change's onset
+    ended: bool = False
+
+
+class RunRecord:
+    """Call `add` with the loop's trace and events as they come."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.end = 0.0  # s, of the latest row or event
+        self.counts: Counter[str] = Counter()
+        self.last_alarm = 0.0  # s
+        self.open_kind = ""  # the latest event of an alarm that nothing has settled
+        self.close_up: CloseUp | None = None
+        self._onset = 0.0
+        self._events: dict[str, deque[tuple[int, Event]]] = {}
+        self._marks: dict[tuple[str, int], float] = {}
+        self._mark_width = ROW_PERIOD
+        self._recent: deque[TracePoint] = deque(maxlen=_CLOSE_UP_ROWS)
+        self._unfolded: list[TracePoint] = []
+        self._envelope: Envelope | None = None
+
+    def add(self, trace_points: Iterable[TracePoint], events: Iterable[Event]) -> None:
+        pending = deque(events)
+        for point in trace_points:
+            while pending and pending[0].time < point.time:
+                self._add_event(pending.popleft())
+            self._add_point(point)
+        for event in pending:
+            self._add_event(event)
+
+    @property
+    def watched(self) -> float:
+        """Seconds of audited data, without gaps and pauses."""
+        return self.rows * ROW_PERIOD
+
+    def events(self) -> list[Event]:
+        """The latest events of each kind, in order and without their calibrations."""
+        return [
+            event for _, event in sorted(pair for kept in self._events.values() for pair in kept)
+        ]
+
+    def marks(self) -> list[tuple[str, float]]:
+        """Kind and time of the events, as finely as a chart can show them."""
+        return [(kind, time) for (kind, _), time in self._marks.items()]
+
+    def envelope(self) -> Envelope | None:
+        """Channel 0 is the evidence, and channel i the residual of joint i."""
+        self._fold()
+        return self._envelope
+
+    def _add_point(self, point: TracePoint) -> None:
+        self.rows += 1
+        self.end = max(self.end, point.time)
+        self._recent.append(point)
+        self._unfolded.append(point)
+        if len(self._unfolded) >= _BATCH:
+            self._fold()
+        close_up = self.close_up
+        if close_up is not None and not close_up.ended and point.time > close_up.time:
+            close_up.after.append(point)
+            close_up.ended = len(close_up.after) >= _CLOSE_UP_ROWS
+
+    def _fold(self) -> None:
+        if not self._unfolded:
+            return
+        time = np.array([point.time for point in self._unfolded])
+        evidence = [point.evidence for point in self._unfolded]
+        values = np.column_stack([evidence, [point.residual for point in self._unfolded]])
+        if self._envelope is None:
+            self._envelope = Envelope(float(time[0]), values.shape[1])
+        self._envelope.add(time, values)
+        self._unfolded = []
+
+    def _add_event(self, event: Event) -> None:
+        self.end = max(self.end, event.time)
+        kept = self._events.setdefault(event.kind, deque(maxlen=EVENTS_PER_KIND))
+        kept.append((self.counts.total(), replace(event, calibration=None)))
+        self.counts[event.kind] += 1
+        self._mark(event)
+        self._follow_twin(event)
+        if event.kind in _OPENING:
+            self.open_kind = event.kind
+        elif event.kind in _CLOSING:
+            self.open_kind = ""
+
+    def _mark(self, event: Event) -> None:
+        self._marks.setdefault((event.kind, int(event.time // self._mark_width)), event.time)
+        while len(self._marks) > _MARKS:
+            self._mark_width *= 2
+            self._marks = {(kind, slot // 2): time for (kind, slot), time in self._marks.items()}
+
+    def _follow_twin(self, event: Event) -> None:
+        onset = event.time if event.onset is None else event.onset
+        if event.kind == "alarm":
+            self.last_alarm, self._onset = event.time, onset
+            if self.close_up is not None:
+                self.close_up.after = [row for row in self.close_up.after if row.time < onset]
+                self.close_up.ended = True
+        elif event.kind == "calibration":
+            since = self._onset if self.open_kind else onset
+            if self.close_up is not None:
+                since = max(since, self.close_up.time)
+            before = [row for row in self._recent if since <= row.time <= event.time]
+            self.close_up = CloseUp(event.time, before)
+        elif event.kind in ("rollback", "commissioned"):
+            self.close_up = None
