@@ -12,7 +12,8 @@ from simgap_ros.simulation.plant import Plant
 
 TWO_LINKS = """<mujoco><worldbody><body pos="0 0 1">
 <joint axis="0 1 0"/><inertial mass="2" pos="0.2 0 0" diaginertia="0.01 0.03 0.03"/>
-<body pos="0.4 0 0"><joint axis="1 0 0"/><inertial mass="0.2" pos="0 0 0" diaginertia="1e-4 1e-4 1e-4"/>
+<body pos="0.4 0 0"><joint axis="1 0 0"/>
+<inertial mass="0.2" pos="0 0 0" diaginertia="1e-4 1e-4 1e-4"/>
 <site name="attachment_site" pos="0.05 0 0"/></body></body></worldbody></mujoco>"""
 
 

@@ -1,0 +1,1 @@
+"""Name what a residual holds beyond the twin's coefficients."""

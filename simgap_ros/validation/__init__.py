@@ -1,0 +1,1 @@
+"""Is the twin good enough? The gap measured, explained and bounded."""
