@@ -28,6 +28,7 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
+  <exec_depend>xacro</exec_depend>
 
   <!-- mujoco, rosbags and clarabel have no system package: scripts/ros-venv adds them. -->
   <exec_depend>python3-click</exec_depend>
