@@ -8,14 +8,15 @@ as expected, the executor gets the subscription back and fills the same queue.
 from __future__ import annotations
 
 import time
-from collections import deque
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
+from rclpy.subscription import Subscription
 
-_REORDERING = 1 << 32  # a step of the sequence number beyond this is no loss but a wrap or a stub
+_SEQUENCE = "publication_sequence_number"
+Received = tuple[bytes, float]  # a message, and its time of arrival in s since 1970
 
 
 class _Gate(ReentrantCallbackGroup):  # type: ignore[misc]
@@ -28,19 +29,19 @@ class _Gate(ReentrantCallbackGroup):  # type: ignore[misc]
 
 
 class Inbox:
-    def __init__(
-        self, node: Node, message_type: Any, topic: str, qos: QoSProfile, direct: bool = True
-    ) -> None:
+    def __init__(self, node: Node, message_type: Any, topic: str, qos: QoSProfile) -> None:
         self.message_type = message_type
         self.qos = qos
-        self.lost = 0  # messages that were published but never came, where the middleware tells
+        self.lost = 0  # messages that were published but never taken
         self._node = node
-        self._queue: deque[tuple[bytes, float]] = deque()
-        self._sequence: int | None = None
+        self._queue: list[tuple[bytes, dict[str, Any]]] = []
+        self._last: tuple[int | None, float] | None = None  # sequence number and arrival
         self._gate = _Gate()
-        self._gate.is_open = not direct
+        # Callbacks are given a message's sequence number and arrival only since Iron.
+        informed = hasattr(Subscription, "CallbackType")
+        receive = self._receive if informed else lambda data: self._receive(data, {})
         self._subscription = node.create_subscription(
-            message_type, topic, self._receive, qos, callback_group=self._gate, raw=True
+            message_type, topic, receive, qos, callback_group=self._gate, raw=True
         )
 
     @property
@@ -48,47 +49,46 @@ class Inbox:
         """Whether the cheap way is in use."""
         return not self._gate.is_open
 
-    def take(self) -> list[tuple[bytes, float]]:
-        """What has come since the last call, each with its time of arrival in s since 1970."""
+    def take(self) -> list[Received]:
+        """What has come since the last call."""
         if self.direct:
             try:
                 self._drain()
-            except (AttributeError, TypeError, ValueError, KeyError):
+            except (AttributeError, TypeError, ValueError):
                 self._gate.is_open = True
-        messages = list(self._queue)
-        self._queue.clear()
+        taken, self._queue = self._queue, []
+        if not taken:
+            return []
+        now = time.time()
+        messages = [(data, info.get("received_timestamp", 0) * 1e-9 or now) for data, info in taken]
+        self._count_lost(messages, taken[0][1].get(_SEQUENCE), taken[-1][1].get(_SEQUENCE))
         return messages
 
     def close(self) -> None:
         self._node.destroy_subscription(self._subscription)
 
-    def _receive(self, data: bytes) -> None:
-        self._queue.append((data, time.time()))
+    def _receive(self, data: bytes, info: dict[str, Any]) -> None:
+        self._queue.append((data, info))
 
     def _drain(self) -> None:
-        handle, message_type, append = (
-            self._subscription.handle,
-            self.message_type,
-            self._queue.append,
-        )
-        now, first, count = time.time(), None, 0
-        with handle:
-            take = handle.take_message
-            while count < self.qos.depth and (taken := take(message_type, True)) is not None:
+        with self._subscription.handle:
+            take, queue = self._subscription.handle.take_message, self._queue
+            for _ in range(self.qos.depth):
+                if (taken := take(self.message_type, True)) is None:
+                    break
                 data, info = taken
-                append((data, info["received_timestamp"] * 1e-9 or now))
-                first, count = first or info, count + 1
-        if first is not None:
-            self._count_lost(first, info, count)
+                queue.append((data, {**info}))
 
-    def _count_lost(self, first: dict[str, Any], last: dict[str, Any], count: int) -> None:
-        start, end = (info.get("publication_sequence_number") for info in (first, last))
-        if start is None or end is None:
-            return
-        # A restarted publisher counts from 1 again.
-        before = (
-            self._sequence if self._sequence is not None and self._sequence < start else start - 1
-        )
-        if 0 < end - before - count < _REORDERING:
-            self.lost += end - before - count
-        self._sequence = end
+    def _count_lost(self, messages: list[Received], first: int | None, last: int | None) -> None:
+        previous, arrived = self._last or (None, messages[0][1])
+        self._last = (last, messages[-1][1])
+        if first is not None and last is not None:
+            # A publisher that has been restarted counts from 1 again.
+            before = previous if previous is not None and previous < first else first - 1
+            missing = last - before - len(messages)
+            # The numbers of several publishers are interleaved, and then say nothing.
+            if missing > 0 and self._node.count_publishers(self._subscription.topic_name) == 1:
+                self.lost += missing
+        elif len(messages) >= self.qos.depth and (span := messages[-1][1] - messages[0][1]) > 0.0:
+            # The queue has overflowed, by as many as would have come in the hole before it.
+            self.lost += max(round((messages[0][1] - arrived) * (len(messages) - 1) / span) - 1, 0)

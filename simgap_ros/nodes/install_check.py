@@ -12,16 +12,6 @@ from simgap_ros.nodes.isolation import is_isolated
 _DISTRIBUTIONS = {"3.3": "humble", "4.1": "iron", "7.1": "jazzy", "9.1": "kilted"}  # by rclpy
 
 
-def require_ros() -> None:
-    """Raise unless rclpy and this package's generated messages are installed."""
-    for module in ("rclpy", "simgap_ros.msg"):
-        if find_spec(module) is None:
-            raise InstallError(
-                f"The Python module '{module}' is missing.",
-                "Source your ROS workspace, or install with pip as docs/install.md says.",
-            )
-
-
 def refuse_foreign_rclpy() -> None:
     """Raise if a ROS distribution is sourced and the rclpy that would be imported is not its own.
 

@@ -33,9 +33,12 @@ class Pacer:
         """How many samples the monitor has reported."""
         return 0 if self._status is None else int(self._status.samples)
 
-    def may_publish(self, sample_time: float) -> bool:
-        """Whether the sample of this time, in s since the first, may go out now."""
-        if self._keeps_up(sample_time):
+    def may_publish(self, sample_time: float, held: bool = False) -> bool:
+        """Whether the sample of this time, in s since the first, may go out now.
+
+        `held` is the caller's own reason to wait, which is given up on like the others.
+        """
+        if not held and self._keeps_up(sample_time):
             self._held_since = None
             return True
         if self._held_since is None:

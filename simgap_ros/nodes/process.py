@@ -33,7 +33,7 @@ def run_node(factory: Callable[[], Node]) -> None:
             signal.signal(number, lambda received, _: signals.append(received))
     try:
         refuse_foreign_rclpy()
-        _start_ros()
+        start_ros()
         _run(factory(), lambda: bool(signals))
     except SimgapError as error:
         print(f"simgap: {error}", file=sys.stderr)
@@ -45,9 +45,10 @@ def run_node(factory: Callable[[], Node]) -> None:
             signal.signal(number, signal.SIG_IGN)
 
 
-def _start_ros() -> None:
+def start_ros(arguments: list[str] | None = None) -> None:
+    """Initialise rclpy, and leave the signals to Python."""
     try:
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         cause = str(error).split(", at ")[0]  # the rest is a place in rcl's source
         raise SimgapError(

@@ -26,6 +26,9 @@ CORRECTED_DESCRIPTION = "simgap/robot_description"
 RESIDUAL = "simgap/residual"
 MARKERS = "simgap/markers"
 
+DECLARE_LOAD = "simgap/declare_load"
+SET_LOAD = "simgap/set_load"
+
 FIT_REQUEST = "simgap/fit_request"
 FIT_ANSWER = "simgap/fit_answer"
 

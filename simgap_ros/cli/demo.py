@@ -1,0 +1,82 @@
+"""`simgap demo`: a simulated arm and the nodes, as ROS processes in a domain of their own."""
+
+from __future__ import annotations
+
+import json
+import sys
+import tempfile
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import click
+
+from simgap_ros.cli.options import RobotChoice, json_option, robot_options
+from simgap_ros.cli.output import print_json
+from simgap_ros.cli.run import given
+from simgap_ros.executable import require
+from simgap_ros.nodes.isolation import isolated_environment
+from simgap_ros.nodes.stories import STORIES
+from simgap_ros.nodes.supervisor import NodeSpec, Supervisor
+from simgap_ros.nodes.transcript import RUN_FILE, prepare_output
+
+
+@click.command()
+@robot_options
+@click.option(
+    "--story",
+    type=click.Choice([name for name, story in STORIES.items() if story.scenes]),
+    default="tool",
+    show_default=True,
+    help="tool: one is bolted on. removal: and taken off. work: pick and place, with a known "
+    "part, a declared one and a dropped one.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**31), default=1, help="Of the motion and noise.")
+@click.option(
+    "--speed", type=click.FloatRange(0.01, 1000.0), default=1.0, help="Simulated over real time."
+)
+@click.option(
+    "--domain", type=click.IntRange(0, 232), help="The ROS domain. Default: an unused one."
+)
+@click.option(
+    "--output", type=click.Path(path_type=Path), help="A folder for the twin and report.html."
+)
+@json_option
+def command(
+    robot: RobotChoice,
+    story: str,
+    seed: int,
+    speed: float,
+    domain: int | None,
+    output: Path | None,
+    as_json: bool,
+) -> None:
+    """Watch a simulated arm (default: fr3) get a tool, which is caught and weighed."""
+    require("rclpy", "simgap_ros.msg")
+    robot = replace(robot, robot=robot.robot or "fr3")
+    arm, model = robot.load(), given(**asdict(robot))
+    environment = isolated_environment(domain)
+    stream = sys.stderr if as_json else sys.stdout
+    with tempfile.TemporaryDirectory(prefix="simgap-demo-") as scratch:
+        folder = prepare_output(output or Path(scratch))
+        click.echo(
+            f"A simulated {arm.name} at 1 kHz, on this computer only, "
+            f"in ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}.",
+            stream,
+        )
+        watching = given(topic="joint_states", state="none", mounted="bare", output=folder)
+        nodes = [
+            NodeSpec("simulator", model | given(story=story, seed=seed, speed=speed), True),
+            NodeSpec("monitor", model | watching, essential=True),
+            NodeSpec("calibrator"),
+            NodeSpec("visualizer", {"publish_tf": True}),
+        ]
+        with Supervisor(nodes, environment=environment, stdout=stream) as run:
+            run.wait()
+        if status := run.failure():
+            sys.exit(status)
+        if not (folder / RUN_FILE).exists():  # Ctrl-C came before the monitor was up
+            raise click.Abort
+        if as_json:
+            print_json(json.loads((folder / RUN_FILE).read_text("utf-8")))
+        elif output is not None:
+            click.echo(f"The twin and report.html are in {output}.")

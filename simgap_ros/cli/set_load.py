@@ -1,0 +1,56 @@
+"""`simgap set-load`: ask a running monitor to hand its measured load to the driver."""
+
+from __future__ import annotations
+
+import click
+
+from simgap_ros.calibration.tool import BARE
+from simgap_ros.cli.options import json_option
+from simgap_ros.cli.output import print_json
+from simgap_ros.cli.run import RosCommand
+from simgap_ros.errors import RefusedError
+from simgap_ros.executable import require
+from simgap_ros.nodes.install_check import refuse_foreign_rclpy
+from simgap_ros.store.tool_file import resolve_mounted
+
+
+@click.command(cls=RosCommand)
+@click.option(
+    "--end-effector",
+    metavar="FILE",
+    help=f"A tool file of the end effector that is configured on the robot, or '{BARE}'. "
+    "Default: the one that the driver reports.",
+)
+@click.option("--dry-run", is_flag=True, help="Show the load, but do not call the driver.")
+@json_option
+def command(
+    end_effector: str | None, dry_run: bool, as_json: bool, ros_arguments: list[str]
+) -> None:
+    """Hand the measured load to Franka's set_load service.
+
+    A monitor must be running; give its namespace as `--ros-args -r __ns:=/left`. The driver takes
+    a load only while the arm is idle.
+    """
+    configured = resolve_mounted(end_effector or "")
+    refuse_foreign_rclpy()
+    require("rclpy", "simgap_ros.msg")
+    from simgap_ros.nodes.handover_client import ask_for_handover  # needs ROS, unlike --help
+
+    reply = ask_for_handover(configured, dry_run, ros_arguments)
+    if not reply.success:
+        raise RefusedError(reply.message, "")
+    load = reply.load
+    com = [load.com.x, load.com.y, load.com.z]
+    tensor = [load.ixx, load.iyy, load.izz, load.ixy, load.ixz, load.iyz]
+    if as_json:
+        print_json(
+            {
+                "accepted": not dry_run,
+                "message": reply.message,
+                "calibration_id": reply.calibration_id,
+                "load": {"mass": load.m, "com": com, "inertia": tensor},
+            }
+        )
+    else:
+        centre = ", ".join(f"{1e3 * value:.1f}" for value in com)
+        click.echo(f"{reply.message} Its centre is ({centre}) mm from the flange.")

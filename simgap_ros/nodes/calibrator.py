@@ -1,0 +1,53 @@
+"""The stateless calibrator: it answers a monitor's fit requests, at a low priority."""
+
+from __future__ import annotations
+
+import os
+from array import array
+from importlib import import_module
+
+from rclpy.node import Node
+
+from simgap_ros.errors import SimgapError
+from simgap_ros.monitoring.exchange import solve
+from simgap_ros.msg import FitAnswer, FitRequest
+from simgap_ros.nodes import topics
+from simgap_ros.nodes.parameters import declare
+from simgap_ros.nodes.process import run_node
+from simgap_ros.store.wire import decode_request, encode_answer
+
+
+class Calibrator(Node):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("simgap_calibrator")
+        niceness = declare(
+            self, "niceness", 10, "How far fits yield the CPU to others, as for nice.", (0, 19)
+        )
+        import_module("simgap_ros.calibration.sapc")  # so that the first fit is not the slowest
+        # On Linux this lowers only the fitting thread, and DDS keeps answering its peers.
+        os.nice(niceness)
+        self._answers = self.create_publisher(FitAnswer, topics.FIT_ANSWER, topics.LATCHED)
+        self.create_subscription(FitRequest, topics.FIT_REQUEST, self._answer, topics.LATCHED)
+
+    def _answer(self, request: FitRequest) -> None:
+        reply = FitAnswer(
+            calibration_id=request.calibration_id, run=request.run, number=request.number
+        )
+        try:
+            reply.data = array("B", encode_answer(solve(decode_request(bytes(request.data)))))
+        except SimgapError as error:
+            reply.failure = str(error)
+        except Exception as error:  # one bad fit must not end the process that the next one needs
+            reply.failure = f"The calibrator failed with {type(error).__name__}: {error}."
+        if reply.failure:
+            self.get_logger().error(reply.failure)
+        reply.header.stamp = self.get_clock().now().to_msg()
+        self._answers.publish(reply)
+
+
+def main() -> None:
+    run_node(Calibrator)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,127 @@
+"""Runs nodes as child processes, for installs that have no `ros2 launch`."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from types import TracebackType
+from typing import IO, Any
+
+_POLL = 0.1  # s
+_RESPAWN_DELAY = 2.0  # s
+_STOP_DEADLINE = 20.0  # s; the monitor may still be writing its report
+_HELPER_DEADLINE = 3.0  # s, for nodes that hold nothing worth waiting for
+_UNUSABLE_INPUT = 2
+_PR_SET_PDEATHSIG = 1
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    name: str  # of its module in simgap_ros.nodes
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    essential: bool = False  # the run ends with it; any other is started again when it dies
+
+    def command(self, ros_arguments: Sequence[str] = ()) -> list[str]:
+        command = [sys.executable, "-m", f"simgap_ros.nodes.{self.name}", "--ros-args"]
+        for name, value in self.parameters.items():
+            command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+        return [*command, "--", *ros_arguments]
+
+
+class Supervisor:
+    """A context in which the nodes run. None outlives it, even if this process is killed."""
+
+    def __init__(
+        self,
+        nodes: Sequence[NodeSpec],
+        ros_arguments: Sequence[str] = (),
+        environment: Mapping[str, str] | None = None,
+        stdout: IO[Any] | None = None,
+    ) -> None:
+        self.interrupted = False
+        self._nodes = {node.name: node for node in nodes}
+        self._ros_arguments, self._stdout = ros_arguments, stdout
+        self._environment = {**os.environ, **(environment or {})}
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._died: dict[str, float] = {}
+        self._handlers: dict[signal.Signals, Any] = {}
+
+    def __enter__(self) -> Supervisor:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            self._handlers[number] = signal.signal(number, self._interrupt)
+        for name in self._nodes:
+            self._start(name)
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        for process in self._processes.values():
+            process.terminate()
+            process.send_signal(signal.SIGCONT)
+        for name, process in self._processes.items():
+            try:
+                process.wait(_STOP_DEADLINE if self._nodes[name].essential else _HELPER_DEADLINE)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+
+    def wait(self) -> None:
+        """Until Ctrl-C, or the end of an essential node."""
+        while not self.interrupted:
+            for name, process in list(self._processes.items()):
+                if process.poll() is None:
+                    continue
+                if self._nodes[name].essential:
+                    return
+                self._respawn(name, process.returncode)
+            time.sleep(_POLL)
+
+    def failure(self) -> int:
+        """The exit status to pass on: not 0 if an essential node failed."""
+        for name, process in self._processes.items():
+            status = process.returncode
+            # SIGTERM is ours, and ends a node by default only while it is still starting.
+            if self._nodes[name].essential and status not in (0, None, -signal.SIGTERM):
+                if status != _UNUSABLE_INPUT:  # else it has said why itself
+                    print(f"simgap: the {name} ended with status {status}.", file=sys.stderr)
+                return status if status > 0 else 128 - status
+        return 0
+
+    def _interrupt(self, *_: object) -> None:
+        self.interrupted = True
+
+    def _respawn(self, name: str, status: int) -> None:
+        died = self._died.setdefault(name, time.monotonic())
+        if status != _UNUSABLE_INPUT and time.monotonic() - died >= _RESPAWN_DELAY:
+            print(f"simgap: the {name} ended with status {status}; restarting it.", file=sys.stderr)
+            del self._died[name]
+            self._start(name)
+
+    def _start(self, name: str) -> None:
+        self._processes[name] = subprocess.Popen(
+            self._nodes[name].command(self._ros_arguments),
+            env=self._environment,
+            stdin=subprocess.DEVNULL,
+            stdout=self._stdout,
+            preexec_fn=_prepare_child,
+        )
+
+
+def _prepare_child() -> None:
+    # Ctrl-C reaches the whole process group, and would break into a node's imports.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
