@@ -1,0 +1,195 @@
+"""The ambiguity report: what the data left open, whether that touches the payload, what to do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from simgap_ros.calibration.leakage import (
+    leakage_interval,
+    payload_mass_functional,
+    shared_directions,
+)
+from simgap_ros.calibration.refit import flange_load_is_known
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.calibration.screening import Instant, Screened
+from simgap_ros.calibration.summary import Z_95
+from simgap_ros.model import inertia
+from simgap_ros.settings import Settings
+
+COMMISSION_FIRST = (
+    "Commission first: run simgap commission on a log of this arm with a bare flange or a known "
+    "tool, and pass the result as --baseline. Until then the model's own errors look like a payload."
+)
+_MATTERS = 0.05  # of the payload's mass, or the smallest mass that matters if that is more
+_STRETCH = 0.04  # m; a load spread further along the axis, and reaching behind the flange, is odd
+_HOLLOW = 0.02  # m; no body has a negative spread, and this much is beyond the fit's own errors
+_LISTED = 5
+_KNOWN_INERTIA = (
+    "To take the tool off this twin, subtract its known inertia (simgap edit --remove-tool) instead "
+    "of clearing a link."
+)
+
+
+@dataclass(frozen=True)
+class _Remark:
+    note: str
+    next_step: str = ""
+    flags: bool = False
+
+
+def report(
+    calibration: Calibration, screened: Screened, faults: Sequence[str], settings: Settings
+) -> Calibration:
+    """The calibration with its notes, its flag and the most pressing next step."""
+    matters = max(settings.smallest_mass, _MATTERS * abs(calibration.payload.mass))
+    remarks = [
+        *_load_steps(screened),
+        *_faults(calibration, faults),
+        *_ties(calibration, matters),
+        *_shared(calibration, matters),
+        *_shape(calibration),
+        *_undetermined(calibration),
+        *_contacts(screened),
+    ]
+    steps = [remark for remark in remarks if remark.next_step]
+    steps.sort(key=lambda remark: not remark.flags)
+    flagged = any(remark.flags for remark in remarks)
+    return replace(
+        calibration,
+        explained=not faults and not screened.load_steps,
+        flagged=flagged,
+        notes=tuple(remark.note for remark in remarks),
+        next_step=steps[0].next_step if steps else "",
+    )
+
+
+def _load_steps(screened: Screened) -> Iterator[_Remark]:
+    if screened.load_steps:
+        steps = _listed(
+            [f"{step.mass:+.2f} kg at {_when(step.at)}" for step in screened.load_steps]
+        )
+        first, last = screened.span
+        yield _Remark(
+            f"The load changes within the data, by about {steps}. Only the part from "
+            f"{_when(first)} to {_when(last)} is fitted.",
+            f"Calibrate one load at a time, as with --start {first.time + 0.5:.1f} "
+            f"--end {last.time - 0.5:.1f}."
+            if first.run == last.run == 0
+            else "Calibrate one load at a time: give each log alone, cut with --start and --end.",
+            flags=True,
+        )
+
+
+def _faults(calibration: Calibration, faults: Sequence[str]) -> Iterator[_Remark]:
+    if calibration.twin.baseline is None:
+        for fault in faults:
+            yield _Remark(fault, COMMISSION_FIRST, flags=True)
+        if faults:
+            yield _Remark("There is no baseline, so trust no payload here: commission first.")
+        return
+    remedy = (
+        "Look for a cable, a contact or a load that moves, and cut such parts out with --start and "
+        "--end. If the arm itself is different now, commission it again."
+    )
+    yield from (_Remark(fault, remedy, flags=True) for fault in faults)
+
+
+def _ties(calibration: Calibration, matters: float) -> Iterator[_Remark]:
+    support, mass = calibration.twin.support, calibration.payload.mass
+    move = "Move where the tied supports differ: simgap excite --calibration designs such a motion."
+    for tie in calibration.ties:
+        theirs = [name for name in tie.support if name not in support]
+        ours = [name for name in support if name not in tie.support]
+        differs = abs(tie.payload_mass - mass) > matters
+        outcome = (
+            f"The payload would then be {tie.payload_mass:.3f} kg, not {mass:.3f} kg."
+            if differs
+            else "The payload is the same either way."
+        )
+        note = f"A change in {_listed(theirs)} in place of {_listed(ours)} fits as well. {outcome}"
+        last_two = [f"link{calibration.twin.arm.joints - back}" for back in (1, 0)]
+        if [*theirs, *ours] == last_two:
+            note += " A mass on the last axis acts alike on both links, whatever the motion."
+            yield _Remark(note, f"If it is a tool, this twin is right. {_KNOWN_INERTIA}", differs)
+        else:
+            yield _Remark(note, move, differs)
+
+
+def _shared(calibration: Calibration, matters: float) -> Iterator[_Remark]:
+    """Directions inside the refitted groups along which no torque changes."""
+    twin, arm = calibration.twin, calibration.twin.arm
+    rigid = tuple(
+        name for name in calibration.selected if name in twin.support and "joint" not in name
+    )
+    for pair in combinations(rigid, 2):
+        count = shared_directions(arm, pair).shape[1]
+        count -= sum(shared_directions(arm, (name,)).shape[1] for name in pair)
+        if count:
+            yield _Remark(
+                f"No motion can tell {pair[0]} from {pair[1]} in {count} of their terms, so only "
+                "the sum of those is measured."
+            )
+    if arm.layout.last_link in rigid and len(rigid) > 1:
+        mass = payload_mass_functional(arm)
+        ends = np.array(leakage_interval(arm, twin.coefficients, mass, rigid))
+        low, high = ends - mass @ twin.commissioned
+        if high - low > matters:
+            yield _Remark(
+                f"Mass can pass between the changed links unseen: the payload may be anything from "
+                f"{low:.3f} to {high:.3f} kg.",
+                f"Calibrate once without the tool, or weigh it. {_KNOWN_INERTIA}",
+                flags=True,
+            )
+
+
+def _shape(calibration: Calibration) -> Iterator[_Remark]:
+    """The last link can mimic a change in the wrist, but only as a load of an unlikely shape."""
+    twin, load = calibration.twin, calibration.flange_load
+    if twin.arm.layout.last_link not in calibration.selected or not flange_load_is_known(twin):
+        return
+    if calibration.payload.mass <= 0.0 or load.mass <= 0.0:
+        return
+    tensor = inertia.central_tensor(load.parameters)
+    spread = (0.5 * np.trace(tensor) - tensor[2, 2]) / load.mass  # m², along the flange's axis
+    reach = 0.5 * float(np.ptp(load.inertia_interval[:2], axis=1).max()) / load.mass
+    doubt = 3.0 * reach / Z_95
+    stretched = spread - doubt > max(_STRETCH, load.com[2] + _HOLLOW) ** 2
+    if stretched or spread + doubt < -(_HOLLOW**2):
+        shape = "reaches behind the flange" if stretched else "has an inertia that no body has"
+        yield _Remark(
+            f"The fitted load {shape}, so part of its mass may be a change in the wrist.",
+            "Calibrate once without the tool, or weigh it.",
+            flags=True,
+        )
+
+
+def _undetermined(calibration: Calibration) -> Iterator[_Remark]:
+    hidden = calibration.payload.undetermined
+    if hidden:
+        yield _Remark(
+            f"The motion does not determine the payload's {_listed(hidden, most=10)}.",
+            "Tilt and swing the wrist, and move faster: simgap excite designs such a motion.",
+            flags="mass" in hidden,
+        )
+
+
+def _contacts(screened: Screened) -> Iterator[_Remark]:
+    if screened.contacts:
+        times = _listed([_when(instant) for instant in screened.contacts])
+        yield _Remark(f"What looks like a contact is left out, at {times}.")
+
+
+def _when(instant: Instant) -> str:
+    return f"{instant.time:.1f} s" + (f" of log {instant.run + 1}" if instant.run else "")
+
+
+def _listed(items: Sequence[str], most: int = _LISTED) -> str:
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
+    if len(items) < 2:
+        return items[0] if items else "no group"
+    return f"{', '.join(items[:-1])} and {items[-1]}"

@@ -1,0 +1,145 @@
+"""SAPC: put a change on the few groups that explain it, and say how far that can be trusted."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.calibration import ambiguity
+from simgap_ros.calibration.adequacy import shortcomings
+from simgap_ros.calibration.change_prior import GroupPrior, change_priors
+from simgap_ros.calibration.choice import Choice, choose
+from simgap_ros.calibration.effect import Floor
+from simgap_ros.calibration.equations import Equations, equations_of, nuisance_root
+from simgap_ros.calibration.grams import FOLDS, Grams, posterior
+from simgap_ros.calibration.refit import Fit, Fitter
+from simgap_ros.calibration.result import Calibration, Tie
+from simgap_ros.calibration.screening import SHORTEST, Screened, screen
+from simgap_ros.calibration.selection import prior_root, rank_supports
+from simgap_ros.calibration.summary import summarise
+from simgap_ros.calibration.twin import Nuisance, Twin
+from simgap_ros.calibration.whitening import EquationNoise, learn_noise, whiten
+from simgap_ros.errors import FitError
+from simgap_ros.settings import Settings
+from simgap_ros.signals.rows import Rows
+
+_MOST_PASSES = 4  # of learning the noise from one support's residual and selecting again
+
+
+def calibrate(
+    twin: Twin, rows: Rows, settings: Settings | None = None, nuisance: Nuisance | None = None
+) -> Calibration:
+    """The twin with the sparse change that the rows show.
+
+    `nuisance` is what is believed of the twin's own error. It widens every support and interval,
+    and never enters the change. None stands for a new run, whose sensor offsets are unknown.
+    """
+    settings, arm = settings or Settings(), twin.arm
+    priors = change_priors(arm, offsets=nuisance is not None)
+    nuisance = nuisance or Nuisance.of_new_run(twin)
+    equations = _checked(equations_of(rows, twin.coefficients + nuisance.mean))
+    root = nuisance_root(nuisance)
+    screened = screen(equations, arm.layout, _dense_root(priors, root), _stiction(twin), settings)
+    fitter, choice, noise = _select(twin, screened, priors, root, settings)
+    fit = fitter.whole(choice.fit)
+    solution = fitter.grams.solution(fit.step + fit.minor)
+    before, _ = fitter.grams.held_out(fitter.root({}))
+    after, _ = fitter.grams.held_out(fitter.root(fit.support.sizes))
+    calibration = summarise(
+        _changed(twin, fit.step),
+        _covariance(fitter, fit, after),
+        selected=fit.groups,
+        ties=tuple(_tie(twin, fitter.whole(tied)) for tied in choice.ties),
+        held_out_before=_held_out_rms(screened.equations, before),
+        held_out_after=_held_out_rms(screened.equations, after),
+    )
+    faults = shortcomings(fitter, fit, screened.equations, solution, noise)
+    return ambiguity.report(calibration, screened, faults, settings)
+
+
+def _select(
+    twin: Twin, screened: Screened, priors: dict[str, GroupPrior], root: Array, settings: Settings
+) -> tuple[Fitter, Choice, EquationNoise]:
+    """The noise comes from a fit and the fit from the noise, so alternate from the dense fit."""
+    equations, solution = screened.equations, screened.solution
+    known = None if twin.baseline is None else twin.baseline.noise
+    seen = []
+    for _ in range(_MOST_PASSES):
+        residual = equations.residual(solution)
+        noise = learn_noise(equations, residual, _stiction(twin, solution), known)
+        grams = Grams(whiten(equations, residual, noise), root)
+        ranked = rank_supports(grams.gram, grams.moment, priors)
+        if set(ranked[0].sizes) in seen:
+            break
+        seen.append(set(ranked[0].sizes))
+        best = prior_root(priors, ranked[0].sizes, twin.arm.layout.size)
+        solution = grams.solution(posterior(grams.gram, grams.moment, best)[0])
+    usual = np.zeros(twin.arm.joints) if known is None else known.misfit
+    fitter = Fitter(twin, grams, priors, Floor(twin.arm, equations, settings, usual))
+    return fitter, choose(fitter, ranked), noise
+
+
+def _checked(equations: Equations) -> Equations:
+    if equations.duration < SHORTEST:
+        raise FitError(
+            f"There are only {equations.duration:.1f} s of usable data to calibrate on.",
+            "Record several seconds in which every joint moves.",
+        )
+    if not (np.isfinite(equations.design).all() and np.isfinite(equations.target).all()):
+        raise FitError("The data hold values that are not finite.", "Check with simgap inspect.")
+    return equations
+
+
+def _dense_root(priors: dict[str, GroupPrior], nuisances: Array) -> Array:
+    """A square root of the covariance of the nuisances plus a change of size one in every group."""
+    groups = prior_root(priors, dict.fromkeys(priors, 1.0), len(nuisances))
+    return np.linalg.qr(np.hstack([groups, nuisances]).T, mode="r").T
+
+
+def _stiction(twin: Twin, solution: Array | None = None) -> Array:
+    """What a still joint's friction may hold, in N m."""
+    coulomb = twin.arm.layout.term("coulomb")
+    friction = np.abs(twin.coefficients[coulomb] + (0.0 if solution is None else solution[coulomb]))
+    return friction if twin.baseline is None else np.maximum(friction, twin.baseline.noise.stiction)
+
+
+def _changed(twin: Twin, step: Array) -> Twin:
+    change = twin.change + step
+    support = tuple(name for name, part in twin.arm.layout.groups.items() if change[part].any())
+    return replace(twin, change=change, support=support)
+
+
+def _tie(twin: Twin, fit: Fit) -> Tie:
+    tied = _changed(twin, fit.step)
+    return Tie(tied.support, tied.change, float(tied.payload[0]))
+
+
+def _covariance(fitter: Fitter, fit: Fit, without_blocks: Array) -> Array:
+    """The fit's covariance, widened for any coefficient on which the blocks disagree by more.
+
+    Groups that were adopted earlier and stay get what these data alone could say of them.
+    """
+    twin, covariance = fitter.twin, fit.covariance.copy()
+    variance = np.diag(covariance)
+    jackknife = (FOLDS - 1) * without_blocks[:, :-1].var(axis=0)
+    widening = np.sqrt(np.maximum(jackknife / np.where(variance > 0.0, variance, np.inf), 1.0))
+    for part in twin.arm.layout.groups.values():
+        widening[part] = widening[part][0]  # one factor keeps the group's correlations meaningful
+    covariance *= np.outer(widening, widening)
+    for name in (name for name in twin.support if name not in fit.groups):
+        sizes = {**fit.support.sizes, name: fitter.priors[name].size_of(twin.change)}
+        part = twin.arm.layout.groups[name]
+        _, alone = posterior(fitter.grams.gram, fitter.grams.moment, fitter.root(sizes))
+        covariance[part, part] = alone[part, part]
+    return covariance
+
+
+def _held_out_rms(equations: Equations, solutions: Array) -> Array:
+    blocks = np.array_split(np.arange(len(equations)), FOLDS)
+    errors = [
+        equations.residual(solution)[block]
+        for block, solution in zip(blocks, solutions, strict=True)
+    ]
+    return np.sqrt(np.mean(np.vstack(errors) ** 2, axis=0))
