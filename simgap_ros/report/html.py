@@ -18,8 +18,10 @@ from simgap_ros.report.arm_section import arm_section
 from simgap_ros.report.payload_section import payload_section
 from simgap_ros.report.record import RunRecord
 from simgap_ros.report.timeline_section import timeline_section
+from simgap_ros.report.validation_section import validation_section
 from simgap_ros.signals.rows import Rows
 from simgap_ros.store.atomic import atomic_write
+from simgap_ros.validation.result import Validation
 
 
 def write_calibration_report(
@@ -74,6 +76,26 @@ def write_run_report(
         held_out=None if calibration is None else _held_out(calibration),
         **_about(arm, sources, [*warnings, *last.warnings, *last.broken_assumptions]),
         **_twin(arm, calibration, last.suspects if record.open_kind else ()),
+    )
+
+
+def write_validation_report(
+    path: Path | str,
+    arm: Arm,
+    validation: Validation,
+    *,
+    sources: Sequence[object] = (),
+    warnings: Sequence[str] = (),
+) -> None:
+    section = validation_section(validation)
+    _write(
+        path,
+        "validation.html",
+        kind="Validation",
+        conclusion=section.conclusion,
+        validation=validation,
+        section=section,
+        **_about(arm, sources, [*validation.warnings, *warnings]),
     )
 
 

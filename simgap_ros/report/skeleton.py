@@ -23,10 +23,10 @@ class Skeleton:
     flange: Array  # pose
 
 
-def skeleton(arm: Arm, position: Array, foot: Array | None = None) -> Skeleton:
+def skeleton(arm: Arm, position: Array) -> Skeleton:
     """Joint frames often coincide, so a housing slides on its axis to between its neighbours."""
-    foot = np.zeros(3) if foot is None else foot
     poses = arm.link_poses(position)
+    foot = np.zeros(3)
     flange = poses[-1] @ arm.flange
     origins = np.vstack([foot, poses[:, :3, 3], flange[:3, 3]])
     axes = np.einsum("jab,jb->ja", poses[:, :3, :3], [link.axis for link in arm.links])

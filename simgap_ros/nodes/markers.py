@@ -1,0 +1,107 @@
+"""Standard markers from poses and sizes, within the rules that RViz enforces."""
+
+from __future__ import annotations
+
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+from builtin_interfaces.msg import Duration
+from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
+from numpy.typing import ArrayLike
+from std_msgs.msg import ColorRGBA, Header
+from visualization_msgs.msg import Marker, MarkerArray
+
+from simgap_ros.arrays import Array
+from simgap_ros.report import phrases
+
+Colour = tuple[float, float, float, float]
+LIFETIME = 3  # s; a visualizer that dies must not leave a healthy arm on the screen
+_THINNEST = 1e-3  # m; RViz complains of a scale of zero
+X
+    0.5  # of the text's height. RViz 2 reads it from scale.x, or makes spaces a metre wide
+)
+_UPRIGHT = (0.0, 0.0, 0.0, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    kind: int  # a marker type
+    centre: Array
+    size: ArrayLike  # diameters and lengths along the shape's own axes, m
+    colour: Colour
+    orientation: ArrayLike = _UPRIGHT  # x, y, z, w
+    text: str = ""
+
+
+Scene = dict[tuple[str, int], Shape]  # by namespace and id, so no key can repeat
+
+
+def ball(centre: Array, radius: float, colour: Colour) -> Shape:
+    return Shape(Marker.SPHERE, centre, [2 * radius] * 3, colour)
+
+
+def rod(start: Array, end: Array, radius: float, colour: Colour) -> Shape:
+    along = end - start
+    length = float(np.linalg.norm(along))
+    x, y, z = along if along[2] >= 0 else -along  # either way round; this one is never singular
+    halfway = np.array([-y, x, 0.0, length + z])  # the shortest turn from the z axis
+    turn = halfway / np.linalg.norm(halfway) if length > 0 else np.array(_UPRIGHT)
+    return Shape(Marker.CYLINDER, (start + end) / 2, [2 * radius, 2 * radius, length], colour, turn)
+
+
+def ellipsoid(centre: Array, axes: Array, diameters: Array, colour: Colour) -> Shape:
+    """`axes` are orthonormal columns, of either handedness."""
+    return Shape(Marker.SPHERE, centre, diameters, colour, quaternion(axes * np.linalg.det(axes)))
+
+
+def label(centre: Array, lines: list[str], height: float, colour: Colour) -> Shape:
+    """Text in ASCII, since RViz's font has little else."""
+    plain = [phrases.printable(line).replace("±", "+/-") for line in lines]
+    text = unicodedata.normalize("NFKD", "\n".join(plain)).encode("ascii", "ignore").decode()
+    size = [_SPACE_WIDTH * height, height, height]
+    return Shape(Marker.TEXT_VIEW_FACING, centre, size, colour, text=text)
+
+
+def quaternion(rotation: Array) -> Array:
+    """x, y, z, w of a rotation matrix, without the start-up time of SciPy's."""
+    trace = np.trace(rotation)
+    products = np.empty((4, 4))  # four times the quaternion's outer product with itself
+    products[:3, :3] = rotation + rotation.T + (1 - trace) * np.eye(3)
+    products[:3, 3] = products[3, :3] = (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]]
+    products[3, 3] = 1 + trace
+    longest = products[np.argmax(np.diag(products))]
+    return np.asarray(longest / np.linalg.norm(longest))
+
+
+def marker_array(scene: Scene, frame: str, gone: set[tuple[str, int]]) -> MarkerArray:
+    """The scene's markers, and deletions of those that are `gone`.
+
+    Their stamps are zero, which RViz reads as "now" under any clock and without any transform.
+    """
+    header = Header(frame_id=frame)
+    markers = [Marker(header=header, ns=ns, id=number, action=Marker.DELETE) for ns, number in gone]
+    for (namespace, number), shape in scene.items():
+        figures = np.concatenate([shape.centre, shape.orientation, shape.size])
+        if np.isfinite(figures).all():
+            markers.append(_marker(header, namespace, number, shape, figures.tolist()))
+    return MarkerArray(markers=markers)
+
+
+def _marker(
+    header: Header, namespace: str, number: int, shape: Shape, figures: list[float]
+) -> Marker:
+    x, y, z, qx, qy, qz, qw = figures[:-3]
+    width, depth, height = (max(size, _THINNEST) for size in figures[-3:])
+    red, green, blue, alpha = shape.colour
+    return Marker(
+        header=header,
+        ns=namespace,
+        id=number,
+        type=shape.kind,
+        pose=Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw)),
+        scale=Vector3(x=width, y=depth, z=height),
+        color=ColorRGBA(r=red, g=green, b=blue, a=alpha),
+        lifetime=Duration(sec=LIFETIME),
+        text=shape.text,
+    )
