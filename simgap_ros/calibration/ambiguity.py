@@ -22,15 +22,15 @@ from simgap_ros.settings import Settings
 
 COMMISSION_FIRST = (
     "Commission first: run simgap commission on a log of this arm with a bare flange or a known "
-    "tool, and pass the result as --baseline. Until then the model's own errors look like a payload."
+    "tool, and pass the result as --baseline. Until then the model's errors look like a payload."
 )
 _MATTERS = 0.05  # of the payload's mass, or the smallest mass that matters if that is more
 _STRETCH = 0.04  # m; a load spread further along the axis, and reaching behind the flange, is odd
 _HOLLOW = 0.02  # m; no body has a negative spread, and this much is beyond the fit's own errors
 _LISTED = 5
 _KNOWN_INERTIA = (
-    "To take the tool off this twin, subtract its known inertia (simgap edit --remove-tool) instead "
-    "of clearing a link."
+    "To take the tool off this twin, subtract its known inertia (simgap edit --remove-tool) "
+    "instead of clearing a link."
 )
 
 
