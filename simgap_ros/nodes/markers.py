@@ -18,9 +18,8 @@ from simgap_ros.report import phrases
 Colour = tuple[float, float, float, float]
 LIFETIME = 3  # s; a visualizer that dies must not leave a healthy arm on the screen
 _THINNEST = 1e-3  # m; RViz complains of a scale of zero
-X
-    0.5  # of the text's height. RViz 2 reads it from scale.x, or makes spaces a metre wide
-)
+# Of the text's height. RViz 2 reads it from scale.x, and without it sets words far apart.
+_SPACE_WIDTH = 0.5
 _UPRIGHT = (0.0, 0.0, 0.0, 1.0)
 
 
