@@ -13,13 +13,20 @@ from simgap_ros.settings import Settings
 from simgap_ros.signals.samples import Samples
 from simgap_ros.store import document, schema
 from simgap_ros.store.atomic import PARTIAL, atomic_write, cannot_write
-from simgap_ros.store.codec import NUMBER, Codec, put, take
+from simgap_ros.store.codec import NUMBER, TEXT, put, record, take, tuple_of
 from simgap_ros.store.files import CALIBRATION_FILE, heading, load_calibration, save_calibration
 from simgap_ros.store.library import TOOLS
 
 EPISODE_FILE = "episode.json"
 SAMPLES_FILE = "samples.csv"
-_KEYS: dict[str, Codec] = {"start": NUMBER, "settings": schema.SETTINGS, "tools": TOOLS}
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration:
+    """A task says what the flange now carries."""
+
+    time: float  # s since the first sample
+    tool: str  # a known tool's name, or "bare"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +37,15 @@ class Episode:
     start: float  # s since the run's first sample
     settings: Settings
     tools: tuple[Tool, ...]
+    declarations: tuple[Declaration, ...] = ()
+
+
+_KEYS = {
+    "start": NUMBER,
+    "settings": schema.SETTINGS,
+    "tools": TOOLS,
+    "declarations": tuple_of(record(Declaration, time=NUMBER, tool=TEXT)),
+}
 
 
 def is_episode(path: Path) -> bool:

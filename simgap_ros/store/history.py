@@ -27,7 +27,6 @@ TREND_PERIOD = 600.0  # s between routine readings of the friction
 _SETTLING = 0.5  # s after an onset in which neither the old twin nor the new one need fit
 _BACKLOG = 4  # episodes waiting for a slow disk; more are dropped rather than held in memory
 _WITH_SAMPLES = ("alarm", "contact", "calibration", "candidate", "undecided", "unexplained")
-_ADOPTING = ("commissioned", "calibration", "rollback")
 _DECIDING = ("suspect", "collecting", "verifying")
 
 
@@ -96,7 +95,7 @@ class History:
         folder = self._join_episode(event, onset) if event.kind in _WITH_SAMPLES else ""
         if event.kind == "alarm":
             self._onset = onset
-        if event.kind in _ADOPTING and event.calibration is not None:
+        if event.kind in journal.ADOPTING and event.calibration is not None:
             self._in_force, self._onset = event.calibration, None
             changed = event.kind == "calibration" and onset is not None
             self._fits_since = min(event.time, (onset or 0.0) + _SETTLING) if changed else 0.0

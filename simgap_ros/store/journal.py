@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,14 @@ from simgap_ros.store.codec import (
     TEXT,
     TEXTS,
     MalformedError,
+    converted,
     optional,
     record,
     tuple_of,
 )
 from simgap_ros.store.document import VERSION, storing
 
+ADOPTING = ("commissioned", "calibration", "rollback")  # the events that change the twin
 FRICTION_SPEED = 0.5  # rad/s. The friction terms trade off, but their sum at a usual speed is known
 
 
@@ -53,7 +56,7 @@ class Entry:
 
 ENTRY = record(
     Entry,
-    date=TEXT,
+    date=converted(TEXT, str, lambda text: datetime.fromisoformat(text).isoformat()),
     time=NUMBER,
     kind=TEXT,
     message=TEXT,
@@ -76,6 +79,17 @@ def friction(twin: Twin) -> Array:
     layout = twin.arm.layout
     parts = [twin.coefficients[layout.term(name)] * at for name, at in terms if name != "offset"]
     return np.sum(parts, axis=0)
+
+
+def friction_readings(entries: Iterable[Entry]) -> list[Entry]:
+    """The routine readings, and the adoptions that changed a joint's friction."""
+    readings: list[Entry] = []
+    adopted: tuple[float, ...] = ()
+    for entry in entries:
+        if entry.kind == "trend" or (entry.kind in ADOPTING and entry.friction != adopted):
+            readings.append(entry)
+            adopted = adopted if entry.kind == "trend" else entry.friction
+    return readings
 
 
 def volumes(folder: Path) -> list[Path]:

@@ -22,6 +22,7 @@ from simgap_ros.store.bodies import body, tensor_entries
 from simgap_ros.store.codec import NUMBER, TEXT, Codec, array, optional, tuple_of
 from simgap_ros.store.files import check_model, heading
 from simgap_ros.store.locks import lock
+from simgap_ros.store.tool_file import read_tool
 
 LIBRARY_FILE = "tools.json"
 Tools = tuple[Tool, ...]
@@ -97,6 +98,18 @@ class Library:
             check_model(self.path, content, self._arm)
         with document.blamed_on(self.path):
             return TOOLS.take(content, "tools"), content.get("made_for")
+
+
+def read_tools(path: Path, arm: Arm) -> Tools:
+    """The tools of a state folder or of its library file, or the one of a tool file."""
+    if not path.is_dir() and path.name != LIBRARY_FILE:
+        return (read_tool(path),)
+    stored = Library(path if path.is_dir() else path.parent, arm)
+    if not stored.path.exists():
+        raise InputError(
+            f"There is no tool library {stored.path}.", "Give a monitor's state folder."
+        )
+    return stored.read()
 
 
 def find(tools: Sequence[Tool], name: str) -> Tool:

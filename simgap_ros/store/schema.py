@@ -155,6 +155,7 @@ def baseline(layout: Layout) -> Codec:
             misfit=per_joint,
             at_rest=per_joint,
             stiction=per_joint,
+            stiction_rate=NUMBER,
         ),
         correction=coefficients(layout),
         covariance=covariance(layout.size),

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import io
 import json
-import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from simgap_ros.store import schema
 from simgap_ros.store.codec import INTEGER, TEXT, Codec, MalformedError, array, optional, record
 from simgap_ros.store.document import VERSION
 
+_UNREADABLE = (MalformedError, InputError, ValueError, KeyError, EOFError, zlib.error, BadZipFile)
 _FASTEST = 1  # zlib's level: half of a regressor is zeros, and the rest does not compress
 
 
@@ -115,7 +116,7 @@ def _unpacked(data: bytes, kind: str) -> Iterator[Any]:
         if TEXT.take(tree, "format") != f"simgap/{kind}" or INTEGER.take(tree, "version") > VERSION:
             raise MalformedError(f"it is {tree['format']}, version {tree.get('version')}")
         yield tree
-    except (MalformedError, InputError, ValueError, KeyError, zlib.error, zipfile.error) as error:
+    except _UNREADABLE as error:
         raise StateError(
             f"A calibration {kind} cannot be read ({error}).",
             "Run the same release of simgap_ros for the monitor and the calibrator.",

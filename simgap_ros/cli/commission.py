@@ -1,0 +1,120 @@
+"""`simgap commission`: learn one arm's baseline and noise from its logs."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from simgap_ros.calibration.commissioning import commission
+from simgap_ros.calibration.twin import Baseline, Twin
+from simgap_ros.cli.log_options import log_options, open_logs
+from simgap_ros.cli.options import RobotChoice, json_option, robot_options, settings_options
+from simgap_ros.cli.output import print_json, progress_bar, warn
+from simgap_ros.errors import InputError
+from simgap_ros.logs.loading import load_rows
+from simgap_ros.logs.log import Log, LogOptions
+from simgap_ros.model import inertia
+from simgap_ros.model.arm import Arm
+from simgap_ros.settings import Settings
+from simgap_ros.signals.rows import Rows
+from simgap_ros.store.files import CALIBRATION_FILE, save_baseline
+from simgap_ros.store.library import LIBRARY_FILE
+from simgap_ros.store.state import refuse_state_folder
+from simgap_ros.store.tool_file import resolve_mounted
+
+
+@click.command("commission")
+@click.argument("paths", metavar="LOG...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@robot_options
+@click.option(
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The baseline file to write.",
+)
+@log_options
+@settings_options("mounted", "smallest_mass", "smallest_torque")
+@json_option
+def command(
+    paths: tuple[Path, ...],
+    robot: RobotChoice,
+    output: Path,
+    log_options: LogOptions,
+    settings: Settings,
+    as_json: bool,
+) -> None:
+    """Learn one arm's baseline and noise.
+
+    The logs should show the arm unchanged and untouched. A second at rest is enough to start from,
+    and half a minute of varied motion is better.
+    """
+    logs, arm = open_logs(paths, robot, log_options)
+    mounted = resolve_mounted(settings.mounted)
+    _refuse_to_replace(output, logs, arm)
+    with progress_bar("reading", 100, "%") as bar:
+        rows, conditioning, warnings = load_rows(
+            logs, arm, progress=lambda share: bar.update(round(100 * share) - bar.n)
+        )
+    warnings = (*arm.warnings, *warnings)
+    warn(warnings)
+    baseline = commission(arm, rows, conditioning, settings, mounted)
+    save_baseline(output, arm, baseline)
+    result = {"output": str(output), "samples": sum(log.count for log in logs)}
+    result |= _figures(arm, baseline, rows)
+    if as_json:
+        print_json({**result, "warnings": warnings})
+    else:
+        click.echo(_in_words(arm, result))
+
+
+def _refuse_to_replace(output: Path, logs: Sequence[Log], arm: Arm) -> None:
+    if output.name in (CALIBRATION_FILE, LIBRARY_FILE):
+        refuse_state_folder(output.parent)
+    inputs = [arm.source.path, *(file for log in logs for file in log.files)]
+    if output.exists() and any(file is not None and output.samefile(file) for file in inputs):
+        raise InputError(f"{output} is one of the inputs.", "Give --output a file of its own.")
+
+
+def _figures(arm: Arm, baseline: Baseline, rows: Rows) -> dict[str, Any]:
+    def rms(coefficients: Any) -> Any:
+        return np.sqrt(np.mean(rows.residual(coefficients) ** 2, axis=0))
+
+    return {
+        "duration": baseline.duration,
+        "motion_time": baseline.motion_time,
+        **asdict(baseline.conditioning),
+        "mounted": {
+            "origin": baseline.mounted_origin,
+            "mass": baseline.mounted[0],
+            "com": inertia.centre_of_mass(baseline.mounted),
+        },
+        "model_rms": rms(arm.nominal),
+        "baseline_rms": rms(Twin.unchanged(arm, baseline).coefficients),
+        "notes": baseline.notes,
+    }
+
+
+def _in_words(arm: Arm, result: dict[str, Any]) -> str:
+    def row(title: str, cells: Sequence[str]) -> str:
+        return f"  {title:<28}" + "".join(f"{cell:>7}" for cell in cells)
+
+    mounted = result["mounted"]
+    load = f"{mounted['mass']:.3f} kg" if mounted["mass"] else "nothing"
+    load = "unknown" if mounted["origin"] == "unknown" else f"{load} ({mounted['origin']})"
+    lines = [
+        f"Commissioned {arm.preset or arm.name} on {result['duration']:.1f} s, "
+        f"{result['motion_time']:.1f} s of it in motion.",
+        f"  on the flange beyond the model: {load}",
+        row("torque error, N m RMS, joint", [str(joint + 1) for joint in range(arm.joints)]),
+        row("  of the model", [f"{value:.2f}" for value in result["model_rms"]]),
+        row("  of the baseline, as fitted", [f"{value:.2f}" for value in result["baseline_rms"]]),
+    ]
+    for note in result["notes"]:
+        lines += textwrap.wrap(note, 100, initial_indent="  note: ", subsequent_indent=" " * 8)
+    return "\n".join([*lines, f"Wrote {result['output']}. Pass it as --baseline."])

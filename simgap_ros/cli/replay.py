@@ -1,0 +1,193 @@
+"""`simgap replay`: the live loop over a log, as fast as it goes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from simgap_ros.calibration.describe import calibration_json
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.calibration.tool import BARE, Tool
+from simgap_ros.cli.log_options import log_options, open_logs
+from simgap_ros.cli.options import RobotChoice, json_option, robot_options, settings_options
+from simgap_ros.cli.output import print_json, progress_bar, warn
+from simgap_ros.errors import InputError
+from simgap_ros.logs.log import Log, LogOptions
+from simgap_ros.logs.open import open_log
+from simgap_ros.model.arm import Arm
+from simgap_ros.report.record import RunRecord
+from simgap_ros.report.story import tell, tell_ending
+from simgap_ros.settings import Settings
+from simgap_ros.store import library
+from simgap_ros.store.episode import SAMPLES_FILE, Declaration, is_episode, read_episode
+from simgap_ros.store.event_json import event_json
+from simgap_ros.store.files import load_calibration
+from simgap_ros.store.playback import play
+from simgap_ros.store.session import Session
+from simgap_ros.store.state import refuse_state_folder
+
+_PATH = click.Path(path_type=Path)
+_SETTINGS = [field.name for field in fields(Settings) if field.name != "history_megabytes"]
+
+
+@dataclass(frozen=True, eq=False)
+class _Start:
+    """What is replayed, and how the loop stands at its first sample."""
+
+    log: Log
+    arm: Arm
+    twin: Path | Calibration | None
+    settings: Settings
+    tools: tuple[Tool, ...] = ()
+    declarations: tuple[Declaration, ...] = ()
+
+
+@click.command("replay")
+@click.argument("path", metavar="LOG", type=_PATH)
+@robot_options
+@click.option("--baseline", type=_PATH, metavar="FILE", help="Start from this baseline.")
+@click.option(
+    "--tools",
+    "tool_paths",
+    type=_PATH,
+    multiple=True,
+    help="Known tools: a state folder, which is only read, or a tool file. May be repeated.",
+)
+@click.option(
+    "--declare",
+    "declared",
+    type=(float, str),
+    multiple=True,
+    metavar="S TOOL",
+    help="At S seconds the task declares this known tool, or 'bare'. May be repeated.",
+)
+@click.option(
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write the last twin and the run's report here.",
+)
+@log_options
+@settings_options(*_SETTINGS)
+@json_option
+def command(
+    path: Path,
+    robot: RobotChoice,
+    baseline: Path | None,
+    tool_paths: tuple[Path, ...],
+    declared: tuple[tuple[float, str], ...],
+    output: Path | None,
+    log_options: LogOptions,
+    settings: Settings,
+    as_json: bool,
+) -> None:
+    """Run the live loop over a log, as fast as it goes.
+
+    Without a baseline it commissions on the log's start. LOG may also be an episode from a
+    monitor's history, which brings its own robot, twin, tools and settings. No state changes.
+    """
+    if is_episode(path):
+        start = _episode_start(path, robot, baseline, log_options, settings)
+    else:
+        (log,), arm = open_logs([path], robot, log_options)
+        start = _Start(log, arm, baseline, settings)
+    start = _with_tools(start, tool_paths, declared)
+    if output is not None:
+        refuse_state_folder(output)
+    warn(start.arm.warnings)
+    session = Session(start.arm, start.settings, baseline=start.twin, tools=start.tools)
+    record, events = _watch(session, start, as_json)
+    status, last = session.loop.status(), session.loop.adopted
+    assert last is not None  # or `play` would have raised
+    warnings = _warnings(session, start.log, record)
+    warn(warnings)
+    warnings = [*start.arm.warnings, *warnings]
+    if output is not None:
+        _write(output, session, record, start.log, warnings)
+    if as_json:
+        result = {"samples": start.log.count, "events": events, "watched": record.watched}
+        result |= {"state": status.state, "twin": calibration_json(last), "warnings": warnings}
+        print_json(result)
+    else:
+        click.echo(tell_ending(record, last, status) + (f"\nWrote {output}." if output else ""))
+
+
+def _episode_start(
+    folder: Path, robot: RobotChoice, baseline: Path | None, options: LogOptions, flags: Settings
+) -> _Start:
+    episode = read_episode(folder)
+    twin = load_calibration(folder, robot.load()) if robot.robot else episode.in_force
+    source = click.get_current_context().get_parameter_source
+    given = [name for name in _SETTINGS if source(name) is not ParameterSource.DEFAULT]
+    # The episode is commissioned, and its `mounted` may name a file on another machine.
+    settings = replace(
+        replace(episode.settings, mounted=""), **{name: getattr(flags, name) for name in given}
+    )
+    log = open_log(folder / SAMPLES_FILE, options)
+    arm = twin.twin.arm
+    return _Start(log, arm, baseline or twin, settings, episode.tools, episode.declarations)
+
+
+def _with_tools(
+    start: _Start, paths: tuple[Path, ...], declared: tuple[tuple[float, str], ...]
+) -> _Start:
+    tools = start.tools
+    for path in paths:
+        for tool in library.read_tools(path, start.arm):
+            tools = library.added(tools, tool)
+    for time, name in declared:
+        if not time >= 0.0:
+            raise InputError(f"A tool is declared at {time:g} s.", "Count from the first sample.")
+        if name != BARE:
+            library.find(tools, name)
+    declarations = (*start.declarations, *(Declaration(*each) for each in declared))
+    return replace(start, tools=tools, declarations=declarations)
+
+
+def _watch(session: Session, start: _Start, as_json: bool) -> tuple[RunRecord, list[Any]]:
+    """Tell each event as it comes, or keep it for the JSON."""
+    record, kept = RunRecord(), []
+    with progress_bar("replaying", 100, "%") as bar:
+        for events in play(session, start.log.samples(start.arm), start.declarations):
+            record.add(session.loop.take_trace(), events)
+            bar.update(round(100 * start.log.progress) - bar.n)
+            for event in events:
+                if as_json:
+                    kept.append(event_json(event))
+                else:
+                    bar.write(tell(event))
+    return record, kept
+
+
+def _warnings(session: Session, log: Log, record: RunRecord) -> list[str]:
+    warnings = [*log.warnings]
+    if not record.rows:
+        warnings.append(
+            "Nothing was watched: the log is too short, or commissioning took all of it. Give a "
+            "longer log, a --baseline, or a shorter --commissioning-time."
+        )
+    return list(dict.fromkeys([*warnings, *session.loop.status().warnings]))
+
+
+def _write(
+    folder: Path, session: Session, record: RunRecord, log: Log, warnings: list[str]
+) -> None:
+    from simgap_ros.report.html import write_run_report  # both are slow to import
+    from simgap_ros.store.results import write_results
+
+    last = session.loop.adopted
+    assert last is not None
+    write_results(folder, replace(last, fitted_on=(*last.fitted_on, log.digest)))
+    write_run_report(
+        folder / "report.html",
+        last.twin.arm,
+        record,
+        last,
+        status=session.loop.status(),
+        sources=[log.path.name],
+        warnings=warnings,
+    )

@@ -1,0 +1,161 @@
+"""`simgap tools`: the library of known tools."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from simgap_ros.calibration.describe import load_json
+from simgap_ros.calibration.tool import Tool
+from simgap_ros.cli.options import json_option
+from simgap_ros.cli.output import print_json, warn
+from simgap_ros.cli.state_option import existing_folder, state_option
+from simgap_ros.errors import InputError
+from simgap_ros.store import library
+from simgap_ros.store.atomic import atomic_write
+from simgap_ros.store.state import find_folder
+from simgap_ros.store.tool_export import TARGETS, export_tool, tool_load
+from simgap_ros.store.tool_file import make_tool, read_tool
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+class _Tools(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Without a command, `simgap tools` lists."""
+        if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
+            args = _command_first(args, set(self.commands))
+        return super().parse_args(ctx, args)
+
+
+def _command_first(args: list[str], commands: set[str]) -> list[str]:
+    for index, word in enumerate(args):
+        if word in commands and args[index - 1] != "--state":
+            return [word, *args[:index], *args[index + 1 :]]
+    return ["list", *args]
+
+
+@click.group("tools", cls=_Tools)
+def command() -> None:
+    """List, name, add, forget and export known tools.
+
+    A tool is all that the bare flange carries, so a part in a gripper is the two together. A
+    running monitor picks up each change.
+    """
+
+
+@command.command("list")
+@state_option
+@json_option
+def list_tools(state: Path | None, as_json: bool) -> None:
+    """Show the tools, and which are too alike to tell apart."""
+    _show(library.Library(existing_folder(state)).read(), as_json)
+
+
+@command.command()
+@click.argument("name")
+@click.argument("file", type=_FILE, required=False)
+@click.option("--mass", type=float, metavar="KG", help="What it weighs, in place of a FILE.")
+@click.option(
+    "--com", type=float, nargs=3, metavar="X Y Z", help="With --mass: its centre of mass, in m."
+)
+@state_option
+@json_option
+def add(
+    name: str,
+    file: Path | None,
+    mass: float | None,
+    com: tuple[float, float, float] | None,
+    state: Path | None,
+    as_json: bool,
+) -> None:
+    """Add a tool from CAD figures in a YAML FILE, or as weighed."""
+    if file is not None and mass is None and com is None:
+        tool = replace(read_tool(file), name=name)
+    elif file is None and mass is not None:
+        tool = library.weighed(make_tool(name, mass, com or (0, 0, 0)), com is not None)
+    else:
+        raise InputError(
+            "A tool's figures come from either a file or --mass.",
+            "Write `simgap tools add NAME FILE` or `simgap tools add NAME --mass KG`.",
+        )
+    _show(library.Library(find_folder(state)).edit(lambda old: library.added(old, tool)), as_json)
+
+
+@command.command("name")
+@click.argument("old")
+@click.argument("new")
+@state_option
+@json_option
+def rename(old: str, new: str, state: Path | None, as_json: bool) -> None:
+    """Give a tool a new name."""
+    stored = library.Library(existing_folder(state))
+    _show(stored.edit(lambda tools: library.renamed(tools, old, new)), as_json)
+
+
+@command.command()
+@click.argument("name")
+@state_option
+@json_option
+def forget(name: str, state: Path | None, as_json: bool) -> None:
+    """Remove a tool from the library."""
+    stored = library.Library(existing_folder(state))
+    _show(stored.edit(lambda tools: library.forgotten(tools, name)), as_json)
+
+
+@command.command()
+@click.argument("name")
+@click.option(
+    "--as",
+    "target",
+    type=click.Choice(list(TARGETS)),
+    required=True,
+    help="A xacro macro, Franka Desk's figures, the iiwa's load data, or a tool file.",
+)
+@click.option("--output", type=_FILE, help="Write it to this file.")
+@state_option
+@json_option
+def export(name: str, target: str, output: Path | None, state: Path | None, as_json: bool) -> None:
+    """Print a tool for a robot's description or controller."""
+    tools = library.Library(existing_folder(state)).read()
+    exported = export_tool(library.find(tools, name), target)
+    warn(exported.warnings)
+    if output is not None:
+        atomic_write(output, exported.text)
+    if as_json:
+        figures = {"figures": exported.figures, "text": exported.text}
+        print_json({"name": name, **figures, "warnings": exported.warnings})
+    else:
+        click.echo(exported.text.rstrip() if output is None else f"Wrote {output}.")
+
+
+def _show(tools: library.Tools, as_json: bool) -> None:
+    alike = library.too_alike(tools)
+    if as_json:
+        print_json({"tools": [_described(tool) for tool in tools], "too_alike": alike})
+    elif not tools:
+        click.echo("The library is empty. A monitor adds each payload that it verifies.")
+    else:
+        width = max(len("name"), *(len(tool.name) for tool in tools))
+        click.echo(f"{'name':<{width}}  {'origin':<8}  {'mass, kg':<15}  centre of mass, mm")
+        for tool in tools:
+            click.echo(f"{tool.name:<{width}}  {tool.origin:<8}  {_figures(tool)}")
+    warn(f"'{first}' and '{second}' are too alike to tell apart." for first, second in alike)
+
+
+def _described(tool: Tool) -> dict[str, Any]:
+    return {"name": tool.name, "origin": tool.origin, **load_json(tool_load(tool))}
+
+
+def _figures(tool: Tool) -> str:
+    load = tool_load(tool)
+    reach = load.mass_interval[1] - load.mass
+    mass = f"{load.mass:.3f}" + (f" ± {max(reach, 0.001):.3f}" if reach else "")
+    centre = [
+        "?" if f"com_{axis}" in load.undetermined else str(round(1e3 * value))
+        for axis, value in zip("xyz", load.com, strict=True)
+    ]
+    return f"{mass:<15}  ({', '.join(centre)})"
