@@ -9,6 +9,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.leakage import shared_directions
 from simgap_ros.calibration.result import Calibration
+from simgap_ros.calibration.summary import Z_95
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.report import phrases
@@ -17,13 +18,11 @@ from simgap_ros.report.parts import PartState, part_states
 from simgap_ros.report.skeleton import skeleton
 
 _SIZE = 300.0  # of the drawing's longer side, in its own units
-_MARGIN = 34.0
-_Z95 = 1.96
+_MARGIN = 24.0
 _HIDDEN = 1e-6  # a null direction's component beyond this is no rounding
 _FRICTION = (
     ("coulomb", "Coulomb friction", "N m"),
     ("viscous", "viscous friction", "N m s/rad"),
-    ("offset", "offset", "N m"),
 )
 
 
@@ -68,7 +67,7 @@ def arm_section(arm: Arm, calibration: Calibration | None, suspects: tuple[str, 
         Segment(
             points[index],
             points[index + 1],
-            round(0.8 * scale * float(radius), 1),
+            round(0.62 * scale * float(radius), 1),
             states.get(f"link{index + 1}", "unchanged"),
             states.get(f"joint{index + 1}", "unchanged"),
         )
@@ -114,7 +113,7 @@ def _sizes(
             return ("its inertia differs; no torque determines by what mass",)
         return (f"mass {_change(calibration, first, 'kg')}",)
     if group.startswith("joint"):
-        columns = [(first + JOINT_TERMS.index(term), *words) for term, *words in _FRICTION]
+        columns = [(first + JOINT_TERMS.index(term), name, unit) for term, name, unit in _FRICTION]
     else:
         columns = [(first + index, f"rotor {index + 1}", "kg m²") for index in range(layout.joints)]
     return tuple(f"{name} {_change(calibration, column, unit)}" for column, name, unit in columns)
@@ -122,7 +121,7 @@ def _sizes(
 
 def _change(calibration: Calibration, column: int, unit: str) -> str:
     value = float(calibration.twin.change[column])
-    half = _Z95 * float(np.sqrt(max(calibration.covariance[column, column], 0.0)))
+    half = Z_95 * float(np.sqrt(max(calibration.covariance[column, column], 0.0)))
     return _signed(phrases.estimate(value, (value - half, value + half), unit))
 
 

@@ -48,7 +48,7 @@ def reference_of(calibration: Calibration) -> str:
 def conclude_calibration(calibration: Calibration) -> Conclusion:
     twin, step = calibration.twin, calibration.next_step
     if not calibration.explained:
-        text = "No small set of changes explains these torques, so do not trust the payload figure."
+        text = "No small set of changes explains these torques, so no payload can be trusted."
         return Conclusion("bad", "Unexplained", text, step)
     if calibration.flagged:
         return Conclusion("caution", "Flagged", _flagged(calibration), step)
@@ -56,7 +56,7 @@ def conclude_calibration(calibration: Calibration) -> Conclusion:
         text = "The arm is commissioned, and changes will be measured against it as it is now."
         return Conclusion("good", "Commissioned", text, step)
     if calibration.ties:
-        text = f"{_findings(calibration)}, but {_rivals(calibration)} explains the data as well"
+        text = f"{_findings(calibration)}, but {rivals(calibration)} explains the data as well"
         return Conclusion("caution", "Tied", phrases.sentence(text), step)
     if not twin.support:
         return Conclusion("good", "No change", _unchanged(calibration), step)
@@ -152,6 +152,8 @@ def _payload(calibration: Calibration, verb: str) -> str:
         return f"the last link has changed, though not measurably in mass ({mass_of(payload)})"
     size = (low, high) if payload.mass > 0 else (-high, -low)
     amount = phrases.estimate(abs(payload.mass), size, "kg")
+    if calibration.flagged:  # a narrow interval would lend the figure a weight that it lacks
+        amount = f"about {phrases.significant(abs(payload.mass), 2)} kg"
     return f"the flange {verb} {amount} {'more' if payload.mass > 0 else 'less'} than {reference}"
 
 
@@ -164,23 +166,22 @@ def _flagged(calibration: Calibration) -> str:
         return "It is not known what the flange carries, so do not trust the payload figure."
     if not calibration.ties:
         return phrases.sentence(f"{claim}, but do not trust the payload figure")
-    rivals = _rivals(calibration)
     return phrases.sentence(
-        f"{claim}, but {rivals} explains the data as well, so this is undecided"
+        f"{claim}, but {rivals(calibration)} explains the data as well, so this is undecided"
     )
 
 
-def _rivals(calibration: Calibration) -> str:
+def rivals(calibration: Calibration) -> str:
     """What the tied supports hold in place of the adopted one's groups."""
     support = calibration.twin.support
-    rivals = []
+    others = []
     for tie in calibration.ties:
         if instead := [group for group in tie.support if group not in support]:
-            rivals.append(f"a change of {phrases.groups(instead)}")
+            others.append(f"a change of {phrases.groups(instead)}")
         else:
             missing = [group for group in support if group not in tie.support]
-            rivals.append(f"leaving out {phrases.groups(missing)}")
-    rivals = list(dict.fromkeys(rivals))
-    if len(rivals) > _NAMED_TIES:
-        return f"each of {len(rivals)} other sets of changes"
-    return phrases.listing(rivals, "or")
+            others.append(f"leaving out {phrases.groups(missing)}")
+    others = list(dict.fromkeys(others))
+    if len(others) > _NAMED_TIES:
+        return f"each of {len(others)} other sets of changes"
+    return phrases.listing(others, "or")

@@ -18,8 +18,19 @@ def group_name(group: str) -> str:
 
 
 def groups(names: Iterable[str]) -> str:
-    """'link 3, link 7 and joint 4'."""
-    return listing([group_name(name) for name in names]) or "no change"
+    """'link 3, link 7 and joint 4'. Three or more in a row become 'joints 1 to 7'."""
+    runs: list[list[str]] = []
+    for name in map(group_name, names):
+        part, _, number = name.partition(" ")
+        if runs and number.isdigit() and runs[-1][-1] == f"{part} {int(number) - 1}":
+            runs[-1].append(name)
+        else:
+            runs.append([name])
+    words = []
+    for run in runs:
+        joined = f"{run[0].replace(' ', 's ')} to {run[-1].split()[-1]}"
+        words += [joined] if len(run) > 2 else run
+    return listing(words) or "no change"
 
 
 def listing(words: Iterable[str], conjunction: str = "and") -> str:

@@ -12,12 +12,12 @@ from simgap_ros.report.conclusions import (
     conclude_calibration,
     conclude_run,
     mass_of,
+    rivals,
 )
 from simgap_ros.report.record import RunRecord
 
 _WIDTH = 100
 _LOUD_KINDS = ("alarm", "unexplained")
-_LISTED_TIES = 3
 
 
 def tell(event: Event) -> str:
@@ -26,7 +26,7 @@ def tell(event: Event) -> str:
     lead = f"{phrases.duration(event.time):>9}  {kind:<12}  "
     paragraphs = [event.message]
     if event.kind == "calibration" and event.calibration is not None:
-        paragraphs += _details(event.calibration, event.message)
+        paragraphs += _figures(event.calibration) + _next_step(event.calibration, event.message)
     return _wrap(paragraphs, lead)
 
 
@@ -34,7 +34,8 @@ def tell_calibration(calibration: Calibration) -> str:
     """A calibration's conclusion, figures, notes and next step."""
     conclusion = conclude_calibration(calibration).sentence
     notes = [f"note: {note}" for note in calibration.notes]
-    return _wrap([conclusion]) + "\n" + _wrap(_details(calibration, "", notes), "  ")
+    details = _figures(calibration) + notes + _next_step(calibration)
+    return f"{_wrap([conclusion])}\n{_wrap(details, '  ')}".rstrip()
 
 
 def tell_ending(
@@ -43,19 +44,17 @@ def tell_ending(
     return _wrap([conclude_run(record, calibration, status).sentence])
 
 
-def _details(calibration: Calibration, said: str, notes: list[str] | None = None) -> list[str]:
+def _figures(calibration: Calibration) -> list[str]:
     lines = _payload(calibration) if concerns_payload(calibration) else []
-    if calibration.flagged:
-        lines.append("flagged: do not trust this payload")
     if calibration.ties:
-        ties = [phrases.groups(tie.support) for tie in calibration.ties[:_LISTED_TIES]]
-        if more := len(calibration.ties) - len(ties):
-            ties.append(f"{more} more")
-        lines.append(f"fits as well: {'; '.join(ties)}")
-    lines += notes or []
-    if calibration.next_step and calibration.next_step not in said:
-        lines.append(f"next: {calibration.next_step}")
+        lines.append(f"tied: {rivals(calibration)} fits as well")
+    if calibration.flagged:
+        lines.append("flagged: do not trust the payload")
     return lines
+
+
+def _next_step(calibration: Calibration, said: str = "") -> list[str]:
+    return [] if calibration.next_step in said else [f"next: {calibration.next_step}"]
 
 
 def _payload(calibration: Calibration) -> list[str]:
@@ -75,5 +74,12 @@ def _wrap(paragraphs: list[str], lead: str = "") -> str:
     lines = []
     for paragraph in paragraphs:
         text = phrases.printable(paragraph)
-        lines += textwrap.wrap(text, _WIDTH - len(lead), break_long_words=False)
+        hanging = "  " if lines or lead.isspace() else ""
+        lines += textwrap.wrap(
+            text,
+            _WIDTH - len(lead),
+            subsequent_indent=hanging,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
     return (lead + ("\n" + " " * len(lead)).join(lines)).rstrip()
