@@ -21,7 +21,7 @@ STANDARD_GRAVITY = (0.0, 0.0, -9.81)  # m/s²
 
 @dataclass(frozen=True)
 class Source:
-    """The description that an arm was read from. `path` resolves its includes and meshes."""
+    """What an arm was read from. `text` needs no other file; `path` finds meshes."""
 
     format: Literal["urdf", "mjcf"]
     text: str
@@ -43,7 +43,7 @@ class Drive:
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """A joint and all that it moves rigidly. The link's frame is the joint's, after the rotation."""
+    """A joint and all that it moves rigidly. Its frame is the joint's, after the rotation."""
 
     name: str
     joint_name: str

@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.errors import ModelError
 from simgap_ros.model import inertia
-from simgap_ros.model.arm import Arm, Link, Source, TorqueSide
+from simgap_ros.model.arm import Arm, Link, TorqueSide
+from simgap_ros.model.document import read_text
 from simgap_ros.model.preset import PRESET_NAMES, load_preset
-from simgap_ros.model.tree import Body, Tree, arm_bodies, find_frame, links_of, lumped_inertia
-from simgap_ros.model.urdf import read_urdf
+from simgap_ros.model.source import make_source, tree_of
+from simgap_ros.model.tree import Body, arm_bodies, find_frame, links_of, lumped_inertia, walk
 
 DEFAULT_FLANGE_SITE = "attachment_site"
+MAX_JOINTS = 32  # fits grow with the cube of this
 _MENDABLE_EXCESS = 0.2  # of the largest principal moment; more is a typo, not rounding or a fit
 
 
@@ -32,10 +33,10 @@ def load_arm(
         return _preset_arm(str(robot), torque, flange, gravity)
     path = Path(robot).expanduser()
     try:
-        text = path.read_text("utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
+        text = read_text(path)
+    except OSError as error:
         raise ModelError(
-            f"The robot '{robot}' is neither a preset nor a readable text file.",
+            f"The robot '{robot}' is neither a preset nor a readable file.",
             f"Give one of {', '.join(PRESET_NAMES)}, or the path of a URDF or MJCF file.",
         ) from error
     return arm_from_text(text, torque, flange, gravity, path.resolve())
@@ -49,7 +50,8 @@ def arm_from_text(
     path: Path | None = None,
 ) -> Arm:
     """Load a URDF or MJCF from its text, as `robot_description` carries it."""
-    source, tree = _parse(text, path)
+    source = make_source(text, path)
+    tree = tree_of(source)
     if flange is None and find_frame(tree.root, DEFAULT_FLANGE_SITE):
         flange = DEFAULT_FLANGE_SITE
     if flange is not None and find_frame(tree.root, flange) is None:
@@ -58,6 +60,7 @@ def arm_from_text(
             "Give the name of the frame at the tool flange with --flange.",
         )
     bodies = arm_bodies(tree, flange)
+    _check_bodies(bodies)
     warnings: list[str] = []
     links = tuple(_valid_link(link, warnings) for link in links_of(tree, bodies))
     if flange is None:
@@ -66,7 +69,7 @@ def arm_from_text(
             f"No flange is named, so payloads are given in the frame of '{flange}'. "
             "Name the flange with --flange."
         )
-    flange_pose, tool = _flange_and_tool(bodies[-1], links[-1], flange)
+    flange_pose, tool = flange_and_tool(bodies[-1], links[-1], flange)
     return Arm(
         name=tree.name,
         links=links,
@@ -95,23 +98,20 @@ def _preset_arm(
     return replace(arm, links=links, home=home, preset=name, warnings=())
 
 
-def _parse(text: str, path: Path | None) -> tuple[Source, Tree]:
-    try:
-        root = ElementTree.fromstring(text.lstrip())
-    except ElementTree.ParseError as error:
+def _check_bodies(bodies: list[Body]) -> None:
+    if len(bodies) > MAX_JOINTS:
         raise ModelError(
-            f"The model is not well-formed XML ({error}).", "Give a URDF or MJCF file."
-        ) from error
-    if root.tag == "robot":
-        return Source("urdf", text, path), read_urdf(root)
-    if root.tag == "mujoco":
-        from simgap_ros.model.mjcf import read_mjcf  # MuJoCo is slow to import
-
-        source = Source("mjcf", text, path)
-        return source, read_mjcf(source)
-    raise ModelError(
-        f"The model's root element is <{root.tag}>.", "Give a URDF (<robot>) or an MJCF (<mujoco>)."
-    )
+            f"The arm has {len(bodies)} joints, more than the limit of {MAX_JOINTS}.",
+            "Name a flange nearer to the base with --flange.",
+        )
+    for body, _ in walk(bodies[0]):
+        if not body.inertia_known:
+            raise ModelError(
+                f"The body '{body.name}' takes its inertia from a mesh that cannot be found.",
+                "Put the mesh back, or give the body an <inertial>.",
+            )
+        if body.inertia[0] < 0.0:
+            raise ModelError(f"The link '{body.name}' has a negative mass.", "Correct the model.")
 
 
 def _valid_link(link: Link, warnings: list[str]) -> Link:
@@ -139,7 +139,7 @@ def _valid_link(link: Link, warnings: list[str]) -> Link:
     return replace(link, inertia=inertia.parameters(mass, centre, axes * moments @ axes.T))
 
 
-def _flange_and_tool(last: Body, link: Link, flange: str) -> tuple[Array, Array]:
+def flange_and_tool(last: Body, link: Link, flange: str) -> tuple[Array, Array]:
     """The flange's pose in the last link, and the inertia beyond it, in the flange's frame."""
     found = find_frame(last, flange)
     assert found is not None

@@ -29,3 +29,21 @@ def rpy_rotation(rpy: ArrayLike) -> Array:
     roll, pitch, yaw = np.asarray(rpy, dtype=float)
     x, y, z = np.eye(3)
     return axis_rotation(z, yaw) @ axis_rotation(y, pitch) @ axis_rotation(x, roll)
+
+
+def rotation_rpy(rotation: Array) -> Array:
+    """The inverse of `rpy_rotation`, exact at a pitch of ±90° too."""
+    yaw = np.arctan2(rotation[1, 0], rotation[0, 0])
+    rest = axis_rotation((0.0, 0.0, 1.0), -yaw) @ rotation
+    return np.array([np.arctan2(-rest[1, 2], rest[1, 1]), np.arctan2(-rest[2, 0], rest[0, 0]), yaw])
+
+
+def rotation_quaternion(rotation: Array) -> Array:
+    """The unit quaternion (w, x, y, z) of a rotation matrix."""
+    trace, skew = np.trace(rotation), rotation - rotation.T
+    outer = np.empty((4, 4))  # four times the quaternion's outer product with itself
+    outer[0, 0] = 1.0 + trace
+    outer[0, 1:] = outer[1:, 0] = skew[2, 1], skew[0, 2], skew[1, 0]
+    outer[1:, 1:] = rotation + rotation.T + (1.0 - trace) * np.eye(3)
+    column = outer[np.argmax(np.diag(outer))]
+    return column / np.linalg.norm(column)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -12,18 +13,33 @@ from simgap_ros.model import inertia
 from simgap_ros.model.arm import STANDARD_GRAVITY, Drive, Link
 from simgap_ros.model.poses import axis_rotation, pose
 
+JointKind = Literal["revolute", "prismatic", "other"]
+
+
+@dataclass(frozen=True)
+class Mimic:
+    leader: str
+    multiplier: float
+    offset: float
+
 
 @dataclass(frozen=True, eq=False)
 class Joint:
     """A movable joint, in its body's frame."""
 
     name: str
-    revolute: bool  # and independent: a joint that mimics another one is not
+    kind: JointKind
     axis: Array
     anchor: Array
     drive: Drive
     home: float | None = None
     reference: float = 0.0  # the joint's value in the pose that the file draws
+    mimic: Mimic | None = None
+
+    @property
+    def revolute(self) -> bool:
+        """Whether it can be one of an arm's joints, which also move independently."""
+        return self.kind == "revolute" and self.mimic is None
 
 
 @dataclass(eq=False)
@@ -34,6 +50,7 @@ class Body:
     joint: Joint | None = None
     sites: dict[str, Array] = field(default_factory=dict)
     children: list[Body] = field(default_factory=list)
+    inertia_known: bool = True  # not when it would come from a mesh that is missing
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +66,10 @@ def walk(top: Body, skip: Body | None = None) -> list[tuple[Body, Array]]:
     for body, body_pose in found:
         found += [(child, body_pose @ child.pose) for child in body.children if child is not skip]
     return found
+
+
+def bodies_by_name(tree: Tree) -> dict[str, Body]:
+    return {body.name: body for body, _ in walk(tree.root)}
 
 
 def lumped_inertia(top: Body, skip: Body | None = None) -> Array:
@@ -68,7 +89,7 @@ def find_frame(top: Body, name: str) -> tuple[Body, Array] | None:
 
 def arm_bodies(tree: Tree, flange: str | None) -> list[Body]:
     """The arm's moving bodies from the base on: up to the flange, or until the tree branches."""
-    chains = [_chain(body, flange) for body in _next_moving(tree.root, flange)]
+    chains = [_chain(body, flange) for body in next_moving(tree.root, flange)]
     longest = max(chains, key=len, default=[])
     if not longest:
         raise ModelError(
@@ -86,7 +107,7 @@ def arm_bodies(tree: Tree, flange: str | None) -> list[Body]:
 
 def links_of(tree: Tree, bodies: list[Body]) -> tuple[Link, ...]:
     """Lump every fixed or locked body into the link that carries it."""
-    world = {body: body_pose for body, body_pose in walk(tree.root)}
+    world = dict(walk(tree.root))
     links, parent_frame = [], np.eye(4)
     for body, following in zip(bodies, [*bodies[1:], None], strict=True):
         joint = body.joint
@@ -106,7 +127,7 @@ def _turn(axis: Array, angle: float) -> Array:
     return pose(rotation=axis_rotation(axis, angle))
 
 
-def _next_moving(body: Body, flange: str | None) -> list[Body]:
+def next_moving(body: Body, flange: str | None) -> list[Body]:
     """The nearest descendants that have a joint; with a flange, only those that lead to it."""
     moving, pending = [], list(body.children)
     for child in pending:
@@ -121,7 +142,7 @@ def _chain(first: Body, flange: str | None) -> list[Body]:
     chain, following = [], [first]
     while len(following) == 1 and following[0].joint is not None and following[0].joint.revolute:
         chain.append(following[0])
-        following = _next_moving(following[0], flange)
+        following = next_moving(following[0], flange)
     if flange is not None and following:
         raise ModelError(
             f"The joint of '{following[0].name}', on the way to the flange '{flange}', "

@@ -11,9 +11,14 @@ from simgap_ros.errors import ModelError
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Drive
 from simgap_ros.model.poses import pose, rpy_rotation
-from simgap_ros.model.tree import Body, Joint, Tree, walk
+from simgap_ros.model.tree import Body, Joint, JointKind, Mimic, Tree, walk
 
 _REMEDY = "Correct the URDF; check_urdf shows what else is wrong with it."
+_KINDS: dict[str, JointKind] = {
+    "revolute": "revolute",
+    "continuous": "revolute",
+    "prismatic": "prismatic",
+}
 
 
 def read_urdf(robot: Element) -> Tree:
@@ -21,6 +26,8 @@ def read_urdf(robot: Element) -> Tree:
         link.get("name", ""): Body(link.get("name", ""), np.eye(4), link_inertia(link))
         for link in robot.findall("link")
     }
+    if len(bodies) != len(robot.findall("link")):
+        raise ModelError("Two of the URDF's links have the same name.", _REMEDY)
     roots = dict(bodies)
     for element in robot.findall("joint"):
         parent, child = (_end(element, side, bodies) for side in ("parent", "child"))
@@ -61,12 +68,11 @@ def _end(joint: Element, side: str, bodies: dict[str, Body]) -> Body:
 
 
 def _joint(element: Element) -> Joint | None:
-    kind, name = element.get("type"), element.get("name", "")
+    kind, name = element.get("type", ""), element.get("name", "")
     if kind == "fixed":
         return None
     axis = _numbers(element.find("axis"), "xyz", 1, 0, 0)
-    revolute = kind in ("revolute", "continuous") and element.find("mimic") is None
-    if revolute and not axis.any():
+    if kind in _KINDS and not axis.any():
         raise ModelError(f"The joint '{name}' has a zero axis.", _REMEDY)
     limit, dynamics = element.find("limit"), element.find("dynamics")
     travel = None if kind == "continuous" else limit
@@ -78,7 +84,15 @@ def _joint(element: Element) -> Joint | None:
         coulomb=_number(dynamics, "friction", 0),
         viscous=_number(dynamics, "damping", 0),
     )
-    return Joint(name, revolute, axis / (np.linalg.norm(axis) or 1.0), np.zeros(3), drive)
+    axis = axis / (np.linalg.norm(axis) or 1.0)
+    mimic = _mimic(element.find("mimic"))
+    return Joint(name, _KINDS.get(kind, "other"), axis, np.zeros(3), drive, mimic=mimic)
+
+
+def _mimic(tag: Element | None) -> Mimic | None:
+    if tag is None:
+        return None
+    return Mimic(tag.get("joint", ""), _number(tag, "multiplier", 1), _number(tag, "offset", 0))
 
 
 def _number(tag: Element | None, attribute: str, default: float) -> float:

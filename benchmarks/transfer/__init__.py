@@ -1,0 +1,1 @@
+"""From a calibration into other models: export, randomisation and paired trials."""

@@ -1,0 +1,122 @@
+"""What must change in a model's bodies and joints for it to hold a twin, in either format."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.model import inertia
+from simgap_ros.model.arm import Arm
+from simgap_ros.model.friction import plain_friction
+from simgap_ros.model.shares import share_link, solid
+from simgap_ros.model.source import tree_of
+from simgap_ros.model.tree import Body, bodies_by_name, walk
+
+Origin = Literal["measured", "model"]
+_UNCHANGED = 1e-12  # in SI units; a field that moves less keeps the user's own digits
+
+
+@dataclass(frozen=True, eq=False)
+class NewBody:
+    name: str
+    parent: str
+    pose: Array  # in the parent's frame
+
+
+@dataclass(frozen=True, eq=False)
+class Revision:
+    """All keyed by the name of a body; inertias are in that body's frame."""
+
+    inertias: dict[str, Array]
+    drives: dict[str, dict[str, float]]  # fields of `Drive`, for the body's joint
+    labels: dict[str, str] = field(default_factory=dict)
+    new_bodies: tuple[NewBody, ...] = ()
+
+
+def revise(arm: Arm, coefficients: Array) -> Revision:
+    """The revision that turns the arm's source into the twin with these coefficients."""
+    bodies = bodies_by_name(tree_of(arm.source))
+    inertias = {name: loadable(body) for name, body in bodies.items()}
+    for index, link in enumerate(arm.links):
+        following = bodies[arm.links[index + 1].name] if index + 1 < arm.joints else None
+        (own, _), *others = walk(bodies[link.name], following)
+        attached = [(body, at) for body, at in others if inertias[body.name][0] > 0.0]
+        lumped = coefficients[arm.layout.link(index)]
+        total = solid(inertia.transform(lumped, np.linalg.inv(link.body_pose)))
+        carried = [inertia.transform(inertias[body.name], at) for body, at in attached]
+        inertias[own.name], *shares = share_link(total, own.inertia, carried)
+        for (body, at), part in zip(attached, shares, strict=True):
+            inertias[body.name] = inertia.transform(part, np.linalg.inv(at))
+    changed = {name: new for name, new in inertias.items() if _differ(new, bodies[name].inertia)}
+    return Revision(changed, _drives(arm, coefficients), _labels(arm, coefficients))
+
+
+def loadable(body: Body) -> Array:
+    """The body's inertia, mended if an engine would refuse it. A fixed frame may stay empty."""
+    if body.joint is None and body.inertia[0] <= 0.0:
+        return np.zeros(10)
+    if body.joint is None and inertia.is_valid(body.inertia, tolerance=0.0):
+        return body.inertia
+    return solid(body.inertia)
+
+
+def field_origins(arm: Arm, coefficients: Array) -> dict[str, dict[str, Origin]]:
+    """For each group, which of the fields that a file holds are measured and which the model's."""
+    origins = {}
+    drives = _drives(arm, coefficients)
+    for index, link in enumerate(arm.links):
+        new, old = coefficients[arm.layout.link(index)], link.inertia
+        origins[f"link{index + 1}"] = {
+            "mass": _origin(_differ(new[0], old[0])),
+            "com": _origin(_differ(inertia.centre_of_mass(new), inertia.centre_of_mass(old))),
+            "inertia": _origin(_differ(inertia.central_tensor(new), inertia.central_tensor(old))),
+        }
+        origins[f"joint{index + 1}"] = {
+            name: _origin(name in drives.get(link.name, {}))
+            for name in ("coulomb", "viscous", "armature")
+        }
+    return origins
+
+
+def _drives(arm: Arm, coefficients: Array) -> dict[str, dict[str, float]]:
+    """Link-side sensors see neither rotors nor gears, so they say nothing of these fields."""
+    if arm.torque == "link":
+        return {}
+    drives = {}
+    for index, link in enumerate(arm.links):
+        friction = plain_friction(coefficients[arm.layout.joint(index)])
+        armature = max(float(coefficients[arm.layout.armature][index]), 0.0)
+        values = {"coulomb": friction.coulomb, "viscous": friction.viscous, "armature": armature}
+        drives[link.name] = {
+            name: value
+            for name, value in values.items()
+            if _differ(value, getattr(link.drive, name))
+        }
+    return drives
+
+
+def _labels(arm: Arm, coefficients: Array) -> dict[str, str]:
+    origins, labels = field_origins(arm, coefficients), {}
+    for number, link in enumerate(arm.links, start=1):
+        labels[link.name] = origin_label(origins[f"link{number}"] | origins[f"joint{number}"])
+    return labels
+
+
+def origin_label(origins: dict[str, Origin]) -> str:
+    """The comment that a link carries in a written file."""
+    measured, kept = (
+        ", ".join(name for name in origins if origins[name] == origin) or "nothing"
+        for origin in ("measured", "model")
+    )
+    return f"simgap: measured: {measured}; from the model: {kept}"
+
+
+def _origin(measured: bool) -> Origin:
+    return "measured" if measured else "model"
+
+
+def _differ(new: Array | float, old: Array | float) -> bool:
+    return bool(np.abs(new - old).max() > _UNCHANGED)
