@@ -41,7 +41,9 @@ def open_logs(
     paths: Sequence[str | Path], robot: RobotChoice, options: LogOptions
 ) -> tuple[list[Log], Arm]:
     """The logs, and the arm: that of --robot, else the first log's own description."""
-    logs = [open_log(path, options) for path in paths]
+    opened = (open_log(path, options) for path in paths)
+    # A pattern such as joint_states_*.csv names one log several times.
+    logs = list({log.files: log for log in opened}.values())
     return logs, robot.load(None if robot.robot else logs[0].description)
 
 

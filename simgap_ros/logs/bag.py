@@ -55,11 +55,14 @@ class Bag(Log):
         self._warnings |= {text: text for text in found + driver_warnings(description or "")}
         decoder, read = TopicDecoder(topic, self._ros1), 0
         timed: dict[frozenset[str], int] = {}
+        rate = None if chosen.rate else self.options.rate
+        if chosen.rate and self.options.rate:
+            self._warnings["rate"] = "--rate is ignored, since the messages have stamps."
         for messages in self._messages(topic):
             read += len(messages.data)
             self.progress = min(read / topic.count, 1.0)
             for batch in decoder.decode(messages):
-                yield self._timed(batch, timed) if self.options.rate else batch
+                yield _timed(batch, rate, timed) if rate else batch
             self._note_damage(decoder)
         self._note_damage(decoder)
 
@@ -67,12 +70,6 @@ class Bag(Log):
         """Settled beforehand, since a second arm may have messages of its own on the topic."""
         match = match_joints(arm.joint_names, self._choose(arm).names, self.options.joints)
         return match.names if match else self.options.joints
-
-    def _timed(self, batch: RawSamples, counts: dict[frozenset[str], int]) -> RawSamples:
-        first = counts.get(frozenset(batch.names), 0)
-        counts[frozenset(batch.names)] = first + len(batch)
-        ticks = (first + np.arange(len(batch))) * NANOSECONDS / self.options.rate
-        return replace(batch, stamp=ticks.round().astype(np.int64))
 
     def _choose(self, arm: Arm | None) -> Candidate:
         chosen, reason = choose_topic(self._candidates, arm, self.options.joints)
@@ -165,3 +162,11 @@ class Bag(Log):
             self._warnings["unreadable"] = (
                 f"{decoder.unreadable} messages cannot be decoded, and are skipped."
             )
+
+
+def _timed(batch: RawSamples, rate: float, counts: dict[frozenset[str], int]) -> RawSamples:
+    """The batch with even stamps. `counts` holds how many came before, for each set of joints."""
+    first = counts.get(frozenset(batch.names), 0)
+    counts[frozenset(batch.names)] = first + len(batch)
+    ticks = (first + np.arange(len(batch))) * NANOSECONDS / rate
+    return replace(batch, stamp=ticks.round().astype(np.int64))

@@ -21,7 +21,7 @@ _RATES = (1.0, 1e6)  # Hz
 
 @dataclass(frozen=True)
 class LogOptions:
-    rate: float | None = None  # Hz; times the samples evenly, whatever their stamps say
+    rate: float | None = None  # Hz; times a log that has no stamps
     topic: str | None = None
     start: float | None = None  # s since the log's first sample
     end: float | None = None

@@ -21,8 +21,8 @@ STATE_TYPES = (
     "lbr_fri_msgs/msg/LBRState",
 )
 
-# Guiding, reflex and automatic error recovery: a hand or an obstacle is on the arm.
-_FRANKA_PAUSED_MODES = (3, 4, 6)
+# Guiding, reflex, user stop and automatic error recovery.
+_FRANKA_PAUSED_MODES = (3, 4, 5, 6)
 _LBR_DRIVES_ACTIVE = 2  # otherwise the brakes are closed, or closing
 _LBR_NORMAL_OPERATION = 0  # otherwise a safety stop
 

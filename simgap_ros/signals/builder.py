@@ -11,8 +11,8 @@ from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.resampler import GRID_PERIOD, Resampler
 from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows, no_rows
 from simgap_ros.signals.samples import Samples
+from simgap_ros.signals.series import LONGEST_STEP
 
-LONGEST_STEP = 0.25  # s; a longer silence is a gap, and nothing is filtered across it
 STILL_SPEED = 0.06  # rad/s; below about this, friction may take any value up to its breakaway
 _BATCH = 4000  # samples handled at once, which bounds the working memory
 _STRIDE = round(ROW_PERIOD / GRID_PERIOD)
@@ -54,11 +54,13 @@ class RowBuilder:
                 else:
                     parts.append(self.push(samples[start:end]))
             return self._joined(parts)
-        gaps = np.flatnonzero(np.diff(samples.time, prepend=self._latest) > LONGEST_STEP)
-        starts = sorted({*range(0, len(samples), _BATCH), *gaps})
+        broken = np.diff(samples.time, prepend=self._latest) > LONGEST_STEP
+        if samples.jump is not None:
+            broken |= samples.jump
+        starts = sorted({*range(0, len(samples), _BATCH), *np.flatnonzero(broken)})
         parts = []
         for start, end in zip(starts, [*starts[1:], len(samples)], strict=False):
-            if self._run is None or samples.time[start] - self._latest > LONGEST_STEP:
+            if self._run is None or broken[start]:
                 self._segment += 1
                 self._run = _Run(self._arm, self._conditioning, self._segment)
             parts.append(self._run.push(samples[start:end]))

@@ -1,4 +1,9 @@
-"""The one cleaner of raw joint states, for live streams and logs alike."""
+"""The one cleaner of raw joint states, for live streams and logs alike.
+
+Joints are picked by name, stamps become rising time, missing and repeated values go, jitter is
+taken out, and jumps are marked. Each stage decides sample by sample from what came before, and
+looks ahead only at a sample that is in doubt.
+"""
 
 from __future__ import annotations
 
@@ -6,41 +11,205 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from simgap_ros.arrays import Array
+from simgap_ros.errors import SignalError
 from simgap_ros.model.arm import Arm
-from simgap_ros.signals.joints import match_joints, unknown_joints
-from simgap_ros.signals.raw import NANOSECONDS, RawSamples
+from simgap_ros.signals.clock import Clock
+from simgap_ros.signals.joints import JointPicker
+from simgap_ros.signals.jumps import JumpFinder
+from simgap_ros.signals.metronome import Metronome
+from simgap_ros.signals.raw import RawSamples
+from simgap_ros.signals.repeats import RepeatFilter
 from simgap_ros.signals.samples import Samples
+from simgap_ros.signals.series import LONGEST_STEP, Series, chords
+
+_LARGEST_VALUE = 1e9  # rad or N m; beyond it a value is damage, or stands for "none"
+_NOTABLE_SHARE = 0.02  # of the samples, below which a mended habit is not worth a warning
+_NOTABLE_JITTER = 1e-4  # s
+
+_NO_POSITION = SignalError(
+    "The joint positions are NaN or missing.",
+    "Drivers send that until the robot connects: start the robot's side of the connection.",
+)
+_NO_EFFORT = SignalError(
+    "The effort is NaN or missing.",
+    "Use a topic with measured joint torques, and have the driver export its effort interface.",
+)
+_ZERO_EFFORT = SignalError(
+    "The effort is all zero.",
+    "Mock hardware and older Gazebo plugins measure none: use the real driver's own topic.",
+)
+_NO_TIME = SignalError(
+    "The stamps do not advance.", "Have the driver stamp its messages, or time a log with --rate."
+)
+_FROZEN = SignalError(
+    "The stream is frozen: the stamps are fresh, but the values no longer change.",
+    "Restart the driver, and use its own topic rather than one that is sent again on a timer.",
+)
 
 
 class Intake:
     """Raw batches in, clean samples out; how they are batched changes nothing."""
 
     def __init__(self, arm: Arm, joints: Sequence[str] | None = None) -> None:
-        self._arm, self._joints = arm, joints
-        self.samples = self.dropped = 0
-        self.rate = 0.0
-        self.warnings: tuple[str, ...] = ()
-        self.origin: int | None = None
-        self.fault: str | None = None
-        self._latest = -np.inf
-        self._last = np.full((1, 2 * arm.joints), np.nan)
+        """`joints` are the data's names from the base up, or their prefix; else they are found."""
+        self._joints = arm.joints
+        self._picker = JointPicker(arm.joint_names, joints)
+        self._clock, self._repeats = Clock(), RepeatFilter(arm.joints)
+        self._metronome, self._jumps = Metronome(), JumpFinder()
+        self._extras: tuple[bool, ...] = ()  # which optional fields the stream has
+        self._position: Array | None = None  # of the latest sample that was kept
+        self._undecided: Series | None = None
+        self._missing = 0
+        self._lack: SignalError | None = None
+        self._timed = self._kept = self._gaps = 0
+        self._silence = 0.0
+        self.samples = 0  # of this arm, that came in
+        self.duration = 0.0  # s from the first of them to the latest
 
     def push(self, raw: RawSamples) -> Samples:
-        match = match_joints(self._arm.joint_names, raw.names, self._joints)
-        if match is None:
-            raise unknown_joints(self._arm.joint_names, raw.names)
-        columns = [raw.names.index(name) for name in match.names]
-        if self.origin is None:
-            self.origin = int(raw.stamp[0])
-        time = (raw.stamp - self.origin) / NANOSECONDS
-        values = np.hstack([raw.position[:, columns], raw.effort[:, columns]])
-        latest = np.maximum.accumulate(np.append(self._latest, time))
-        keep = np.isfinite(values).all(axis=1) & (time > latest[:-1])
-        self._latest = latest[-1]
+        """Raises `SignalError` if the joints are unknown or ambiguous; more may be pushed then."""
+        columns = self._picker.columns(raw.names, len(raw))
+        if columns is None or not len(raw):
+            return self._unpack(Series(np.zeros(0), np.zeros((0, self._width))), [])
         self.samples += len(raw)
-        self.dropped += int((~keep).sum())
-        self.rate = (self.samples - 1) / max(self._latest, 1e-9)
-        return Samples(time[keep], *np.hsplit(values[keep], 2))
+        return self._clean(self._clock.push(raw.stamp, raw.received, self._pack(raw, columns)))
 
     def flush(self) -> Samples:
-        return Samples(np.zeros(0), *np.zeros((2, 0, self._arm.joints)))
+        """The last samples of a stream that has ended. Raises if it had none that were usable."""
+        self._picker.require_match()
+        samples = self._clean(self._clock.flush(self._width), final=True)
+        if self._problem is not None and self._kept <= 1:
+            raise SignalError(self._problem.cause, self._problem.remedy)
+        return samples
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The data's names for the arm's joints, once they are found."""
+        return self._picker.names
+
+    @property
+    def origin(self) -> int | None:
+        """The stamp of time zero, in ns."""
+        return self._clock.origin
+
+    @property
+    def dropped(self) -> int:
+        """Samples that were unusable. Values that were merely sent twice are no loss."""
+        return self._missing + self._clock.counts["lost"] + self._repeats.frozen
+
+    @property
+    def rate(self) -> float:
+        """Samples per second so far, gaps left out."""
+        running = self.duration - self._silence
+        return (self._timed - 1 - self._gaps) / running if running > 1e-9 else 0.0
+
+    @property
+    def fault(self) -> str | None:
+        """Why the latest sample was unusable, with the remedy."""
+        return None if self._problem is None else str(self._problem)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What has been mended so far. Each kind keeps its first words as its figures change."""
+        counts, repeats, notable = self._clock.counts, self._repeats, _NOTABLE_SHARE * self.samples
+        share, jitter = repeats.repeated / max(self.samples, 1), self._metronome.jitter
+        found = {
+            f"Samples without positions or torques are skipped: {self._missing}.": self._missing,
+            "Stamps are zero or stand still, so the times of receipt are used, which are only "
+            "right at the original speed. Have the driver stamp its messages.": counts[
+                "by receipt"
+            ],
+            "Samples that share a stamp or lack one are spread evenly up to the next: "
+            f"{counts['shared']}.": counts["shared"],
+            "Samples whose stamps are out of order are skipped: "
+            f"{counts['late'] + counts['wild']}.": counts["late"] + counts["wild"],
+            "Jumps of the clock, as when a bag loops, are taken as gaps: "
+            f"{counts['restart']}.": counts["restart"],
+            f"Nothing is filtered across gaps: {self._gaps + self._jumps.holes}.": (
+                self._gaps + self._jumps.holes
+            ),
+            f"Repeated values are used once: {share:.0%} of the samples.": (
+                repeats.repeated > notable
+            ),
+            f"Frozen values with fresh stamps are skipped: {repeats.frozen} samples. "
+            f"{_FROZEN.remedy}": repeats.frozen,
+            f"Jittering stamps are put back on an even beat: {1e3 * jitter:.2g} ms RMS.": (
+                self._metronome.moved > notable and jitter > _NOTABLE_JITTER
+            ),
+            "Jumps in position, as from a tick that was lost unnoticed, are cut out: "
+            f"{self._jumps.jumps}.": self._jumps.jumps,
+        }
+        return tuple(text for text, applies in found.items() if applies)
+
+    @property
+    def _problem(self) -> SignalError | None:
+        if self._clock.stalled:
+            return _NO_TIME
+        frozen = self._repeats.frozen_since is not None
+        return self._picker.problem or self._lack or (_FROZEN if frozen else None)
+
+    @property
+    def _width(self) -> int:
+        return self._joints * (2 + sum(self._extras[:2])) + sum(self._extras[2:])
+
+    def _pack(self, raw: RawSamples, columns: list[int]) -> Array:
+        optional = (raw.commanded_position, raw.commanded_torque, raw.paused)
+        self._extras = self._extras or tuple(field is not None for field in optional)
+        parts = [raw.position[:, columns], raw.effort[:, columns]]
+        for wanted, field in zip(self._extras[:2], optional[:2], strict=True):
+            if wanted:
+                parts.append(np.nan * parts[0] if field is None else field[:, columns])
+        if self._extras[2]:
+            parts.append(np.zeros((len(raw), 1)) if raw.paused is None else raw.paused[:, None])
+        return np.concatenate(parts, axis=1, dtype=float)
+
+    def _unpack(self, series: Series, jumps: list[bool]) -> Samples:
+        time, values, joints = series.time[: len(jumps)], series.values[: len(jumps)], self._joints
+        blocks = (values[:, start : start + joints] for start in range(0, self._width, joints))
+        position, torque = next(blocks), next(blocks)
+        extras = self._extras or (False, False, False)
+        commands = [next(blocks) if present else None for present in extras[:2]]
+        paused = values[:, -1] > 0.0 if extras[2] else None
+        jump = np.array(jumps) if any(jumps) else None
+        return Samples(time, position, torque, paused, commands[0], commands[1], jump)
+
+    def _clean(self, series: Series, final: bool = False) -> Samples:
+        moved: list[float] = []
+        if len(series.time):
+            self._count_time(series.time)
+            series = self._repeats.push(self._with_values(series))
+        if len(series.time):
+            position = series.values[:, : self._joints]
+            moved = chords(position, position[0] if self._position is None else self._position)
+            self._position = position[-1].copy()
+            self._kept += len(moved)
+            series = Series(self._metronome.push(series.time, moved), series.values)
+        jumps = self._jumps.push(series.time.tolist(), moved, final)
+        series = series.after(self._undecided)
+        self._undecided = series.tail(len(jumps)) if len(jumps) < len(series.time) else None
+        return self._unpack(series, jumps)
+
+    def _count_time(self, time: Array) -> None:
+        if time[-1] - self.duration > LONGEST_STEP:
+            steps = np.diff(time, prepend=self.duration)
+            self._gaps += int((steps > LONGEST_STEP).sum())
+            self._silence += float(steps[steps > LONGEST_STEP].sum())
+        self._timed += len(time)
+        self.duration = float(time[-1])
+
+    def _with_values(self, series: Series) -> Series:
+        joints = self._joints
+        present = np.abs(series.values[:, : 2 * joints]) < _LARGEST_VALUE
+        measured = series.values[:, joints : 2 * joints].any(axis=1)
+        usable = present.all(axis=1) & measured
+        if usable[-1]:
+            self._lack = None
+        elif not present[-1, :joints].all():
+            self._lack = _NO_POSITION
+        else:
+            self._lack = _NO_EFFORT if measured[-1] else _ZERO_EFFORT
+        if usable.all():
+            return series
+        self._missing += int((~usable).sum())
+        return Series(series.time[usable], series.values[usable])

@@ -8,10 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from simgap_ros.errors import InputError, SignalError
+from simgap_ros.signals.raw import MOST_JOINTS
 
 _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
 _NOT_AN_ARM = re.compile("finger|gripper|knuckle|thumb|wheel|caster")
 _EXACT, _PREFIXED, _NUMBER = 3, 2, 1
+_PATIENCE = 200  # samples of other joints, such as a gripper's, before the arm's are missed
+_CACHED_ORDERS = 64
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,59 @@ class Match:
 
     names: tuple[str, ...]
     quality: int
+
+
+class JointPicker:
+    """Picks the arm's columns from a stream, where other joints may have their own messages."""
+
+    def __init__(self, wanted: Sequence[str], chosen: Sequence[str] | None) -> None:
+        self._wanted, self._chosen = wanted, chosen
+        self._match: Match | None = None
+        self._columns: dict[tuple[str, ...], list[int] | None] = {}
+        self._strangers: dict[str, None] = {}
+        self._unmatched = 0
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._match.names if self._match else ()
+
+    @property
+    def problem(self) -> SignalError | None:
+        """Set while samples have come, but none with the arm's joints."""
+        if self._match or not self._unmatched:
+            return None
+        return unknown_joints(self._chosen or self._wanted, list(self._strangers))
+
+    def require_match(self) -> None:
+        if (problem := self.problem) is not None:
+            raise problem
+
+    def columns(self, names: tuple[str, ...], samples: int) -> list[int] | None:
+        """Where the arm's joints are among `names`; None if these are other joints."""
+        if names not in self._columns:
+            if len(self._columns) >= _CACHED_ORDERS:
+                self._columns.clear()
+            self._columns[names] = self._find(names)
+        if self._match is None:
+            self._strangers = dict.fromkeys([*self._strangers, *names][:MOST_JOINTS])
+            self._unmatched += samples
+            if self._unmatched > _PATIENCE:
+                self.require_match()
+        return self._columns[names]
+
+    def _find(self, names: tuple[str, ...]) -> list[int] | None:
+        if len(names) > MOST_JOINTS:
+            raise SignalError(
+                f"The data name more than {MOST_JOINTS} joints.", "Use the arm's own topic."
+            )
+        if not (self._match and set(self._match.names) <= set(names)):
+            match = match_joints(self._wanted, names, self._chosen)
+            if match is None or (self._match and match.quality < self._match.quality):
+                return None
+            if self._match:
+                raise several_arms([self._match.names, match.names])
+            self._match = match
+        return [names.index(name) for name in self._match.names]
 
 
 def match_joints(
@@ -62,7 +118,7 @@ def several_arms(candidates: Sequence[Sequence[str]]) -> SignalError:
 def unknown_joints(wanted: Sequence[str], names: Sequence[str]) -> SignalError:
     shown = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
     return SignalError(
-        f"The model's {len(wanted)} joints ({', '.join(wanted)}) are not among the "
+        f"The arm's joints ({', '.join(wanted)}) are not among the "
         f"{len(names)} joint names in the data ({shown or 'none'}).",
         "Check --robot, or list the data's names from the base to the tip with --joints "
         "(the `joints` parameter of the node).",

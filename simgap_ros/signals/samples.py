@@ -20,6 +20,7 @@ class Samples:
     paused: Mask | None = None  # the driver's own mode says that this is no free motion
     commanded_position: Array | None = None
     commanded_torque: Array | None = None
+    jump: Mask | None = None  # the sample does not continue the motion before it
 
     def __len__(self) -> int:
         return len(self.time)
@@ -39,8 +40,11 @@ def join_samples(parts: Sequence[Samples]) -> Samples:
     joined = {}
     for field in fields(Samples):
         values = [getattr(part, field.name) for part in parts]
-        if field.name == "paused" and any(value is not None for value in values):
-            values = [np.zeros(len(p), bool) if p.paused is None else p.paused for p in parts]
+        if field.name in ("paused", "jump") and any(value is not None for value in values):
+            values = [
+                np.zeros(len(part), bool) if value is None else value
+                for part, value in zip(parts, values, strict=True)
+            ]
         if all(value is not None for value in values):
             joined[field.name] = np.concatenate(values)
     return Samples(**joined)

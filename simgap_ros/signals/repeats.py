@@ -1,0 +1,105 @@
+"""Tell values that are merely sent again from an arm that is truly at rest."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.signals.series import Series
+
+LONGEST_HOLD = 0.1  # s; values that stand for longer are at rest, or frozen
+_MOVING = 0.05  # rad/s, at which any encoder changes between two samples
+_HARDEST_STOP = 30.0  # rad/s², above what these arms' brakes and controllers do
+_SPEED_SPAN = 0.02  # s, long enough to average out an encoder that flickers by one count
+_NOISE_SPAN = 0.4  # s before a hold in which the torque's noise is judged
+_NOISY = 0.25  # share of samples at which a noisy torque turns round; white noise has 2/3
+_FEWEST = 6  # samples that can show noise
+
+
+class RepeatFilter:
+    """Drops repeated values, which would make stairs of a smooth motion.
+
+    Values that stand for long are a rest only if the arm came to a halt and the torque had no
+    noise before, as in a simulator. Otherwise the stream is frozen, until a value changes.
+    """
+
+    def __init__(self, joints: int) -> None:
+        self._joints = joints
+        self.repeated = 0  # samples
+        self.frozen = 0
+        self.frozen_since: float | None = None  # s, while it lasts
+        self._history: Series | None = None
+        self._position_since = self._values_since = -np.inf
+        self._was_moving = False
+        self._judged = (-np.inf, False)  # when the latest long hold began, and if it is frozen
+        self._held = (False, False)  # the latest sample repeated the position, and the torque too
+
+    def push(self, series: Series) -> Series:
+        if not len(series.time):
+            return series
+        known = series.after(self._history)
+        time, joints = known.time, self._joints
+        first = max(len(time) - len(series.time), 1)
+        keep_from = np.searchsorted(time, time[-1] - _NOISE_SPAN - LONGEST_HOLD) - 1
+        self._history = known.tail(max(int(keep_from), 0))
+        same = known.values[first:, : 2 * joints] == known.values[first - 1 : -1, : 2 * joints]
+        still = same[:, :joints].all(axis=1)
+        if not still.any():
+            self._held, self.frozen_since = (False, False), None
+            return series
+        keep = np.ones(len(series.time), bool)
+        keep[len(keep) - len(still) :] = self._fresh(known, first, still, same.all(axis=1))
+        return Series(series.time[keep], series.values[keep])
+
+    def _fresh(self, known: Series, first: int, still: Array, same: Array) -> list[bool]:
+        times = known.time[first - 1 :].tolist()
+        speeds = self._speeds(known, first - 1).tolist()
+        fresh = []
+        for index, held in enumerate(zip(still.tolist(), same.tolist(), strict=True)):
+            if held[0] and not self._held[0]:
+                self._position_since, self._was_moving = times[index], speeds[index] > _MOVING
+            if held[1] and not self._held[1]:
+                self._values_since = times[index]
+            self._held, self.frozen_since = held, None
+            now = times[index + 1]
+            stale = held[0] and self._was_moving and self._stale(known, self._position_since, now)
+            if held[1] and not stale:
+                stale = self._stale(known, self._values_since, now)
+            fresh.append(not stale)
+        return fresh
+
+    def _stale(self, known: Series, since: float, now: float) -> bool:
+        if now - since < LONGEST_HOLD:
+            self.repeated += 1
+            return True
+        if self._judged[0] != since:
+            self._judged = (since, self._cannot_be_rest(known, since))
+        if self._judged[1]:
+            self.frozen += 1
+            self.frozen_since = since
+        elif since == self._position_since:
+            self._was_moving = False
+        return self._judged[1]
+
+    def _speeds(self, known: Series, start: int) -> Array:
+        """The mean speed just before each sample from `start` on."""
+        time, position = known.time, known.values[:, : self._joints]
+        earlier = np.maximum(np.searchsorted(time, time[start:] - _SPEED_SPAN) - 1, 0)
+        moved = np.abs(position[start:] - position[earlier]).max(axis=1)
+        return moved / np.maximum(time[start:] - time[earlier], _SPEED_SPAN)
+
+    def _cannot_be_rest(self, known: Series, since: float) -> bool:
+        start, end = np.searchsorted(known.time, [since - _NOISE_SPAN, since], side="right")
+        time, values = known.time[start:end], known.values[start:end, : 2 * self._joints]
+        changed = np.flatnonzero(np.diff(values, axis=0, prepend=np.nan).any(axis=1))
+        if len(changed) < 2:
+            return False
+        time, (position, torque) = time[changed], np.hsplit(values[changed], 2)
+        earlier = max(int(np.searchsorted(time, time[-1] - _SPEED_SPAN)) - 1, 0)
+        span = time[-1] - time[earlier]
+        speed = np.abs(position[-1] - position[earlier]).max() / span
+        if speed > _MOVING + _HARDEST_STOP * span / 2.0:
+            return True
+        steps = np.diff(torque, axis=0)
+        turns = (steps[1:] * steps[:-1] < -1e-12).sum(axis=0)
+        return self._held[1] and len(time) >= _FEWEST and np.median(turns) > _NOISY * len(time)
