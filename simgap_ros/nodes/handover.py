@@ -100,8 +100,9 @@ class Handover:
                 "Look at its configured load before the arm moves.",
             )
         if not reply.result().success:
+            reason = reply.result().error.strip().rstrip(".") or "it gave no reason"
             raise RefusedError(
-                f"The driver refused the load: {reply.result().error.strip() or 'no reason given'}.",
+                f"The driver refused the load: {reason}.",
                 "It takes a load only while idle: deactivate the arm's controller first.",
             )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -82,7 +83,8 @@ def declare_monitor(node: Node) -> MonitorParameters:
         driver = ""
     else:
         joint_topics = tuple(dict.fromkeys((driver + preset.topic, topics.JOINT_STATES)))
-    usual = (*joint_topics, *(driver + name for name in _STATE_TOPICS))
+    beside = _driver_namespace(node.resolve_topic_name(joint_topics[0]))
+    usual = (*joint_topics, *(f"{beside}/{name}" for name in _STATE_TOPICS))
     return MonitorParameters(
         robot=robot,
         settings=declare_settings(node),
@@ -114,3 +116,8 @@ def _declare_name(node: Node, parameter: str, default: str, description: str) ->
 
 def _is_remapped(node: Node, topic: str) -> bool:
     return bool(node.resolve_topic_name(topic) != node.resolve_topic_name(topic, only_expand=True))
+
+
+def _driver_namespace(joint_topic: str) -> str:
+    """Franka's joint states lie one level below its driver's namespace, and others' right in it."""
+    return re.sub(r"(/franka|/franka_robot_state_broadcaster)?/[^/]*$", "", joint_topic)

@@ -1,0 +1,159 @@
+"""Nodes that die, hang or are stopped, and drivers that do."""
+
+import os
+import signal
+
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
+from rig import EPOCH, joint_states, moving
+
+from simgap_ros.nodes import topics
+from simgap_ros.simulation.study import TOOL
+from simgap_ros.store.files import load_calibration
+
+MASS = TOOL[0]
+
+
+def test_a_killed_monitor_resumes_with_the_twin_that_it_had_announced(rig):
+    station, state = rig.station(), rig.folder / "state"
+    monitor, _ = station.watching(state=state)
+    station.drive(moving(11, 13))
+    start = 13
+    while not station.events("calibration") and start < 28:
+        station.drive(moving(start, start + 1, TOOL))
+        start += 1
+    adopted = station.await_event("calibration")
+
+    rig.stop(monitor, signal.SIGKILL)
+
+    assert load_calibration(state).payload.mass == adopted.payload.inertia.m
+    station.withdraw()
+    for name in (topics.PAYLOAD, topics.INERTIAL_PARAMETERS, topics.EVENTS):
+        station.heard[name].clear()
+    station.monitor(state=state)
+    twin = rig.until(lambda: station.newest(topics.INERTIAL_PARAMETERS))
+    assert (twin.calibration_id, twin.confirmed) == (adopted.calibration_id, False)
+    assert twin.payload.inertia == adopted.payload.inertia
+    station.advertise()
+    rig.until(lambda: station.status and station.status.samples == 0)
+    station.drive(moving(30, 40, TOOL))
+    rig.until(lambda: station.newest(topics.INERTIAL_PARAMETERS).confirmed)
+    assert not station.events("alarm", "commissioned", "calibration")
+
+
+def test_a_hanging_then_dead_calibrator_stops_nothing_and_its_successor_finishes_the_job(rig):
+    station = rig.station()
+    _, calibrator = station.watching()
+    calibrator.signal(signal.SIGSTOP)
+
+    station.drive(moving(11, 13))
+    station.drive(moving(13, 24, TOOL), wait_for_fits=False)
+
+    assert station.events("alarm") and not station.events("calibration")
+    assert station.status.calibrator in ("late", "failed", "absent")
+    assert station.status.dropped == 0
+    station.await_diagnostic("Calibrator", lambda entry: entry.level != DiagnosticStatus.OK)
+
+    rig.stop(calibrator, signal.SIGKILL)
+    station.calibrator()
+    station.await_status(lambda status: status.calibrator == "idle")
+    station.drive(moving(24, 34, TOOL))
+    assert station.await_event("calibration").payload.inertia.m == pytest.approx(MASS, rel=0.02)
+
+
+def test_a_driver_that_stops_is_reported_and_watched_again_when_it_returns(rig):
+    station = rig.station()
+    station.monitor()
+    station.drive(moving(0, 12))
+    assert station.status.calibrator == "absent"
+    station.await_diagnostic("Calibrator", lambda entry: "No calibrator" in entry.message)
+
+    station.withdraw()
+
+    assert "stopped" in station.await_status(lambda status: status.state == "waiting").message
+    station.await_diagnostic("Input", lambda entry: entry.level == DiagnosticStatus.ERROR)
+
+    # It comes back with a clock that has started again, as a looping bag's does.
+    later, earlier_epoch = moving(17, 23), EPOCH - 100.0
+    station.drive(later, joint_states(later, station.arm.joint_names, earlier_epoch))
+    assert station.await_status(lambda status: status.state == "watching").dropped == 0
+    assert not station.events("alarm")
+    loaded = moving(23, 25, TOOL)
+    station.drive(loaded, joint_states(loaded, station.arm.joint_names, earlier_epoch))
+    stamp = station.await_event("alarm").header.stamp
+    assert stamp.sec + stamp.nanosec * 1e-9 - earlier_epoch == pytest.approx(23.25, abs=0.3)
+
+
+def test_a_monitor_that_is_starved_says_so_and_counts_what_it_lost(rig):
+    station = rig.station()
+    monitor = station.monitor()
+    station.advertise(qos=topics.BEST_EFFORT_STREAM)
+    publisher = station.connect()
+    messages = list(joint_states(moving(0, 15, rate=1000.0), station.arm.joint_names))
+    early, flood, last = messages[:10], messages[10:-1], messages[-1]
+    rig.until(lambda: publisher.publish(early.pop(0)) or not early)
+    before = station.await_status(lambda status: status.samples).samples
+
+    monitor.signal(signal.SIGSTOP)
+    for message in flood:
+        publisher.publish(message)
+    monitor.signal(signal.SIGCONT)
+
+    station.await_status(lambda status: status.samples > before + 10)
+    publisher.publish(last)
+    status = station.await_status(lambda status: status.samples + status.dropped >= len(flood))
+    assert status.dropped >= len(flood) - topics.STREAM_DEPTH
+    assert status.samples + status.dropped <= len(messages)
+    assert any("lost" in warning for warning in status.warnings)
+
+
+def test_two_arms_in_two_namespaces_share_nothing(rig):
+    left, right = rig.station("/left"), rig.station("/right")
+    for station in (left, right):
+        station.monitor(state=""), station.calibrator()
+    for station in (left, right):
+        station.await_status(lambda status: status.calibrator != "absent")
+        station.drive(moving(0, 13))
+
+    left.drive(moving(13, 23, TOOL))
+    right.drive(moving(13, 15))
+
+    assert left.await_event("calibration").payload.inertia.m == pytest.approx(MASS, rel=0.02)
+    assert not right.events("alarm", "calibration")
+    assert right.newest(topics.PAYLOAD).inertia.m == 0.0
+    stored = {
+        side: load_calibration(rig.folder / "ros" / "simgap" / side / "fr3").payload.mass
+        for side in ("left", "right")
+    }
+    assert stored == {"left": pytest.approx(MASS, rel=0.02), "right": 0.0}
+    twin_of_left = rig.start("monitor", "/left", robot="fr3")
+    assert rig.end_of(twin_of_left) == 2
+    assert "state folder" in twin_of_left.stderr
+
+
+def test_run_restarts_a_killed_calibrator_and_ends_every_process_on_a_double_ctrl_c(rig):
+    station = rig.station("/cell")
+    run = rig.simgap("run", "--robot", "fr3", "--ros-args", "-r", "__ns:=/cell")
+    station.await_status(lambda status: status.calibrator != "absent")
+
+    def calibrators():
+        return {pid for pid, command in run.members().items() if "nodes.calibrator" in command}
+
+    (first,) = calibrators()
+    os.kill(first, signal.SIGKILL)
+    rig.until(lambda: calibrators() - {first})
+    run.signal(signal.SIGINT)
+
+    assert rig.stop(run, signal.SIGINT) == 0
+    assert not run.members()
+
+
+def test_no_node_outlives_a_killed_run(rig):
+    run = rig.simgap("run", "--robot", "fr3", "--state", "none")
+    rig.until(lambda: any("nodes.visualizer" in command for command in run.members().values()))
+    run.expected = True
+
+    run.popen.kill()
+
+    rig.until(lambda: not run.members())
+    assert run.popen.wait() == -signal.SIGKILL
