@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from simgap_ros.calibration.refit import Fit, Fitter
 from simgap_ros.calibration.selection import ENTRY_COST, Support
 from simgap_ros.errors import FitError
@@ -81,7 +79,7 @@ def _cross_validated(fitter: Fitter, fit: Fit) -> Fit:
 
     def held_out_error(without: str) -> float:
         sizes = {name: size for name, size in fit.support.sizes.items() if name != without}
-        return float(np.sum(fitter.grams.held_out(fitter.root(sizes))[1]))
+        return fitter.grams.held_out(fitter.root(sizes))[1]
 
     error = held_out_error("") if fit.groups else 0.0
     groups = tuple(name for name in fit.groups if held_out_error(name) > error)

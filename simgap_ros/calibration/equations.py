@@ -23,7 +23,6 @@ class Equations:
     """target ≈ design @ x, where x is a step in every coefficient and then a torque delay."""
 
     time: Array  # (equations,) s
-    segment: Indices  # (equations,) counts up at each gap
     run: Indices  # (equations,) which log; each has sensor offsets of its own
     design: Array  # (equations, joints, coefficients + 1)
     target: Array  # (equations, joints) N m
@@ -35,6 +34,10 @@ class Equations:
 
     def __getitem__(self, selection: slice | Mask) -> Equations:
         return Equations(*(getattr(self, field.name)[selection] for field in fields(self)))
+
+    def then(self, later: Equations) -> Equations:
+        pairs = ([getattr(part, field.name) for part in (self, later)] for field in fields(self))
+        return Equations(*(np.concatenate(pair) for pair in pairs))
 
     @property
     def duration(self) -> float:
@@ -68,8 +71,8 @@ class Equations:
 def equations_of(rows: Rows, coefficients: Array) -> Equations:
     """The rows' equations for what `coefficients` leave unexplained."""
     steps = np.diff(rows.time, prepend=-np.inf)
-    fresh = (np.diff(rows.segment, prepend=rows.segment[:1]) != 0) | (steps <= 0.0)
-    follows = ~fresh & (steps < 1.5 * ROW_PERIOD)
+    unbroken = np.diff(rows.segment, prepend=rows.segment[:1]) == 0
+    follows = unbroken & (np.abs(steps - ROW_PERIOD) < 0.5 * ROW_PERIOD)
     middles = np.flatnonzero(follows[:-1] & follows[1:])
     middles = middles[middles % 2 == 1]
 
@@ -81,7 +84,6 @@ def equations_of(rows: Rows, coefficients: Array) -> Equations:
 
     return Equations(
         time=rows.time[middles],
-        segment=np.cumsum(fresh)[middles],
         run=rows.segment[middles] // SEGMENTS_PER_LOG,
         design=np.concatenate([pooled(rows.regressor), pooled(rows.torque_rate)[..., None]], 2),
         target=pooled(rows.residual(coefficients)),

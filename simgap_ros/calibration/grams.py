@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,55 +12,74 @@ from simgap_ros.arrays import Array
 FOLDS = 8
 
 
-class Grams:
-    """`gram` and `moment` give a step x in the coefficients the log-likelihood mᵀx − ½xᵀGx."""
+class Marginal(NamedTuple):
+    """A step x in the coefficients has the log-likelihood momentᵀx − ½xᵀ·gram·x."""
 
+    gram: Array
+    moment: Array
+    gain: Array  # the likeliest nuisances are gain @ [−x, 1]
+
+
+class Grams:
     def __init__(self, whitened: Array, nuisance_root: Array) -> None:
-        """`whitened` is (equations, joints, columns): coefficients, the delay, then the target."""
-        self._size = whitened.shape[2] - 2
-        self._root = nuisance_root
-        flat = [part.reshape(-1, part.shape[2]) for part in np.array_split(whitened, FOLDS)]
+        """`whitened` (equations, joints, columns) ends with the design and the target.
+
+        It begins with what a step does, which are the design's own columns unless given apart.
+        """
+        self._root, self._size = nuisance_root, len(nuisance_root) - 1
+        width = whitened.shape[2]
+        self._order = np.r_[: self._size, width - len(nuisance_root) - 1 : width]
+        flat = [part.reshape(-1, width) for part in np.array_split(whitened, FOLDS)]
         self._blocks = np.array([part.T @ part for part in flat])
         self._whole = self._blocks.sum(axis=0)
-        self._gain, self.gram, self.moment = self._marginal(self._whole)
+        self._all = self._marginal(self._whole)
+        self.gram, self.moment = self._all.gram, self._all.moment
 
     def solution(self, step: Array) -> Array:
         """The step plus the nuisances' likeliest values, in the columns of the design."""
-        return _with_nuisances(step, self._gain)
+        return np.append(step, 0.0) + self._all.gain @ np.append(-step, 1.0)
 
-    def held_out(self, root: Array) -> tuple[Array, Array]:
-        """For each block, the solution fitted without it and its squared error on it.
+    def held_out(self, root: Array) -> tuple[Array, float]:
+        """For each block the solution fitted without it, and their whole squared error on them.
 
         The step's prior is `root` times a standard normal vector.
         """
-        solutions = np.array(
-            [
-                _with_nuisances(posterior(gram, moment, root)[0], gain)
-                for gain, gram, moment in self._without_each
-            ]
-        )
-        errors = np.column_stack([solutions, -np.ones(FOLDS)])
-        return solutions, np.einsum("ki,kij,kj->k", errors, self._blocks, errors)
+        solutions, error = [], 0.0
+        for block, (gram, moment, gain) in zip(self._blocks, self._without_each, strict=True):
+            step = posterior(gram, moment, root)[0]
+            nuisances = gain @ np.append(-step, 1.0)
+            solutions.append(np.append(step, 0.0) + nuisances)
+            weights = np.bincount(self._order, np.concatenate([step, nuisances, [-1.0]]))
+            error += float(weights @ block @ weights)
+        return np.array(solutions), error
+
+    def dispersion(self, root: Array) -> Array:
+        """By coefficient, the variance among blocks over that which the noise model expects."""
+        step, covariance = posterior(self.gram, self.moment, root)
+        variance, moved, expected = np.diag(covariance), [], []
+        for gram, moment, _ in self._without_each:
+            other, wider = posterior(gram, moment, root)
+            weight = 1.0 / np.maximum(np.diag(wider), np.finfo(float).tiny)
+            moved.append(weight * (other - step) ** 2)
+            expected.append(weight * (np.diag(wider) - variance))
+        return np.sum(moved, axis=0) / np.maximum(np.sum(expected, axis=0), 1e-3)
 
     @cached_property
-    def _without_each(self) -> list[tuple[Array, Array, Array]]:
+    def _without_each(self) -> list[Marginal]:
         return [self._marginal(self._whole - block) for block in self._blocks]
 
-    def _marginal(self, products: Array) -> tuple[Array, Array, Array]:
-        root, size = self._root, self._size
-        cross = root.T @ products[:-1]
-        weights = np.linalg.solve(np.eye(root.shape[1]) + cross[:, :-1] @ root, cross)
-        reduced = products[:size] - cross[:, :size].T @ weights
-        gram = reduced[:, :size]
-        return root @ weights, 0.5 * (gram + gram.T), reduced[:, -1]
+    def _marginal(self, products: Array) -> Marginal:
+        root, steps, design = self._root, self._order[: self._size], self._order[self._size : -1]
+        wanted = np.append(steps, self._order[-1])
+        rows = root.T @ products[design]
+        cross = rows[:, wanted]
+        weights = np.linalg.solve(np.eye(root.shape[1]) + rows[:, design] @ root, cross)
+        reduced = products[np.ix_(steps, wanted)] - cross[:, :-1].T @ weights
+        gram = reduced[:, :-1]
+        return Marginal(0.5 * (gram + gram.T), reduced[:, -1], root @ weights)
 
 
 def posterior(gram: Array, moment: Array, root: Array) -> tuple[Array, Array]:
     """Mean and covariance of x = root·z, for a standard normal prior on z."""
     covariance = root @ np.linalg.solve(np.eye(root.shape[1]) + root.T @ gram @ root, root.T)
     return covariance @ moment, covariance
-
-
-def _with_nuisances(step: Array, gain: Array) -> Array:
-    padded = np.append(step, 0.0)
-    return padded + gain[:, -1] - gain[:, :-1] @ padded

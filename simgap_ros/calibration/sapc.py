@@ -29,30 +29,38 @@ _MOST_PASSES = 4  # of learning the noise from one support's residual and select
 
 
 def calibrate(
-    twin: Twin, rows: Rows, settings: Settings | None = None, nuisance: Nuisance | None = None
+    twin: Twin,
+    rows: Rows,
+    settings: Settings | None = None,
+    nuisance: Nuisance | None = None,
+    before: Rows | None = None,
 ) -> Calibration:
     """The twin with the sparse change that the rows show.
 
     `nuisance` is what is believed of the twin's own error. It widens every support and interval,
     and never enters the change. None stands for a new run, whose sensor offsets are unknown.
+    Rows from just `before` the change let the step in torque at its onset count too.
     """
     settings, arm = settings or Settings(), twin.arm
     priors = change_priors(arm, offsets=nuisance is not None)
     nuisance = nuisance or Nuisance.of_new_run(twin)
     equations = _checked(equations_of(rows, twin.coefficients + nuisance.mean))
+    earlier = equations_of(
+        rows[:0] if before is None else before, twin.coefficients + nuisance.mean
+    )
     root = nuisance_root(nuisance)
     screened = screen(equations, arm.layout, _dense_root(priors, root), _stiction(twin), settings)
-    fitter, choice, noise = _select(twin, screened, priors, root, settings)
+    fitter, choice, noise = _select(twin, screened, earlier, priors, root, settings)
     fit = fitter.whole(choice.fit)
     solution = fitter.grams.solution(fit.step + fit.minor)
-    before, _ = fitter.grams.held_out(fitter.root({}))
+    without, _ = fitter.grams.held_out(fitter.root({}))
     after, _ = fitter.grams.held_out(fitter.root(fit.support.sizes))
     calibration = summarise(
         _changed(twin, fit.step),
-        _covariance(fitter, fit, after),
+        _covariance(fitter, fit),
         selected=fit.groups,
         ties=tuple(_tie(twin, fitter.whole(tied)) for tied in choice.ties),
-        held_out_before=_held_out_rms(screened.equations, before),
+        held_out_before=_held_out_rms(screened.equations, without),
         held_out_after=_held_out_rms(screened.equations, after),
     )
     faults = shortcomings(fitter, fit, screened.equations, solution, noise)
@@ -60,22 +68,29 @@ def calibrate(
 
 
 def _select(
-    twin: Twin, screened: Screened, priors: dict[str, GroupPrior], root: Array, settings: Settings
+    twin: Twin,
+    screened: Screened,
+    before: Equations,
+    priors: dict[str, GroupPrior],
+    root: Array,
+    settings: Settings,
 ) -> tuple[Fitter, Choice, EquationNoise]:
     """The noise comes from a fit and the fit from the noise, so alternate from the dense fit."""
     equations, solution = screened.equations, screened.solution
     known = None if twin.baseline is None else twin.baseline.noise
-    seen = []
+    earlier, seen = np.zeros_like(before.target), []
     for _ in range(_MOST_PASSES):
         residual = equations.residual(solution)
         noise = learn_noise(equations, residual, _stiction(twin, solution), known)
-        grams = Grams(whiten(equations, residual, noise), root)
+        grams = Grams(whiten(equations, residual, noise, before, earlier), root)
         ranked = rank_supports(grams.gram, grams.moment, priors)
         if set(ranked[0].sizes) in seen:
             break
         seen.append(set(ranked[0].sizes))
         best = prior_root(priors, ranked[0].sizes, twin.arm.layout.size)
-        solution = grams.solution(posterior(grams.gram, grams.moment, best)[0])
+        step, _ = posterior(grams.gram, grams.moment, best)
+        solution = grams.solution(step)
+        earlier = before.residual(solution - np.append(step, 0.0))
     usual = np.zeros(twin.arm.joints) if known is None else known.misfit
     fitter = Fitter(twin, grams, priors, Floor(twin.arm, equations, settings, usual))
     return fitter, choose(fitter, ranked), noise
@@ -116,15 +131,14 @@ def _tie(twin: Twin, fit: Fit) -> Tie:
     return Tie(tied.support, tied.change, float(tied.payload[0]))
 
 
-def _covariance(fitter: Fitter, fit: Fit, without_blocks: Array) -> Array:
-    """The fit's covariance, widened for any coefficient on which the blocks disagree by more.
+def _covariance(fitter: Fitter, fit: Fit) -> Array:
+    """The fit's covariance, widened where the blocks disagree by more than it allows.
 
     Groups that were adopted earlier and stay get what these data alone could say of them.
     """
     twin, covariance = fitter.twin, fit.covariance.copy()
-    variance = np.diag(covariance)
-    jackknife = (FOLDS - 1) * without_blocks[:, :-1].var(axis=0)
-    widening = np.sqrt(np.maximum(jackknife / np.where(variance > 0.0, variance, np.inf), 1.0))
+    dispersion = fitter.grams.dispersion(fitter.root(fit.support.sizes))
+    widening = np.sqrt(np.maximum(dispersion, 1.0))
     for part in twin.arm.layout.groups.values():
         widening[part] = widening[part][0]  # one factor keeps the group's correlations meaningful
     covariance *= np.outer(widening, widening)

@@ -77,13 +77,21 @@ def robust_scale(residual: Array, stillness: Array) -> Array:
     return np.maximum(scales, QUIETEST)
 
 
-def whiten(equations: Equations, residual: Array, noise: EquationNoise) -> Array:
+def whiten(
+    equations: Equations, residual: Array, noise: EquationNoise, before: Equations, earlier: Array
+) -> Array:
     """The design and then the target, (equations, joints, columns), with unit white noise.
 
-    Equations in which the present fit's `residual` is an outlier are weighted down.
+    Equations in which the present fit's `residual` is an outlier are weighted down. Those from
+    `before` the change, with the residual `earlier`, lead the others; the columns of a step, zero
+    for them, then come first.
     """
-    extra = np.dstack([equations.target, np.ones_like(residual), residual])
-    standard, _ = _innovations(equations, np.concatenate([equations.design, extra], axis=2), noise)
+    stepped = []
+    if len(before):
+        stepped = [np.pad(equations.design[..., :-1], [(len(before), 0), (0, 0), (0, 0)])]
+        equations, residual = before.then(equations), np.vstack([earlier, residual])
+    columns = [*stepped, equations.design, equations.target, np.ones_like(residual), residual]
+    standard, _ = _innovations(equations, np.dstack(columns), noise, onset=len(before))
     standard *= _OUTLIER / np.maximum(np.abs(standard[..., -1:]), _OUTLIER)
     equations.absorb_offsets(standard[..., :-2], standard[..., -2])
     return standard[..., :-2]
@@ -99,9 +107,12 @@ def _at_least(noise: EquationNoise, known: Noise) -> EquationNoise:
     )
 
 
-def _innovations(equations: Equations, values: Array, noise: EquationNoise) -> tuple[Array, Array]:
+def _innovations(
+    equations: Equations, values: Array, noise: EquationNoise, onset: int = 0
+) -> tuple[Array, Array]:
     """Standardised innovations and their variances. The last axes of both inputs broadcast."""
     decays, loadings = _slow_parts(equations, noise)
+    decays[onset, -1] = 0.0  # a new load leaves a still joint holding another friction
     variance = noise.white**2 + (_CHATTER * loadings[:, -1]) ** 2
     result = np.empty(np.broadcast_shapes(values.shape, variance.shape))
     # Each slow part has unit variance, so its covariance is the identity less what has been learnt.
@@ -123,7 +134,7 @@ def _innovations(equations: Equations, values: Array, noise: EquationNoise) -> t
 def _slow_parts(equations: Equations, noise: EquationNoise) -> tuple[Array, Array]:
     """Decays and loadings, as (equations, parts, joints, candidates); stiction comes last."""
     elapsed = np.diff(equations.time, prepend=-np.inf)
-    elapsed[1:][np.diff(equations.run) != 0] = np.inf
+    elapsed[1:][(np.diff(equations.run) != 0) | (elapsed[1:] <= 0.0)] = np.inf
     elapsed, speed = elapsed[:, None, None], equations.speed[:, None, None]
     still = equations.stillness[..., None]
     rates = [
