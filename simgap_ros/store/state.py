@@ -65,7 +65,7 @@ class StateFolder:
     def __init__(self, path: Path, arm: Arm) -> None:
         self.path, self._arm, self._file = path, arm, path / CALIBRATION_FILE
         if not (path / LOCK_FILE).exists():
-            self.load()  # leave no lock file in a folder that is somebody else's
+            self.load()  # refuse before leaving a lock file in a folder that is somebody else's
         self._lock = lock(
             path / LOCK_FILE, _HANDOVER, "Stop that monitor, or give this one its own state folder."
         )

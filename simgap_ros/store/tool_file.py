@@ -35,9 +35,10 @@ def read_tool(path: Path | str) -> Tool:
     path = Path(path).expanduser()
     try:
         return _tool(_top_level(_text(path)), path.stem)
-    except yaml.YAMLError as error:
-        problem, remedy = f"it is not YAML ({' '.join(str(error).split())})", _EXAMPLE
-    except (ValueError, RecursionError) as error:
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        problem, remedy = f"line {line} is not YAML ({error.problem})", _EXAMPLE
+    except (ValueError, RecursionError, yaml.YAMLError) as error:
         problem, remedy = str(error), _EXAMPLE
     except OSError as error:
         problem, remedy = error.strerror or str(error), "Give the path of a YAML tool file."
@@ -111,6 +112,7 @@ def _text(path: Path) -> str:
     except UnicodeDecodeError:
         text = data.decode("cp1252", errors="replace")
     text = "\n".join(text.rstrip("\x1a").replace("\xa0", " ").expandtabs(4).splitlines())
+    text = re.sub(r"(?m)^```\w*$", "", text)  # pasted from a Markdown page
     return re.sub(r"(?m)^( *\w+) *[:=](?=\S| +\S)", r"\1: ", text)  # mass:0.8 and mass = 0.8
 
 
@@ -176,7 +178,8 @@ def _numbers(node: yaml.Node, names: Sequence[str], units: Mapping[str, float]) 
     if isinstance(node, yaml.MappingNode):
         given = _entries(node)
         if not set(names[:3]) <= set(given) <= set(names):
-            raise ValueError(f"{list(given)} should be {list(names)}")
+            found, line = ", ".join(given), node.start_mark.line + 1
+            raise ValueError(f"from line {line} it has {found}, and needs {', '.join(names[:3])}")
         return [_number(given[name], units) if name in given else 0.0 for name in names]
     if isinstance(node, yaml.SequenceNode) and not node.flow_style:
         return [_number(item, units) for item in node.value]

@@ -32,6 +32,7 @@ def read(tmp_path):
     [
         PLAIN,
         PLAIN.upper(),
+        f"```yaml\n{PLAIN}```\n",
         PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
         PLAIN.replace("\n", "\r"),
         PLAIN.encode("utf-16"),
