@@ -93,7 +93,9 @@ class DiagnosticsPublisher:
             )
             for status in statuses
         ]
-        worst = Level(min(max(leaf.level for leaf in leaves)[0], Level.STALE))
+        worst = (
+            Level.STALE if stale else Level(min(max(leaf.level[0] for leaf in leaves), Level.ERROR))
+        )
         group = DiagnosticStatus(
             level=bytes([worst]), name=f"/{name}", message=_GROUP_MESSAGES[worst]
         )

@@ -1,0 +1,84 @@
+"""Headless Chromium, driven over its DevTools pipe, so that no port is opened."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+
+_DEADLINE = 120  # s
+_FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync --remote-debugging-pipe"
+)
+
+
+class Browser:
+    def __init__(self, executable, profile):
+        flags = [
+            *_FLAGS.split(),
+            f"--user-data-dir={profile}",
+            *["--no-sandbox"] * (os.geteuid() == 0),
+        ]
+        # Chromium reads commands from descriptor 3 and answers on 4.
+        self._process = subprocess.Popen(
+            ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null', "sh", executable, *flags, "about:blank"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            start_new_session=True,
+        )
+        self._buffer, self._number, self._session, self._events = b"", 0, {}, []
+        target = self.call("Target.createTarget", url="about:blank")
+        self._session = self.call("Target.attachToTarget", flatten=True, **target)
+        for domain in ("Page", "Log", "Runtime", "Network"):
+            self.call(f"{domain}.enable")
+
+    def open(self, path, width=1200):
+        metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", **metrics)
+        self._events.clear()
+        self.call("Page.navigate", url=path.as_uri())
+        while not self._seen("Page.loadEventFired"):
+            self._events.append(self._read())
+
+    def evaluate(self, expression):
+        result = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
+        assert "exceptionDetails" not in result, result
+        return result["result"].get("value")
+
+    def text(self, selector):
+        return self.evaluate(f"document.querySelector({json.dumps(selector)}).innerText")
+
+    def console(self):
+        return self._seen("Log.entryAdded", "Runtime.consoleAPICalled", "Runtime.exceptionThrown")
+
+    def requests(self):
+        urls = [event["request"]["url"] for event in self._seen("Network.requestWillBeSent")]
+        return [url for url in urls if not url.startswith("data:")]
+
+    def call(self, method, **params):
+        self._number += 1
+        command = {"id": self._number, "method": method, "params": params, **self._session}
+        self._process.stdin.write(json.dumps(command).encode() + b"\0")
+        while (message := self._read()).get("id") != self._number:
+            self._events.append(message)
+        assert "error" not in message, message
+        return message["result"]
+
+    def close(self):
+        os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.communicate()
+
+    def _seen(self, *methods):
+        return [event["params"] for event in self._events if event.get("method") in methods]
+
+    def _read(self):
+        while b"\0" not in self._buffer:
+            assert select.select([self._process.stdout], [], [], _DEADLINE)[0], "Chromium is silent"
+            chunk = self._process.stdout.read(1 << 20)
+            assert chunk, "Chromium has exited"
+            self._buffer += chunk
+        message, self._buffer = self._buffer.split(b"\0", 1)
+        return json.loads(message)

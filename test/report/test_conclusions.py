@@ -1,0 +1,117 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from report_cases import TOOL, recorded, tool_change, trace, unchanged, with_tool
+
+from simgap_ros.calibration.result import Tie
+from simgap_ros.monitoring.events import EVENT_KINDS, Event, Status
+from simgap_ros.report import phrases
+from simgap_ros.report.conclusions import conclude_calibration, conclude_edit, conclude_run
+from simgap_ros.report.parts import part_states
+from simgap_ros.report.story import tell, tell_calibration
+
+LINK_6 = Tie(("link6",), np.zeros(112), 0.0)
+WATCHING = Status("watching", "The twin agrees.", confirmed=True)
+
+
+@pytest.mark.parametrize(
+    ("value", "interval", "expected"),
+    [
+        (0.80123, (0.79712, 0.80534), "0.801 ± 0.005 kg"),
+        (0.8, (0.789, 0.811), "0.800 ± 0.011 kg"),
+        (12.3, (7.3, 17.3), "12 ± 5 kg"),
+        (0.8, (0.8 - 1e-9, 0.8 + 1e-9), "0.8000 ± 0.0001 kg"),
+        (-0.0001, (-0.0501, 0.0499), "0.00 ± 0.05 kg"),
+        (0.1, (0.0, 0.9), "0.1 kg (0.0 to 0.9)"),
+        (0.8, (0.8, 0.8), "0.800 kg"),
+        (0.8, (-np.inf, np.inf), "about 0.80 kg"),
+    ],
+)
+def test_an_estimate_has_the_digits_of_its_interval_which_is_rounded_up(value, interval, expected):
+    assert phrases.estimate(value, interval, "kg") == expected
+
+
+def test_runs_of_parts_are_shortened():
+    names = ["link2", "link3", "joint4", "joint5", "joint6", "armature"]
+    assert phrases.groups(names) == "link 2, link 3, joints 4 to 6 and the rotors"
+
+
+def test_only_what_all_tied_supports_share_counts_as_changed():
+    states = part_states(["link7", "joint4"], [["link6", "joint4"]])
+    assert states == {"link7": "undecided", "link6": "undecided", "joint4": "changed"}
+    assert part_states(["joint4"], explained=False) == {"joint4": "undecided"}
+
+
+def test_a_clear_payload_is_stated_with_its_interval():
+    sentence = conclude_calibration(with_tool()).sentence
+    assert sentence == "The flange carries 0.800 ± 0.004 kg more than in the model."
+
+
+def test_a_tool_that_came_off_is_less_and_not_negative():
+    assert "0.080 ± 0.004 kg less" in conclude_calibration(with_tool(-0.1 * TOOL)).sentence
+
+
+@pytest.mark.parametrize(
+    "doubt",
+    [
+        {"flagged": True},
+        {"flagged": True, "tool": "gripper"},
+        {"flagged": True, "ties": (LINK_6,)},
+        {"flagged": True, "explained": False},
+        {"mass_deviation": 0.3},
+    ],
+)
+def test_a_doubtful_payload_is_never_stated_as_a_fact(doubt):
+    conclusion = conclude_calibration(with_tool(**doubt))
+    assert conclusion.tone in ("caution", "bad")
+    assert "carries" not in conclusion.sentence
+    assert "±" not in conclusion.sentence
+
+
+def test_a_tie_is_named_even_when_the_payload_is_safe():
+    tie = Tie(("link3", "link7"), np.zeros(112), 0.8)
+    assert "link 3 explains" in conclude_calibration(with_tool(ties=(tie,))).sentence
+
+
+def test_an_edit_says_whether_it_is_certified():
+    assert conclude_edit(with_tool(), certified=True).tone == "good"
+    assert "not certified" in conclude_edit(with_tool(), certified=False).sentence
+    assert conclude_edit(with_tool(flagged=True), certified=True).tone == "caution"
+
+
+@pytest.mark.parametrize("status", [None, Status("collecting", "Move."), Status("paused", "")])
+def test_an_open_alarm_outranks_an_earlier_calibration(status):
+    points, events = tool_change()
+    record = recorded(points, [*events, Event(19.0, "alarm", "Again.", onset=18.9)])
+    conclusion = conclude_run(record, with_tool(), status)
+    assert conclusion.label == "Undecided"
+    assert "19.0 s" in conclusion.sentence
+
+
+def test_silence_is_good_news_only_after_watching_motion():
+    quiet = recorded(trace(0, 10), [])
+    assert conclude_run(quiet, unchanged(), WATCHING).tone == "good"
+    assert conclude_run(quiet, unchanged(), replace(WATCHING, confirmed=False)).tone == "caution"
+    assert conclude_run(quiet, with_tool(flagged=True), WATCHING).tone == "caution"
+    assert conclude_run(recorded([], []), unchanged(), WATCHING).label == "Not watched"
+    assert conclude_run(recorded([], []), None).label == "Not watched"
+
+
+@pytest.mark.parametrize("kind", EVENT_KINDS)
+def test_every_event_is_told_in_narrow_lines_without_control_characters(kind):
+    told = tell(Event(3725.0, kind, "The tool '\x1b[2J\r' is " + "heavy " * 40))
+    assert told.lower().split()[:2] == ["1:02:05", kind]
+    assert all(line.isprintable() and len(line) <= 100 for line in told.split("\n"))
+
+
+def test_the_terminal_gives_the_flag_and_hides_what_is_not_determined():
+    calibration = with_tool(flagged=True, ties=(LINK_6,), next_step="Weigh it.")
+    payload = replace(calibration.payload, undetermined=("com_z",))
+    calibration = replace(calibration, payload=payload)
+    for told in (
+        tell(Event(1.0, "calibration", "Adopted.", calibration=calibration)),
+        tell_calibration(calibration),
+    ):
+        for expected in ("(20, -15, ?) mm", "leakage", "link 6", "do not trust", "Weigh it."):
+            assert expected in told

@@ -1,0 +1,47 @@
+import numpy as np
+from report_cases import recorded, tool_change, trace
+
+from simgap_ros.monitoring.events import Event
+from simgap_ros.report.envelope import BUCKETS, Envelope
+from simgap_ros.report.record import EVENTS_PER_KIND, RunRecord
+
+
+def test_a_day_of_rows_keeps_its_one_spike_and_its_gap():
+    time = np.arange(0, 86_400, 0.05)
+    time = time[(time < 30_000) | (time > 40_000)]
+    values = np.zeros((len(time), 1))
+    values[np.searchsorted(time, 70_000)] = 9.0
+    envelope = Envelope(0.0, 1)
+    for batch in np.array_split(np.arange(len(time)), 50):
+        envelope.add(time[batch], values[batch])
+    centres, low, high = envelope.band(0)
+    assert BUCKETS / 2 <= len(centres) <= BUCKETS
+    assert np.nanmax(high) == 9.0
+    assert abs(centres[np.nanargmax(high)] - 70_000) < 100
+    assert np.isnan(low[(centres > 30_200) & (centres < 39_800)]).all()
+    assert not np.isnan(low[(centres < 29_800) | (centres > 40_200)]).any()
+
+
+def test_many_contacts_are_counted_and_do_not_push_out_a_calibration():
+    contacts = [Event(20.0 + 8 * index, "contact", "A touch.") for index in range(10_000)]
+    points, events = tool_change()
+    record = recorded(points, events + contacts)
+    kinds = [event.kind for event in record.events()]
+    assert kinds == ["alarm", "calibration", *["contact"] * EVENTS_PER_KIND]
+    assert record.counts["contact"] == 10_000
+    assert ("calibration", 16.02) in record.marks()
+    assert len(record.marks()) <= 600
+
+
+def test_the_close_up_holds_only_rows_of_the_change_however_they_are_batched():
+    points, events = tool_change()
+    points += trace(20.0, 22, residual=7.0)
+    events.append(Event(20.5, "alarm", "Another change.", onset=20.0))
+    piecemeal = RunRecord()
+    for second in range(23):
+        piecemeal.add(
+            *([one for one in part if int(one.time) == second] for part in (points, events))
+        )
+    for record in (piecemeal, recorded(points, events)):
+        assert [row.residual[0] for row in record.close_up.before] == [3.0] * 121
+        assert {row.residual[0] for row in record.close_up.after} == {0.2}
