@@ -108,7 +108,9 @@ class Visualizer(Node):
     def _draw(self, arm: Arm, position: Array) -> None:
         now = time.monotonic()
         status = self._status if now - self._status_at < _SILENT_AFTER else None
-        view = View(status, self._twin, moving=now - self._positions_at < _SILENT_AFTER)
+        # A monitor that commissions anew has withdrawn its twin, which no message can say.
+        twin = None if status is not None and status.state == "commissioning" else self._twin
+        view = View(status, twin, moving=now - self._positions_at < _SILENT_AFTER)
         shapes = scene(skeleton(arm, position), view)
         self._markers.publish(marker_array(shapes, self._frame, self._drawn - shapes.keys()))
         self._drawn = set(shapes)

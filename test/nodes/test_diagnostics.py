@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from display_graph import (
+from display_cases import (
     ARM,
     CONFIG,
     JOINTS,
     LINK_6,
     WATCHING,
-    isolated_graph,
     with_tool,
 )
 
@@ -24,24 +23,23 @@ from simgap_ros.nodes.diagnostics_checks import HealthChecks, Level
 FLOWING = InputHealth("/joint_states", samples=1000, rate=1000.0, silence=0.01)
 
 
-@pytest.fixture(scope="module")
-def graph():
-    yield from isolated_graph()
-
-
-def test_both_rqt_monitors_get_every_arm_until_a_real_aggregator_runs(graph):
-    rqt, flat, trees = graph.node("rqt"), [], []
+def test_both_rqt_monitors_get_every_arm_until_a_real_aggregator_runs(rig):
+    rqt, flat, trees = rig.node("rqt"), [], []
     rqt.create_subscription(DiagnosticArray, "diagnostics", flat.append, 10)  # reliable, as rqt's
     rqt.create_subscription(DiagnosticArray, "/diagnostics_agg", trees.append, 10)
     left, right = (
-        DiagnosticsPublisher(graph.node("simgap_monitor", side)) for side in ("left", "right")
+        DiagnosticsPublisher(rig.node("simgap_monitor", side)) for side in ("left", "right")
     )
 
+    sent = []
+
     def publish():
+        sent.append(len(trees))
         left.publish(WATCHING, FLOWING, ARM, with_tool())
         right.publish(WATCHING, replace(FLOWING, silence=9.0), ARM, None)
 
-    graph.until(lambda: len(trees) > 3, publish)
+    rqt.create_timer(0.1, publish)
+    rig.until(lambda: len(trees) > 3)
     parts = ["Input", "Auditor", "Calibrator", *(f"Joint {number}" for number in range(1, 8))]
     levels = {status.name: status.level for array in flat for status in array.status}
     assert levels.keys() == {
@@ -56,11 +54,8 @@ def test_both_rqt_monitors_get_every_arm_until_a_real_aggregator_runs(graph):
         assert tree["/simgap left"] == DiagnosticStatus.OK
         assert tree["/simgap right"] == tree["/simgap right/Input"] == DiagnosticStatus.ERROR
 
-    graph.node("analyzers").create_publisher(DiagnosticArray, "/diagnostics_agg", 10)
-    counts = []
-    graph.until(
-        lambda: counts[-10:] == [len(trees)] * 10, lambda: (publish(), counts.append(len(trees)))
-    )
+    rig.node("analyzers").create_publisher(DiagnosticArray, "/diagnostics_agg", 10)
+    rig.until(lambda: sent[-10:] == [len(trees)] * 10)  # ten rounds without a tree
 
 
 def drifted(**drift):

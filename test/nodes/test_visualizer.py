@@ -1,7 +1,6 @@
 """Markers over real topics, held to the rules of RViz."""
 
-import subprocess
-import sys
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -9,17 +8,16 @@ import pinocchio
 import pytest
 import yaml
 from builtin_interfaces.msg import Time
-from display_graph import (
+from display_cases import (
     ARM,
     CENTRE,
     CONFIG,
-    DEADLINE,
     LINK_6,
     TURN,
     WATCHING,
-    isolated_graph,
     with_tool,
 )
+from rig import Rig
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
@@ -31,17 +29,13 @@ from simgap_ros.model import inertia
 from simgap_ros.model.writeback import urdf_text
 from simgap_ros.monitoring.events import Status
 from simgap_ros.nodes import messages, topics
+from simgap_ros.nodes.isolation import isolated_environment
 from simgap_ros.nodes.markers import quaternion
 from simgap_ros.nodes.markers_frames import base_frame
 from simgap_ros.nodes.markers_scene import COLOURS
 from simgap_ros.nodes.markers_transforms import Frames
 
 POSITION = np.array([0.4, -0.3, 0.2, -1.9, 0.5, 1.7, -0.6])
-
-
-@pytest.fixture(scope="module")
-def graph():
-    yield from isolated_graph()
 
 
 def poses_by_pinocchio():
@@ -68,8 +62,8 @@ def rgba(marker):
 class Viewer:
     """Says what a monitor would, and keeps markers as RViz does: by namespace and id."""
 
-    def __init__(self, graph):
-        self.graph, self.node, self.shown = graph, graph.node("viewer", "cell"), {}
+    def __init__(self, rig):
+        self.rig, self.node, self.shown = rig, rig.node("viewer", "cell"), {}
         self.out = {
             name: self.node.create_publisher(kind, name, qos)
             for name, (kind, qos) in topics.OUTPUTS.items()
@@ -91,7 +85,9 @@ class Viewer:
             if status is not None:
                 self.out[topics.STATUS].publish(messages.status_message(Header(), status, ()))
 
-        self.graph.until(lambda: key in self.shown and text in self.shown[key].text, publish)
+        timer = self.node.create_timer(0.1, publish)
+        self.rig.until(lambda: key in self.shown and text in self.shown[key].text)
+        self.node.destroy_timer(timer)
         return self.shown
 
     def _receive(self, array):
@@ -111,24 +107,16 @@ class Viewer:
 
 
 @pytest.fixture(scope="module")
-def viewer(graph):
-    viewer = Viewer(graph)  # first, so that the visualizer joins late
-    command = [
-        sys.executable,
-        "-m",
-        "simgap_ros.nodes.visualizer",
-        "--ros-args",
-        "-r",
-        "__ns:=/cell",
-    ]
-    with subprocess.Popen([*command, "-p", "publish_tf:=true"]) as process:
-        try:
+def viewer(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in isolated_environment().items():
+            patch.setenv(name, value)
+        with closing(Rig(tmp_path_factory.mktemp("visualizer"))) as rig:
+            viewer = Viewer(rig)  # first, so that the visualizer joins late
+            process = rig.start("visualizer", "/cell", publish_tf=True)
             viewer.watch(("status", 0), "WATCHING")
             yield viewer
-            process.terminate()
-            assert process.wait(DEADLINE) == 0
-        finally:
-            process.kill()
+            assert rig.stop(process) == 0
 
 
 def test_the_payload_is_its_ellipsoid_at_its_centre_of_mass(viewer):
@@ -167,7 +155,7 @@ def test_tied_links_are_undecided_until_the_tie_and_the_payload_are_gone(viewer)
     assert [marker.text for (name, _), marker in shown.items() if name == "ties"] == ["?", "?"]
     assert "link 7, or link 6" in shown["status", 0].text
     viewer.adopt(summarise(Twin.unchanged(ARM)))
-    viewer.graph.until(lambda: ("payload", 0) not in shown, lambda: None)
+    viewer.rig.until(lambda: ("payload", 0) not in shown)
     assert {name for name, _ in shown} == {"base", "links", "joints", "status"}
 
 
@@ -182,6 +170,13 @@ def test_an_alarm_marks_its_suspects(viewer):
     shown = viewer.watch(("status", 0), "COLLECTING: Keep moving.", status)
     assert rgba(shown["joints", 4]) == COLOURS["suspect"]
     assert rgba(shown["links", 2]) == COLOURS["unchecked"]
+
+
+def test_commissioning_anew_takes_the_old_payload_off_the_screen(viewer):
+    viewer.adopt(with_tool())
+    viewer.watch(("payload", 2), "payload 0.800 kg")
+    shown = viewer.watch(("status", 0), "COMMISSIONING", Status("commissioning", "Move."))
+    assert ("payload", 0) not in shown
 
 
 def test_a_monitor_that_falls_silent_does_not_leave_a_healthy_arm(viewer):
