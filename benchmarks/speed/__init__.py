@@ -1,0 +1,1 @@
+"""What the monitor and the calibration cost, each beside a baseline from the same run."""

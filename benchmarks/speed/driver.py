@@ -1,0 +1,168 @@
+"""This process as an arm's driver: it publishes on time and never waits for its subscribers."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.node import Node
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import JointState
+from visualization_msgs.msg import MarkerArray
+
+from benchmarks.speed.processes import Process, cpu_seconds, megabytes, running
+from benchmarks.speed.stream import RATE, ROBOT, Schedule, stamp, stream
+from simgap_ros.arrays import Array
+from simgap_ros.nodes import topics
+from simgap_ros.nodes.inbox import Inbox
+from simgap_ros.nodes.isolation import isolated_environment
+from simgap_ros.nodes.supervisor import NodeSpec
+
+_START_DEADLINE = 120.0  # s
+_CATCH_UP = 3.0  # s that a monitor gets to report the last samples
+_HEAD_START = 0.5  # s in which the stamps are written
+_DISPLAYS = {
+    topics.MARKERS: (MarkerArray, topics.RELIABLE),
+    "/diagnostics": (DiagnosticArray, topics.RELIABLE),
+}
+
+
+@dataclass
+class Receiver:
+    """The processes in one namespace, and what was seen of them once a second."""
+
+    publisher: Any
+    processes: dict[str, Process]
+    inboxes: dict[str, Inbox] = field(default_factory=dict)
+    heard: dict[str, list[tuple[bytes, float]]] = field(default_factory=dict)
+    cpu: dict[str, list[float]] = field(default_factory=dict)  # s
+    memory: dict[str, list[float]] = field(default_factory=dict)  # MB
+
+    def listen(self) -> None:
+        for topic, inbox in self.inboxes.items():
+            taken = inbox.take()
+            if topic in (topics.STATUS, topics.ALARM, topics.EVENTS):
+                self.heard.setdefault(topic, []).extend(taken)
+
+    def observe(self) -> None:
+        self.listen()
+        for name, process in self.processes.items():
+            if process.poll() is not None:
+                raise RuntimeError(f"The {name} ended with status {process.returncode}.")
+            self.cpu.setdefault(name, []).append(cpu_seconds(process))
+            self.memory.setdefault(name, []).append(megabytes(process))
+
+    def messages(self, topic: str, first: int = 0) -> list[tuple[Any, float]]:
+        """Each with its time of arrival in this process's middleware, in s since 1970."""
+        kind = self.inboxes[topic].message_type
+        heard = self.heard.get(topic, [])[first:]
+        return [(deserialize_message(data, kind), arrival) for data, arrival in heard]
+
+    def status(self) -> Any:
+        """The latest that was heard of the monitor, or None."""
+        return next((status for status, _ in self.messages(topics.STATUS, -1)), None)
+
+    def has_taken(self, count: int) -> bool:
+        self.listen()
+        return bool(self.status().samples >= count)
+
+    def ready(self) -> bool:
+        self.listen()
+        if not self.publisher.get_subscription_count():
+            return False
+        return not self.inboxes or getattr(self.status(), "calibrator", "absent") != "absent"
+
+    def load(self, name: str, start: float = 0.0) -> float:
+        """A process's share of one core in %, from `start` s on."""
+        cpu = self.cpu[name][round(start) :]
+        return 100.0 * (cpu[-1] - cpu[0]) / (len(cpu) - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    receivers: list[Receiver]
+    called: Array  # s since 1970 at which each sample's publishing began
+    returned: Array  # and ended
+
+
+def run_monitors(duration: float, loaded: Schedule, rate: float = RATE, arms: int = 1) -> Run:
+    """Everything on: state on disk, the calibrator, the visualizer, and every output read."""
+    with _graph() as (node, stack):
+        receivers = [_start_monitor(node, stack, f"/arm{index}") for index in range(arms)]
+        run = _drive(receivers, duration, loaded, rate)
+        for receiver in receivers:
+            _wait(partial(receiver.has_taken, len(run.called)), _CATCH_UP)
+        return run
+
+
+def run_empty_subscriber(duration: float, loaded: Schedule) -> Run:
+    with _graph() as (node, stack):
+        command = [sys.executable, "-m", "benchmarks.speed.empty_subscriber"]
+        publisher = node.create_publisher(JointState, topics.JOINT_STATES, topics.STREAM)
+        receiver = Receiver(publisher, {"subscriber": stack.enter_context(running(command))})
+        return _drive([receiver], duration, loaded, RATE)
+
+
+@contextmanager
+def _graph() -> Iterator[tuple[Node, ExitStack]]:
+    os.environ.update(isolated_environment())
+    rclpy.init()
+    with ExitStack() as stack:
+        stack.callback(rclpy.try_shutdown)
+        node = rclpy.create_node("driver")
+        stack.callback(node.destroy_node)
+        yield node, stack
+
+
+def _start_monitor(node: Node, stack: ExitStack, namespace: str) -> Receiver:
+    state = stack.enter_context(tempfile.TemporaryDirectory())
+    watching = {"robot": ROBOT, "topic": topics.JOINT_STATES, "state": state, "mounted": "bare"}
+    specs = (NodeSpec("monitor", watching), NodeSpec("calibrator"), NodeSpec("visualizer"))
+    placed = ["--ros-args", "-r", f"__ns:={namespace}", "--log-level", "error"]
+    return Receiver(
+        node.create_publisher(JointState, f"{namespace}/{topics.JOINT_STATES}", topics.STREAM),
+        {spec.name: stack.enter_context(running(spec.command(placed))) for spec in specs},
+        {
+            topic: Inbox(node, kind, topic if topic[0] == "/" else f"{namespace}/{topic}", qos)
+            for topic, (kind, qos) in (topics.OUTPUTS | _DISPLAYS).items()
+        },
+    )
+
+
+def _drive(receivers: Sequence[Receiver], duration: float, loaded: Schedule, rate: float) -> Run:
+    messages = np.concatenate(list(stream(duration, loaded, rate)))
+    if not _wait(lambda: all(receiver.ready() for receiver in receivers), _START_DEADLINE):
+        raise RuntimeError("The nodes did not come up.")
+    origin = time.time() + _HEAD_START
+    offsets = np.round(np.arange(len(messages)) * 1e9 / rate).astype(np.int64)
+    stamp(messages, round(origin * 1e9) + offsets)
+    called, returned = np.empty((2, len(messages)))
+    for index, message in enumerate(messages):
+        data = message.tobytes()
+        if (early := origin + index / rate - time.time()) > 0.0:
+            time.sleep(early)
+        called[index] = time.time()
+        for receiver in receivers:
+            receiver.publisher.publish(data)
+        returned[index] = time.time()
+        if index % round(rate) == 0:
+            for receiver in receivers:
+                receiver.observe()
+    return Run(list(receivers), called, returned)
+
+
+def _wait(condition: Callable[[], bool], patience: float) -> bool:
+    deadline = time.monotonic() + patience
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return condition()

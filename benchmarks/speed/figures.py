@@ -1,0 +1,37 @@
+"""A measured figure beside its baseline, and the table that they make."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+HEADER = "| Work | Measured | Baseline | Ratio | Required | Met |\n" + "| --- " * 6 + "|"
+
+
+@dataclass(frozen=True)
+class Figure:
+    work: str
+    measured: str
+    baseline: str = ""
+    ratio: str = ""
+    required: str = ""
+    met: bool | None = None
+
+    def __str__(self) -> str:
+        verdict = "" if self.met is None else "yes" if self.met else "NO"
+        cells = (self.work, self.measured, self.baseline, self.ratio, self.required, verdict)
+        return f"| {' | '.join(cells)} |"
+
+
+def compared(
+    work: str, measured: float, baseline: float, unit: str, limit: float | None = None
+) -> Figure:
+    """`limit` is the highest ratio allowed."""
+    ratio = measured / baseline
+    return Figure(
+        work,
+        f"{measured:.3g} {unit}",
+        f"{baseline:.3g} {unit}",
+        f"{ratio:.3g}×",
+        "" if limit is None else f"at most {limit:g}×",
+        None if limit is None else ratio <= limit,
+    )

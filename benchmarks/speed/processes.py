@@ -1,0 +1,70 @@
+"""Child processes, and what they cost according to Linux."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+_STOP_DEADLINE = 20.0  # s
+_POLL = 0.01  # s
+
+Process = subprocess.Popen[bytes]
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float  # s
+    cpu: float  # s
+    memory: float  # MB at the peak
+    output: str
+
+
+@contextmanager
+def running(command: Sequence[str]) -> Iterator[Process]:
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(_STOP_DEADLINE)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def cpu_seconds(process: Process) -> float:
+    """User and system time of all its threads so far."""
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def megabytes(process: Process, kind: str = "VmRSS") -> float:
+    """Resident memory now, or with `VmHWM` at its peak. Zero once the process has ended."""
+    for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
+        if line.startswith(kind):
+            return int(line.split()[1]) / 1000.0
+    return 0.0
+
+
+def cost_of(*arguments: str | Path) -> Cost:
+    """Run Python with these arguments to its end, start-up included."""
+    with tempfile.TemporaryFile("w+") as output:
+        began, memory = time.perf_counter(), 0.0
+        process = subprocess.Popen([sys.executable, *arguments], stdout=output)
+        # The peak is polled, since the one in a child's rusage starts from its parent's.
+        while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            memory = megabytes(process, "VmHWM") or memory
+            time.sleep(_POLL)
+        wall, cpu = time.perf_counter() - began, cpu_seconds(process)
+        if process.wait():
+            raise subprocess.CalledProcessError(process.returncode, process.args)
+        output.seek(0)
+        return Cost(wall, cpu, memory, output.read())
