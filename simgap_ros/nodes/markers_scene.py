@@ -26,6 +26,7 @@ COLOURS: dict[str, Colour] = {
 _ALARMED = ("suspect", "collecting", "verifying", "unexplained")
 _WHITE: Colour = (1.0, 1.0, 1.0, 1.0)
 _JOINT_SHADE = 0.7
+_ACROSS = 0.3  # the cosine between a hinge's axis and its link stays below this
 _STATUS_WIDTH, _STATUS_LINES = 56, 3
 _FURTHEST_GUESS = 0.3  # m from the flange, for a centre of mass that is not determined
 _WEIGHTLESS = 1e-6  # kg
@@ -75,7 +76,11 @@ def _arm(shape: Skeleton, view: View) -> Scene:
     for number, radius in enumerate(shape.radii.tolist(), 1):
         start, end, axis = shape.points[number - 1], shape.points[number], shape.axes[number - 1]
         link, joint = (parts.get(f"{part}{number}", view.rest) for part in ("link", "joint"))
-        housing = 1.15 * radius * axis
+        # A hinge is a drum across the arm, and a joint that twists the arm is a collar around it.
+        hinge = np.abs(axis @ (end - start)) < _ACROSS * np.linalg.norm(end - start)
+        housing = (1.1 if hinge else 0.3) * radius * axis
+        if not hinge:
+            drawn["bends", number] = ball(start, 0.85 * radius, COLOURS[link])
         shade = _JOINT_SHADE if joint == view.rest else 1.0
         drawn["links", number] = rod(start, end, 0.8 * radius, COLOURS[link])
         drawn["joints", number] = rod(start - housing, start + housing, radius, _tint(joint, shade))
@@ -98,7 +103,9 @@ def _status(shape: Skeleton, view: View) -> Scene:
     lines = textwrap.wrap(text, _STATUS_WIDTH, max_lines=_STATUS_LINES, placeholder=" ...")
     if view.twin is not None:
         lines += _twin_lines(view.twin)
-    colour = COLOURS["suspect" if view.state in _ALARMED else view.rest]
+    doubtful = view.twin is not None and (view.twin.flagged or view.twin.ties)
+    tone = "undecided" if doubtful and view.rest == "agrees" else view.rest
+    colour = _tint("suspect" if view.state in _ALARMED else tone, alpha=1.0)
     height = 0.8 * float(shape.radii[0])
     # Under the base, where the arm never is.
     below = shape.foot - [0.0, 0.0, height * (3.0 + 0.6 * len(lines))]
@@ -156,21 +163,23 @@ def _spreads(body: Array) -> tuple[Array, Array]:
 def _payload_lines(twin: msg.InertialParameters) -> list[str]:
     payload, lines = twin.payload, []
     if abs(payload.inertia.m) > _WEIGHTLESS:
-        lines.append(f"payload {_mass(payload)}{'?' if twin.flagged else ''}")
+        lines.append(f"payload {_mass(payload, twin.flagged)}")
         hidden = {"com" if name.startswith("com") else name[0] for name in payload.undetermined}
         names = [name for key, name in (("com", "centre"), ("i", "inertia")) if key in hidden]
         lines += [f"{phrases.listing(names)} not determined"] if names else []
     if abs(twin.flange_load.inertia.m - payload.inertia.m) > _WEIGHTLESS:
-        lines.append(f"flange load {_mass(twin.flange_load)}")
+        lines.append(f"flange load {_mass(twin.flange_load, twin.flagged)}")
     if twin.flagged:
         lines.append("flagged: do not trust")
     return [twin.tool, *lines] if twin.tool and lines else lines
 
 
-def _mass(load: msg.Load) -> str:
+def _mass(load: msg.Load, flagged: bool) -> str:
     if "mass" in load.undetermined:
         return "mass not determined"
     mass = load.inertia.m
+    if flagged:
+        return f"about {phrases.significant(mass, 2)} kg?"
     ends = next(
         ((one.low, one.high) for one in load.confidence if one.name == "mass"), (mass, mass)
     )

@@ -156,7 +156,7 @@ def test_tied_links_are_undecided_until_the_tie_and_the_payload_are_gone(viewer)
     assert "link 7, or link 6" in shown["status", 0].text
     viewer.adopt(summarise(Twin.unchanged(ARM)))
     viewer.rig.until(lambda: ("payload", 0) not in shown)
-    assert {name for name, _ in shown} == {"base", "links", "joints", "status"}
+    assert {name for name, _ in shown} == {"base", "bends", "links", "joints", "status"}
 
 
 def test_a_removed_point_mass_and_positions_that_are_nan_make_valid_markers(viewer):
