@@ -29,10 +29,10 @@ class Settings:
         10.0, "Seconds of data to commission on when there is no baseline.", (0.5, 600.0)
     )
     collecting_time: float = _setting(
-        4.0, "Seconds of motion to gather after a change before the first fit.", (1.0, 120.0)
+        3.0, "Seconds of motion to gather after a change before the first fit.", (1.0, 120.0)
     )
     verifying_time: float = _setting(
-        2.0,
+        1.5,
         "Seconds of fresh motion on which a candidate is scored; the calibrator has as long "
         "to answer without delaying the result.",
         (0.5, 120.0),

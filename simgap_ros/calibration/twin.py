@@ -25,6 +25,7 @@ class Noise:
     misfit: Array  # the part that depends on the pose, and so stays while the arm does
     at_rest: Array
     stiction: Array  # what a still joint's friction may hold
+    stiction_rate: float = 1.0  # how fast that changes, against a dry joint's
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class Baseline:
     conditioning: Conditioning
     duration: float  # s of data behind it
     notes: tuple[str, ...] = ()  # how the arm differs from its model, and what would improve it
+    motion_time: float = 0.0  # s of motion behind the noise figures; with little, they are defaults
 
 
 @dataclass(frozen=True, eq=False)

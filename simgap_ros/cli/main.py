@@ -11,6 +11,7 @@ import click
 
 from simgap_ros import __version__
 from simgap_ros.errors import SimgapError
+from simgap_ros.executable import missing_module
 
 UNUSABLE_INPUT = 2
 
@@ -56,9 +57,7 @@ class _Commands(click.Group):
         except OSError as error:
             problem = f"{error}. Check the path, its permissions and the free disk space."
         except ModuleNotFoundError as error:
-            problem = (
-                f"The Python module '{error.name}' is missing. Install it as docs/install.md says."
-            )
+            problem = str(missing_module(error.name))
         click.echo(f"simgap: {problem}", err=True)
         sys.exit(UNUSABLE_INPUT)
 

@@ -1,0 +1,146 @@
+"""What a row holds beyond the coefficients: white noise and three slow parts for each joint.
+
+Each slow part is an autoregression on a clock of its own. The disturbance runs on time.
+The misfit runs on the distance that the arm has moved, as an error of the model's form does.
+Stiction acts only on a slow joint, and is drawn anew whenever that joint slips.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.calibration.twin import Noise
+from simgap_ros.model.arm import Arm
+from simgap_ros.signals.rows import ROW_PERIOD, Rows
+
+PARTS = 4
+DISTURBANCE, STICTION, MISFIT = 0, 1, slice(2, 4)
+NEW_RUN_GAP = 2.0  # s of silence after which the driver may have restarted
+NOISE_FLOOR = 0.008  # N m; keeps a noise-free simulation from being taken at its word
+_RINGING_TIME = 0.4  # s for which an arm keeps settling after it stops
+_STICTION_TIME = 0.2  # s over which a still joint's friction changes while others move
+_SLIP = 0.01  # rad that a joint creeps before its friction is another
+_STICTION_REACH = 0.7  # below 1, since real friction takes a little longer to settle into sliding
+_TURN = 0.03  # rad/s on each side of zero within which friction changes sign
+_TURN_JITTER = 0.02  # of that change, from encoder noise
+_ENCODER_JITTER = 1e-4  # rad between rows
+_JOLT_SHARE = 0.5  # of a jolt in the model's torque that may be a timing glitch and no torque
+_FIRST_JOLT = 1.0  # N m, while a run is too young to show its jolts
+_FASTEST_DECAY = 3.0  # per row; more is white noise anyway
+_MISFIT_TRAVEL = np.array([1.5, 0.4])  # rad over which the misfit and its slope are forgotten
+
+
+def _misfit_shape() -> Array:
+    """Two autoregressions with opposite innovations: their sum is smooth, so it cannot jump."""
+    lengths, signs = _MISFIT_TRAVEL, np.array([1.0, -1.0])
+    shape = np.zeros((PARTS, PARTS))
+    shape[MISFIT, MISFIT] = np.outer(signs * lengths, signs * lengths) / np.add.outer(
+        lengths, lengths
+    )
+    return shape / shape.sum()
+
+
+_MISFIT_SHAPE = _misfit_shape()
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One row, with the clocks that the noise runs on."""
+
+    row: Rows
+    time: float
+    odometer: float  # rad of joint-space travel since the first row
+    slip: Array  # per joint, in stiction memories since the first row
+    turns: Array  # likewise, from starts, stops and reversals alone
+    moving: bool
+    activity: float  # 1 in motion, fading to 0 at rest
+    loading: Array  # how much of the stiction acts on each joint
+    jolt_variance: Array  # (N m)²
+
+
+@dataclass(frozen=True, eq=False)
+class Transition:
+    """The noise process from one step to the next."""
+
+    decay: Array  # (joints, PARTS)
+    innovation_covariance: Array  # (joints, PARTS, PARTS)
+    white_variance: Array
+
+
+class Stepper:
+    """Adds the clocks to a stream of rows."""
+
+    def __init__(self, arm: Arm) -> None:
+        self._rigid = np.where(np.arange(arm.layout.size) < arm.layout.links.stop, arm.nominal, 0.0)
+        self._last: Step | None = None
+        self._last_motion = -np.inf
+        self._model_torques: list[Array] = []
+
+    def steps(self, rows: Rows) -> list[Step]:
+        return [self._step(rows[index : index + 1]) for index in range(len(rows))]
+
+    def _step(self, row: Rows) -> Step:
+        time, last, stillness = float(row.time[0]), self._last, row.stillness[0]
+        moving = bool(stillness.min() < 0.5)
+        if moving:
+            self._last_motion = time
+        activity = float(np.exp(min(self._last_motion - time, 0.0) / _RINGING_TIME))
+        odometer, slip, turns = 0.0, np.zeros_like(stillness), np.zeros_like(stillness)
+        if last is not None:
+            moved = np.maximum(
+                np.abs(row.position[0] - last.row.position[0]) - _ENCODER_JITTER, 0.0
+            )
+            odometer = last.odometer + float(np.sqrt(moved @ moved))
+            slip = last.slip + moved / _SLIP + activity * ROW_PERIOD / _STICTION_TIME
+            turned = np.abs(
+                np.tanh(row.velocity[0] / _TURN) - np.tanh(last.row.velocity[0] / _TURN)
+            )
+            turns = last.turns + np.maximum(turned - _TURN_JITTER, 0.0)
+        if last is None or row.segment[0] != last.row.segment[0]:
+            self._model_torques = []
+        jolt, loading = self._jolt(row, activity), stillness**_STICTION_REACH
+        self._last = Step(row, time, odometer, slip, turns, moving, activity, loading, jolt**2)
+        return self._last
+
+    def _jolt(self, row: Rows, activity: float) -> Array:
+        """The model torque's third difference, which smooth motion hardly has."""
+        self._model_torques = [*self._model_torques[-3:], row.regressor[0] @ self._rigid]
+        if len(self._model_torques) < 4:
+            return np.full_like(row.torque[0], _FIRST_JOLT * activity)
+        oldest, older, old, new = self._model_torques
+        return _JOLT_SHARE * (new - oldest + 3.0 * (older - old))
+
+
+def stationary_covariance(noise: Noise) -> Array:
+    """(joints, PARTS, PARTS), in motion."""
+    covariance = noise.misfit[:, None, None] ** 2 * _MISFIT_SHAPE
+    covariance[:, DISTURBANCE, DISTURBANCE] = noise.disturbance**2
+    covariance[:, STICTION, STICTION] = noise.stiction**2
+    return covariance
+
+
+def misfit_correlation(travel: Array) -> Array:
+    far, near = (length * np.exp(-travel / length) for length in _MISFIT_TRAVEL)
+    return (far - near) / (_MISFIT_TRAVEL[0] - _MISFIT_TRAVEL[1])
+
+
+def transition(noise: Noise, last: Step, step: Step, stationary: Array) -> Transition:
+    """`stationary` is `stationary_covariance(noise)`, which a caller may have retuned."""
+    clocks = np.empty(stationary.shape[:2])
+    clocks[:, DISTURBANCE] = abs(step.time - last.time) / noise.correlation_time
+    clocks[:, STICTION] = (step.slip - last.slip) * noise.stiction_rate + step.turns - last.turns
+    clocks[:, MISFIT] = (step.odometer - last.odometer) / _MISFIT_TRAVEL
+    decay = np.exp(-np.minimum(clocks, _FASTEST_DECAY))
+    moving_variance = noise.white**2
+    white = step.activity * moving_variance + (1.0 - step.activity) * noise.at_rest**2
+    covariance = stationary * (1.0 - decay[:, :, None] * decay[:, None, :])
+    covariance[:, DISTURBANCE, DISTURBANCE] *= white / moving_variance
+    # Ordinary position noise makes small jolts, which the white part already holds.
+    return Transition(decay, covariance, np.maximum(white, step.jolt_variance - 4.0 * white))
+
+
+def starts_run(last: Step, step: Step) -> bool:
+    return not 0.0 <= step.time - last.time < NEW_RUN_GAP

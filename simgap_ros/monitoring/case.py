@@ -1,0 +1,86 @@
+"""One alarm's course: a touch that ends, a known tool, a fit, or a change that stays unexplained."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from simgap_ros.calibration.noise_process import Step
+from simgap_ros.calibration.tool import Tool
+from simgap_ros.calibration.twin import Twin
+from simgap_ros.monitoring.auditor import Suspicion
+from simgap_ros.monitoring.bets import Bets
+from simgap_ros.monitoring.episode import Episode
+from simgap_ros.monitoring.inquiry import Inquiry, Services
+from simgap_ros.monitoring.recognition import Match, Recogniser
+from simgap_ros.monitoring.verification import Verdict
+
+PERSISTS = 1.0  # s; a change that lasts longer is no mere touch
+_SHORT_WINDOW, _LONG_WINDOW = 10, 30  # rows
+_CONFIRMING_ROWS = 5  # of motion
+_CONFIRMING_TRAVEL = 0.03  # rad
+_EAGER_ROWS = 40  # of unbroken motion in which every second row is tested against the tools
+_LAZY_PERIOD = 20  # rows
+
+
+@dataclass(frozen=True)
+class Released:
+    """The cause has gone."""
+
+
+Outcome = Released | Match | Verdict
+
+
+class Case:
+    def __init__(
+        self, suspicion: Suspicion, twin: Twin, bets: Bets, services: Services, past: Iterable[Step]
+    ) -> None:
+        self.suspicion, self._twin, self._bets = suspicion, twin, bets
+        self.episode = Episode(suspicion.before, suspicion.onset)
+        self.inquiry = Inquiry(twin, self.episode, services)
+        self.standing = ""  # why it is unexplained, once that has been told
+        self.told_undecided = False
+        self._rows = self._unbroken_motion = 0
+        start = -float("inf") if suspicion.before.last is None else suspicion.before.last.time
+        for step in past:
+            if step.time > start:
+                self.episode.add(step, same_run=self._rows == 0)
+                self.inquiry.gather(step)
+                self._rows += 1
+
+    def add(self, step: Step, tools: Sequence[Tool], worn_too: bool) -> Outcome | None:
+        self.episode.add(step)
+        self._rows += 1
+        self._unbroken_motion = self._unbroken_motion + 1 if step.moving else 0
+        if self.episode.has_ended(self._bets):
+            return Released()
+        if match := self._confirmed_match(tools, worn_too):
+            return match
+        return self.inquiry.add(step)
+
+    def provisional_match(self, tools: Sequence[Tool]) -> Match | None:
+        return self._match(tools, _SHORT_WINDOW, worn_too=False)
+
+    def _confirmed_match(self, tools: Sequence[Tool], worn_too: bool) -> Match | None:
+        seen = [s for s in self.episode.sightings if s.time > self.suspicion.onset][-_SHORT_WINDOW:]
+        period = 2 if self._unbroken_motion <= _EAGER_ROWS or worn_too else _LAZY_PERIOD
+        if (
+            len(seen) < _SHORT_WINDOW
+            or self._rows % period
+            or not all(each.moving for each in seen[-_CONFIRMING_ROWS:])
+            or seen[-1].odometer - seen[0].odometer < _CONFIRMING_TRAVEL
+        ):
+            return None
+        match = self._match(
+            tools, _SHORT_WINDOW, worn_too and self.episode.moving_rows > _SHORT_WINDOW
+        )
+        if (match is None or match.alike) and self._rows % _SHORT_WINDOW == 0:
+            return self._match(tools, _LONG_WINDOW, worn_too=False) or match
+        return match
+
+    def _match(self, tools: Sequence[Tool], rows: int, worn_too: bool) -> Match | None:
+        belief = self.episode.belief
+        held = belief.mean[belief.space.payload]
+        return Recogniser(self._twin, self._bets, self.episode.window(rows), held).match(
+            tools, worn_too
+        )

@@ -1,0 +1,65 @@
+"""From clean samples to steps: find out what the driver does to its signals, and undo it."""
+
+from __future__ import annotations
+
+from collections import deque
+
+from simgap_ros.calibration.noise_process import Step, Stepper
+from simgap_ros.errors import SignalError
+from simgap_ros.model.arm import Arm
+from simgap_ros.signals.builder import RowBuilder
+from simgap_ros.signals.conditioning import Conditioning
+from simgap_ros.signals.diagnosis import Diagnosis, diagnose
+from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.signals.samples import Samples, join_samples
+
+RING_TIME = 60.0  # s of raw samples kept for history and findings
+_FIRST_REVIEW = 4.0  # s of motion before an undecided sign or delay is looked at again
+_REVIEW_SPAN = 10.0  # s of samples
+_REVIEWS = 4
+
+
+class SampleRing:
+    def __init__(self) -> None:
+        self._batches: deque[Samples] = deque()
+
+    def add(self, samples: Samples) -> None:
+        while self._batches and self._batches[0].time[-1] < samples.time[0] - RING_TIME:
+            self._batches.popleft()
+        self._batches.append(samples)
+
+    def between(self, start: float, end: float) -> Samples | None:
+        parts = [b for b in self._batches if b.time[-1] >= start and b.time[0] < end]
+        return (join_samples(parts).between(start, end) or None) if parts else None
+
+
+class FrontEnd:
+    """One run of rows under one conditioning."""
+
+    def __init__(self, arm: Arm, diagnosis: Diagnosis, ring: SampleRing) -> None:
+        self._arm, self._ring, self.diagnosis = arm, ring, diagnosis
+        self._builder, self._stepper = RowBuilder(arm, diagnosis.conditioning), Stepper(arm)
+        self._motion, self._reviews = 0.0, 0
+
+    @property
+    def conditioning(self) -> Conditioning:
+        return self.diagnosis.conditioning
+
+    def steps(self, samples: Samples) -> list[Step]:
+        return self._stepper.steps(self._builder.push(samples))
+
+    def review(self, step: Step, suspicious: bool) -> Diagnosis | None:
+        """A new diagnosis, if the first saw too little motion and there is cause to look again."""
+        if self.diagnosis.sign_decided and self.diagnosis.timing_decided:
+            return None
+        self._motion += step.moving * ROW_PERIOD
+        due = self._motion >= _FIRST_REVIEW * 2**self._reviews or (suspicious and step.moving)
+        now = float(step.row.ready[0])
+        if not due or self._reviews >= _REVIEWS:
+            return None
+        self._reviews += 1
+        samples = self._ring.between(now - _REVIEW_SPAN, now)
+        try:
+            return None if samples is None else diagnose(self._arm, samples, self.conditioning)
+        except SignalError:
+            return None  # the samples may hold the very change that the auditor is to report

@@ -1,0 +1,259 @@
+"""The Kalman twin: a Gaussian belief about the arm that turns residuals into white innovations."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from simgap_ros.arrays import Array, Indices
+from simgap_ros.calibration.noise_process import (
+    DISTURBANCE,
+    MISFIT,
+    NOISE_FLOOR,
+    PARTS,
+    STICTION,
+    Step,
+    stationary_covariance,
+    transition,
+)
+from simgap_ros.calibration.twin import OFFSET_SPREAD, Noise, Nuisance, Twin
+from simgap_ros.model.arm import Arm
+from simgap_ros.monitoring.retuning import Retuner
+
+OFFSET_DRIFT = 0.01  # N m/√s: about 0.6 N m in an hour
+FRICTION_DRIFT = 0.004  # N m/√s, and that share of a friction above 1 N m
+COLD_FRICTION = 0.25  # the share by which a cold arm's friction may be higher
+_UNSEEN_DELAY = 0.04  # s of torque delay that a resting arm cannot reveal
+_LEFTOVER_DELAY = 0.003  # s, after one has been measured and compensated
+_LEAST_DISTURBANCE = 0.1  # of the white variance, so that the retuner has something to raise
+_OUTLIER_SPREADS = 4.0  # of the chi-square of a row; a larger row is scaled down to this
+
+
+@dataclass(frozen=True, eq=False)
+class StateSpace:
+    """The state: all coefficients, the payload, a torque delay, and the noise's slow parts.
+
+    The payload has a block of its own, so that changing tools never disturbs the baseline.
+    """
+
+    arm: Arm
+
+    @cached_property
+    def coefficients(self) -> slice:
+        return slice(0, self.arm.layout.size)
+
+    @cached_property
+    def payload(self) -> slice:
+        return slice(self.coefficients.stop, self.coefficients.stop + 10)
+
+    @cached_property
+    def delay(self) -> int:
+        return self.payload.stop
+
+    @cached_property
+    def slow(self) -> slice:
+        return slice(self.delay + 1, self.size)
+
+    @cached_property
+    def size(self) -> int:
+        return self.delay + 1 + PARTS * self.arm.joints
+
+    @cached_property
+    def slow_parts(self) -> Indices:
+        """(joints, PARTS) indices."""
+        return np.arange(self.slow.start, self.size).reshape(-1, PARTS)
+
+    @cached_property
+    def slow_blocks(self) -> Indices:
+        """(joints, PARTS, PARTS) indices into the flattened covariance."""
+        return self.slow_parts[:, :, None] * self.size + self.slow_parts[:, None, :]
+
+    @cached_property
+    def offsets(self) -> Indices:
+        return self.arm.layout.term("offset")
+
+    @cached_property
+    def frictions(self) -> Indices:
+        """(2, joints) indices of the Coulomb and viscous terms, which drift with temperature."""
+        return np.array([self.arm.layout.term("coulomb"), self.arm.layout.term("viscous")])
+
+    @cached_property
+    def outlier_limit(self) -> float:
+        return self.arm.joints + _OUTLIER_SPREADS * np.sqrt(2.0 * self.arm.joints)
+
+    def observation(self, step: Step) -> Array:
+        """(joints, size): the row's torque as a linear function of the state."""
+        matrix, joints = np.zeros((self.arm.joints, self.size)), np.arange(self.arm.joints)
+        regressor = step.row.regressor[0]
+        matrix[:, self.coefficients] = regressor
+        matrix[:, self.payload] = regressor[:, self.arm.layout.link(-1)]
+        matrix[:, self.delay] = -step.row.torque_rate[0]
+        matrix[joints[:, None], self.slow_parts] = 1.0
+        matrix[joints, self.slow_parts[:, STICTION]] = step.loading
+        return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """What a belief expects of one row."""
+
+    belief: Belief  # carried forward to the row, without its data
+    step: Step
+    decay: Array  # of the slow parts, flat
+    observation: Array
+    cross: Array  # observation @ covariance
+    white_variance: Array
+    error: Array  # N m, measured minus expected
+
+
+@dataclass(frozen=True, eq=False)
+class Innovation:
+    belief: Belief  # after the row
+    whitener: Array  # (joints, joints): makes the error a standard normal vector
+    gain: Array  # (size, joints), on whitened errors
+    spread: Array  # N m, each joint's expected standard deviation
+    outlier: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """Never changed in place, so that keeping one is all it takes to return to it."""
+
+    space: StateSpace
+    mean: Array
+    covariance: Array
+    noise: Noise
+    retuner: Retuner
+    last: Step | None = None
+
+    @classmethod
+    def of(cls, twin: Twin, change_covariance: Array) -> Belief:
+        """The belief at the start of a run, from a commissioned twin."""
+        assert twin.baseline is not None
+        space, baseline = StateSpace(twin.arm), twin.baseline
+        mean, covariance = np.zeros(space.size), np.zeros((space.size, space.size))
+        mean[space.coefficients] = twin.commissioned
+        covariance[space.coefficients, space.coefficients] = baseline.covariance
+        belief = cls(space, mean, covariance, baseline.noise, Retuner(twin.arm.joints))
+        belief = belief.with_noise(baseline.noise).with_delay(measured=False)
+        return belief.changed(twin.change, change_covariance)
+
+    def predict(self, step: Step) -> Prediction:
+        space, last = self.space, self.last or step
+        white_factor, disturbance_factor = self.retuner.factors(step.activity)
+        friction = np.abs(self.mean[space.frictions])
+        stationary = stationary_covariance(self.noise)
+        disturbance = self.noise.disturbance**2 + _LEAST_DISTURBANCE * self.noise.white**2
+        stationary[:, DISTURBANCE, DISTURBANCE] = disturbance * disturbance_factor
+        stationary[:, STICTION, STICTION] = np.maximum(self.noise.stiction, friction[0]) ** 2
+        move = transition(self.noise, last, step, stationary)
+        decay, elapsed = move.decay.ravel(), abs(step.time - last.time)
+        mean, covariance = self.mean.copy(), self.covariance.copy()
+        mean[space.slow] *= decay
+        covariance[space.slow] *= decay[:, None]
+        covariance[:, space.slow] *= decay
+        variance = covariance.reshape(-1)[:: space.size + 1]
+        covariance.reshape(-1)[space.slow_blocks] += move.innovation_covariance
+        variance[space.offsets] += OFFSET_DRIFT**2 * elapsed
+        variance[space.frictions] += (FRICTION_DRIFT * np.maximum(friction, 1.0)) ** 2 * elapsed
+        observation = space.observation(step)
+        return Prediction(
+            Belief(space, mean, covariance, self.noise, self.retuner, step),
+            step,
+            decay,
+            observation,
+            observation @ covariance,
+            np.maximum(move.white_variance * white_factor, NOISE_FLOOR**2),
+            step.row.torque[0] - observation @ mean,
+        )
+
+    def loosened(self, indices: Indices, spread: Array | float) -> Belief:
+        """With independent uncertainty added to some states."""
+        covariance = self.covariance.copy()
+        covariance[indices, indices] += np.square(spread)
+        return replace(self, covariance=covariance)
+
+    def in_new_run(self) -> Belief:
+        """The sensors have new offsets, and the arm may be colder."""
+        cold = COLD_FRICTION * self.mean[self.space.frictions]
+        return self.loosened(self.space.offsets, OFFSET_SPREAD).loosened(self.space.frictions, cold)
+
+    def with_delay(self, measured: bool) -> Belief:
+        spread = _LEFTOVER_DELAY if measured else _UNSEEN_DELAY
+        delay = np.array([self.space.delay])
+        return self.replaced(delay, np.zeros(1), np.array([[spread**2]]))
+
+    def replaced(self, indices: Indices, values: Array, block: Array) -> Belief:
+        """With all that was learnt of some states forgotten, and this put in its place."""
+        mean, covariance = self.mean.copy(), self.covariance.copy()
+        mean[indices] = values
+        covariance[indices] = covariance[:, indices] = 0.0
+        covariance[np.ix_(indices, indices)] = block
+        return replace(self, mean=mean, covariance=covariance)
+
+    def with_noise(self, noise: Noise) -> Belief:
+        space, slow = self.space, np.zeros_like(self.covariance)
+        slow.reshape(-1)[space.slow_blocks] = stationary_covariance(noise)
+        parts = space.slow_parts.ravel()
+        fresh = self.replaced(parts, np.zeros(len(parts)), slow[space.slow, space.slow])
+        return replace(fresh, noise=noise, retuner=Retuner(space.arm.joints))
+
+    def with_payload(self, payload: Array, covariance: Array) -> Belief:
+        """`payload` is the last link's whole change, in that link's frame."""
+        block = self.space.payload
+        return self.replaced(np.arange(block.start, block.stop), payload, covariance)
+
+    def changed(self, step: Array, step_covariance: Array) -> Belief:
+        """After a change of the coefficients; its last link's part goes to the payload's block."""
+        layout, block = self.space.arm.layout, self.space.payload
+        home = np.arange(layout.size)
+        home[layout.link(-1)] = np.arange(block.start, block.stop)
+        mean, covariance = self.mean.copy(), self.covariance.copy()
+        mean[home] += step
+        covariance[np.ix_(home, home)] += step_covariance
+        return replace(self, mean=mean, covariance=covariance)
+
+    def drift(self, twin: Twin) -> Array:
+        """The tracked coefficients minus the twin's, the payload aside."""
+        drift, last = (
+            self.mean[self.space.coefficients] - twin.coefficients,
+            twin.arm.layout.link(-1),
+        )
+        drift[last] += twin.change[last]
+        return drift
+
+    def nuisance(self, twin: Twin) -> Nuisance:
+        """What is known to separate the arm from the twin, the payload aside.
+
+        The misfit of this pose counts as an offset: it is what makes a sudden change stand out.
+        """
+        space, mean = self.space, self.drift(twin)
+        misfit = space.slow_parts[:, MISFIT]
+        mean[space.offsets] += self.mean[misfit].sum(axis=1)
+        select = np.eye(len(mean), space.size)
+        select[space.offsets[:, None], misfit] = 1.0
+        return Nuisance(mean, select @ self.covariance @ select.T)
+
+
+def innovate(prediction: Prediction) -> Innovation:
+    """Take the row in. An outlier counts for less but never for nothing, so nothing locks out."""
+    before, error = prediction.belief, prediction.error
+    expected = prediction.cross @ prediction.observation.T + np.diag(prediction.white_variance)
+    whitener = np.linalg.inv(np.linalg.cholesky(expected))
+    scores = whitener @ error
+    excess = float(scores @ scores) / before.space.outlier_limit
+    if excess > 1.0:
+        whitener, scores = whitener / np.sqrt(excess), scores / np.sqrt(excess)
+    gain = prediction.cross.T @ whitener.T
+    spread = np.sqrt(expected.diagonal())
+    belief = Belief(
+        before.space,
+        before.mean + gain @ scores,
+        before.covariance - gain @ gain.T,
+        before.noise,
+        before.retuner.updated(error / spread, prediction.step.activity),
+        prediction.step,
+    )
+    return Innovation(belief, whitener, gain, spread, excess > 1.0)

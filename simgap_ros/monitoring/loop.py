@@ -1,0 +1,297 @@
+"""The loop as a plain object: samples in, events out, with time taken from the samples alone."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.calibration.commissioning import commission, touched_at_rest
+from simgap_ros.calibration.noise_process import Step
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.calibration.summary import summarise
+from simgap_ros.calibration.tool import Tool
+from simgap_ros.calibration.twin import Nuisance, Twin
+from simgap_ros.errors import FitError, RefusedError, SignalError
+from simgap_ros.model.arm import Arm
+from simgap_ros.monitoring.dispatch import Calibrator, Dispatcher
+from simgap_ros.monitoring.events import Event, Status, TracePoint
+from simgap_ros.monitoring.exchange import Answer, solve
+from simgap_ros.monitoring.front import FrontEnd, SampleRing
+from simgap_ros.monitoring.impostors import name_impostor
+from simgap_ros.monitoring.inquiry import Services
+from simgap_ros.monitoring.kalman import Belief
+from simgap_ros.monitoring.ledger import Ledger
+from simgap_ros.monitoring.memory import Memory
+from simgap_ros.monitoring.opening import Opening
+from simgap_ros.monitoring.recognition import COMMISSIONED, known_loads
+from simgap_ros.monitoring.reporting import watch_status
+from simgap_ros.monitoring.task import Task, is_same_load
+from simgap_ros.monitoring.tracker import Tracker
+from simgap_ros.monitoring.watch import Watch
+from simgap_ros.settings import Settings
+from simgap_ros.signals.diagnosis import Diagnosis, diagnose
+from simgap_ros.signals.rows import join_rows
+from simgap_ros.signals.samples import Samples
+
+_FIRST_LOOK = 1.0  # s of samples checked against a stored baseline's sign, unit and timing
+_SLICE = 5.0  # s of samples handled at once, which bounds the rows in memory
+_TRACE_ROWS = 20_000  # kept for a caller that is slow to take them
+
+
+class Loop:
+    """`mounted` is what the flange carries at commissioning; None has it estimated.
+
+    `calibrator` either returns its answer, or returns None and has it `deliver`ed later.
+    """
+
+    def __init__(
+        self,
+        arm: Arm,
+        settings: Settings,
+        memory: Memory | None = None,
+        mounted: Array | None = None,
+        calibrator: Calibrator = solve,
+    ) -> None:
+        self._arm, self._settings, self._mounted = arm, settings, mounted
+        self._ledger, self._task = Ledger(memory or Memory()), Task(settings.grace_time)
+        self._services = Services(settings, Dispatcher(calibrator), self._impostor)
+        self._ring, self._trace = SampleRing(), deque[TracePoint](maxlen=_TRACE_ROWS)
+        self._commissioning = self.adopted is None or self.adopted.twin.baseline is None
+        self._opening = self._new_opening()
+        self._running: tuple[FrontEnd, Watch] | None = None
+        self._time, self._fault = 0.0, ""
+        self._paused = self._driver_paused = False
+
+    @property
+    def adopted(self) -> Calibration | None:
+        return self._ledger.memory.adopted
+
+    @property
+    def revision(self) -> int:
+        """Rises whenever `memory()` should be saved."""
+        return self._ledger.revision
+
+    def memory(self) -> Memory:
+        return self._ledger.memory
+
+    def feed(self, samples: Samples) -> list[Event]:
+        """After a `SignalError` the loop waits, and tries again on the samples that follow."""
+        if not len(samples):
+            return []
+        self._driver_paused = samples.paused is not None and bool(samples.paused[-1])
+        if self._paused:
+            samples = replace(samples, paused=np.ones(len(samples), bool))
+        events: list[Event] = []
+        while len(samples):
+            part = samples[: int(np.searchsorted(samples.time, samples.time[0] + _SLICE))]
+            self._ring.add(part)
+            events += self._consume(part)
+            self._time, samples = float(part.time[-1]), samples[len(part) :]
+        return events
+
+    def finish(self) -> list[Event]:
+        """A log has ended: say so if an alarm was still open."""
+        events = [] if self._running or self._commissioning else self._begin()
+        case = None if self._running is None else self._running[1].case
+        if case is None or case.standing or case.told_undecided:
+            return events
+        message = "The log ended before the change could be decided; the twin stays as it was."
+        return [*events, Event(self._time, "undecided", message, case.suspicion.onset)]
+
+    def deliver(self, answer: Answer) -> None:
+        self._services.dispatcher.deliver(answer)
+
+    def status(self) -> Status:
+        if self._running is None:
+            status = Status(*self._opening_state(), time=self._time)
+        else:
+            front, watch = self._running
+            status = watch_status(watch, self._ledger, self._time)
+            status = replace(status, warnings=tuple(front.diagnosis.warnings))
+        if self._paused or self._driver_paused:
+            who = "on request" if self._paused else "by the driver's mode"
+            status = replace(status, state="paused", message=f"Auditing is paused {who}.")
+        return replace(status, calibrator=self._services.dispatcher.state)
+
+    def take_trace(self) -> list[TracePoint]:
+        trace = list(self._trace)
+        self._trace.clear()
+        return trace
+
+    def recent_samples(self, start: float, end: float) -> Samples | None:
+        return self._ring.between(start, end)
+
+    def pause(self, paused: bool) -> list[Event]:
+        self._paused = paused
+        return []
+
+    def recalibrate(self) -> list[Event]:
+        """Fit the coming motion against the adopted twin, whatever the auditor thinks."""
+        watch = self._watch()
+        if watch.case is not None:
+            watch.case.inquiry.start_again(self._settings.collecting_time)
+        else:
+            watch.upkeep.inquire(self._stored_belief().in_new_run(), self._time)
+        return []
+
+    def accept(self) -> list[Event]:
+        return self._watch().accept(self._time)
+
+    def acknowledge(self) -> list[Event]:
+        return self._watch().acknowledge(self._time)
+
+    def rollback(self) -> list[Event]:
+        previous = self._ledger.memory.previous
+        if previous is None or previous.twin.baseline is None or self._commissioning:
+            raise RefusedError("There is no earlier twin to return to.", "Commission anew instead.")
+        adopted = self._ledger.adopt(previous)
+        if self._running is not None:
+            self._start_watch(self._running[0], confirmed=False).ask_first = True
+        message = "Back at the twin before; the next candidate will wait to be accepted."
+        return [Event(self._time, "rollback", message, calibration=adopted)]
+
+    def recommission(self) -> list[Event]:
+        self._commissioning, self._running = True, None
+        self._opening = self._new_opening()
+        self._services.dispatcher.keep_only()
+        return []
+
+    def declare(self, tool: str | Tool) -> list[Event]:
+        """Say what the flange carries from now on: all of it, by name or by inertia."""
+        tool = self._named(tool) if isinstance(tool, str) else tool
+        held = self.adopted is not None and (
+            tool.name == self._ledger.load_name or is_same_load(tool, self.adopted.flange_load)
+        )
+        self._task.declare(
+            tool, self._time, held, unsettled=bool(self._running and self._watch().case)
+        )
+        message = f"The task declares '{tool.name}'."
+        return [Event(self._time, "declared", message, details={"tool": tool.name})]
+
+    def set_tools(self, tools: Sequence[Tool]) -> list[Event]:
+        self._ledger.set_tools(tools)
+        return []
+
+    def _named(self, name: str) -> Tool:
+        twin = Twin.unchanged(self._arm) if self.adopted is None else self.adopted.twin
+        loads = {tool.name: tool for tool in (*known_loads(twin, ()), *self.memory().tools)}
+        if name not in loads:
+            names = ", ".join(known for known in loads if known != COMMISSIONED)
+            raise RefusedError(
+                f"No tool is called '{name}'.", f"Declare one of {names}, or add it."
+            )
+        return loads[name]
+
+    def _watch(self) -> Watch:
+        if self._running is None:
+            raise RefusedError("The arm is not being watched yet.", self._opening_state()[1])
+        return self._running[1]
+
+    def _new_opening(self) -> Opening:
+        return Opening(self._settings.commissioning_time if self._commissioning else _FIRST_LOOK)
+
+    def _opening_state(self) -> tuple[str, str]:
+        opening = self._opening
+        if self._fault or not (opening.gathered and self._commissioning):
+            return "waiting", self._fault or "Waiting for the first second of samples."
+        hint = "" if opening.moved else " Moving every joint both ways gives a better baseline."
+        return "commissioning", f"{opening.gathered:.0f} of {opening.needed:.0f} s gathered.{hint}"
+
+    def _consume(self, samples: Samples) -> list[Event]:
+        if self._running is not None:
+            return self._audit(self._running[0].steps(samples), samples)
+        used = self._opening.take(samples)
+        self._time = float(samples.time[used - 1])
+        if not self._opening.complete:
+            return []
+        events = self._begin()
+        return events + (self._consume(samples[used:]) if used < len(samples) else [])
+
+    def _begin(self) -> list[Event]:
+        samples, self._opening = self._opening.samples, self._new_opening()
+        if samples is None:
+            return []
+        try:
+            expected = None if self._commissioning else self._ledger.baseline.conditioning
+            front = FrontEnd(self._arm, diagnose(self._arm, samples, expected), self._ring)
+            steps = front.steps(samples)
+            events = self._warnings(front.diagnosis)
+            if self._commissioning:
+                steps = self._commission(front, steps, events)
+            else:
+                self._start_watch(front, confirmed=False)
+        except (SignalError, FitError) as error:
+            self._fault = str(error)
+            raise SignalError(error.cause, error.remedy) from error
+        self._fault = ""
+        return events + self._audit(steps, samples[:0])
+
+    def _commission(self, front: FrontEnd, steps: list[Step], events: list[Event]) -> list[Step]:
+        """Returns the steps that are still to be audited: all, if they hold touches."""
+        if not steps:
+            raise SignalError(
+                "The samples are too sparse to commission on.", "Publish at 30 Hz or more."
+            )
+        rows = join_rows([step.row for step in steps])
+        baseline = commission(self._arm, rows, front.conditioning, self._settings, self._mounted)
+        adopted = self._ledger.adopt(
+            summarise(Twin.unchanged(self._arm, baseline), method="commissioning")
+        )
+        self._commissioning = False
+        self._start_watch(front, confirmed=True)
+        message = " ".join((f"Commissioned on {baseline.duration:.0f} s.", *baseline.notes))
+        events.append(Event(self._time, "commissioned", message, calibration=adopted))
+        return steps if touched_at_rest(self._arm, rows).any() else []
+
+    def _stored_belief(self) -> Belief:
+        return Belief.of(self._ledger.twin, self._ledger.adopted.covariance)
+
+    def _start_watch(self, front: FrontEnd, confirmed: bool) -> Watch:
+        belief = self._stored_belief().with_delay(front.diagnosis.timing_decided)
+        tracker = Tracker(belief if confirmed else belief.in_new_run(), self._settings, confirmed)
+        watch = Watch(self._ledger, self._task, self._services, tracker)
+        self._running = front, watch
+        return watch
+
+    def _audit(self, steps: list[Step], samples: Samples) -> list[Event]:
+        assert self._running is not None
+        (front, watch), events = self._running, []
+        for step in steps:
+            self._time = max(self._time, float(step.row.ready[0]))
+            calm = watch.case is None
+            told = watch.step(step, self._time)
+            review = front.review(step, suspicious=calm and watch.case is not None)
+            if review is not None and review.conditioning != front.conditioning:
+                return events + self._recondition(review, samples[samples.time > self._time])
+            front.diagnosis = review or front.diagnosis
+            residual = step.row.residual(self._ledger.twin.coefficients)[0]
+            watch.tracker.health.observe_residual(residual)
+            evidence = max(watch.tracker.auditor.evidence, 0.0)
+            self._trace.append(
+                TracePoint(step.time, step.row.position[0].copy(), residual, evidence)
+            )
+            events += told
+        return events
+
+    def _recondition(self, diagnosis: Diagnosis, rest: Samples) -> list[Event]:
+        """Motion has shown a delay or a sign that the first samples hid: start the run again."""
+        front = FrontEnd(self._arm, diagnosis, self._ring)
+        self._task.touch_ended(-np.inf, -np.inf)
+        self._ledger.set_baseline(
+            replace(self._ledger.baseline, conditioning=diagnosis.conditioning)
+        )
+        self._start_watch(front, confirmed=False)
+        return self._warnings(diagnosis) + self._audit(front.steps(rest), rest)
+
+    def _warnings(self, diagnosis: Diagnosis) -> list[Event]:
+        return [Event(self._time, "warning", warning) for warning in diagnosis.warnings]
+
+    def _impostor(self, twin: Twin, nuisance: Nuisance, start: float, end: float) -> str:
+        samples = self._ring.between(start, end)
+        if samples is None or self._running is None:
+            return ""
+        return name_impostor(twin, samples, self._running[0].conditioning, nuisance)

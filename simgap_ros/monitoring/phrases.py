@@ -1,0 +1,34 @@
+"""The loop's longer sentences."""
+
+from __future__ import annotations
+
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.monitoring.recognition import Match
+
+
+def adoption_message(calibration: Calibration) -> str:
+    layout, payload = calibration.twin.arm.layout, calibration.payload
+    low, high = payload.mass_interval
+    weight = f"{payload.mass:.3f} ± {(high - low) / 2:.3f} kg" if payload.mass else "nothing"
+    if calibration.method == "declared" and not calibration.verified:
+        return f"'{calibration.tool}' is taken as declared; it is too light a change to check."
+    if calibration.method != "sapc":
+        return f"Recognised '{calibration.tool}': the payload is {weight}."
+    others = [group for group in calibration.selected if group != layout.last_link]
+    parts = [f"The payload is {weight}."] if layout.last_link in calibration.selected else []
+    parts += [f"Recalibrated {', '.join(others)}."] if others else []
+    parts += ["The data leave open where the mass sits."] if calibration.flagged else []
+    return " ".join(parts)
+
+
+def undecided_message(match: Match | None, moving: bool) -> str:
+    if match is None:
+        return (
+            "At rest a steady push looks like a mass, so this stays undecided until the arm moves."
+        )
+    if match.alike:
+        names = ", ".join(f"'{name}'" for name in (match.tool.name, *match.alike))
+        return f"The load is one of {names}, which are too alike to tell apart " + (
+            "in this motion." if moving else "at rest."
+        )
+    return f"The load looks like '{match.tool.name}'; that is provisional until the arm moves."

@@ -1,0 +1,67 @@
+"""Keep the Kalman twin's noise in step with its innovations, from past rows only."""
+
+from __future__ import annotations
+
+from copy import copy
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+
+_RATE = 0.01  # per row: the noise follows within about ten seconds
+_BURST_RATE = 0.15  # per row: vibration comes and goes within a second
+_CLIP = 3.0  # standard deviations
+_LONGEST_BURST = 1e3  # in variance
+# Natural logarithms of variance factors. Rest may be far quieter than a default or a guess, but
+# motion stays near what commissioning measured, since calm stretches say little of rough ones.
+_LOWEST = np.log([1e-3, 0.5])
+_HIGHEST = np.log(100.0)
+
+
+class Retuner:
+    """Factors on the white and on the correlated noise, for rest and for motion.
+
+    Innovations that are too large raise both. Their lag-1 correlation, which is zero exactly when
+    the filter's gain is right, moves variance from one to the other. Instances are never changed.
+    """
+
+    def __init__(self, joints: int) -> None:
+        self._logs = np.zeros((2, 2, joints))  # by regime (rest, motion), then white or correlated
+        self._previous = np.zeros(joints)
+        self.burst = np.ones(joints)
+        self.whiteness = np.zeros(joints)  # running lag-1 correlation of the innovations
+
+    def factors(self, activity: float) -> Array:
+        """(2, joints): on the white variance, and on the disturbance's."""
+        factors = np.exp(self._logs[0] + activity * (self._logs[1] - self._logs[0]))
+        factors[0] *= self.burst
+        return factors
+
+    @property
+    def roughness(self) -> Array:
+        """How much noisier than at commissioning motion has become, in standard deviations."""
+        return np.exp(self._logs[1].min(axis=0) / 2.0)
+
+    def shaken(self, burst: Array) -> Retuner:
+        """Expecting a vibration of `burst` times the white variance, which then dies away."""
+        result = copy(self)
+        result.burst = np.clip(burst, self.burst, _LONGEST_BURST)
+        return result
+
+    def updated(self, scores: Array, activity: float) -> Retuner:
+        """After a row whose innovations were `scores` standard deviations."""
+        scores = np.minimum(np.maximum(scores, -_CLIP), _CLIP)
+        excess, lagged = scores * scores - 1.0, scores * self._previous
+        regime = int(activity > 0.5)
+        logs = self._logs.copy()
+        logs[regime, 0] += _RATE * (excess - lagged)
+        logs[regime, 1] += _RATE * (excess + 2.0 * lagged)
+        logs[regime] = np.minimum(np.maximum(logs[regime], _LOWEST[regime]), _HIGHEST)
+        # Differences see vibration but not a lasting shift, which must not raise the noise.
+        jump = 0.5 * (scores - self._previous) ** 2
+        burst = self.burst * (1.0 + _BURST_RATE * (np.minimum(jump, _CLIP**2) - 1.0))
+        result = object.__new__(Retuner)
+        result._logs, result._previous = logs, scores
+        result.burst = np.minimum(np.maximum(burst, 1.0), _LONGEST_BURST)
+        result.whiteness = self.whiteness + _RATE * (lagged - self.whiteness)
+        return result

@@ -1,0 +1,71 @@
+"""The Kalman twin and its auditor, row by row, while nothing is in doubt."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+
+from simgap_ros.calibration.noise_process import Step, starts_run
+from simgap_ros.monitoring.auditor import Auditor, alarm_threshold
+from simgap_ros.monitoring.bets import place_bets
+from simgap_ros.monitoring.health import Health
+from simgap_ros.monitoring.kalman import Belief, innovate
+from simgap_ros.settings import Settings
+
+_RECALLED_ROWS = 200  # so that a fit can start at an onset that long ago
+_CONFIRMING = 4.0  # times the mass tolerance: a swap that large must be ruled out
+_CHECK_ROWS = 10
+_UNCONFIRMABLE_ROWS = 1200  # of motion
+
+
+class Tracker:
+    def __init__(self, belief: Belief, settings: Settings, confirmed: bool) -> None:
+        self.belief, self.confirmed, self._settings = belief, confirmed, settings
+        self.threshold = alarm_threshold(settings.false_alarm_days)
+        self.health = Health(belief.space.arm.joints)
+        self.recent: deque[Step] = deque(maxlen=_RECALLED_ROWS)
+        self.auditor = self._new_auditor()
+        self._rows = 0
+
+    @property
+    def trusted(self) -> bool:
+        """Whether to learn from this run. A baseline from rest can confirm nothing until it has."""
+        return self.confirmed or self._rows > _UNCONFIRMABLE_ROWS
+
+    def observe(self, step: Step) -> None:
+        before = self.belief
+        if before.last is not None and starts_run(before.last, step):
+            self.confirmed, self._rows = False, 0
+            self.resume(before)
+            before = self.belief
+        prediction = before.predict(step)
+        innovation = innovate(prediction)
+        self.auditor.observe(before, prediction, innovation)
+        self.belief = innovation.belief
+        self.health.observe_innovation(innovation)
+        self.recent.append(step)
+        self._rows += step.moving
+        if not self.confirmed and step.moving and self._rows % _CHECK_ROWS == 0:
+            mass, spread = self.auditor.payload_since_start()
+            self.confirmed = (
+                abs(mass) + 2.0 * spread < _CONFIRMING * self.auditor.bets.mass_tolerance
+            )
+
+    def resume(self, belief: Belief) -> None:
+        """Go on from another belief. Until confirmed, offsets may still hide a swapped tool."""
+        new_noise = belief.noise is not self.belief.noise
+        self.belief = belief if self.confirmed else belief.in_new_run()
+        if new_noise:
+            self.auditor = self._new_auditor()
+        self.auditor.restart()
+        self.recent.clear()
+
+    def _new_auditor(self) -> Auditor:
+        space = self.belief.space
+        return Auditor(place_bets(space.arm, self.belief.noise, self._settings), space.size)
+
+
+def having_learnt(belief: Belief, steps: Iterable[Step]) -> Belief:
+    for step in steps:
+        belief = innovate(belief.predict(step)).belief
+    return belief

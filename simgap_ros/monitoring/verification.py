@@ -1,0 +1,72 @@
+"""Decide on a candidate twin with rows that it has not seen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.calibration.priors import given_tool_covariance, unknown_tool_covariance
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.calibration.twin import Twin
+from simgap_ros.monitoring.evidence import square_root
+from simgap_ros.monitoring.pushes import looks_like_push
+from simgap_ros.monitoring.window import Window
+
+_WINS = 3.0  # log Bayes factor over the adopted twin
+_CONTRIVED = 40.0  # several links can mimic one force, so they must beat it clearly
+_DOUBT = 4.0  # on a short fit's covariance, since the fresh rows lie in other poses
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """gone: the fresh rows agree with the adopted twin. unsure: they cannot tell yet."""
+
+    outcome: Literal["verified", "gone", "unsure", "refuted"]
+    candidate: Calibration | None = None
+    reason: str = ""
+
+
+def step_covariance(candidate: Calibration) -> Array:
+    """How far the refitted groups may still be from the truth."""
+    arm, layout = candidate.twin.arm, candidate.twin.arm.layout
+    refitted = np.zeros(layout.size)
+    refitted[layout.columns(*candidate.selected)] = 1.0
+    covariance = _DOUBT * candidate.covariance * np.outer(refitted, refitted)
+    if layout.last_link in candidate.selected:
+        grasp = given_tool_covariance(candidate.twin.payload)
+        covariance[layout.link(-1), layout.link(-1)] += (
+            arm.flange_to_link @ grasp @ arm.flange_to_link.T
+        )
+    return covariance
+
+
+def verify(twin: Twin, held: Array, candidate: Calibration, window: Window) -> Verdict:
+    """`held` is the payload, in the last link's frame, that the window's belief predicts with."""
+    arm, layout = twin.arm, twin.arm.layout
+    if not candidate.selected or not candidate.explained:
+        if window.quiet:
+            return Verdict("gone")
+        return Verdict("refuted", reason="No few links or joints account for it.")
+    step = candidate.twin.change - twin.change
+    if layout.last_link in candidate.selected:
+        step[layout.link(-1)] = candidate.twin.change[layout.link(-1)] - held
+    columns = layout.columns(*candidate.selected)
+    factor = np.zeros((layout.size, len(columns)))
+    factor[columns] = square_root(step_covariance(candidate)[np.ix_(columns, columns)])
+    score = window.score_change(step, factor)
+    if window.quiet and score.evidence < _WINS:
+        return Verdict("gone" if score.evidence < -_WINS else "unsure", candidate)
+    if not score.fits or score.evidence < _WINS:
+        return Verdict("refuted", reason="The best fit did not predict fresh motion.")
+    links = [index for index in range(arm.joints) if f"link{index + 1}" in candidate.selected]
+    evidence = score.evidence - _CONTRIVED * (len(links) > 1)
+    if len(links) == 1:
+        free = np.zeros((layout.size, 10))
+        free[layout.link(links[0])] = square_root(unknown_tool_covariance())
+        evidence = max(evidence, window.score_change(np.zeros(layout.size), free).evidence)
+    if links and any(looks_like_push(arm, window, link, evidence) for link in range(arm.joints)):
+        return Verdict("refuted", reason="It has no inertia: a steady push or pull, not a mass.")
+    return Verdict("verified", candidate)

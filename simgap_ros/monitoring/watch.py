@@ -1,0 +1,235 @@
+"""The states of a commissioned arm: what each row, and each outcome of a case, leads to."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from simgap_ros.calibration.noise_process import Step, starts_run
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.calibration.tool import Tool
+from simgap_ros.errors import RefusedError
+from simgap_ros.monitoring.case import PERSISTS, Case, Outcome, Released
+from simgap_ros.monitoring.events import Event
+from simgap_ros.monitoring.inquiry import Services
+from simgap_ros.monitoring.kalman import Belief
+from simgap_ros.monitoring.ledger import Ledger
+from simgap_ros.monitoring.phrases import adoption_message, undecided_message
+from simgap_ros.monitoring.recognition import Match, expected_match, known_loads, with_payload
+from simgap_ros.monitoring.task import Task
+from simgap_ros.monitoring.tracker import Tracker, having_learnt
+from simgap_ros.monitoring.upkeep import Upkeep
+from simgap_ros.monitoring.verification import Verdict, step_covariance
+
+_REFUTATIONS = 2  # before a change is called unexplained; the first may be a second change
+_AT_WORK = 60.0  # s after a known tool was seen, in which another may come at any moment
+_WEAR_SPREAD = 1.0  # N m
+
+
+class Watch:
+    def __init__(self, ledger: Ledger, task: Task, services: Services, tracker: Tracker) -> None:
+        self._ledger, self._task, self._services = ledger, task, services
+        self.tracker, self.upkeep = tracker, Upkeep(ledger, services, tracker)
+        self.case: Case | None = None
+        self.candidate: Calibration | None = None  # verified, and waiting for the user
+        self.ask_first = False  # after a rollback, the same change must not just come back
+        self._last_known_tool = -np.inf
+        self._now = 0.0
+
+    def step(self, step: Step, now: float) -> list[Event]:
+        self._now, last = now, self.belief.last
+        if last is not None and starts_run(last, step):
+            self.tracker.confirmed = False
+            self.upkeep.wear.cool()
+        events = self._watch(step) if self.case is None else self._follow(self.case, step)
+        events = [*self._task_events(step), *events]
+        inquiries = (self.case and self.case.inquiry, self.upkeep.inquiry)
+        self._services.dispatcher.keep_only(*(inquiry.ticket for inquiry in inquiries if inquiry))
+        return events
+
+    @property
+    def belief(self) -> Belief:
+        return self.tracker.belief if self.case is None else self.case.episode.belief
+
+    @property
+    def tools(self) -> list[Tool]:
+        expected, library = self._task.expected, self._ledger.memory.tools
+        loads = known_loads(self._ledger.twin, library)
+        if expected is None:
+            return loads
+        rivals = [tool for tool in loads if not np.allclose(tool.parameters, expected.parameters)]
+        return [expected, *(tool for tool in rivals if tool.name != expected.name)]
+
+    def accept(self, now: float) -> list[Event]:
+        if self.candidate is None:
+            raise RefusedError("No candidate is waiting.", "Recalibrate, or wait for one.")
+        self._now = now
+        return self._adopt(self.candidate)
+
+    def acknowledge(self, now: float) -> list[Event]:
+        """Keep the twin, and from now on tolerate what it misses."""
+        case = self.case
+        if case is None or not (case.standing or case.told_undecided or self.candidate):
+            raise RefusedError("No change is standing.", "There is nothing to acknowledge.")
+        size = np.sqrt(np.mean([seen.error**2 for seen in case.episode.sightings], axis=0))
+        belief, baseline = case.episode.belief, self._ledger.baseline
+        noise = replace(baseline.noise, misfit=np.maximum(baseline.noise.misfit, 1.5 * size))
+        message = (
+            f"The standing change of up to {size.max():.2f} N m (joint {size.argmax() + 1}) is "
+            "acknowledged. The twin stays as it is, and errors of that size now raise no alarm."
+        )
+        self._ledger.set_baseline(replace(baseline, noise=noise))
+        self._ledger.acknowledge(message)
+        self._close(belief.with_noise(noise))
+        return [Event(now, "acknowledged", message, case.suspicion.onset)]
+
+    def _watch(self, step: Step) -> list[Event]:
+        tracker, was_confirmed = self.tracker, self.tracker.confirmed
+        tracker.observe(step)
+        if tracker.auditor.evidence >= tracker.threshold:
+            suspicion = tracker.auditor.suspicion()
+            bets = tracker.auditor.bets
+            self.case = Case(suspicion, self._ledger.twin, bets, self._services, tracker.recent)
+            self._task.suspect(suspicion)
+            self.upkeep.interrupt()
+            return []
+        events, candidate = self.upkeep.observe(step, self._now)
+        if candidate is not None:
+            events += self._offer(candidate)
+        if tracker.confirmed and not was_confirmed:
+            events.append(Event(self._now, "confirmed", "Motion has confirmed the stored twin."))
+        return events
+
+    def _follow(self, case: Case, step: Step) -> list[Event]:
+        at_work = step.time - self._last_known_tool < _AT_WORK
+        outcome = case.add(step, self.tools, worn_too=at_work)
+        if outcome is not None:
+            return self._conclude(case, outcome)
+        lasted = step.time - case.suspicion.onset > PERSISTS
+        if lasted and not (case.told_undecided or case.episode.moving_rows or self._task.pending):
+            return self._undecided(case, case.provisional_match(self.tools))
+        return []
+
+    def _conclude(self, case: Case, outcome: Outcome) -> list[Event]:
+        if isinstance(outcome, Released):
+            return self._release(case)
+        if isinstance(outcome, Match):
+            return self._recognise(case, outcome)
+        if outcome.outcome == "gone":
+            return self._release(case) if case.episode.peak else self._dismiss(case)
+        if outcome.outcome == "verified":
+            assert outcome.candidate is not None
+            return self._offer(replace(outcome.candidate, verified=True))
+        return self._refute(case, outcome)
+
+    def _release(self, case: Case) -> list[Event]:
+        onset, peak = case.suspicion.onset, case.episode.peak
+        self._task.touch_ended(self._now, onset)
+        self._close(case.episode.after_touch())
+        message = (
+            f"A contact of up to {peak:.1f} N m from {onset:.2f} s has ended; nothing changed."
+        )
+        return [Event(self._now, "contact", message, onset, details={"peak": f"{peak:.3f}"})]
+
+    def _dismiss(self, case: Case) -> list[Event]:
+        """The filter must see these rows, or it would raise the same alarm again."""
+        self._close(having_learnt(case.suspicion.before, case.inquiry.steps))
+        message = "Further motion did not bear the alarm out; the twin stays."
+        return [Event(self._now, "confirmed", message, case.suspicion.onset)]
+
+    def _refute(self, case: Case, verdict: Verdict) -> list[Event]:
+        self.candidate = None
+        if case.standing or case.inquiry.refutations < _REFUTATIONS:
+            return []
+        case.standing = f"The change is unexplained, and the twin stays as it was. {verdict.reason}"
+        onset, suspects = case.suspicion.onset, case.suspicion.suspects
+        return [Event(self._now, "unexplained", case.standing, onset, suspects)]
+
+    def _undecided(self, case: Case, match: Match | None) -> list[Event]:
+        case.told_undecided = True
+        details = {} if match is None else {"tool": match.tool.name, "alike": ",".join(match.alike)}
+        message = undecided_message(match, moving=case.episode.moving_rows > 0)
+        return [Event(self._now, "undecided", message, case.suspicion.onset, details=details)]
+
+    def _recognise(self, case: Case, match: Match) -> list[Event]:
+        expected = self._task.expected
+        if expected is not None and expected.name in match.alike:
+            match = replace(
+                expected_match(self._ledger.twin, expected), worn_joint=match.worn_joint
+            )
+        declared = expected is not None and match.tool.name == expected.name
+        if match.alike and not declared:
+            return [] if case.told_undecided else self._undecided(case, match)
+        self._last_known_tool = self._now
+        before, worn = case.episode.belief, match.worn_joint
+        events = [] if worn is None else self._task.wear_found(self._now, worn)
+        if match.tool.name:
+            method = "declared" if declared else "known_tool"
+            candidate = with_payload(self._ledger.adopted, match, method, verified=True)
+            events += self._offer(candidate)
+        else:
+            self._close(before)
+        if worn is not None and self.case is None:
+            self.upkeep.inquire(self.tracker.belief, case.suspicion.onset)
+            friction = before.space.frictions[:, worn]
+            self.tracker.resume(self.tracker.belief.loosened(friction, _WEAR_SPREAD))
+        return events
+
+    def _offer(self, candidate: Calibration) -> list[Event]:
+        if self._services.settings.auto_adopt and not self.ask_first:
+            return self._adopt(candidate)
+        first, self.candidate = self.candidate is None, candidate
+        if self.case is not None and candidate.method == "sapc":
+            self.case.inquiry.start_again(self._services.settings.collecting_time)
+        message = f"A verified candidate waits to be accepted. {adoption_message(candidate)}"
+        return [Event(self._now, "candidate", message, calibration=candidate)] if first else []
+
+    def _adopt(self, candidate: Calibration) -> list[Event]:
+        case, twin, last = self.case, self._ledger.twin, self._ledger.twin.arm.layout.link(-1)
+        if candidate.method == "sapc":
+            candidate = self._ledger.remember(
+                candidate, self.upkeep.refined_tool if not case else ""
+            )
+        adopted = self._ledger.adopt(candidate)
+        self._task.load_changed(self._ledger.load_name, adopted.flange_load)
+        self.candidate, self.ask_first = None, False
+        if case is not None:
+            step, covariance = adopted.twin.change - twin.change, step_covariance(adopted)
+            belief = case.episode.belief
+            if twin.arm.layout.last_link in adopted.selected:
+                belief = belief.with_payload(twin.change[last], np.zeros((10, 10)))
+            self.tracker.confirmed = True
+            self._close(belief.changed(step, covariance))
+        self.upkeep.adopted(adopted, None if case is None else case.inquiry)
+        onset = None if case is None else case.suspicion.onset
+        return [
+            Event(self._now, "calibration", adoption_message(adopted), onset, calibration=adopted)
+        ]
+
+    def _close(self, belief: Belief) -> None:
+        self.case = self.candidate = None
+        self.ask_first = False
+        self.tracker.resume(belief)
+
+    def _task_events(self, step: Step) -> list[Event]:
+        missing = self._task.overdue(step.time, step.moving)
+        if missing is not None and self.case is None and self._too_light_to_see(missing):
+            match = expected_match(self._ledger.twin, missing)
+            self.tracker.resume(self.belief.with_payload(match.payload, match.tolerance))
+            return self._adopt(
+                with_payload(self._ledger.adopted, match, "declared", verified=False)
+            )
+        if missing is None and not self._task.is_due(self._now):
+            return []
+        load: str | None = self._ledger.load_name
+        if self.case is not None:
+            match = self._task.expected and self.case.provisional_match(self.tools)
+            load = match.tool.name if match else None
+        return [self._task.alarm(self._now, load)]
+
+    def _too_light_to_see(self, tool: Tool) -> bool:
+        twin, tracker = self._ledger.twin, self.tracker
+        detectable = tracker.auditor.detectable(tracker.threshold)[twin.arm.joints - 1]
+        limit = detectable if np.isfinite(detectable) else tracker.auditor.bets.mass_tolerance
+        return bool(abs(tool.parameters[0] - twin.flange_load[0]) < limit)

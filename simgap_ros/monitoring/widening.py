@@ -1,0 +1,81 @@
+"""Let the baseline learn the poses that the arm visits, once time has shown that nothing changed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from simgap_ros.calibration.commissioning import valid_correction
+from simgap_ros.calibration.coverage import workspace_uncertainty
+from simgap_ros.calibration.noise_fit import ENOUGH_MOTION, fit_dense
+from simgap_ros.calibration.noise_process import Step
+from simgap_ros.calibration.priors import model_covariance
+from simgap_ros.calibration.twin import Baseline, Twin
+from simgap_ros.errors import FitError
+from simgap_ros.model import inertia
+from simgap_ros.monitoring.kalman import Belief
+from simgap_ros.monitoring.wear import WearMeter
+from simgap_ros.signals.rows import ROW_PERIOD, join_rows
+
+_QUARANTINE = round(15.0 / ROW_PERIOD)  # rows of motion without a doubt, before and after
+_WORTHWHILE = 0.8  # some joint's uncertainty must fall to this share
+_KNOWN_FRICTION = 0.03  # N m; a friction known this well is the reference for wear, and stays
+
+
+class Widener:
+    def __init__(self) -> None:
+        self._waiting: Belief | None = None
+        self._steps: list[Step] = []
+
+    def doubt(self) -> None:
+        self._waiting, self._steps = None, []
+
+    def observe(self, step: Step, belief: Belief, twin: Twin, wear: WearMeter) -> Baseline | None:
+        """A wider baseline, now and then."""
+        if not step.moving:
+            return None
+        self._steps.append(step)
+        if len(self._steps) < _QUARANTINE:
+            return None
+        cleared, steps = self._waiting, self._steps
+        self._waiting, self._steps = belief, []
+        baseline = twin.baseline
+        assert baseline is not None
+        if cleared is None:
+            return None
+        try:
+            wider = _with_knowledge(twin, baseline, cleared, wear)
+        except FitError:
+            return None
+        if baseline.motion_time < ENOUGH_MOTION:
+            return _with_noise_of_motion(twin, wider or baseline, steps)
+        return wider
+
+
+def _with_knowledge(twin: Twin, old: Baseline, belief: Belief, wear: WearMeter) -> Baseline | None:
+    arm, layout, part = twin.arm, twin.arm.layout, belief.space.coefficients
+    before, after = old.covariance, belief.covariance[part, part]
+    settled = wear.spread(before) <= np.maximum(_KNOWN_FRICTION, wear.spread(after) / _WORTHWHILE)
+    kept = layout.columns(*(f"joint{joint + 1}" for joint in np.flatnonzero(settled)))
+    kept = np.setdiff1d(kept, layout.term("offset"))
+    belief = belief.replaced(kept, twin.coefficients[kept], before[np.ix_(kept, kept)])
+    covariance = belief.covariance[part, part].copy()
+    gain = workspace_uncertainty(arm, covariance) / workspace_uncertainty(arm, before)
+    if gain.min() > _WORTHWHILE:
+        return None
+    correction = valid_correction(arm, old.correction + belief.drift(twin), covariance)
+    new = replace(old, correction=correction, covariance=covariance)
+    links = replace(twin, baseline=new).coefficients[layout.links].reshape(-1, 10)
+    return new if all(map(inertia.is_valid, links)) else None
+
+
+def _with_noise_of_motion(twin: Twin, baseline: Baseline, steps: list[Step]) -> Baseline:
+    """An arm commissioned at rest has only default figures for it."""
+    rows, coefficients = (
+        join_rows([s.row for s in steps]),
+        replace(twin, baseline=baseline).coefficients,
+    )
+    fit = fit_dense(twin.arm, rows, coefficients, model_covariance(twin.arm))
+    noise = replace(fit.noise, at_rest=baseline.noise.at_rest)
+    return replace(baseline, noise=noise, motion_time=fit.motion_time)
