@@ -30,7 +30,9 @@ from simgap_ros.nodes.transcript import RUN_FILE, prepare_output
     help="tool: one is bolted on. removal: and taken off. work: pick and place, with a known "
     "part, a declared one and a dropped one.",
 )
-@click.option("--seed", type=click.IntRange(0, 2**31), default=1, help="Of the motion and noise.")
+@click.option(
+    "--seed", type=click.IntRange(0, 2**31 - 1), default=1, help="Of the motion and noise."
+)
 @click.option(
     "--speed", type=click.FloatRange(0.01, 1000.0), default=1.0, help="Simulated over real time."
 )

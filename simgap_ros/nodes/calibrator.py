@@ -17,7 +17,7 @@ from simgap_ros.nodes.process import run_node
 from simgap_ros.store.wire import decode_request, encode_answer
 
 
-class Calibrator(Node):  # type: ignore[misc]
+class Calibrator(Node):
     def __init__(self) -> None:
         super().__init__("simgap_calibrator")
         niceness = declare(
@@ -26,10 +26,17 @@ class Calibrator(Node):  # type: ignore[misc]
         import_module("simgap_ros.calibration.sapc")  # so that the first fit is not the slowest
         # On Linux this lowers only the fitting thread, and DDS keeps answering its peers.
         os.nice(niceness)
-        self._answers = self.create_publisher(FitAnswer, topics.FIT_ANSWER, topics.LATCHED)
-        self.create_subscription(FitRequest, topics.FIT_REQUEST, self._answer, topics.LATCHED)
+        self._reply = FitAnswer()
+        self._answers = self.create_publisher(FitAnswer, topics.FIT_ANSWER, topics.EXCHANGE)
+        self.create_subscription(FitRequest, topics.FIT_REQUEST, self._answer, topics.EXCHANGE)
 
     def _answer(self, request: FitRequest) -> None:
+        # A monitor asks again when a fit is slow, and fitting again would make that worse.
+        if (request.run, request.number) != (self._reply.run, self._reply.number):
+            self._reply = self._fit(request)
+        self._answers.publish(self._reply)
+
+    def _fit(self, request: FitRequest) -> FitAnswer:
         reply = FitAnswer(
             calibration_id=request.calibration_id, run=request.run, number=request.number
         )
@@ -42,7 +49,7 @@ class Calibrator(Node):  # type: ignore[misc]
         if reply.failure:
             self.get_logger().error(reply.failure)
         reply.header.stamp = self.get_clock().now().to_msg()
-        self._answers.publish(reply)
+        return reply
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from rclpy.node import Node
 
 from simgap_ros.errors import SimgapError
+from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.exchange import Answer, Request
 from simgap_ros.msg import FitAnswer, FitRequest
 from simgap_ros.nodes import topics
@@ -21,9 +22,9 @@ class CalibratorLink:
     def __init__(self, node: Node, deliver: Callable[[Answer], None]) -> None:
         self._node, self._deliver = node, deliver
         self._run = uuid.uuid4().hex
-        self._open: Request | None = None
-        self._requests = node.create_publisher(FitRequest, topics.FIT_REQUEST, topics.LATCHED)
-        node.create_subscription(FitAnswer, topics.FIT_ANSWER, self._receive, topics.LATCHED)
+        self._arm: Arm | None = None
+        self._requests = node.create_publisher(FitRequest, topics.FIT_REQUEST, topics.EXCHANGE)
+        node.create_subscription(FitAnswer, topics.FIT_ANSWER, self._receive, topics.EXCHANGE)
 
     @property
     def present(self) -> bool:
@@ -31,24 +32,21 @@ class CalibratorLink:
         return bool(self._node.count_publishers(self._node.resolve_topic_name(topics.FIT_ANSWER)))
 
     def send(self, request: Request, calibration_id: int) -> None:
-        self._open = request
+        self._arm = request.twin.arm
         message = FitRequest(calibration_id=calibration_id, run=self._run, number=request.number)
         message.header.stamp = self._node.get_clock().now().to_msg()
         message.data = array("B", encode_request(request))
         self._requests.publish(message)
 
     def _receive(self, message: FitAnswer) -> None:
-        request = self._open
-        if request is None or (message.run, message.number) != (self._run, request.number):
-            return
-        self._open = None
-        self._deliver(_answer(message, request))
+        if self._arm is not None and message.run == self._run:
+            self._deliver(_answer(message, self._arm))
 
 
-def _answer(message: FitAnswer, request: Request) -> Answer:
+def _answer(message: FitAnswer, arm: Arm) -> Answer:
     if message.failure:
-        return Answer(request.number, None, message.failure)
+        return Answer(message.number, None, message.failure)
     try:
-        return decode_answer(bytes(message.data), request.twin.arm)
+        return decode_answer(bytes(message.data), arm)
     except SimgapError as error:
-        return Answer(request.number, None, str(error))
+        return Answer(message.number, None, str(error))

@@ -19,7 +19,7 @@ _SEQUENCE = "publication_sequence_number"
 Received = tuple[bytes, float]  # a message, and its time of arrival in s since 1970
 
 
-class _Gate(ReentrantCallbackGroup):  # type: ignore[misc]
+class _Gate(ReentrantCallbackGroup):
     """A callback group that the executor may serve only while it is open."""
 
     is_open = False

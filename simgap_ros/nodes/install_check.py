@@ -23,10 +23,8 @@ def refuse_foreign_rclpy() -> None:
     folder = Path(spec.origin).parent
     wheel = next(folder.parent.glob("ros_rclpy-*.dist-info"), None)
     if wheel is None:
-        prefixes = os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)
-        # A workspace built with --symlink-install imports from outside its prefix.
-        homes = [Path(prefix) for prefix in prefixes if prefix]
-        if any(folder.is_relative_to(home) or (home / "share/rclpy").is_dir() for home in homes):
+        prefixes = filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep))
+        if any(_provides(Path(prefix), folder) for prefix in prefixes):
             return
     elif _distribution_of(wheel.name.split("-")[1]) == sourced:
         return
@@ -39,3 +37,9 @@ def refuse_foreign_rclpy() -> None:
 
 def _distribution_of(version: str) -> str | None:
     return _DISTRIBUTIONS.get(".".join(version.split(".")[:2]))
+
+
+def _provides(prefix: Path, folder: Path) -> bool:
+    # A ROS that was built with --symlink-install imports from outside its prefixes.
+    linked = (prefix / "share/rclpy/package.xml").is_symlink()
+    return linked or folder.resolve().is_relative_to(prefix.resolve())

@@ -39,7 +39,7 @@ _CHORE_PERIOD = 1.0
 _FAST_STATUS = 0.3  # s of samples after which a status goes out anyway, in a fast replay
 
 
-class Monitor(Node):  # type: ignore[misc]
+class Monitor(Node):
     def __init__(self) -> None:
         super().__init__("simgap_monitor")
         self._given = given = declare_monitor(self)
@@ -192,7 +192,7 @@ class Monitor(Node):  # type: ignore[misc]
         warnings = [*self._source.warnings(), *self._driver.warnings, *self._driver_warnings]
         if (watch := self._watch) is not None:
             warnings += watch.intake.warnings
-            warnings += topic_warnings(self._source.topic, watch.intake.rate, watch.names)
+            warnings += topic_warnings(self._source.topic, watch.intake.rate, watch.intake.names)
         return warnings
 
     def _other_warnings(self) -> list[str]:

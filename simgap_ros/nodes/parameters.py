@@ -48,9 +48,10 @@ def declare(
         value = float(value)
     if isinstance(default, list) and not isinstance(value, str | int | float):
         value = list(value or ())
-    if type(value) is not type(default) or (bounds and not bounds[0] <= value <= bounds[1]):
+    well_typed = type(value) is type(default)
+    if not well_typed or (bounds and not bounds[0] <= value <= bounds[1]):
         raise InputError(f"The parameter {name} is {value!r}.", remedy)
-    return value  # type: ignore[no-any-return]
+    return value
 
 
 def declare_choice(
@@ -66,12 +67,11 @@ def declare_choice(
 
 def declare_settings(node: Node) -> Settings:
     """A parameter for each of the loop's settings."""
-    return Settings(
-        **{
-            setting.name: declare(node, setting.name, setting.default, **setting.metadata)
-            for setting in fields(Settings)
-        }
-    )
+    values: dict[str, Any] = {
+        setting.name: declare(node, setting.name, setting.default, **setting.metadata)
+        for setting in fields(Settings)
+    }
+    return Settings(**values)
 
 
 @dataclass(frozen=True)

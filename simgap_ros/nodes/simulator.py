@@ -36,6 +36,7 @@ from simgap_ros.simulation.motion import (
 from simgap_ros.simulation.plant import Plant
 from simgap_ros.srv import DeclareLoad
 
+_STORY_NAMES = ", ".join(STORIES)
 _SLICE = 0.02  # s that are simulated at once, and then published one sample at a time
 _POLL = 0.02  # wall seconds between looks at a monitor that is not ready
 _LONGEST_BURST = 0.1  # wall seconds of lateness that are made up for; more is let go
@@ -43,14 +44,14 @@ _WELCOME = 180.0  # wall seconds that the other nodes get to start
 _FAREWELL = 10.0  # wall seconds that the monitor gets to take the last samples
 
 
-class Simulator(Node):  # type: ignore[misc]
+class Simulator(Node):
     def __init__(self) -> None:
         super().__init__("simgap_simulator")
         arm = declare_robot(self, "fr3").load()
         story = STORIES[
-            declare_choice(self, "story", "tool", "What happens to the arm.", tuple(STORIES))
+            declare_choice(self, "story", "tool", f"What happens: {_STORY_NAMES}.", tuple(STORIES))
         ]
-        seed = declare(self, "seed", 1, "Of the motion and the noise.", (0, 2**31))
+        seed = declare(self, "seed", 1, "Of the motion and the noise.", (0, 2**31 - 1))
         length = declare(self, "duration", 0.0, "Seconds to run; 0 is the story's.", (0.0, 1e9))
         self._rate = declare(self, "rate", CONTROL_RATE, "Of the samples, in Hz.", (1.0, 1000.0))
         self._speed = declare(self, "speed", 1.0, "Simulated over real time.", (0.01, 1000.0))

@@ -21,7 +21,8 @@ from simgap_ros.nodes.pairing import SLOP, Pairing
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 
 SILENCE = 2.0  # wall seconds without a message, after which the user is told
-_BEHIND = 1.0  # s that a message may wait for the monitor before that counts as overload
+_BEHIND = 0.5  # s that messages may wait for the monitor, batch after batch
+_STALL = 3.0  # s that they may wait once
 _OVERLOAD_SHOWN = 5.0  # wall seconds, so that the 1 Hz diagnostics cannot miss it
 
 
@@ -46,6 +47,7 @@ class JointSource:
         self._started = time.monotonic()
         self._heard: float | None = None
         self._behind = -math.inf  # when the monitor last was
+        self._lag = 0.0
         self._lost_before = 0
         self._refusal = ""
         self._choice = _Choice(self._candidates[0])
@@ -73,8 +75,7 @@ class JointSource:
         if not taken:
             return []
         self._heard = time.monotonic()
-        if time.time() - taken[0][1] > _BEHIND or len(taken) >= topics.STREAM_DEPTH:
-            self._behind = self._heard
+        self._note_lag(time.time() - taken[0][1], full=len(taken) >= topics.STREAM_DEPTH)
         messages: list[Any] = [message for message, _ in taken]
         received = [round(arrival * NANOSECONDS) for _, arrival in taken]
         if isinstance(self._feed, Inbox):
@@ -134,6 +135,12 @@ class JointSource:
         if self.lost:
             warnings.append("Samples were lost between the driver and the monitor; see `dropped`.")
         return warnings
+
+    def _note_lag(self, lag: float, full: bool) -> None:
+        """One long step, such as commissioning, is no overload if the next one catches up."""
+        if full or lag > _STALL or min(lag, self._lag) > _BEHIND:
+            self._behind = time.monotonic()
+        self._lag = lag
 
     def _choose(self) -> _Choice:
         # A driver's topics do not all appear at once, so the first choice gets a head start.

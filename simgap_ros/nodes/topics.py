@@ -36,6 +36,7 @@ STREAM_DEPTH = 10_000  # samples; at 1 kHz a stall of ten seconds loses none
 
 RELIABLE = QoSProfile(depth=100)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+EXCHANGE = QoSProfile(depth=3, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # fits can overlap
 STREAM = QoSProfile(depth=STREAM_DEPTH)
 BEST_EFFORT_STREAM = QoSProfile(depth=STREAM_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
 NEWEST_ONLY = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)

@@ -33,7 +33,6 @@ class Watch:
         clock: Callable[[], float],
     ) -> None:
         self.arm, self.intake, self.session, self.loop = arm, intake, session, session.loop
-        self.names: tuple[str, ...] = ()  # on the topic
         self.status = self.loop.status()
         self.events = 0  # so far
         self._outputs, self._transcript, self._clock = outputs, transcript, clock
@@ -61,7 +60,6 @@ class Watch:
         return self.intake.fault or (reason if time.monotonic() - since < _REFUSAL_SHOWN else None)
 
     def consume(self, raw: RawSamples) -> None:
-        self.names = raw.names
         try:
             samples = self.intake.push(raw)
             if len(samples):

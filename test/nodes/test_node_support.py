@@ -1,0 +1,174 @@
+"""What the nodes share: parameters, the inbox, isolation and the check of the install."""
+
+import os
+import socket
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pytest
+from rclpy.parameter import Parameter
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import Int32
+
+from simgap_ros.errors import InputError, InstallError
+from simgap_ros.model import inertia
+from simgap_ros.model.preset import PRESET_NAMES
+from simgap_ros.nodes import topics
+from simgap_ros.nodes.conversions import inertia_message, inertia_parameters
+from simgap_ros.nodes.inbox import Inbox
+from simgap_ros.nodes.install_check import refuse_foreign_rclpy
+from simgap_ros.nodes.isolation import isolated_environment
+from simgap_ros.nodes.monitor_parameters import declare_monitor
+from simgap_ros.nodes.supervisor import NodeSpec
+from simgap_ros.settings import Settings
+
+CONFIG = Path(__file__).parents[2] / "config"
+
+
+def given(rig, namespace="/", **values):
+    overrides = [Parameter(name, value=value) for name, value in values.items()]
+    return declare_monitor(rig.node("monitor", namespace, parameter_overrides=overrides))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"grace_time": -1.0},
+        {"grace_time": 1000},
+        {"grace_time": float("nan")},
+        {"grace_time": "soon"},
+        {"grace_time": True},
+        {"auto_adopt": "perhaps"},
+        {"torque": "wrist"},
+        {"gravity": [0.0, 9.81]},
+        {"gravity": "down"},
+        {"topic": "joint states"},
+        {"topic": "a//b"},
+    ],
+    ids=str,
+)
+def test_a_bad_parameter_is_named(rig, values):
+    with pytest.raises(InputError, match=next(iter(values))):
+        given(rig, **values)
+
+
+def test_whole_numbers_do_for_numbers(rig):
+    parameters = given(rig, robot="fr3", grace_time=2, gravity=[0, 0, 10])
+    assert parameters.settings.grace_time == 2.0
+    assert parameters.robot.load().gravity.tolist() == [0.0, 0.0, 10.0]
+
+
+def test_every_setting_is_a_described_parameter_that_cannot_be_changed_unnoticed(rig):
+    node = rig.node("monitor")
+    declare_monitor(node)
+    for setting in fields(Settings):
+        assert node.describe_parameter(setting.name).description
+    assert not node.set_parameters([Parameter("grace_time", value=3.0)])[0].successful
+
+
+@pytest.mark.parametrize(
+    ("namespace", "values", "expected"),
+    [
+        ("/", {"robot": "fr3"}, "franka/joint_states"),
+        ("/", {"robot": "iiwa14"}, "lbr/joint_states"),
+        ("/left", {"robot": "iiwa14"}, "joint_states"),
+        ("/", {"robot": "arm.urdf"}, "joint_states"),
+        ("/", {"robot": "fr3", "topic": "fast"}, "fast"),
+    ],
+)
+def test_a_preset_points_at_its_drivers_fast_topic(rig, namespace, values, expected):
+    assert given(rig, namespace, **values).joint_topics[0] == expected
+
+
+def test_the_drivers_state_is_sought_beside_its_joint_states(rig):
+    found = given(rig, topic="/NS_1/franka/joint_states").state_topics
+    assert "/NS_1/franka_robot_state_broadcaster/robot_state" in found
+
+
+@pytest.mark.parametrize("preset", PRESET_NAMES)
+def test_each_preset_has_a_parameter_file_for_any_namespace(rig, preset):
+    arguments = ["--ros-args", "--params-file", str(CONFIG / f"{preset}.yaml")]
+    parameters = declare_monitor(rig.node("monitor", "/cell", cli_args=arguments))
+    assert parameters.robot.load().preset == preset
+    assert parameters.settings == Settings()
+
+
+@pytest.mark.parametrize("text", ["a b: #c", "123", "true", "[x]", 'it\'s "ü"', "a:=b", "\\n"])
+def test_any_path_survives_the_way_to_a_node(rig, text):
+    command = NodeSpec("monitor", {"robot": text, "false_alarm_days": 1e-5}).command()
+    node = rig.node("monitor", cli_args=command[command.index("--ros-args") :])
+    parameters = declare_monitor(node)
+    assert (parameters.robot.robot, parameters.settings.false_alarm_days) == (text, 1e-5)
+
+
+@pytest.mark.parametrize("private_call_works", [True, False])
+def test_the_inbox_delivers_all_in_order_with_or_without_the_private_call(
+    rig, monkeypatch, private_call_works
+):
+    node, taken = rig.node("listener"), []
+    inbox = Inbox(node, Int32, "numbers", topics.STREAM)
+    if not private_call_works:
+        monkeypatch.setattr(inbox, "_drain", lambda: node.take_message())  # no such method
+    publisher = node.create_publisher(Int32, "numbers", topics.STREAM)
+    rig.until(publisher.get_subscription_count)
+
+    for number in range(200):
+        publisher.publish(Int32(data=number))
+    rig.until(lambda: taken.extend(inbox.take()) or len(taken) == 200)
+
+    assert [deserialize_message(data, Int32).data for data, _ in taken] == list(range(200))
+    assert (inbox.direct, inbox.lost) == (private_call_works, 0)
+
+
+def test_two_publishers_on_one_topic_are_not_taken_for_a_loss(rig):
+    node, taken = rig.node("listener"), []
+    inbox = Inbox(node, Int32, "numbers", topics.STREAM)
+    arm, gripper = (node.create_publisher(Int32, "numbers", topics.STREAM) for _ in range(2))
+    rig.until(lambda: arm.get_subscription_count() and gripper.get_subscription_count())
+    for count, publisher in enumerate([*[arm] * 9, gripper] * 3, start=1):
+        publisher.publish(Int32())
+        rig.until(lambda count=count: taken.extend(inbox.take()) or len(taken) == count)
+    assert inbox.lost == 0
+
+
+def test_an_isolated_domain_is_local_and_neither_the_shells_nor_a_busy_one(monkeypatch):
+    own, busy = (int(isolated_environment()["ROS_DOMAIN_ID"]) for _ in range(2))
+    monkeypatch.setenv("ROS_DOMAIN_ID", str(own))
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as participant:
+        participant.bind(("127.0.0.1", 7400 + 250 * busy + 249))
+        chosen = [isolated_environment() for _ in range(300)]
+    assert not {int(each["ROS_DOMAIN_ID"]) for each in chosen} & {0, own, busy}
+    assert chosen[0]["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+
+
+def test_another_distributions_rclpy_is_refused_except_in_an_isolated_domain(rig, monkeypatch):
+    foreign = "jazzy" if os.environ.get("ROS_DISTRO") == "humble" else "humble"
+    shell = {"ROS_DISTRO": foreign, "AMENT_PREFIX_PATH": str(rig.folder / "opt/ros" / foreign)}
+    for name, value in shell.items():
+        monkeypatch.setenv(name, value)
+    refuse_foreign_rclpy()
+
+    monkeypatch.delenv("SIMGAP_ISOLATED_DOMAIN")
+    with pytest.raises(InstallError):
+        refuse_foreign_rclpy()
+    for command in (["run", "--robot", "fr3"], ["set-load"]):
+        process = rig.simgap(*command)
+        assert rig.end_of(process) == 2
+        assert foreign in process.stderr
+
+
+def test_an_inertia_message_has_its_tensor_about_the_centre_of_mass():
+    points, masses = np.array([[0.1, 0.2, 0.0], [0.3, -0.2, 0.4]]), np.array([1.0, 3.0])
+    body = sum(
+        inertia.parameters(m, p, np.zeros((3, 3))) for m, p in zip(masses, points, strict=True)
+    )
+    x, y, z = (points - masses @ points / masses.sum()).T
+
+    message = inertia_message(body)
+
+    assert (message.m, message.com.x) == pytest.approx((4.0, 0.25))
+    assert (message.ixx, message.ixy) == pytest.approx(
+        (masses @ (y * y + z * z), -masses @ (x * y))
+    )
+    assert inertia_parameters(message) == pytest.approx(body)
