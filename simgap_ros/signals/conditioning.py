@@ -9,3 +9,8 @@ class Conditioning:
     torque_delay: float = 0.0  # s by which torque comes after position
     torque_lag: float = 0.0  # s, time constant of a first-order low-pass on the torque
     position_scale: float = 1.0  # rad per reported unit
+
+    @property
+    def lateness(self) -> float:
+        """By how much the torque comes late in all, in s."""
+        return self.torque_delay + self.torque_lag

@@ -1,25 +1,159 @@
-"""Work out from the data what the driver does to its signals."""
+"""Work out from the data what the driver does to its signals, and whether they can be used."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from simgap_ros.arrays import Array, Mask
+from simgap_ros.errors import SignalError
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.conditioning import Conditioning
+from simgap_ros.signals.gain import Gain, check_gain
+from simgap_ros.signals.mounting import GravityProbe
+from simgap_ros.signals.probe import Probe
 from simgap_ros.signals.samples import Samples
+from simgap_ros.signals.timing import measure_timing
+from simgap_ros.signals.torque_side import torque_side_warnings
+
+DEGREE = np.pi / 180.0
+_BEYOND_LIMITS = 0.5  # rad
+_POOR_FIT = 0.12  # of a joint's torque scale, left over by a fit of everything
+_NOISE_FREE = 1e-6  # N m; no real sensor agrees with a model so well
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """What is undecided stays as it was expected."""
+
     conditioning: Conditioning
     warnings: tuple[str, ...] = ()
-    sign_decided: bool = True
-    timing_decided: bool = True
+    sign_decided: bool = True  # not so for an upright arm at rest
+    timing_decided: bool = True  # not so without motion
 
 
 def diagnose(arm: Arm, samples: Samples, expected: Conditioning | None = None) -> Diagnosis:
-    rows = build_rows(arm, samples)
-    if (rows.torque * (rows.regressor @ arm.nominal)).sum() < 0.0:
-        return Diagnosis(Conditioning(torque_sign=-1), ("The torques have the opposite sign.",))
-    return Diagnosis(Conditioning())
+    """`expected`, such as a baseline's, holds wherever the data do not contradict it."""
+    start = expected or Conditioning()
+    scale, probe = _choose_unit(arm, samples, replace(start, torque_sign=1))
+    warnings = _check_life(samples, probe)
+    sign, gravity = _find_sign_and_gravity(probe, warnings)
+    signed = replace(start, torque_sign=sign or start.torque_sign, position_scale=scale)
+    if gravity is None:
+        probe = Probe(arm, replace(probe.rows, torque=signed.torque_sign * probe.rows.torque))
+    else:
+        arm = replace(arm, gravity=gravity)
+        probe = Probe(arm, build_rows(arm, samples, signed))
+    timed, timing_decided = measure_timing(arm, samples, probe, signed)
+    if timed != signed:
+        probe = Probe(arm, build_rows(arm, samples, timed))
+    if sign is not None:
+        warnings += torque_side_warnings(probe) + _check_fit(probe)
+    elif expected is None:
+        warnings.append(
+            "The torques' sign is undecided, since gravity and motion load the joints too little; "
+            "it is taken to be the model's. Move the arm away from upright."
+        )
+    notes = (*_describe(timed, expected), *warnings)
+    return Diagnosis(timed, notes, sign is not None, timing_decided)
+
+
+def _find_sign_and_gravity(probe: Probe, warnings: list[str]) -> tuple[int | None, Array | None]:
+    """The sign if the data decide it, and gravity if they show that it is not the model's."""
+    gain, mounting = Gain.of(probe), None
+    if probe.moves:
+        gravity = GravityProbe(probe)
+        mounting = gravity.fit()
+        sign = mounting.sign or gain.sign
+        if mounting.tilted_from((sign or 1) * probe.arm.gravity):
+            found = gravity.refined(sign or 1, (sign or 1) * mounting.gravity)
+            figures = " ".join(f"{round(value, 2) + 0.0:.2f}" for value in found)
+            warnings.append(
+                "The base seems tilted or hanging: the torques fit another direction of gravity, "
+                f"and results are wrong until it is set. Pass --gravity {figures}, or better the "
+                "exact figures."
+            )
+            return sign, found
+    warnings += check_gain(probe, gain, mounting)
+    return gain.sign, None
+
+
+def _choose_unit(arm: Arm, samples: Samples, start: Conditioning) -> tuple[float, Probe]:
+    """Degrees are only tried beyond the limits: they make any arm look upright and unloaded."""
+    lower = np.maximum(arm.drives("lower"), -2.0 * np.pi) - _BEYOND_LIMITS
+    upper = np.minimum(arm.drives("upper"), 2.0 * np.pi) + _BEYOND_LIMITS
+    beyond = ((samples.position < lower) | (samples.position > upper)).any(axis=1)
+    scales = {1.0, start.position_scale, *([DEGREE] if 10 * beyond.sum() > len(samples) else [])}
+    probes = {}
+    for scale in scales:
+        rows = build_rows(arm, samples, replace(start, position_scale=scale))
+        if not len(rows):
+            raise SignalError(
+                "No unbroken stretch of samples is long enough to filter.",
+                "Give at least a second of samples at 10 Hz or faster.",
+            )
+        probes[scale] = Probe(arm, rows)
+    return min(probes.items(), key=lambda item: _distance_from_model(item[1]))
+
+
+def _distance_from_model(probe: Probe) -> float:
+    differences = (probe.torque - sign * probe.rigid_torque for sign in (1, -1))
+    return min(float(np.mean((difference / probe.scales) ** 2)) for difference in differences)
+
+
+def _check_life(samples: Samples, probe: Probe) -> list[str]:
+    """Refuse torques that cannot be measurements."""
+    if not samples.torque.any():
+        raise SignalError("The effort is all zero.", "Use the real driver's own topic.")
+    constant = np.ptp(samples.torque, axis=0) == 0.0
+    dead = constant & (np.ptp(probe.rigid_torque, axis=0) > 0.02 * probe.scales)
+    if dead.any():
+        raise SignalError(
+            f"The effort of {_joints(dead)} never changes, although the arm moves.",
+            "Use a topic with the measured torque of every joint.",
+        )
+    if not constant.all() or np.ptp(samples.position, axis=0).any():
+        return []
+    if (np.abs(np.abs(probe.torque) - np.abs(probe.rigid_torque)) < _NOISE_FREE).any():
+        return ["No value ever changes. That is taken for a simulated arm at rest, without noise."]
+    raise SignalError(
+        "The stream is frozen: the stamps are fresh, but no value ever changes.",
+        "Restart the driver, and use its own topic rather than one that is sent again on a timer.",
+    )
+
+
+def _check_fit(probe: Probe) -> list[str]:
+    poor = probe.ask([], probe.torque - probe.rigid_torque).misfit > _POOR_FIT * probe.scales
+    if not poor.any():
+        return []
+    return [
+        f"The torque of {_joints(poor)} fits no arm like the model. Check --robot, the order and "
+        "direction of the joints and the unit of time, and that nothing pushes the arm or changes its load."
+    ]
+
+
+def _describe(found: Conditioning, expected: Conditioning | None) -> list[str]:
+    notes = []
+    if found.position_scale != 1.0:
+        notes.append("The positions are in degrees, and are converted to radians.")
+    if found.torque_sign < 0:
+        notes.append("The torques have the opposite sign to the model's, and are negated.")
+    if found.lateness:
+        kind = f"a low-pass lag of {1e3 * found.torque_lag:.0f} ms" if found.torque_lag else ""
+        notes.append(
+            f"The torques {'lag' if found.lateness > 0.0 else 'lead'} the positions by "
+            f"{1e3 * abs(found.lateness):.1f} ms ({kind or 'a delay'}), which is compensated."
+        )
+    if expected is not None and found != expected:
+        notes.append(
+            "The signals' sign, unit or timing differs from what was expected; this data's own "
+            "is used. Have the driver's settings changed?"
+        )
+    return notes
+
+
+def _joints(chosen: Mask) -> str:
+    numbers = [str(index + 1) for index in np.flatnonzero(chosen)]
+    return f"joint{'s' * (len(numbers) > 1)} {', '.join(numbers)}"

@@ -18,7 +18,7 @@ _STANDS_OUT = (
     3.0  # times the recent jumps; frequent ones are noise, and cutting would leave nothing
 )
 _FORGETTING = 0.5  # s, the time constant of "recent"
-_LONGEST_CHORD = 0.045  # s over which a straight line may stand for a fast stream's motion
+_LONGEST_CHORD = 0.065  # s over which a straight line may stand for a fast stream's motion
 _HOLE = 2.5  # mean steps; a slow stream's own steps are no holes
 _HOLE_CHORD = 0.003  # rad; an arm that moves less across a hole is as good as still
 _MEMORY = 16  # steps in that mean
@@ -71,10 +71,13 @@ class JumpFinder:
     def _stands_out(self, time: float, step: float, chord: float) -> bool:
         ahead = [self._queue[index] for index in range(min(len(self._queue), _AHEAD + 1))]
         speeds = [*self._speeds, *(moved / took for _, took, moved in ahead)]
-        expected = statistics.median(speed for speed in speeds if speed == speed) * step
+        expected = statistics.median(speed for speed in speeds if not math.isnan(speed)) * step
         misfit = abs(chord - expected)
         recent = self._peak * math.exp((self._peak_time - time) / _FORGETTING)
-        jump = misfit > max(_SMALLEST, _STANDS_OUT * recent) or misfit > _HUGE + 10.0 * expected
+        # At either end of a run the median is one-sided, and takes acceleration for a jump.
+        centred = len(ahead) > _AHEAD and not math.isnan(sum(speeds))
+        jump = centred and misfit > max(_SMALLEST, _STANDS_OUT * recent)
+        jump = jump or misfit > _HUGE + 10.0 * expected
         if misfit > recent:
             self._peak, self._peak_time = misfit, time
         self.jumps += jump

@@ -8,6 +8,7 @@ motion is smoother on it, so uneven stamps that are true stay as they are.
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections import deque
 
@@ -16,20 +17,22 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.signals.series import LONGEST_STEP
 
-_SEED = 24  # steps from which the period is first guessed
+_SEED = (6, 32)  # the fewest and the most steps from which the period is guessed
 _MEMORY = 1500  # samples in the straight line through the stamps
 _RECENT = 1.0 / 32.0  # weight of the newest sample in the running errors
 _VERDICT = 1.0 / 128.0  # and in the running roughness on either clock
 _CLEAR_WIN = 0.6  # of the stamps' roughness, below which the beat takes over
+_ON_BEAT = 0.17  # periods; steps that have nothing to do with the period are off by 0.25
+_RARE = 1e-3  # chance of a dropped tick in a stream that has shown none
 _EXACT = 1e-6  # s of jitter that are not worth a thought
-_TINY = 1e-30
+_RESOLUTION = 1e-4  # rad; a coarse encoder makes smaller strides look more even than they are
 
 
 class Metronome:
     def __init__(self) -> None:
         self.jitter = 0.0  # s RMS, the latest that was taken out
         self.moved = 0  # samples that were put on the beat
-        self._steps: deque[float] = deque(maxlen=_SEED)
+        self._steps: deque[float] = deque(maxlen=_SEED[1])
         self._beat: _Beat | None = None
         self._stamp = self._latest = -np.inf
         self._before = (0.0, 0.0, 0.0)  # the previous chord, and its duration on either clock
@@ -49,8 +52,8 @@ class Metronome:
             time = self._follow(self._beat, stamp, step, chord)
         else:
             self._steps.append(step)
-            if len(self._steps) == _SEED and not self._exact(step):
-                self._beat = _Beat(stamp, _guess_period(list(self._steps)), chord, step)
+            if len(self._steps) >= _SEED[0] and not self._exact(step):
+                self._beat = _Beat(stamp, list(self._steps), chord)
                 self._before = (0.0, 0.0, 0.0)
         self._latest = time if time > self._latest else self._latest + _EXACT
         return self._latest
@@ -80,13 +83,14 @@ class Metronome:
 class _Beat:
     """A recursive straight-line fit of the stamps against the count of the robot's ticks."""
 
-    def __init__(self, time: float, period: float, chord: float, step: float) -> None:
-        self.time, self.period = time, period
-        self.variance = 0.05  # of the stamps about the beat, in periods²
+    def __init__(self, time: float, steps: list[float], chord: float) -> None:
+        self.time, self.period = time, _guess_period(steps)
+        self.variance = _off_beat(steps, self.period) ** 2  # of the stamps, in periods²
         self.lost = False
         self._bias = 0.0  # their running mean error, in periods
-        self._stride = chord / max(round(step / period), 1)  # distance moved in one tick
+        self._stride = chord / max(round(steps[-1] / self.period), 1)  # distance moved in one tick
         self._stride_variance = (0.1 * self._stride) ** 2
+        self._skipping = _RARE + max(1.0 - self.period / statistics.fmean(steps), 0.0)
         self._count = 4
 
     def advance(self, stamp: float, chord: float) -> float:
@@ -94,11 +98,13 @@ class _Beat:
         # Ticks may have been dropped. The distance moved counts them better than a jittering
         # stamp does; where it does not, the arm is so slow that a miscount does no harm.
         stride, by_stamp = self._stride, (stamp - self.time) / self.period
-        trust = self.variance * stride
-        guess = (by_stamp * self._stride_variance + chord * trust + _TINY * by_stamp) / (
-            self._stride_variance + stride * trust + _TINY
-        )
-        ticks = int(guess + 0.5) if guess > 1.5 else 1
+        trust, doubt = self.variance * stride, self._stride_variance + _RESOLUTION**2
+        guess = (by_stamp * doubt + chord * trust) / (doubt + stride * trust)
+        ticks = 1
+        if guess > 1.5:  # In a stream that seldom drops a tick, it takes more to believe in one.
+            spread = self.variance * doubt / (doubt + stride * trust)
+            ticks = max(int(guess + 0.5 + min(spread, 0.1) * math.log(self._skipping)), 1)
+        self._skipping += _VERDICT * ((ticks > 1) + _RARE - self._skipping)
         error, surprise = by_stamp - ticks, chord / ticks - stride
         self._stride += 0.5 * surprise
         self._stride_variance += _RECENT * (surprise * surprise - self._stride_variance)
@@ -120,5 +126,9 @@ def _guess_period(steps: list[float]) -> float:
     """The shortest common step if the others are its multiples, as when samples are dropped."""
     short = sorted(steps)[len(steps) // 4]
     period = statistics.fmean(step for step in steps if step < 1.6 * short)
-    off_beat = statistics.fmean(abs(s / period - max(round(s / period), 1)) for s in steps)
-    return max(period if off_beat < 0.17 else statistics.fmean(steps), _EXACT)
+    return max(period if _off_beat(steps, period) < _ON_BEAT else statistics.fmean(steps), _EXACT)
+
+
+def _off_beat(steps: list[float], period: float) -> float:
+    """The steps' mean distance from a whole number of periods, in periods."""
+    return statistics.fmean(abs(step / period - max(round(step / period), 1)) for step in steps)

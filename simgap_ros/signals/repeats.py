@@ -8,7 +8,8 @@ from simgap_ros.arrays import Array
 from simgap_ros.signals.series import Series
 
 LONGEST_HOLD = 0.1  # s; values that stand for longer are at rest, or frozen
-_MOVING = 0.05  # rad/s, at which any encoder changes between two samples
+_MOVING = 0.05  # rad/s
+_SURE_STEP = 3e-4  # rad, over which any of these encoders changes
 _HARDEST_STOP = 30.0  # rad/s², above what these arms' brakes and controllers do
 _SPEED_SPAN = 0.02  # s, long enough to average out an encoder that flickers by one count
 _NOISE_SPAN = 0.4  # s before a hold in which the torque's noise is judged
@@ -57,7 +58,9 @@ class RepeatFilter:
         fresh = []
         for index, held in enumerate(zip(still.tolist(), same.tolist(), strict=True)):
             if held[0] and not self._held[0]:
-                self._position_since, self._was_moving = times[index], speeds[index] > _MOVING
+                self._position_since = times[index]
+                due = speeds[index] * (times[index + 1] - times[index])
+                self._was_moving = speeds[index] > _MOVING and due > _SURE_STEP
             if held[1] and not self._held[1]:
                 self._values_since = times[index]
             self._held, self.frozen_since = held, None

@@ -1,0 +1,76 @@
+"""Measure how much later than the positions the torques come.
+
+A delay d and a first-order lag T multiply the torque by exp(-s (d + T) + s² T² / 2 - …). So the
+torque's first derivative measures their sum, and its second tells the two apart.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from simgap_ros.model.arm import Arm
+from simgap_ros.signals.builder import build_rows
+from simgap_ros.signals.conditioning import Conditioning
+from simgap_ros.signals.probe import Answer, Probe
+from simgap_ros.signals.samples import Samples
+
+LONGEST_LATENESS = 0.3  # s; beyond it, the expansion above no longer holds for working motions
+_SMALLEST = 0.0015  # s; less is within a tick of a 1 kHz driver
+_SURE = 3.0  # standard deviations, which are themselves generous
+_DECIDED = 0.005  # s, the standard deviation at which a lateness that matters would show
+_SHORTEST_LAG = 0.015  # s; a shorter lag acts like a delay, whose undoing adds no noise
+_STEPS = 5
+
+
+def measure_timing(
+    arm: Arm, samples: Samples, probe: Probe, expected: Conditioning
+) -> tuple[Conditioning, bool]:
+    """The expected timing, corrected if the data clearly differ; and whether they could tell.
+
+    `probe` holds the rows under the expected conditioning.
+    """
+    answer = _leftover(probe)
+    if not _differs(answer.value[0], answer.deviation[0]):
+        return expected, bool(answer.deviation[0] < _DECIDED)
+    found = expected
+    for _ in range(_STEPS):
+        found = _corrected(found, answer)
+        rows = build_rows(arm, samples, found)
+        if abs(found.lateness) > LONGEST_LATENESS or not len(rows):
+            return expected, False
+        answer = _leftover(Probe(arm, rows))
+        if abs(answer.value[0]) < max(answer.deviation[0], 1e-4):
+            break
+    found = _corrected(found, answer)
+    if not _differs(found.lateness - expected.lateness, answer.deviation[0]):
+        return expected, bool(answer.deviation[0] < _DECIDED)
+    if not _differs(found.lateness, answer.deviation[0]):
+        found = replace(found, torque_delay=0.0, torque_lag=0.0)
+    return found, bool(answer.deviation[0] < _DECIDED)
+
+
+def _differs(difference: float, deviation: float) -> bool:
+    return bool(abs(difference) > max(_SMALLEST, _SURE * deviation))
+
+
+def _leftover(probe: Probe) -> Answer:
+    """The coefficients of -dτ/dt and d²τ/dt² in what the fitted model leaves.
+
+    Friction stays out of τ: it builds up late after a reversal, and would pass for a delay.
+    """
+    links, target = probe.arm.layout.links, probe.torque - probe.rigid_torque
+    fitted = probe.arm.nominal + probe.ask([], target).coefficients
+    torque = probe.rows.regressor[:, :, links] @ fitted[links]
+    return probe.ask([-probe.smooth(torque, 1), probe.smooth(torque, 2)], target, jackknife=True)
+
+
+def _corrected(timing: Conditioning, leftover: Answer) -> Conditioning:
+    late, curved = leftover.value
+    total = timing.lateness + late
+    half_square = (timing.torque_lag**2 - late**2) / 2.0 + curved
+    lag = min(np.sqrt(2.0 * half_square), total) if half_square > 0.0 else 0.0
+    if lag < _SHORTEST_LAG or half_square < 2.0 * leftover.deviation[1]:
+        lag = 0.0
+    return replace(timing, torque_delay=float(total - lag), torque_lag=float(lag))
