@@ -10,7 +10,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.model import inertia, mjcf_writer, urdf_writer
 from simgap_ros.model.arm import Arm, Drive
-from simgap_ros.model.document import Document, comment, prepend, words
+from simgap_ros.model.document import Document, annotate, words
 from simgap_ros.model.poses import axis_rotation, pose
 from simgap_ros.model.revision import Revision
 from simgap_ros.model.source import tree_of
@@ -39,7 +39,7 @@ def as_mjcf(arm: Arm, revision: Revision) -> Document:
         if body.name == arm.flange_name:
             SubElement(element, "site", name="attachment_site")
         if body.name in revision.labels:
-            prepend(element, comment(revision.labels[body.name]))
+            annotate(element, revision.labels[body.name])
     _add_mimics(root, joints)
     homes = dict(zip(arm.joint_names, arm.home, strict=True))
     home = [homes.get(joint.attrib["name"], 0.0) for joint in root.iterfind("worldbody//joint")]
@@ -100,7 +100,7 @@ def _add_urdf_link(robot: Element, parent: Body, body: Body, arm: Arm, revision:
     if parameters[0] > 0.0:
         urdf_writer.set_inertial(link, inertia.transform(parameters, own))
     if body.name in revision.labels:
-        prepend(link, comment(revision.labels[body.name]))
+        annotate(link, revision.labels[body.name])
     ends, origin = (parent.name, body.name), _in_urdf_frame(parent) @ body.pose @ np.linalg.inv(own)
     if body.joint is None or body.joint.kind == "other":
         urdf_writer.add_joint(robot, f"{body.name}_fixed", "fixed", ends, origin)
@@ -108,9 +108,7 @@ def _add_urdf_link(robot: Element, parent: Body, body: Body, arm: Arm, revision:
         _add_urdf_joint(robot, body.joint, _drive(arm, body, revision), ends, origin)
     flange = arm.flange_name
     if flange in body.sites and flange != body.name:
-        SubElement(robot, "link", name=flange)
-        at = own @ body.sites[flange]
-        urdf_writer.add_joint(robot, f"{flange}_fixed", "fixed", (body.name, flange), at)
+        urdf_writer.add_frame(robot, flange, body.name, own @ body.sites[flange])
 
 
 def _add_urdf_joint(

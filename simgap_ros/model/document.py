@@ -19,6 +19,7 @@ MAX_DEPTH = 200  # of elements; an MJCF nests one level per body
 MAX_ELEMENTS = 200_000
 
 _SMALLER = "Give a model of the arm alone."
+_OURS = "simgap: "
 _COMMENT = re.compile(r"<!--(.*?)(?:-->|\Z)", re.DOTALL)
 
 
@@ -73,6 +74,12 @@ def parse(text: str) -> Document:
 def comment(text: str) -> Element:
     element: Element = ElementTree.Comment(_comment_text(f" {text} "))  # type: ignore[assignment]
     return element
+
+
+def annotate(element: Element, text: str) -> None:
+    """Put a comment of ours at the top of an element, in place of an earlier one."""
+    element[:] = [child for child in element if not (child.text or "").startswith(f" {_OURS}")]
+    prepend(element, comment(_OURS + text))
 
 
 def prepend(parent: Element, child: Element) -> Element:

@@ -60,7 +60,12 @@ def arm_from_text(
             "Give the name of the frame at the tool flange with --flange.",
         )
     bodies = arm_bodies(tree, flange)
-    _check_bodies(bodies)
+    if len(bodies) > MAX_JOINTS:
+        raise ModelError(
+            f"The arm has {len(bodies)} joints, more than the limit of {MAX_JOINTS}.",
+            "Name a flange nearer to the base with --flange.",
+        )
+    check_masses(bodies[0])
     warnings: list[str] = []
     links = tuple(_valid_link(link, warnings) for link in links_of(tree, bodies))
     if flange is None:
@@ -98,13 +103,9 @@ def _preset_arm(
     return replace(arm, links=links, home=home, preset=name, warnings=())
 
 
-def _check_bodies(bodies: list[Body]) -> None:
-    if len(bodies) > MAX_JOINTS:
-        raise ModelError(
-            f"The arm has {len(bodies)} joints, more than the limit of {MAX_JOINTS}.",
-            "Name a flange nearer to the base with --flange.",
-        )
-    for body, _ in walk(bodies[0]):
+def check_masses(top: Body) -> None:
+    """Refuse a body, `top` or one that it carries, whose mass is unknown or negative."""
+    for body, _ in walk(top):
         if not body.inertia_known:
             raise ModelError(
                 f"The body '{body.name}' takes its inertia from a mesh that cannot be found.",

@@ -10,7 +10,15 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from simgap_ros.errors import ModelError
-from simgap_ros.model.document import check_size, comment, parse, prepend, read_text, words
+from simgap_ros.model.document import (
+    annotate,
+    check_size,
+    comment,
+    parse,
+    prepend,
+    read_text,
+    words,
+)
 
 MAX_INCLUDES = 1000
 MAX_INCLUDE_DEPTH = 20
@@ -25,13 +33,15 @@ _FOLDER_SETTING = {
 _TETRAHEDRON = np.vstack([np.zeros(3), np.eye(3)])
 
 
-def gather(root: Element, folder: Path) -> None:
-    """Inline every include, and make the assets resolve from anywhere."""
+def gather(root: Element, folder: Path) -> list[Path]:
+    """Inline the includes, and make the assets resolve from anywhere. Returns the XML files."""
     homes: dict[Element, Path] = {}
-    _inline(root, folder, (), homes, sizes=[])
+    files: list[Path] = []
+    _inline(root, folder, (), homes, files)
     _merge_sections(root)
     for model in root.iterfind("asset/model[@file]"):
-        model.set("file", str(_existing(model.attrib["file"], folder, homes.get(model, folder))))
+        files.append(_existing(model.attrib["file"], folder, homes.get(model, folder)))
+        model.set("file", str(files[-1]))
     for asset, attribute in _references(root):
         compiler, setting = section(root, "compiler"), _FOLDER_SETTING[asset.tag]
         named = compiler.get(setting, compiler.get("assetdir", ""))
@@ -42,6 +52,7 @@ def gather(root: Element, folder: Path) -> None:
         beside = homes.get(asset, folder) / asset.attrib[attribute]
         if not _location(root, asset, attribute).is_file() and beside.is_file():
             asset.set(attribute, str(beside))
+    return files
 
 
 def make_relative(root: Element, folder: Path) -> None:
@@ -75,7 +86,7 @@ def stand_in(root: Element, missing_only: bool, size: float = STAND_IN_SIZE) -> 
             asset.attrib = kept | {"size": asset.get("size", ""), "nrow": "2", "ncol": "2"}
         else:
             next(parent for parent in root if asset in list(parent)).remove(asset)
-        prepend(asset, comment(f"simgap: stands in for {file}"))
+        annotate(asset, f"stands in for {file}")
     return list(replaced.values())
 
 
@@ -90,28 +101,27 @@ def _inline(
     folder: Path,
     trail: tuple[Path, ...],
     homes: dict[Element, Path],
-    sizes: list[int],
+    files: list[Path],
 ) -> None:
     children = []
     for child in parent:
         if child.tag != "include":
             homes[child] = trail[-1].parent if trail else folder
-            _inline(child, folder, trail, homes, sizes)
+            _inline(child, folder, trail, homes, files)
             children.append(child)
             continue
         name = child.get("file", "")
         path = _existing(name, folder, trail[-1].parent if trail else folder)
-        if path in trail or len(trail) >= MAX_INCLUDE_DEPTH or len(sizes) >= MAX_INCLUDES:
+        if path in trail or len(trail) >= MAX_INCLUDE_DEPTH or len(files) >= MAX_INCLUDES:
             raise ModelError(
                 f"The includes loop at '{name}', nest more than {MAX_INCLUDE_DEPTH} deep, or "
                 f"number more than {MAX_INCLUDES}.",
                 "Include each file once.",
             )
-        text = read_text(path)
-        sizes.append(len(text))
-        check_size(sum(sizes))
-        included = parse(text)
-        _inline(included.root, folder, (*trail, path), homes, sizes)
+        files.append(path)
+        check_size(sum(file.stat().st_size for file in files))
+        included = parse(read_text(path))
+        _inline(included.root, folder, (*trail, path), homes, files)
         marks = [comment(line.strip()) for line in (f"included from {name}", *included.header)]
         for mark in marks:
             mark.tail = included.root.text

@@ -11,7 +11,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.model import inertia
-from simgap_ros.model.document import comment, prepend, words
+from simgap_ros.model.document import annotate, prepend, words
 from simgap_ros.model.poses import rotation_quaternion
 from simgap_ros.model.revision import Revision
 from simgap_ros.model.tree import Body, walk
@@ -21,10 +21,6 @@ _JOINT_ATTRIBUTES = {"coulomb": "frictionloss", "viscous": "damping", "armature"
 
 def revise_mjcf(root: Element, revision: Revision) -> None:
     bodies = named_bodies(root)
-    for new in revision.new_bodies:
-        if new.name not in bodies:
-            bodies[new.name] = SubElement(bodies[new.parent], "body", name=new.name)
-            set_pose(bodies[new.name], new.pose)
     for name, parameters in revision.inertias.items():
         set_inertial(bodies[name], parameters)
     for name, values in revision.drives.items():
@@ -32,7 +28,11 @@ def revise_mjcf(root: Element, revision: Revision) -> None:
         for field, value in values.items():
             joint.set(_JOINT_ATTRIBUTES[field], words(value))
     for name, label in revision.labels.items():
-        prepend(bodies[name], comment(label))
+        annotate(bodies[name], label)
+
+
+def add_frame(root: Element, name: str, parent: str, pose: Array) -> None:
+    set_pose(SubElement(named_bodies(root)[parent], "body", name=name), pose)
 
 
 def state_inertias(root: Element, top: Body) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -20,26 +20,22 @@ _UNCHANGED = 1e-12  # in SI units; a field that moves less keeps the user's own 
 
 
 @dataclass(frozen=True, eq=False)
-class NewBody:
-    name: str
-    parent: str
-    pose: Array  # in the parent's frame
-
-
-@dataclass(frozen=True, eq=False)
 class Revision:
     """All keyed by the name of a body; inertias are in that body's frame."""
 
     inertias: dict[str, Array]
     drives: dict[str, dict[str, float]]  # fields of `Drive`, for the body's joint
-    labels: dict[str, str] = field(default_factory=dict)
-    new_bodies: tuple[NewBody, ...] = ()
+    labels: dict[str, str]
 
 
-def revise(arm: Arm, coefficients: Array) -> Revision:
-    """The revision that turns the arm's source into the twin with these coefficients."""
+def revise(arm: Arm, coefficients: Array, given: dict[str, Array] | None = None) -> Revision:
+    """The revision that turns the arm's source into the twin with these coefficients.
+
+    Bodies named in `given` start from those inertias, and not from the source's.
+    """
     bodies = bodies_by_name(tree_of(arm.source))
     inertias = {name: loadable(body) for name, body in bodies.items()}
+    inertias |= {name: solid(body) if body.any() else body for name, body in (given or {}).items()}
     for index, link in enumerate(arm.links):
         following = bodies[arm.links[index + 1].name] if index + 1 < arm.joints else None
         (own, _), *others = walk(bodies[link.name], following)
@@ -47,11 +43,11 @@ def revise(arm: Arm, coefficients: Array) -> Revision:
         lumped = coefficients[arm.layout.link(index)]
         total = solid(inertia.transform(lumped, np.linalg.inv(link.body_pose)))
         carried = [inertia.transform(inertias[body.name], at) for body, at in attached]
-        inertias[own.name], *shares = share_link(total, own.inertia, carried)
+        inertias[own.name], *shares = share_link(total, inertias[own.name], carried)
         for (body, at), part in zip(attached, shares, strict=True):
             inertias[body.name] = inertia.transform(part, np.linalg.inv(at))
     changed = {name: new for name, new in inertias.items() if _differ(new, bodies[name].inertia)}
-    return Revision(changed, _drives(arm, coefficients), _labels(arm, coefficients))
+    return Revision(changed, _drives(arm, coefficients), labels(arm, coefficients))
 
 
 def loadable(body: Body) -> Array:
@@ -98,20 +94,21 @@ def _drives(arm: Arm, coefficients: Array) -> dict[str, dict[str, float]]:
     return drives
 
 
-def _labels(arm: Arm, coefficients: Array) -> dict[str, str]:
-    origins, labels = field_origins(arm, coefficients), {}
-    for number, link in enumerate(arm.links, start=1):
-        labels[link.name] = origin_label(origins[f"link{number}"] | origins[f"joint{number}"])
-    return labels
+def labels(arm: Arm, coefficients: Array) -> dict[str, str]:
+    """The comment that each link carries in a written file."""
+    origins = field_origins(arm, coefficients)
+    return {
+        link.name: _label(origins[f"link{number}"] | origins[f"joint{number}"])
+        for number, link in enumerate(arm.links, start=1)
+    }
 
 
-def origin_label(origins: dict[str, Origin]) -> str:
-    """The comment that a link carries in a written file."""
+def _label(origins: dict[str, Origin]) -> str:
     measured, kept = (
         ", ".join(name for name in origins if origins[name] == origin) or "nothing"
         for origin in ("measured", "model")
     )
-    return f"simgap: measured: {measured}; from the model: {kept}"
+    return f"measured: {measured}; from the model: {kept}"
 
 
 def _origin(measured: bool) -> Origin:

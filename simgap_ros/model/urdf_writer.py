@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from simgap_ros.arrays import Array
 from simgap_ros.model import inertia
-from simgap_ros.model.document import comment, prepend, words
+from simgap_ros.model.document import annotate, words
 from simgap_ros.model.poses import rotation_rpy
 from simgap_ros.model.revision import Revision
 
@@ -17,10 +17,6 @@ _DYNAMICS_ATTRIBUTES = {"coulomb": "friction", "viscous": "damping"}
 
 def revise_urdf(robot: Element, revision: Revision) -> None:
     links = {link.get("name"): link for link in robot.findall("link")}
-    for new in revision.new_bodies:
-        if new.name not in links:
-            links[new.name] = SubElement(robot, "link", name=new.name)
-            add_joint(robot, f"{new.name}_joint", "fixed", (new.parent, new.name), new.pose)
     for name, parameters in revision.inertias.items():
         set_inertial(links[name], parameters)
     joints = {_child(joint, "child").get("link"): joint for joint in robot.findall("joint")}
@@ -29,7 +25,12 @@ def revise_urdf(robot: Element, revision: Revision) -> None:
             if field in values:
                 _child(joints[name], "dynamics").set(attribute, words(values[field]))
     for name, label in revision.labels.items():
-        prepend(links[name], comment(label))
+        annotate(links[name], label)
+
+
+def add_frame(robot: Element, name: str, parent: str, pose: Array) -> None:
+    SubElement(robot, "link", name=name)
+    add_joint(robot, f"{name}_fixed", "fixed", (parent, name), pose)
 
 
 def add_joint(robot: Element, name: str, kind: str, ends: tuple[str, str], pose: Array) -> Element:

@@ -18,7 +18,7 @@ from simgap_ros.model.source import tree_of
 from simgap_ros.model.tree import bodies_by_name
 from simgap_ros.model.urdf_writer import move_meshes, revise_urdf
 
-__all__ = ["field_origins", "format_notes", "mjcf_text", "revised_text", "urdf_text"]
+__all__ = ["field_origins", "format_notes", "limit_notes", "mjcf_text", "revised_text", "urdf_text"]
 
 _NOTABLE_TORQUE = 0.005  # N m; a tenth of a good torque sensor's noise
 _BRISK_ACCELERATION = 5.0  # rad/s², at which a missing armature is priced
@@ -60,16 +60,20 @@ def revised_text(arm: Arm, revision: Revision, folder: Path | None = None) -> st
 
 def format_notes(arm: Arm, coefficients: Array) -> dict[str, tuple[str, ...]]:
     """For "urdf" and "mjcf": what the file cannot hold of the twin, and what that costs."""
-    shared = _friction_notes(arm, coefficients) + _sharing_notes(arm, coefficients)
-    notes = {"urdf": shared + _urdf_notes(arm, coefficients), "mjcf": list(shared)}
-    other = "mjcf" if arm.source.format == "urdf" else "urdf"
-    if arm.preset is None:
-        notes[other].append("Converted from the other format, without geometry or actuators.")
-    if arm.source.format == "mjcf":
-        missing = mjcf_files.stand_in(parse(arm.source.text).root, missing_only=True)
-        if missing:
-            notes["mjcf"].append(f"Not found, and replaced by stand-ins: {', '.join(missing)}.")
-    return {name: tuple(lines) for name, lines in notes.items()}
+    sharing = _sharing_notes(arm, coefficients)
+    return {name: (*limit_notes(arm, coefficients, name), *sharing) for name in ("urdf", "mjcf")}
+
+
+def limit_notes(arm: Arm, coefficients: Array, written_as: str) -> list[str]:
+    """What a file of one format lacks."""
+    notes = _friction_notes(arm, coefficients)
+    if written_as == "urdf":
+        notes += _urdf_notes(arm, coefficients)
+    if written_as != arm.source.format:
+        notes.append("Converted from the other format, without geometry or actuators.")
+    elif missing := mjcf_files.stand_in(parse(arm.source.text).root, missing_only=True):
+        notes.append(f"Not found, and replaced by stand-ins: {', '.join(missing)}.")
+    return notes
 
 
 def _friction_notes(arm: Arm, coefficients: Array) -> list[str]:

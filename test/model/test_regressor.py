@@ -8,7 +8,8 @@ from simgap_ros.model.nullspace import null_space
 from simgap_ros.model.regressor import regressor
 
 OFFSET_JOINTS = """<mujoco><compiler angle="radian"/><worldbody>
-<body pos="0 0 .2" euler=".3 0 0"><joint name="a" pos=".05 0 .1" axis="0 1 0" ref=".4" armature=".1"/>
+<body pos="0 0 .2" euler=".3 0 0"><joint name="a" pos=".05 0 .1" axis="0 1 0"
+ref=".4" armature=".1"/>
 <geom size=".05" pos=".1 0 0"/><body pos=".2 0 0"><geom size=".03"/>
 <body pos=".1 0 .1" euler="0 .5 0"><joint name="b" pos="0 .1 0" axis="1 1 0" ref="-1" damping=".3"/>
 <geom type="box" size=".05 .02 .1" pos=".1 .1 0"/></body></body></body></worldbody></mujoco>"""

@@ -98,7 +98,8 @@ def test_offset_anchors_references_and_unnamed_bodies_are_converted(tmp_path):
         <joint name="a" pos=".05 0 .1" axis="0 1 0" ref="25"/><geom size=".05" pos=".1 0 0"/>
         <body pos=".2 0 0"><geom size=".03"/><body pos=".1 0 .1" euler="0 30 0">
         <joint name="b" pos="0 .1 0" axis="1 1 0" ref="-60" range="-90 90"/>
-        <geom type="box" size=".05 .02 .1" pos=".1 .1 0"/></body></body></body></worldbody></mujoco>""")
+        <geom type="box" size=".05 .02 .1" pos=".1 .1 0"/></body></body></body>
+        </worldbody></mujoco>""")
     coefficients, states = changed(arm), random_states(2)
     expected = twin_torques(arm, coefficients, states)
     xml, urdf = write_twins(tmp_path, arm, coefficients)
@@ -108,7 +109,8 @@ def test_offset_anchors_references_and_unnamed_bodies_are_converted(tmp_path):
 
 @pytest.mark.parametrize("setting", ['inertiafromgeom="true"', 'settotalmass="9"', 'boundmass="5"'])
 def test_compiler_settings_do_not_override_what_is_written(tmp_path, setting):
-    arm = arm_from_text(f"""<mujoco><compiler {setting}/><worldbody><body><joint name="a" axis="0 1 0"/>
+    arm = arm_from_text(f"""<mujoco><compiler {setting}/><worldbody>
+        <body><joint name="a" axis="0 1 0"/>
         <geom size=".05" pos=".1 0 0"/><body pos=".3 0 0"><joint name="b" axis="1 0 0"/>
         <geom size=".05" pos="0 .1 0"/></body></body></worldbody></mujoco>""")
     coefficients, states = 0.5 * arm.nominal, random_states(2)
