@@ -89,15 +89,23 @@ def conclude_run(
     if calibration is None or state in ("waiting", "commissioning"):
         text = "The run ended before the arm was commissioned, so the twin was not checked."
         return Conclusion("caution", "Not watched", text, advice)
-    if state == "unexplained" or (status is None and record.open_kind == "unexplained"):
+    alarm = record.unsettled
+    if state == "unexplained" or (alarm is not None and alarm.kind == "unexplained"):
         text = "The arm no longer matches its twin, and no change of mass or friction explains why."
-        return Conclusion("bad", "Unexplained", text, advice)
-    if state in _OPEN_STATES or (state in ("", "paused") and record.open_kind):
-        when = phrases.duration(record.last_alarm)
-        ending = _OPEN_STATES.get(state, "before it was settled")
-        text = f"An alarm fired at {when}, and the run ended {ending}."
+        step = alarm.message if alarm is not None and state != "unexplained" else advice
+        return Conclusion("bad", "Unexplained", text, step)
+    when = "" if alarm is None else f" at {phrases.duration(alarm.time)}"
+    if state in _OPEN_STATES:
+        text = f"The torques left the twin{when}, and the run ended {_OPEN_STATES[state]}."
         return Conclusion("caution", "Undecided", text, advice)
-    if record.counts["calibration"] or record.counts["rollback"]:
+    if alarm is not None:
+        return Conclusion(
+            "caution", "Alarm", f"The run ended after an alarm{when}. {alarm.message}"
+        )
+    if record.outcome == "acknowledged":
+        text = "The arm differs from its twin by a change that was acknowledged, not calibrated."
+        return Conclusion("caution", "Acknowledged", text)
+    if record.outcome in ("calibration", "rollback"):
         return conclude_calibration(calibration)
     return _quiet_run(record, calibration, status)
 
@@ -107,9 +115,6 @@ def _quiet_run(record: RunRecord, calibration: Calibration, status: Status | Non
         text = "The run ended before any motion was watched, so the twin was not checked."
         return Conclusion("caution", "Not watched", text, "Record for longer, or give a baseline.")
     text = f"No lasting change was found in {phrases.duration(record.watched)} of watching"
-    if record.counts["acknowledged"]:
-        text = "The twin was not updated, and a change that was acknowledged is not part of it."
-        return Conclusion("caution", "Acknowledged", text)
     if record.counts["contact"]:
         text += f", with {phrases.count(record.counts['contact'], 'contact')}"
     if calibration.flagged:

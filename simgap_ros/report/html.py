@@ -75,7 +75,7 @@ def write_run_report(
         close_up=residual_section.compare_close_up(record.close_up),
         held_out=None if calibration is None else _held_out(calibration),
         **_about(arm, sources, [*warnings, *last.warnings, *last.broken_assumptions]),
-        **_twin(arm, calibration, last.suspects if record.open_kind else ()),
+        **_twin(arm, calibration, last.suspects),
     )
 
 

@@ -49,6 +49,10 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) or not text else ".")
 
 
+def sentences(text: str) -> list[str]:
+    return re.split(r"(?<=[.!?])\s+(?=[A-Z0-9])", text.strip())
+
+
 def fixed(value: float, decimals: int) -> str:
     """A number without the sign of a rounded zero; what is not finite is put in words."""
     if not math.isfinite(value):

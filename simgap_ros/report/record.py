@@ -16,8 +16,8 @@ EVENTS_PER_KIND = 40  # by kind, so that a day of contacts cannot push out a cal
 _CLOSE_UP_ROWS = 600  # 30 s on either side of the last calibration
 _BATCH = 256  # rows folded into the envelope at a time; fewer than a close-up
 _MARKS = 600  # on the time axis; beyond that, close ones of a kind merge
-_OPENING = ("alarm", "undecided", "unexplained", "candidate")
-_CLOSING = ("contact", "calibration", "commissioned", "rollback", "acknowledged", "confirmed")
+_OPENING = ("alarm", "unexplained")
+_CLOSING = ("calibration", "commissioned", "rollback", "acknowledged", "confirmed")
 
 
 @dataclass(eq=False)
@@ -37,10 +37,9 @@ class RunRecord:
         self.rows = 0
         self.end = 0.0  # s, of the latest row or event
         self.counts: Counter[str] = Counter()
-        self.last_alarm = 0.0  # s
-        self.open_kind = ""  # the latest event of an alarm that nothing has settled
+        self.outcome = ""  # the kind of the last event that changed or excused the twin
         self.close_up: CloseUp | None = None
-        self._onset = 0.0
+        self._open: deque[Event] = deque(maxlen=EVENTS_PER_KIND)
         self._events: dict[str, deque[tuple[int, Event]]] = {}
         self._marks: dict[tuple[str, int], float] = {}
         self._mark_width = ROW_PERIOD
@@ -61,6 +60,11 @@ class RunRecord:
     def watched(self) -> float:
         """Seconds of audited data, without gaps and pauses."""
         return self.rows * ROW_PERIOD
+
+    @property
+    def unsettled(self) -> Event | None:
+        """The latest alarm, or verdict of unexplained, that nothing has settled since."""
+        return self._open[-1] if self._open else None
 
     def events(self) -> list[Event]:
         """The latest events of each kind, in order and without their calibrations."""
@@ -107,10 +111,7 @@ class RunRecord:
         self.counts[event.kind] += 1
         self._mark(event)
         self._follow_twin(event)
-        if event.kind in _OPENING:
-            self.open_kind = event.kind
-        elif event.kind in _CLOSING:
-            self.open_kind = ""
+        self._follow_alarms(event)
 
     def _mark(self, event: Event) -> None:
         self._marks.setdefault((event.kind, int(event.time // self._mark_width)), event.time)
@@ -118,18 +119,26 @@ class RunRecord:
             self._mark_width *= 2
             self._marks = {(kind, slot // 2): time for (kind, slot), time in self._marks.items()}
 
+    def _follow_alarms(self, event: Event) -> None:
+        if event.kind in _OPENING:
+            self._open.append(event)
+        elif event.kind in _CLOSING:
+            self._open.clear()
+        elif event.kind == "contact":  # it accounts only for the alarms that it raised itself
+            while self._open and self._open[-1].time >= (event.onset or 0.0):
+                self._open.pop()
+
     def _follow_twin(self, event: Event) -> None:
-        onset = event.time if event.onset is None else event.onset
-        if event.kind == "alarm":
-            self.last_alarm, self._onset = event.time, onset
-            if self.close_up is not None:
-                self.close_up.after = [row for row in self.close_up.after if row.time < onset]
-                self.close_up.ended = True
-        elif event.kind == "calibration":
-            since = self._onset if self.open_kind else onset
-            if self.close_up is not None:
-                since = max(since, self.close_up.time)
-            before = [row for row in self._recent if since <= row.time <= event.time]
+        close_up, onset = self.close_up, event.onset
+        if event.kind == "alarm" and close_up and onset is not None and onset > close_up.time:
+            close_up.after = [row for row in close_up.after if row.time < onset]
+            close_up.ended = True
+        elif event.kind == "calibration" and onset is not None:  # a mere refinement has none
+            before = [row for row in self._recent if onset <= row.time <= event.time]
             self.close_up = CloseUp(event.time, before)
         elif event.kind in ("rollback", "commissioned"):
             self.close_up = None
+        if event.kind == "commissioned":
+            self.rows = 0  # the baseline was fitted on those so far, which is no watching
+        if event.kind in ("calibration", "rollback", "commissioned", "acknowledged"):
+            self.outcome = event.kind

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
-from simgap_ros.calibration.result import Calibration
+from simgap_ros.calibration.result import Calibration, Load
 from simgap_ros.monitoring.events import Event, Status
 from simgap_ros.report import phrases
 from simgap_ros.report.conclusions import (
@@ -17,6 +17,7 @@ from simgap_ros.report.conclusions import (
 from simgap_ros.report.record import RunRecord
 
 _WIDTH = 100
+_COMMISSIONING_SENTENCES = 3
 _LOUD_KINDS = ("alarm", "unexplained")
 
 
@@ -25,8 +26,11 @@ def tell(event: Event) -> str:
     kind = event.kind.upper() if event.kind in _LOUD_KINDS else event.kind
     lead = f"{phrases.duration(event.time):>9}  {kind:<12}  "
     paragraphs = [event.message]
+    if event.kind == "commissioned":  # its message goes on with all of the baseline's notes
+        paragraphs = [" ".join(phrases.sentences(event.message)[:_COMMISSIONING_SENTENCES])]
     if event.kind == "calibration" and event.calibration is not None:
-        paragraphs += _figures(event.calibration) + _next_step(event.calibration, event.message)
+        paragraphs += _figures(event.calibration, event.message)
+        paragraphs += _next_step(event.calibration, event.message)
     return _wrap(paragraphs, lead)
 
 
@@ -34,7 +38,7 @@ def tell_calibration(calibration: Calibration) -> str:
     """A calibration's conclusion, figures, notes and next step."""
     conclusion = conclude_calibration(calibration).sentence
     notes = [f"note: {note}" for note in calibration.notes]
-    details = _figures(calibration) + notes + _next_step(calibration)
+    details = _figures(calibration, conclusion) + notes + _next_step(calibration)
     return f"{_wrap([conclusion])}\n{_wrap(details, '  ')}".rstrip()
 
 
@@ -44,9 +48,15 @@ def tell_ending(
     return _wrap([conclude_run(record, calibration, status).sentence])
 
 
-def _figures(calibration: Calibration) -> list[str]:
-    lines = _payload(calibration) if concerns_payload(calibration) else []
-    if calibration.ties:
+def _figures(calibration: Calibration, said: str) -> list[str]:
+    """What there is to add to a sentence that may have given the payload's mass already."""
+    lines = []
+    if concerns_payload(calibration):
+        lines += [] if " kg" in said else [f"payload: {mass_of(calibration.payload)}"]
+        lines += _centre(calibration.payload)
+        leakage = phrases.span(calibration.leakage["payload_mass"], "kg")
+        lines.append(f"leakage: {leakage}, if other links may have changed too")
+    if calibration.ties and rivals(calibration) not in said:
         lines.append(f"tied: {rivals(calibration)} fits as well")
     if calibration.flagged:
         lines.append("flagged: do not trust the payload")
@@ -57,17 +67,14 @@ def _next_step(calibration: Calibration, said: str = "") -> list[str]:
     return [] if calibration.next_step in said else [f"next: {calibration.next_step}"]
 
 
-def _payload(calibration: Calibration) -> list[str]:
-    payload = calibration.payload
-    line = f"payload: {mass_of(payload)}"
-    if payload.mass and "mass" not in payload.undetermined:
-        centre = [
-            "?" if f"com_{axis}" in payload.undetermined else phrases.fixed(1e3 * value, 0)
-            for axis, value in zip("xyz", payload.com, strict=True)
-        ]
-        line += f" at ({', '.join(centre)}) mm from the flange"
-    leakage = phrases.span(calibration.leakage["payload_mass"], "kg")
-    return [line, f"leakage: {leakage}, if any other link may have changed too"]
+def _centre(payload: Load) -> list[str]:
+    if not payload.mass or "mass" in payload.undetermined:
+        return []
+    centre = [
+        "?" if f"com_{axis}" in payload.undetermined else phrases.fixed(1e3 * value, 0)
+        for axis, value in zip("xyz", payload.com, strict=True)
+    ]
+    return [f"centre of mass: ({', '.join(centre)}) mm in the flange frame"]
 
 
 def _wrap(paragraphs: list[str], lead: str = "") -> str:

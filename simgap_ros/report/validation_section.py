@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,7 +43,7 @@ class ValidationSection:
 
 
 def validation_section(validation: Validation) -> ValidationSection:
-    first, *rest = re.split(r"(?<=[.!?])\s+(?=[A-Z])", validation.summary.strip(), maxsplit=1)
+    first, *rest = phrases.sentences(validation.summary)
     verdict, before = validation.verdict, validation.model_gap
     tolerance = next((c.tolerance for c in validation.checks if c.quantity == "torque"), None)
     gaps = [validation.gap] if before is None else [before, validation.gap]

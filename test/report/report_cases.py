@@ -38,7 +38,7 @@ def tool_change(message="A tool."):
     points = trace(0, 9.99) + trace(10, 16.01, 3.0, 500.0) + trace(16.05, 20, 0.2)
     events = [
         Event(10.2, "alarm", message, onset=10.0, suspects=("link7",)),
-        Event(16.02, "calibration", message, calibration=with_tool()),
+        Event(16.02, "calibration", message, onset=10.0, calibration=with_tool()),
     ]
     return points, events
 

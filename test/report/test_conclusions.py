@@ -85,8 +85,20 @@ def test_an_open_alarm_outranks_an_earlier_calibration(status):
     points, events = tool_change()
     record = recorded(points, [*events, Event(19.0, "alarm", "Again.", onset=18.9)])
     conclusion = conclude_run(record, with_tool(), status)
-    assert conclusion.label == "Undecided"
+    assert conclusion.tone == "caution"
     assert "19.0 s" in conclusion.sentence
+
+
+def test_a_touch_does_not_settle_an_earlier_alarm_about_wear():
+    touch = [Event(5.2, "alarm", "Left.", onset=5.0), Event(6.0, "contact", "Over.", onset=5.0)]
+    assert conclude_run(recorded(trace(0, 9), touch), unchanged(), WATCHING).tone == "good"
+    record = recorded(trace(0, 9), [Event(2.0, "alarm", "Joint 4 wears.", onset=2.0), *touch])
+    assert conclude_run(record, unchanged(), WATCHING).sentence.endswith("2.0 s. Joint 4 wears.")
+
+
+def test_the_time_of_commissioning_does_not_count_as_watched():
+    record = recorded(trace(0, 14), [Event(9.99, "commissioned", "Done.")])
+    assert "in 4.0 s of watching" in conclude_run(record, unchanged(), WATCHING).sentence
 
 
 def test_silence_is_good_news_only_after_watching_motion():
