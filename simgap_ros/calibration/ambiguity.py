@@ -8,6 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
+from simgap_ros.arrays import Array
 from simgap_ros.calibration.leakage import (
     leakage_interval,
     payload_mass_functional,
@@ -16,8 +17,6 @@ from simgap_ros.calibration.leakage import (
 from simgap_ros.calibration.refit import flange_load_is_known
 from simgap_ros.calibration.result import Calibration
 from simgap_ros.calibration.screening import Instant, Screened
-from simgap_ros.calibration.summary import Z_95
-from simgap_ros.model import inertia
 from simgap_ros.settings import Settings
 
 COMMISSION_FIRST = (
@@ -26,7 +25,8 @@ COMMISSION_FIRST = (
 )
 _MATTERS = 0.05  # of the payload's mass, or the smallest mass that matters if that is more
 _STRETCH = 0.04  # m; a load spread further along the axis, and reaching behind the flange, is odd
-_HOLLOW = 0.02  # m; no body has a negative spread, and this much is beyond the fit's own errors
+_SLACK = 0.01  # m of spread that discretisation alone can cause
+_SURE = 2.5  # standard deviations
 _LISTED = 5
 _KNOWN_INERTIA = (
     "To take the tool off this twin, subtract its known inertia (simgap edit --remove-tool) "
@@ -42,16 +42,23 @@ class _Remark:
 
 
 def report(
-    calibration: Calibration, screened: Screened, faults: Sequence[str], settings: Settings
+    calibration: Calibration,
+    screened: Screened,
+    faults: Sequence[str],
+    free_load: Array,
+    settings: Settings,
 ) -> Calibration:
-    """The calibration with its notes, its flag and the most pressing next step."""
+    """The calibration with its notes, its flag and the most pressing next step.
+
+    `free_load` is the flange load as fitted without requiring it to be a body.
+    """
     matters = max(settings.smallest_mass, _MATTERS * abs(calibration.payload.mass))
     remarks = [
         *_load_steps(screened),
         *_faults(calibration, faults),
         *_ties(calibration, matters),
         *_shared(calibration, matters),
-        *_shape(calibration),
+        *_shape(calibration, free_load),
         *_undetermined(calibration),
         *_contacts(screened),
     ]
@@ -146,19 +153,20 @@ def _shared(calibration: Calibration, matters: float) -> Iterator[_Remark]:
             )
 
 
-def _shape(calibration: Calibration) -> Iterator[_Remark]:
+def _shape(calibration: Calibration, free_load: Array) -> Iterator[_Remark]:
     """The last link can mimic a change in the wrist, but only as a load of an unlikely shape."""
-    twin, load = calibration.twin, calibration.flange_load
-    if twin.arm.layout.last_link not in calibration.selected or not flange_load_is_known(twin):
+    twin, arm = calibration.twin, calibration.twin.arm
+    if arm.layout.last_link not in calibration.selected or not flange_load_is_known(twin):
         return
-    if calibration.payload.mass <= 0.0 or load.mass <= 0.0:
+    if calibration.payload.mass <= 0.0 or free_load[0] <= 0.0:
         return
-    tensor = inertia.central_tensor(load.parameters)
-    spread = (0.5 * np.trace(tensor) - tensor[2, 2]) / load.mass  # m², along the flange's axis
-    reach = 0.5 * float(np.ptp(load.inertia_interval[:2], axis=1).max()) / load.mass
-    doubt = 3.0 * reach / Z_95
-    stretched = spread - doubt > max(_STRETCH, load.com[2] + _HOLLOW) ** 2
-    if stretched or spread + doubt < -(_HOLLOW**2):
+    last, height = arm.layout.link(-1), free_load[3] / free_load[0]
+    # The variance of the mass along the flange's axis, in m², and its slope in the parameters.
+    slope = np.array([height**2, 0, 0, -2 * height, 0.5, 0, 0.5, 0, 0, -0.5]) / free_load[0]
+    spread, slope = slope @ free_load, slope @ arm.link_to_flange
+    doubt = _SURE * np.sqrt(max(slope @ calibration.covariance[last, last] @ slope, 0.0))
+    stretched = spread - doubt > max(_STRETCH, height + _SLACK) ** 2
+    if stretched or spread + doubt < -(_SLACK**2):
         shape = "reaches behind the flange" if stretched else "has an inertia that no body has"
         yield _Remark(
             f"The fitted load {shape}, so part of its mass may be a change in the wrist.",

@@ -83,7 +83,9 @@ def validity(layout: Layout, point: Array, slope: Array, margin: float) -> list[
     return constraints
 
 
-def minimise(curvature: float, gradient: Array, constraints: Sequence[Constraint]) -> Any:
+def minimise(
+    curvature: float, gradient: Array, constraints: Sequence[Constraint], gap: float = 1e-8
+) -> Any:
     """Clarabel's solution for the least ½·curvature·|z|² + gradient·z under the constraints."""
     import clarabel  # with SciPy it is slow to import, and many fits are valid as they stand
     from scipy import sparse
@@ -92,7 +94,7 @@ def minimise(curvature: float, gradient: Array, constraints: Sequence[Constraint
     factors = [1.0 / np.abs(constraint.slope).max() for constraint in constraints]
     scaled = list(zip(factors, constraints, strict=True))
     options = clarabel.DefaultSettings()
-    options.verbose = False
+    options.verbose, options.tol_gap_abs, options.tol_gap_rel = False, gap, gap
     return clarabel.DefaultSolver(
         sparse.csc_matrix(curvature * np.eye(len(gradient))),
         gradient,

@@ -44,29 +44,29 @@ class Grams:
 
         The step's prior is `root` times a standard normal vector.
         """
-        solutions, error = [], 0.0
-        for block, (gram, moment, gain) in zip(self._blocks, self._without_each, strict=True):
-            step = posterior(gram, moment, root)[0]
-            nuisances = gain @ np.append(-step, 1.0)
-            solutions.append(np.append(step, 0.0) + nuisances)
-            weights = np.bincount(self._order, np.concatenate([step, nuisances, [-1.0]]))
-            error += float(weights @ block @ weights)
-        return np.array(solutions), error
+        steps = _steps(self._without_each, root)[0]
+        nuisances = self._without_each.gain @ np.column_stack([-steps, np.ones(FOLDS)])[..., None]
+        weights = np.zeros(self._blocks.shape[:2])
+        weights[:, self._order[self._size :]] = np.column_stack(
+            [nuisances[..., 0], -np.ones(FOLDS)]
+        )
+        weights[:, : self._size] += steps
+        error = float(np.sum(weights[:, None] @ self._blocks @ weights[..., None]))
+        return np.column_stack([steps, np.zeros(FOLDS)]) + nuisances[..., 0], error
 
     def dispersion(self, root: Array) -> Array:
         """By coefficient, the variance among blocks over that which the noise model expects."""
         step, covariance = posterior(self.gram, self.moment, root)
-        variance, moved, expected = np.diag(covariance), [], []
-        for gram, moment, _ in self._without_each:
-            other, wider = posterior(gram, moment, root)
-            weight = 1.0 / np.maximum(np.diag(wider), np.finfo(float).tiny)
-            moved.append(weight * (other - step) ** 2)
-            expected.append(weight * (np.diag(wider) - variance))
-        return np.sum(moved, axis=0) / np.maximum(np.sum(expected, axis=0), 1e-3)
+        others, wider = _steps(self._without_each, root)
+        wider = np.maximum(wider, np.finfo(float).tiny)
+        moved, expected = (others - step) ** 2 / wider, 1.0 - np.diag(covariance) / wider
+        return moved.sum(axis=0) / np.maximum(expected.sum(axis=0), 1e-3)
 
     @cached_property
-    def _without_each(self) -> list[Marginal]:
-        return [self._marginal(self._whole - block) for block in self._blocks]
+    def _without_each(self) -> Marginal:
+        """Stacked by the block that is left out."""
+        parts = [self._marginal(self._whole - block) for block in self._blocks]
+        return Marginal(*(np.array(part) for part in zip(*parts, strict=True)))
 
     def _marginal(self, products: Array) -> Marginal:
         root, steps, design = self._root, self._order[: self._size], self._order[self._size : -1]
@@ -83,3 +83,10 @@ def posterior(gram: Array, moment: Array, root: Array) -> tuple[Array, Array]:
     """Mean and covariance of x = root·z, for a standard normal prior on z."""
     covariance = root @ np.linalg.solve(np.eye(root.shape[1]) + root.T @ gram @ root, root.T)
     return covariance @ moment, covariance
+
+
+def _steps(stacked: Marginal, root: Array) -> tuple[Array, Array]:
+    """`posterior` for a stack, with the variances alone."""
+    spread = root @ np.linalg.inv(np.eye(root.shape[1]) + root.T @ stacked.gram @ root)
+    steps = spread @ (stacked.moment @ root)[..., None]
+    return steps[..., 0], (spread * root).sum(axis=2)

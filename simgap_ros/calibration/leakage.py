@@ -11,6 +11,7 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.model.nullspace import null_space
 
 _SLACK = 1e-6  # kg; widens the cones, so that a twin on their edge still has an inside to start in
+_PRECISION = 1e-6  # of an interval's ends
 _NEGLIGIBLE = 1e-6  # of a unit vector: the null space's own rounding
 
 
@@ -60,7 +61,7 @@ def _relaxed(constraint: cones.Constraint) -> cones.Constraint:
 
 def _reach(direction: Array, constraints: list[cones.Constraint]) -> float:
     """How far one can go against a unit direction. A failed solve claims no bound."""
-    solution = cones.minimise(0.0, direction, constraints)
+    solution = cones.minimise(0.0, direction, constraints, _PRECISION)
     if str(solution.status) not in ("Solved", "AlmostSolved"):
         return np.inf
     return max(-float(solution.obj_val), 0.0)

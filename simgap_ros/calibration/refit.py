@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from simgap_ros.calibration.grams import Grams, posterior
 from simgap_ros.calibration.selection import Support, prior_root, rank_supports
 from simgap_ros.calibration.solver import solve_valid
 from simgap_ros.calibration.twin import Twin
+from simgap_ros.errors import FitError
 
 _WIDENING = 2.0  # a size chosen by the same data would shrink the fit and its intervals
 _BODY_COST = 12.0  # nats that making the flange load a body of its own may cost
@@ -51,27 +53,48 @@ class Fitter:
             )
         return self._fit(support, groups, np.zeros_like(self.twin.change))
 
-    def whole(self, fit: Fit) -> Fit:
-        """The final fit: groups are refitted whole, and those that are back at zero dropped."""
-        layout, dropped = self.twin.arm.layout, np.zeros_like(self.twin.change)
+    def whole(self, fit: Fit) -> tuple[Fit, Fit]:
+        """The final fit: groups are refitted whole, and those that are back at zero dropped.
+
+        In the first of the pair the flange load is a valid body by itself, unless the data object.
+        The second is free of that.
+        """
+        change, dropped = self.twin.change, np.zeros_like(self.twin.change)
+        sizes, groups = self._favouring_last_link(fit), list(fit.groups)
         for name in (name for name in fit.groups if name in self.twin.support):
+            sizes[name] = max(sizes[name], self.priors[name].size_of(change))
             if self._back_at_zero(fit, name):
-                dropped[layout.groups[name]] = -self.twin.change[layout.groups[name]]
-        gone = [name for name in fit.groups if dropped[layout.groups[name]].any()]
-        sizes = {
-            name: max(size, self.priors[name].size_of(self.twin.change))
-            for name, size in fit.support.sizes.items()
-        }
-        # What a dropped group still holds is no change, but must not pull the others either.
-        sizes |= dict.fromkeys(gone, self.floor.settings.smallest_mass)
+                columns = self.priors[name].columns
+                dropped[columns] = -change[columns]
+                groups.remove(name)
+                # What it still holds is no change, but must not pull the other groups either.
+                sizes[name] = self.floor.settings.smallest_mass
         support = replace(fit.support, sizes=sizes)
-        groups = tuple(name for name in fit.groups if name not in gone)
-        final = self._fit(support, groups, dropped)
-        bare = self._bare_last_link(final)
+        final = free = self._fit(support, tuple(groups), dropped)
+        bare = self._bare_last_link(free)
         if bare is not None:
-            as_body = self._fit(support, groups, dropped, bare)
-            final = as_body if final.score - as_body.score < _BODY_COST else final
-        return replace(final, groups=fit.groups, support=fit.support)
+            with suppress(FitError):
+                body = self._fit(support, tuple(groups), dropped, bare)
+                final = body if free.score - body.score < _BODY_COST else free
+        return replace(final, groups=fit.groups, support=fit.support), free
+
+    def _favouring_last_link(self, fit: Fit) -> dict[str, float]:
+        """Sizes under which mass that could sit on either of two links goes to the last."""
+        sizes, last = dict(fit.support.sizes), self.twin.arm.layout.last_link
+        links = [name for name in fit.groups if name.startswith("link")]
+        if last in links:
+            sizes[last] = max(sizes[name] for name in links)
+            for name in links[:-1]:
+                sizes |= self._beside_others(name, sizes, self.grams.moment).sizes
+        return sizes
+
+    def _beside_others(self, name: str, sizes: Mapping[str, float], moment: Array) -> Support:
+        """One group at its best size, scored with the support's other groups marginalised."""
+        gram = self.grams.gram
+        others = self.root({group: size for group, size in sizes.items() if group != name})
+        keep = np.eye(len(gram)) - gram @ posterior(gram, moment, others)[1]
+        ranked = rank_supports(keep @ gram, keep @ moment, {name: self.priors[name]})
+        return next(support for support in ranked if support.sizes)
 
     def _fit(
         self, support: Support, groups: tuple[str, ...], fixed: Array, bare: Array | None = None
@@ -83,7 +106,7 @@ class Fitter:
         keep = np.eye(len(gram)) - gram @ minor
         root = self.root({name: _WIDENING * support.sizes[name] for name in groups})
         columns = np.flatnonzero(root.any(axis=1))
-        unroot = np.linalg.pinv(root[columns], rcond=1e-12)
+        unroot = np.linalg.inv(root[np.ix_(columns, root.any(axis=0))])
         prior = unroot.T @ unroot  # about the commissioned arm, not about the adopted change
         precision = keep[columns] @ gram[:, columns] + prior
         pull = keep[columns] @ moment - prior @ twin.change[columns]
@@ -108,13 +131,8 @@ class Fitter:
         change, columns = self.twin.change, self.priors[name].columns
         if not self.floor.passes(name, change + fit.step):
             return True
-        gram, removal = self.grams.gram, np.zeros_like(change)
-        removal[columns] = -change[columns]
-        others = self.root({g: size for g, size in fit.support.sizes.items() if g != name})
-        keep = np.eye(len(gram)) - gram @ posterior(gram, self.grams.moment, others)[1]
-        left = keep @ (self.grams.moment - gram @ removal)
-        anew = rank_supports(keep @ gram, left, {name: self.priors[name]})[0]
-        return not anew.sizes
+        left = self.grams.moment + self.grams.gram[:, columns] @ change[columns]
+        return self._beside_others(name, fit.support.sizes, left).score <= 0.0
 
     def _bare_last_link(self, fit: Fit) -> Array | None:
         """The last link without its flange load, where that load is known to be a body."""

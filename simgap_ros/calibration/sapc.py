@@ -51,7 +51,7 @@ def calibrate(
     root = nuisance_root(nuisance)
     screened = screen(equations, arm.layout, _dense_root(priors, root), _stiction(twin), settings)
     fitter, choice, noise = _select(twin, screened, earlier, priors, root, settings)
-    fit = fitter.whole(choice.fit)
+    fit, free = fitter.whole(choice.fit)
     solution = fitter.grams.solution(fit.step + fit.minor)
     without, _ = fitter.grams.held_out(fitter.root({}))
     after, _ = fitter.grams.held_out(fitter.root(fit.support.sizes))
@@ -59,12 +59,13 @@ def calibrate(
         _changed(twin, fit.step),
         _covariance(fitter, fit),
         selected=fit.groups,
-        ties=tuple(_tie(twin, fitter.whole(tied)) for tied in choice.ties),
+        ties=tuple(_tie(twin, fitter.whole(tied)[0]) for tied in choice.ties),
         held_out_before=_held_out_rms(screened.equations, without),
         held_out_after=_held_out_rms(screened.equations, after),
     )
     faults = shortcomings(fitter, fit, screened.equations, solution, noise)
-    return ambiguity.report(calibration, screened, faults, settings)
+    free_load = _changed(twin, free.step).flange_load
+    return ambiguity.report(calibration, screened, faults, free_load, settings)
 
 
 def _select(

@@ -19,6 +19,7 @@ _CONTACT = 6.0  # robust standard deviations
 _CONTACT_FLOOR = 3.0  # times the smallest torque that matters
 _CONTACT_MARGIN = 2  # equations to either side, for a touch's soft edges
 _MOST_CONTACT = 0.6  # of the equations; more are no exception but a wrong model
+_SUSPECT = 4.0  # robust standard deviations, beyond which an equation counts for less
 _ROUNDS = 5
 _CUTS = 32  # at which a change of load is first sought
 _STEP_SHARE = 0.6  # of the dense fit's squared residual that a change of load must explain
@@ -114,7 +115,9 @@ class _DenseFit:
         for _ in range(_ROUNDS):
             spread = self._spread()
             worst = np.abs(self._residual / spread).max(axis=1, keepdims=True)
-            self._refit(1.0 / (spread * np.maximum(worst / 3.0, 1.0) ** 2))
+            if worst.max() < _SUSPECT:
+                break
+            self._refit(1.0 / (spread * np.maximum(worst / _SUSPECT, 1.0) ** 2))
 
     def contacts(self, settings: Settings) -> Mask:
         limit = np.maximum(_CONTACT * self._spread(), _CONTACT_FLOOR * settings.smallest_torque)

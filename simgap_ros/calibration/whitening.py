@@ -8,6 +8,7 @@ as the arm moves, so waiting in one pose adds no evidence.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -22,9 +23,13 @@ _MISFIT_TRAVEL = 1.5  # rad in joint space, over which the misfit is forgotten
 _STICTION_TIME = 20.0  # s, over which a still joint's friction creeps
 _RELEASE_TIME = 0.1  # s of sliding after which it is forgotten
 _CHATTER = 0.3  # of the stiction: the part that changes from one equation to the next
-_RATIOS = (0.0, 0.4, 0.8, 1.6, 3.2, 6.4, 13.0, 26.0)  # of disturbance to white noise
+_RATIOS = (0.4, 0.8, 1.6, 3.2, 6.4, 13.0, 26.0)  # of disturbance to white noise
 _TIMES = (0.1, 0.3, 1.0, 3.0)  # s, of the disturbance's correlation
+_CANDIDATES = np.array([(0.0, _TIMES[0]), *product(_RATIOS, _TIMES)]).T
 _ENOUGH = 600  # equations from which to learn the noise
+_SLIDING = 0.01  # stillness below which a joint counts as moving
+_FEWEST = 10  # equations in motion that give a scale
+_MEDIAN_DEVIATION = 0.6745  # of a standard normal variable
 _OUTLIER = 3.0  # standard deviations, beyond which an innovation counts for less
 
 
@@ -47,7 +52,7 @@ def learn_noise(
         chosen = np.arange(len(equations)) % (len(equations) // 4) < _ENOUGH // 4
         equations, residual = equations[chosen], residual[chosen]
     rough = robust_scale(np.diff(residual, axis=0) / np.sqrt(2.0), equations.stillness[1:])[:, None]
-    ratio, time = (grid.ravel() for grid in np.meshgrid(_RATIOS, _TIMES))
+    ratio, time = _CANDIDATES
     shrink = 1.0 / np.sqrt(1.0 + ratio**2 * -np.expm1(-PERIOD / time))  # keeps `rough` as it is
     grid = EquationNoise(
         rough * shrink, rough * shrink * ratio, time + 0.0 * rough, 0.0 * rough, stiction[:, None]
@@ -71,10 +76,11 @@ def learn_noise(
 
 def robust_scale(residual: Array, stillness: Array) -> Array:
     """Each joint's standard deviation by the median, over its time in motion if it has any."""
-    scales = []
-    for values, moving in zip(np.abs(residual).T, stillness.T < 0.01, strict=True):
-        scales.append(np.median(values[moving] if moving.sum() >= 10 else values) / 0.6745)
-    return np.maximum(scales, QUIETEST)
+    counted = stillness < _SLIDING
+    counted[:, counted.sum(axis=0) < _FEWEST] = True
+    ordered = np.sort(np.where(counted, np.abs(residual), np.inf), axis=0)
+    medians = ordered[counted.sum(axis=0) // 2, np.arange(residual.shape[1])]
+    return np.maximum(medians / _MEDIAN_DEVIATION, QUIETEST)
 
 
 def whiten(
@@ -118,13 +124,15 @@ def _innovations(
     # Each slow part has unit variance, so its covariance is the identity less what has been learnt.
     state = np.zeros((decays.shape[1], *result.shape[1:]))
     learnt = np.zeros((decays.shape[1], *decays.shape[1:]))
-    for step, (decay, loading) in enumerate(zip(decays, loadings, strict=True)):
+    for decay, loading, total, value, surprise in zip(
+        decays, loadings, variance, values, result, strict=True
+    ):
         state *= decay
         learnt *= decay * decay[:, None]
-        cross = loading - (learnt * loading).sum(axis=1)
-        variance[step] += (cross * loading).sum(axis=0)
-        result[step] = surprise = values[step] - (state * loading).sum(axis=0)
-        gain = cross / variance[step]
+        cross = loading - np.add.reduce(learnt * loading, 1)
+        total += np.add.reduce(cross * loading)
+        np.subtract(value, np.add.reduce(state * loading), surprise)
+        gain = cross / total
         state += gain * surprise
         learnt += gain * cross[:, None]
     result /= np.sqrt(variance)
