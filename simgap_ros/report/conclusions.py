@@ -86,7 +86,7 @@ def conclude_run(
 ) -> Conclusion:
     """How a run ended. An alarm that is still open outranks any earlier calibration."""
     state, advice = ("", "") if status is None else (status.state, status.message)
-    if calibration is None or state in ("waiting", "commissioning"):
+    if calibration is None or state == "commissioning":
         text = "The run ended before the arm was commissioned, so the twin was not checked."
         return Conclusion("caution", "Not watched", text, advice)
     alarm = record.unsettled
@@ -106,6 +106,9 @@ def conclude_run(
         text = "The arm differs from its twin by a change that was acknowledged, not calibrated."
         return Conclusion("caution", "Acknowledged", text)
     if record.outcome in ("calibration", "rollback"):
+        if not (calibration.twin.support or calibration.flagged or calibration.ties):
+            text = "The twin changed during the run, and is back as the arm was commissioned."
+            return Conclusion("good", "As commissioned", text)
         return conclude_calibration(calibration)
     return _quiet_run(record, calibration, status)
 

@@ -81,7 +81,7 @@ def estimate(value: float, interval: Interval, unit: str) -> str:
         return (
             f"{fixed(value, decimals)} {unit} ({fixed(low, decimals)} to {fixed(high, decimals)})"
         )
-    half = math.ceil(half * 10**decimals - 1e-9) / 10**decimals
+    half = max(half, 10.0**-decimals)  # never ± 0
     return f"{fixed(value, decimals)} ± {fixed(half, decimals)} {unit}"
 
 

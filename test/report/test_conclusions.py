@@ -28,7 +28,7 @@ WATCHING = Status("watching", "The twin agrees.", confirmed=True)
         (0.8, (-np.inf, np.inf), "about 0.80 kg"),
     ],
 )
-def test_an_estimate_has_the_digits_of_its_interval_which_is_rounded_up(value, interval, expected):
+def test_an_estimate_has_the_digits_of_its_interval(value, interval, expected):
     assert phrases.estimate(value, interval, "kg") == expected
 
 
@@ -94,6 +94,11 @@ def test_a_touch_does_not_settle_an_earlier_alarm_about_wear():
     assert conclude_run(recorded(trace(0, 9), touch), unchanged(), WATCHING).tone == "good"
     record = recorded(trace(0, 9), [Event(2.0, "alarm", "Joint 4 wears.", onset=2.0), *touch])
     assert conclude_run(record, unchanged(), WATCHING).sentence.endswith("2.0 s. Joint 4 wears.")
+
+
+def test_a_stream_that_has_stopped_does_not_undo_the_runs_result():
+    stopped = replace(WATCHING, state="waiting")
+    assert "0.800" in conclude_run(recorded(*tool_change()), with_tool(), stopped).sentence
 
 
 def test_the_time_of_commissioning_does_not_count_as_watched():
