@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+EVIDENCE = 12.0  # natural logarithm of the likelihood ratio that names a fault, per free size
 KINDS = (
     "delay",
     "lag",

@@ -54,3 +54,25 @@ def with_tool(arm: Arm, coefficients: Array, tool: Array | None) -> Array:
     if tool is not None:
         loaded[arm.layout.link(-1)] += arm.flange_to_link @ tool
     return loaded
+
+
+def torque_derivatives(
+    arm: Arm, coefficients: Array, position: Array, velocity: Array, acceleration: Array
+) -> Array:
+    """The links' torque by position, velocity and acceleration: (3, samples, joints, joints)."""
+    model = rigid_model(arm, coefficients)
+    data, derivatives = model.createData(), np.empty((3, *position.shape, arm.joints))
+    states = (np.ascontiguousarray(part) for part in (position, velocity, acceleration))
+    for index, state in enumerate(zip(*states, strict=True)):
+        for part, matrix in enumerate(pinocchio.computeRNEADerivatives(model, data, *state)):
+            derivatives[part, index] = matrix
+    derivatives[2] = np.triu(derivatives[2]) + np.swapaxes(np.triu(derivatives[2], 1), 1, 2)
+    return derivatives
+
+
+def flange_jacobian(arm: Arm, position: Array) -> Array:
+    """The flange's world velocity per joint speed: (samples, 3, joints) in m/rad."""
+    poses = arm.link_poses(position)
+    axes = np.einsum("sjab,jb->sja", poses[..., :3, :3], [link.axis for link in arm.links])
+    flange = (poses[:, -1] @ arm.flange)[:, None, :3, 3]
+    return np.swapaxes(np.cross(axes, flange - poses[..., :3, 3]), 1, 2)

@@ -14,9 +14,12 @@ from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm, Link
 from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.model.regressor import friction_terms
+from simgap_ros.simulation.defect import Defect
 
 DEFAULT_ROTOR = 0.05  # kg m², behind a link-side sensor whose model gives none
 _SMALLEST_MOMENT = 1e-9  # kg m²; MuJoCo refuses a body on the edge of validity
+_GEAR_INERTIA = 1e-3  # kg m² on the link's side of a gap or a spring, to keep them integrable
+_GEAR_RELAXATION = 2e-3  # s, an elastic gear's damping over its stiffness
 
 
 @dataclass(frozen=True)
@@ -72,23 +75,48 @@ class ExtraFriction:
         return np.einsum("tj,tj->j", self._weights, friction_terms(velocity)[:-1])
 
 
-def mujoco_model(arm: Arm, coefficients: Array, drives: Drives, integrator: Integrator) -> Any:
-    """The bare chain of links, without geometry, limits or actuators. Body i + 1 is link i."""
+def mujoco_model(
+    arm: Arm,
+    coefficients: Array,
+    drives: Drives,
+    integrator: Integrator,
+    defect: Defect | None = None,
+) -> Any:
+    """The bare chain of links, without geometry or actuators. Body i + 1 is link i.
+
+    Link i turns on the joint named `motor<i>`. A defect may add a second joint after that.
+    """
     bodies = ""
     for index in reversed(range(arm.joints)):
         link = arm.links[index]
+        cable, gear = _defective(arm, defect) if defect and defect.joint == index else ("", "")
         bodies = (
             f"<body {_placement(link)}>{_inertial(coefficients[arm.layout.link(index)])}"
-            f'<joint axis="{_words(link.axis)}" armature="{_words(drives.armature[index])}" '
+            f'<joint name="motor{index}" axis="{_words(link.axis)}" {cable} '
+            f'armature="{_words(drives.armature[index])}" '
             f'frictionloss="{_words(drives.coulomb[index])}" '
-            f'damping="{_words(drives.viscous[index])}"/>{bodies}</body>'
+            f'damping="{_words(drives.viscous[index])}"/>{gear}{bodies}</body>'
         )
     return mujoco.MjModel.from_xml_string(
-        f'<mujoco><size memory="1M"/><option integrator="{integrator.name}" '
+        f'<mujoco><compiler angle="radian"/><size memory="1M"/>'
+        f'<option integrator="{integrator.name}" '
         f'timestep="{integrator.step}" gravity="{_words(arm.gravity)}">'
-        '<flag contact="disable" equality="disable" limit="disable" actuation="disable" '
+        '<flag contact="disable" equality="disable" actuation="disable" '
         f'sensor="disable"/></option><worldbody>{bodies}</worldbody></mujoco>'
     )
+
+
+def _defective(arm: Arm, defect: Defect) -> tuple[str, str]:
+    """The motor joint's attributes for a cable, and the joint between the motor and its link."""
+    cable = f'stiffness="{_words(defect.spring)}" springref="{_words(arm.home[defect.joint])}"'
+    gear = f'<joint axis="{_words(arm.links[defect.joint].axis)}" armature="{_GEAR_INERTIA}"'
+    if defect.play > 0.0:
+        ends = _words([-defect.play / 2.0, defect.play / 2.0])
+        return cable, f'{gear} range="{ends}" solreflimit="0.004 1" solimplimit="0.99 0.99 0.001"/>'
+    if defect.compliance > 0.0:
+        stiffness = 1.0 / float(defect.compliance)
+        return cable, f'{gear} stiffness="{stiffness}" damping="{_GEAR_RELAXATION * stiffness}"/>'
+    return cable, ""
 
 
 def _placement(link: Link) -> str:

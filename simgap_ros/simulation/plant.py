@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import mujoco
@@ -13,6 +12,7 @@ from simgap_ros.arrays import Array
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.samples import Samples
 from simgap_ros.simulation.controller import CONTROL_RATE, Controller
+from simgap_ros.simulation.defect import Defect, DefectiveDrive
 from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.engine import (
     REFERENCE,
@@ -24,7 +24,6 @@ from simgap_ros.simulation.engine import (
 from simgap_ros.simulation.motion import Motion
 from simgap_ros.simulation.noise import add_noise
 
-Actuator = Callable[[Array], Array]  # commanded to delivered motor torque, once a tick
 _LOOK_AHEAD = 50  # ticks of reference computed at once, for callers that take a few at a time
 
 
@@ -58,20 +57,24 @@ class Plant:
         noise: float = 1.0,
         integrator: Integrator = REFERENCE,
         commands: bool = False,
-        actuator: Actuator | None = None,
+        defect: Defect | None = None,
     ) -> None:
         """`noise` scales the study's; `commands` adds the controller's outputs to the samples."""
         self.arm = arm
         self._rng, self._noise = np.random.default_rng(seed), noise
-        self._integrator, self._commands, self._actuator = integrator, commands, actuator
+        self._integrator, self._commands, self._defect = integrator, commands, defect
+        self._drive = None if defect is None else DefectiveDrive(defect, 1.0 / CONTROL_RATE)
         self._controller, self._hidden = Controller(arm), Drives.hidden(arm)
+        if defect is not None:
+            limit = self._controller.limit
+            limit[defect.joint] = min(limit[defect.joint], defect.limit)
         self._bare = arm.nominal if coefficients is None else coefficients
         self._tool: Array | None = None
         self._pushes: list[_Push] = []
         self._tick, self._asked = 0, 0.0
         self._motion: Motion | None = None
         self._ahead = np.zeros((2, 0, arm.joints))
-        self._build(np.zeros(arm.joints), np.zeros(arm.joints))
+        self._build(0.0, 0.0)
 
     @property
     def time(self) -> float:
@@ -110,7 +113,7 @@ class Plant:
         self._asked += duration
         count = max(round(self._asked * CONTROL_RATE) - self._tick, 0)
         if self._tick == 0:
-            self._data.qpos[:] = motion.at(np.zeros(1)).position[0]
+            self._data.qpos[self._motors] = motion.at(np.zeros(1)).position[0]
         time = np.arange(self._tick, self._tick + count) / CONTROL_RATE
         reference, drive = self._reference(motion, count)
         position, command, torque = self._advance(time, drive)
@@ -119,11 +122,14 @@ class Plant:
         commands = (reference, command) if self._commands else (None, None)
         return add_noise(Samples(time, position, torque, None, *commands), self._rng, self._noise)
 
-    def _build(self, position: Array, velocity: Array) -> None:
+    def _build(self, position: ArrayLike, velocity: ArrayLike) -> None:
         coefficients = self.coefficients
         self._drives = Drives.whole(self.arm, coefficients, self._hidden)
         self._extra = ExtraFriction(self.arm, coefficients)
-        self._model = mujoco_model(self.arm, coefficients, self._drives, self._integrator)
+        self._model = mujoco_model(
+            self.arm, coefficients, self._drives, self._integrator, self._defect
+        )
+        self._motors = np.array([self._model.joint(f"motor{i}").id for i in range(self.arm.joints)])
         data = mujoco.MjData(self._model)
         data.qpos[:], data.qvel[:] = position, velocity
         self._data = data
@@ -141,7 +147,7 @@ class Plant:
     def _advance(self, time: Array, drive: Array) -> tuple[Array, Array, Array]:
         """Positions, commanded and measured torques. The hot loop, so kept flat."""
         model, data, gains = self._model, self._data, self._controller.gains
-        q, v, applied = data.qpos, data.qvel, data.qfrc_applied
+        qpos, qvel, applied, motors = data.qpos, data.qvel, data.qfrc_applied, self._motors
         stiffness, damping, limit = gains.stiffness, gains.damping, self._controller.limit
         floor, substeps = -limit, round(1.0 / (CONTROL_RATE * self._integrator.step))
         link_side, extra = self.arm.torque == "link", self._extra
@@ -150,24 +156,28 @@ class Plant:
         positions, commands, delivered, *inner = np.empty((6, *drive.shape))
         speeds, accelerations, frictions = inner
         for tick, ahead in enumerate(drive):
-            positions[tick] = q
+            positions[tick] = q = qpos[motors]
+            v = qvel[motors]
             torque = np.minimum(np.maximum(ahead - stiffness * q - damping * v, floor), limit)
             commands[tick] = torque
-            if self._actuator is not None:
-                torque = delivered[tick] = self._actuator(torque)
-            applied[:] = torque
+            if self._drive is not None:
+                torque = self._drive.deliver(torque)
+            delivered[tick] = torque
             if extra.present:
-                applied -= extra(v)
+                torque -= extra(v)
             if loaded:
-                applied -= extra.offset
+                torque -= extra.offset
+            applied[motors] = torque
             if self._pushes:
                 self._apply_pushes(time[tick])
             mujoco.mj_step(model, data, substeps)
+            if self._pushes:
+                applied[:] = 0.0
             if link_side:
-                speeds[tick], accelerations[tick] = v, data.qacc
-                frictions[tick] = data.qfrc_constraint
-        motor = commands.copy() if self._actuator is None else delivered
-        return positions.copy(), commands, self._link_torque(motor, *inner) if link_side else motor
+                speeds[tick], accelerations[tick] = qvel[motors], data.qacc[motors]
+                frictions[tick] = data.qfrc_constraint[motors]
+        measured = self._link_torque(delivered, *inner) if link_side else commands.copy()
+        return positions.copy(), commands, measured
 
     def _link_torque(self, motor: Array, speed: Array, acceleration: Array, dry: Array) -> Array:
         """The motor's torque, less what the rotor and the gear's share of the friction take."""

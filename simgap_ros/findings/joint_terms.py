@@ -1,0 +1,40 @@
+"""Sensor offsets and stiction. The twin has coefficients for them, so the nuisance fit has too."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from simgap_ros.calibration.twin import Nuisance, Twin
+from simgap_ros.findings.finding import EVIDENCE, Finding
+from simgap_ros.findings.scene import Scene
+from simgap_ros.findings.wording import worded
+
+# By kind: the coefficient, and the least that is worth naming, in N m.
+_TERMS = {"sensor_bias": ("offset", 0.2), "stiction": ("stribeck", 0.15)}
+_MISFIT_AS_OFFSET = 0.5  # share of a baseline's misfit that a short stretch may show as constant
+
+
+def joint_terms(scene: Scene, twin: Twin, nuisance: Nuisance | None) -> list[Finding]:
+    layout, fit = scene.arm.layout, scene.fit
+    change, deviation = scene.correction(fit)
+    findings = []
+    for kind, (term, smallest) in _TERMS.items():
+        at = layout.term(term)
+        columns = scene.rows.regressor[:, np.arange(layout.joints), at]
+        information = np.sum((columns * scene.weights) ** 2, axis=0) / fit.noise.max(axis=1)
+        variance = deviation[at] ** 2
+        # What only a faint curvature tells from gravity, a real arm's misfit can imitate.
+        variance = variance * np.where(fit.quiet, 1.0, np.maximum(variance * information, 1.0))
+        if nuisance is not None:
+            variance += nuisance.covariance[at, at]
+        if twin.baseline is not None:
+            variance += (_MISFIT_AS_OFFSET * twin.baseline.noise.misfit) ** 2
+        size = change[at] if kind == "stiction" else np.abs(change[at])
+        # The evidence is against half of the least that matters, not against zero.
+        evidence = 0.5 * (size - 0.5 * smallest) ** 2 / variance
+        torque = size * np.sqrt(np.mean(columns**2, axis=0))
+        findings += [
+            worded(kind, "", int(joint), change[at[joint]], evidence[joint], torque[joint])
+            for joint in np.flatnonzero((size >= smallest) & (evidence > EVIDENCE) & scene.moved)
+        ]
+    return findings

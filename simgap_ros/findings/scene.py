@@ -1,0 +1,161 @@
+"""A residual, with all that the twin's own groups could explain fitted as nuisance."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from simgap_ros.arrays import Array, Mask
+from simgap_ros.calibration.priors import model_covariance, unknown_tool_covariance
+from simgap_ros.findings.plateau import flat_top
+from simgap_ros.findings.regression import Fit, Regression
+from simgap_ros.findings.series import Series
+from simgap_ros.model.arm import Arm
+from simgap_ros.signals.rows import Rows
+from simgap_ros.simulation.dynamics import torque_derivatives
+
+_PRIOR_WIDTH = 3.0  # times the commissioning prior: any change of a group must fit inside
+_STILL_GUESS = 1e3  # a still joint's variance over a moving one's, before it has been measured
+_OUTLIER = 4.0  # robust standard deviations, beyond which a row loses weight
+_MAD_TO_SIGMA = 1.4826
+_QUIETEST = 1e-3  # N m
+_KNEE_SPEEDS = (0.002, 0.008)  # rad/s, within which dry friction may also turn round
+_KNEE_TIME = 0.01  # s by which it may do so early or late
+_FEWEST_ROWS = 5  # for a variance
+_FEWEST_MOVING = 10  # rows
+
+
+class Scene:
+    """`named` holds the columns, each (rows, joints, k), of the faults found so far."""
+
+    def __init__(
+        self, arm: Arm, rows: Rows, coefficients: Array, named: Sequence[Array] = ()
+    ) -> None:
+        self.arm, self.rows, self.series = arm, rows, Series(rows.segment)
+        self._coefficients, self._root, self._named = coefficients, _prior_root(arm), named
+        self._columns = np.concatenate([rows.regressor @ self._root, self._knees(), *named], axis=2)
+        self.residual = rows.residual(coefficients)
+        self._stillness = self.series.widened(rows.stillness) ** 2
+        _, rough = self._fitted((1.0 + _STILL_GUESS * self._stillness) ** -0.5)
+        self.weights = self._robust_weights(self.leftover(rough))
+        self.regression, self.fit = self._fitted(self.weights, rough.noise)
+
+    def including(self, columns: Array) -> Scene:
+        """The scene with one more fault named."""
+        return Scene(self.arm, self.rows, self._coefficients, [*self._named, columns])
+
+    def measuring(self, torque: Array) -> Scene:
+        """The scene with corrected torques."""
+        return Scene(self.arm, replace(self.rows, torque=torque), self._coefficients, self._named)
+
+    def leftover(self, fit: Fit) -> Array:
+        """What neither the groups nor the named faults explain, (rows, joints) in N m."""
+        return self.residual - self._columns @ fit.mean
+
+    def correction(self, fit: Fit) -> tuple[Array, Array]:
+        """The fitted change of every coefficient, and its standard deviation."""
+        own = slice(self._root.shape[1])
+        variance = np.sum(self._root @ fit.covariance[own, own] * self._root, axis=1)
+        return self._root @ fit.mean[own], np.sqrt(np.maximum(variance, 0.0))
+
+    def with_columns(self, columns: Array) -> Fit:
+        design = np.concatenate([self.fit.design, self.regression.transform(columns)], axis=2)
+        return self.regression.fit(design, self.fit.noise)
+
+    @cached_property
+    def moved(self) -> Mask:
+        """The joints that moved; a still joint's friction could be mistaken for any fault."""
+        return np.count_nonzero(self.rows.stillness < 0.5, axis=0) >= _FEWEST_MOVING
+
+    @cached_property
+    def plateau(self) -> Mask:
+        """The rows in which a joint's torque may be clipped."""
+        torque = self.rows.torque
+        return flat_top(torque, self.row_noise) | flat_top(-torque, self.row_noise)
+
+    @cached_property
+    def derivatives(self) -> Array:
+        """The links' torque by position, velocity and acceleration: (3, rows, joints, joints)."""
+        rows = self.rows
+        state = (rows.position, rows.velocity, rows.acceleration)
+        return torque_derivatives(self.arm, self.arm.nominal, *state)
+
+    @property
+    def mass_matrix(self) -> Array:
+        layout = self.arm.layout
+        return self.derivatives[2] + np.diag(self.arm.nominal[layout.armature])
+
+    @cached_property
+    def refitted(self) -> Array:
+        """The coefficients that the rows suggest, leaving out any whose torque may be clipped."""
+        fit, flat = self.fit, self.plateau
+        if flat.any():
+            _, fit = self._fitted(self.weights * (self.series.widened(1.0 * flat) == 0), fit.noise)
+        return self._coefficients + self.correction(fit)[0]
+
+    @cached_property
+    def expected(self) -> Array:
+        """The torque that faultless signals would show."""
+        return self.rows.regressor @ self.refitted
+
+    @cached_property
+    def smooth_expected(self) -> Array:
+        """The same without dry friction, whose steps are never timed as the model has them."""
+        layout, coefficients = self.arm.layout, self.refitted.copy()
+        coefficients[layout.term("coulomb")] = coefficients[layout.term("stribeck")] = 0.0
+        return self.rows.regressor @ coefficients
+
+    @cached_property
+    def row_noise(self) -> Array:
+        """Each joint's white noise in a row of measured torque, in N m."""
+        bends = self.series.curvature(self.series.curvature(self.rows.torque))
+        gain = np.linalg.norm(self.series.curvature(self.series.curvature(self._impulse)))
+        return np.maximum(_spread(bends) / max(gain, 1.0), _QUIETEST)
+
+    @property
+    def _impulse(self) -> Array:
+        return 1.0 * (np.arange(len(self.rows)) == len(self.rows) // 2)[:, None]
+
+    def _knees(self) -> Array:
+        """Nuisance columns for how and when dry friction turns round, which no model has right."""
+        joints = np.arange(self.arm.joints)
+        modelled = self.rows.regressor[:, joints, self.arm.layout.term("coulomb")]
+        shapes = [self.series.sign(self.rows.velocity, width) - modelled for width in _KNEE_SPEEDS]
+        shapes.append(_KNEE_TIME * self.series.rate(modelled))
+        return np.concatenate([shape[..., None] * np.eye(len(joints)) for shape in shapes], axis=2)
+
+    def _fitted(self, weights: Array, noise: Array | None = None) -> tuple[Regression, Fit]:
+        regression = Regression(self.residual, weights, self.rows.segment)
+        return regression, regression.fit(regression.transform(self._columns), noise)
+
+    def _robust_weights(self, leftover: Array) -> Array:
+        """Low where a still joint's friction is undefined, and around knocks and glitches."""
+        variance = np.ones_like(leftover)
+        for index, (errors, stillness) in enumerate(
+            zip(leftover.T, self._stillness.T, strict=True)
+        ):
+            moving, still = errors[stillness < 0.05], errors[stillness > 0.5]
+            spread = max(
+                float(_spread(moving if len(moving) >= _FEWEST_ROWS else errors)), _QUIETEST
+            )
+            excess = np.mean(still**2) / spread**2 - 1.0 if len(still) else 0.0
+            variance[:, index] += max(excess, 0.0) * stillness
+            variance[:, index] = np.maximum(variance[:, index], (errors / (_OUTLIER * spread)) ** 2)
+        return self.series.widened(variance) ** -0.5
+
+
+def _spread(values: Array) -> Array:
+    return _MAD_TO_SIGMA * np.median(np.abs(values), axis=0)
+
+
+@lru_cache(maxsize=8)
+def _prior_root(arm: Arm) -> Array:
+    covariance, last = model_covariance(arm), arm.layout.link(-1)
+    covariance[last, last] += arm.flange_to_link @ unknown_tool_covariance() @ arm.flange_to_link.T
+    free = np.diag(covariance) > 0.0
+    root = np.zeros((len(free), free.sum()))
+    root[free] = np.linalg.cholesky(covariance[np.ix_(free, free)])
+    return _PRIOR_WIDTH * root

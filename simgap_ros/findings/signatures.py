@@ -1,0 +1,152 @@
+"""The torque that each fault would leave in the residual."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.findings.plateau import BAND, flat_top
+from simgap_ros.findings.scene import Scene
+from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.simulation.distortion import slew_limited
+from simgap_ros.simulation.dynamics import flange_jacobian
+
+_DEADBAND_WIDTHS = (0.15, 0.3, 0.6, 1.2)  # N m
+_RAMP_SPREAD = 0.01  # of the steepest slope, by which the rows of one ramp may differ
+_JUMP_MARGIN = 10  # rows on each side of a jump
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """Columns for a fault of `size` 1; it is named only for a size within `plausible`."""
+
+    kind: str
+    joint: int | None  # from 0
+    columns: Array  # (rows, joints, k); the size of several is the norm of their estimates
+    typical: float  # the prior's standard deviation of the size
+    plausible: tuple[float, float]  # of the size's magnitude: less does not matter
+    sign: int = 0  # that the size must have, if any
+    level: float | None = None  # reported instead of the size, for shapes with no free size
+    form: str = ""  # which of a kind's several shapes
+
+
+def signatures(scene: Scene) -> list[Signature]:
+    """All that the motion could reveal."""
+    sources = (_timing, _sensors, _jumps, _limits, _deadbands, _gears, _cables)
+    return [
+        each
+        for source in sources
+        for each in source(scene)
+        if each.columns.any()
+        and (scene.moved.any() if each.joint is None else scene.moved[each.joint])
+    ]
+
+
+def on_joint(values: Array, joint: int | None) -> Array:
+    """One joint's part of (rows, joints) values, or all of them, as a single column."""
+    chosen = 1.0 if joint is None else np.arange(values.shape[1]) == joint
+    return (values * chosen)[..., None]
+
+
+def _timing(scene: Scene) -> Iterator[Signature]:
+    late = -scene.series.rate(scene.smooth_expected)
+    for joint in (None, *range(scene.arm.joints)):
+        yield Signature("delay", joint, on_joint(late, joint), 0.03, (0.004, 0.5))
+
+
+def _sensors(scene: Scene) -> Iterator[Signature]:
+    rows = scene.rows
+    elapsed = np.outer(rows.time - rows.time[0], np.ones(scene.arm.joints))
+    progress = elapsed / elapsed[-1]
+    drifts = {
+        "offset": progress,
+        "settling offset": np.expm1(-3.0 * progress) / np.expm1(-3.0),
+        "friction": progress * scene.series.sign(rows.velocity),
+    }
+    percent = scene.series.smoothed(scene.expected) / 100.0
+    for joint in range(scene.arm.joints):
+        yield Signature("sensor_gain", joint, on_joint(percent, joint), 10.0, (2.0, 100.0))
+        for form, shape in drifts.items():
+            columns = on_joint(shape, joint)
+            yield Signature("thermal_drift", joint, columns, 1.0, (0.2, np.inf), form=form)
+
+
+def _jumps(scene: Scene) -> Iterator[Signature]:
+    """A sensor's offset that jumps, at the moment when the leftover moves most."""
+    leftover = scene.leftover(scene.fit)
+    index = np.arange(len(leftover))[:, None]
+    moves = np.abs(scene.series.rate(scene.series.smoothed(leftover, 2)))
+    moves *= scene.series.widened(scene.rows.stillness) < 0.5  # friction jumps at a stop
+    onset = _JUMP_MARGIN + np.argmax(moves[_JUMP_MARGIN:-_JUMP_MARGIN], axis=0)
+    after = np.clip(index - onset + 0.5, 0.0, 1.0)
+    for joint in range(scene.arm.joints):
+        yield Signature(
+            "sensor_bias", joint, on_joint(after, joint), 1.0, (0.2, np.inf), form="jump"
+        )
+
+
+def _limits(scene: Scene) -> Iterator[Signature]:
+    """A limit's level is read from the signal itself, so its column must fit with a size of 1."""
+    rows, expected, whole = scene.rows, scene.expected, (0.6, 1.6)
+    slope = np.abs(scene.series.rate(rows.torque))
+    ramps = flat_top(
+        slope, np.maximum(scene.row_noise / ROW_PERIOD, _RAMP_SPREAD * slope.max(axis=0))
+    )
+    margin = 0.5 * BAND * scene.row_noise
+    clipped = np.clip(expected, rows.torque.min(axis=0) + margin, rows.torque.max(axis=0) - margin)
+    for joint in range(scene.arm.joints):
+        flat, lost = scene.plateau[:, joint], on_joint(clipped - expected, joint)
+        if flat.any() and lost[flat, joint].std() > margin[joint]:
+            level = np.median(np.abs(rows.torque[flat & (lost[:, joint, 0] != 0.0), joint]))
+            yield Signature("saturation", joint, lost, 1.0, whole, 1, level, "signal")
+        if ramps[:, joint].any():
+            rate = np.median(slope[ramps[:, joint], joint])
+            behind = slew_limited(rows.time, expected[:, joint], rate)[:, None] - expected
+            yield Signature("rate_limit", joint, on_joint(behind, joint), 1.0, whole, 1, rate)
+
+
+def _deadbands(scene: Scene) -> Iterator[Signature]:
+    """A drive's makes the logged command larger than the load; a sensor's makes it smaller."""
+    sharp = scene.series.sign(scene.expected)
+    for joint in range(scene.arm.joints):
+        yield Signature("deadband", joint, on_joint(sharp, joint), 0.5, (0.1, np.inf))
+        for width in _DEADBAND_WIDTHS:
+            swallowed = on_joint(np.clip(scene.expected / width, -1.0, 1.0), joint)
+            yield Signature("deadband", joint, swallowed, 0.5, (0.7 * width, 1.5 * width), -1)
+
+
+def _gears(scene: Scene) -> Iterator[Signature]:
+    """The link is not where the encoder says, so the torque on every joint is a little off."""
+    arm, rows, series = scene.arm, scene.rows, scene.series
+    by_position, by_velocity, mass = scene.derivatives
+    load = rows.regressor[..., arm.layout.links] @ scene.refitted[arm.layout.links]
+
+    def torque(shift: Array) -> Array:
+        rate, curvature = series.rate(shift), series.curvature(shift)
+        return (
+            by_position * shift[:, None] + by_velocity * rate[:, None] + mass * curvature[:, None]
+        )
+
+    # Smoothing keeps the load's noise, which the residual shares, out of its second derivative.
+    bent = torque(-series.smoothed(load, 4))
+    gaps = [
+        torque(-0.5 * series.sign(series.smoothed(load))),
+        torque(0.5 * series.sign(rows.velocity)),
+    ]
+    for joint in range(arm.joints):
+        own = slice(joint, joint + 1)
+        yield Signature("flexibility", joint, bent[..., own], 3e-4, (2e-5, 1.0), 1)
+        for gap, sign in zip(gaps, (1, 0), strict=True):
+            yield Signature("backlash", joint, gap[..., own], 3e-3, (2e-4, 1.0), sign)
+
+
+def _cables(scene: Scene) -> Iterator[Signature]:
+    position = scene.rows.position
+    away = position.mean(axis=0) - position
+    for joint in range(scene.arm.joints):
+        yield Signature("cable", joint, -on_joint(away, joint), 1.0, (0.1, np.inf), 1, form="joint")
+    pull = -np.swapaxes(flange_jacobian(scene.arm, position), 1, 2)
+    yield Signature("cable", None, pull, 5.0, (1.0, np.inf), form="flange")
