@@ -42,7 +42,8 @@ def load_rows(
     `conditioning` is what to expect, and holds wherever a log does not contradict it. With
     `keep_timing` its delay and lag hold regardless.
     """
-    kept, warnings, applied, offset = _Thinner(), [], [], 0.0
+    kept, warnings, offset = _Thinner(), [], 0.0
+    applied: list[Conditioning] = []
     for index, log in enumerate(logs):
         diagnosis = diagnose_log(log, arm, conditioning or (applied[0] if applied else None))
         own = diagnosis.conditioning

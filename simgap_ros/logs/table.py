@@ -43,7 +43,7 @@ class Table(Log):
         for pair in self._batches():
             readable = ~(np.isinf(pair[0]).any(axis=1) | np.isinf(pair[1]).any(axis=1))
             positions, torques = pair[0][readable], pair[1][readable]
-            clocks = clocks or self._start(positions, torques, len(readable))
+            clocks = clocks or self._start(positions, torques, len(pair[0]))
             stamps = [
                 clock.stamps(v) for clock, v in zip(clocks, (positions, torques), strict=False)
             ]

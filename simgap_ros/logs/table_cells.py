@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 DAY = 86400.0  # s
 _MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none", "-nan(ind)"}
 _CLOCK = re.compile(r"(?<![\d:+])(\d{1,3}):(\d\d)(?::(\d\d))?([.,]\d+)?(?:\s*([ap])\.?m)?", re.I)
-_GROUPING = str.maketrans({"−": "-", "–": "-"} | dict.fromkeys(" \u00a0\u202f\u2009'’\"=_"))
+_GROUPING = str.maketrans({"−": "-", "–": "-"} | dict.fromkeys(" '’\"=_"))
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
@@ -24,7 +25,7 @@ def decimal_mark(cells: Iterable[str]) -> str:
 
 def number(cell: str, decimal: str) -> float:
     """NaN for a cell that says it has no value. Raises ValueError for other text."""
-    text = cell.strip().translate(_GROUPING)
+    text = unicodedata.normalize("NFKC", cell).strip().translate(_GROUPING)
     if text.lower() in _MISSING:
         return math.nan
     if text[0] + text[-1] == "()":

@@ -40,7 +40,7 @@ _TIME_WORDS = (
 )  # best first
 _COMMANDED = {"cmd", "command", "commanded", "des", "desired", "target", "ref", "d"}
 _FILLERS = {"measured", "meas", "actual", "act", "field", "j"}
-_BRACKETED = re.compile(r"[(\[]\s*([^\d()\[\]]+?)\s*[)\]]")
+_BRACKETED = re.compile(r"[(\[]([^\d()\[\]]*)[)\]]")
 _WORD = re.compile(r"[^\W\d_]+|\d+|°")
 
 
@@ -121,7 +121,7 @@ def _joint_column(
 ) -> tuple[str, str] | None:
     named = [word for word in words if word in QUANTITIES]
     if not named:
-        return (default, cell.strip()) if default and words else None
+        return (default, _BRACKETED.sub("", cell).strip()) if default and words else None
     quantity = "current" if unit in ("a", "ma") else QUANTITIES[named[-1]]
     rest = [word for word in words if word != named[-1] and word not in _FILLERS]
     if _COMMANDED & set(rest):

@@ -43,6 +43,7 @@ class TableFile:
         self.unreadable, self.first_unreadable = 0, ""
         self._encoding = _encoding(path)
         self.header_line, self.separator, self.header, self.columns = self._find_header()
+        self._read_units()
         preview = [self._cells(text) for _, text in islice(self._rows(), _PREVIEW)]
         whole = [cells for cells in preview if len(cells) == len(self.header)]
         self._joints = [
@@ -141,6 +142,14 @@ class TableFile:
                 f"Give a bag, or a table that starts with the line {_PLAIN_HEADER}.",
             )
         return best[1:]
+
+    def _read_units(self) -> None:
+        """Take in a row of units under the headings, if there is one."""
+        number, text = next(self._rows(), (0, "0"))
+        units = [cell.strip(" ()[]") for cell in self._cells(text)]
+        if len(units) == len(self.header) and not re.search(r"\d|nan", text, re.IGNORECASE):
+            headings = [f"{name} [{unit}]" for name, unit in zip(self.header, units, strict=True)]
+            self.header_line, self.columns = number, read_header(headings, self._quantity)
 
     def _score(self, columns: Columns) -> int:
         if self._quantity is None:

@@ -130,7 +130,8 @@ def _check_fit(probe: Probe) -> list[str]:
         return []
     return [
         f"The torque of {_joints(poor)} fits no arm like the model. Check --robot, the order and "
-        "direction of the joints and the unit of time, and that nothing pushes the arm or changes its load."
+        "direction of the joints and the unit of time, and that nothing pushes the arm or "
+        "changes its load."
     ]
 
 

@@ -14,10 +14,10 @@ _SIGN_EVIDENCE = 16.0  # χ² by which one sign must beat the other
 _VAGUE = 0.5  # standard deviation at which the model's torque is lost in its own errors
 _SHARP = 0.22  # and at which the links' weight has been told from a tool's
 _HEAVY_TOOL = 8.0  # times the probe's usual tool
-_TOO_SMALL = 0.4  # gain below which the arm would have to weigh less than nothing
+_TOO_SMALL = 0.25  # gain below which no wrong model or gearbox friction explains it
 _TOO_LARGE = 3.0  # and above which no tool that it can hold explains it
-_LINKS_POSSIBLE = (0.6, 1.8)  # of the model's weight; the real logs lie within 1.0 and 1.3
-_LINKS_USUAL = (0.75, 1.45)
+_LINKS_POSSIBLE = (0.42, 1.9)  # of the model's weight; real arms have shown from 0.58 to 1.3
+_LINKS_USUAL = (0.62, 1.45)
 _CURRENT_REMEDY = (
     "Use the measured joint torque in N m (multiply a current by the torque constant and the "
     "gear ratio, and pass --torque motor), and check --robot and --gravity."

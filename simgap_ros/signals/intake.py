@@ -161,7 +161,8 @@ class Intake:
             if wanted:
                 parts.append(np.nan * parts[0] if field is None else field[:, columns])
         if self._extras[2]:
-            parts.append(np.zeros((len(raw), 1)) if raw.paused is None else raw.paused[:, None])
+            paused = np.zeros(len(raw)) if raw.paused is None else raw.paused.astype(float)
+            parts.append(paused[:, None])
         return np.concatenate(parts, axis=1, dtype=float)
 
     def _unpack(self, series: Series, jumps: list[bool]) -> Samples:
@@ -201,8 +202,8 @@ class Intake:
     def _with_values(self, series: Series) -> Series:
         joints = self._joints
         present = np.abs(series.values[:, : 2 * joints]) < _LARGEST_VALUE
-        measured = series.values[:, joints : 2 * joints].any(axis=1)
-        usable = present.all(axis=1) & measured
+        measured = np.asarray(series.values[:, joints : 2 * joints].any(axis=1))
+        usable = measured & present.all(axis=1)
         if usable[-1]:
             self._lack = None
         elif not present[-1, :joints].all():

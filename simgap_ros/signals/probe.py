@@ -124,7 +124,7 @@ class Probe:
         asked = len(columns)
         ridge = np.diag(np.concatenate([np.full(asked, 1e-6), np.ones(len(prior))]))
         variance = np.broadcast_to((10.0 * _FLOOR * self.scales) ** 2, target.shape)
-        memory = np.zeros(self.arm.joints)
+        memory: Array = np.zeros(self.arm.joints)
         both = np.dstack([design, target])
         for _ in range(3):
             white = self._whiten(both, memory) / np.sqrt(_CORRELATED * variance)[:, :, None]
