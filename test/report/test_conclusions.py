@@ -18,7 +18,7 @@ WATCHING = Status("watching", "The twin agrees.", confirmed=True)
 @pytest.mark.parametrize(
     ("value", "interval", "expected"),
     [
-        (0.80123, (0.79712, 0.80534), "0.801 ± 0.005 kg"),
+        (0.80123, (0.79712, 0.80534), "0.801 ± 0.004 kg"),
         (0.8, (0.789, 0.811), "0.800 ± 0.011 kg"),
         (12.3, (7.3, 17.3), "12 ± 5 kg"),
         (0.8, (0.8 - 1e-9, 0.8 + 1e-9), "0.8000 ± 0.0001 kg"),
