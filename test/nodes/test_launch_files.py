@@ -1,0 +1,75 @@
+"""The launch files under the real `ros2 launch`, which comes with a ROS distribution only."""
+
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from rig import moving
+
+from simgap_ros.logs.table_writer import write_table
+from simgap_ros.nodes import topics
+
+LAUNCH = Path(__file__).resolve().parents[2] / "launch"
+
+pytestmark = pytest.mark.skipif(
+    shutil.which("ros2") is None, reason="`ros2 launch` comes with a ROS distribution"
+)
+
+
+def launch(rig, name, **arguments):
+    given = [f"{key}:={value}" for key, value in arguments.items()]
+    return rig._spawn(["ros2", "launch", str(LAUNCH / f"{name}.launch.py"), *given], "launch")
+
+
+def payloads(output):
+    events = json.loads((output / "run.json").read_text())["events"]
+    return [event["payload"]["mass"] for event in events if event["kind"] == "calibration"]
+
+
+def test_the_demo_stays_apart_and_its_recording_replays_alike(rig):
+    bystander, bag = rig.station("/arm"), rig.folder / "odd: name"
+    live, again = rig.folder / "live", rig.folder / "again"
+
+    demo = launch(rig, "demo", namespace="arm", speed=5, record="true", bag=bag, output=live)
+    assert rig.end_of(demo) == 0, demo.stdout
+    replay = launch(rig, "replay", log=bag, robot="fr3", mounted="bare", speed=5, output=again)
+    assert rig.end_of(replay) == 0, replay.stdout
+
+    assert payloads(live)[-1] == pytest.approx(0.8, rel=0.02)
+    assert payloads(again) == pytest.approx(payloads(live), abs=1e-6)
+    assert bystander.status is None
+    assert not Path(os.environ["ROS_HOME"], "simgap").exists()
+
+
+def test_the_monitor_watches_a_presets_topic_in_its_namespace_until_ctrl_c(rig):
+    station, parameters = rig.station("/left"), rig.folder / "parameters.yaml"
+    parameters.write_text("/**: {ros__parameters: {commissioning_time: 5.0, state: none}}")
+    station.advertise("franka/joint_states")
+    monitor = launch(rig, "monitor", robot="fr3", namespace="left", params_file=parameters)
+    station.await_status(lambda status: status.calibrator != "absent")
+
+    station.drive(moving(0, 7))
+
+    assert station.await_event("commissioned").time < 7.0
+    assert station.newest(topics.STATUS).dropped == 0
+    assert rig.stop(monitor, signal.SIGINT) == 0
+    assert "Traceback" not in monitor.stdout
+    assert not monitor.members()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"robot": "fr4"}, "fr4"),
+        ({"speed": "fast"}, "Give a number"),
+        ({"params_file": "absent.yaml"}, "absent.yaml does not exist"),
+    ],
+)
+def test_a_bad_argument_is_named_and_fails_the_launch(rig, arguments, words):
+    write_table(rig.folder / "log.csv", moving(0, 1))
+    replay = launch(rig, "replay", **{"log": rig.folder / "log.csv", "robot": "fr3", **arguments})
+    assert rig.end_of(replay) != 0
+    assert words in replay.stdout + replay.stderr

@@ -1,0 +1,56 @@
+"""The package's descriptions agree with each other and with the code."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import simgap_ros
+from simgap_ros.executable import missing_module
+from simgap_ros.model.preset import PRESET_NAMES
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def test_ros_and_python_give_the_same_version():
+    assert ElementTree.parse(ROOT / "package.xml").findtext("version") == simgap_ros.__version__
+
+
+def test_every_node_with_a_main_is_installed_as_an_executable():
+    installed = re.search(r"set\(nodes (.*)\)", (ROOT / "CMakeLists.txt").read_text())[1].split()
+    modules = (ROOT / "simgap_ros/nodes").glob("*.py")
+    assert sorted(installed) == sorted(m.stem for m in modules if "\ndef main(" in m.read_text())
+
+
+@pytest.mark.parametrize("preset", PRESET_NAMES)
+def test_the_notice_credits_every_preset(preset):
+    assert f"{preset}.yaml" in (ROOT / "NOTICE").read_text()
+
+
+@pytest.mark.parametrize(
+    ("distribution", "module", "remedy"),
+    [
+        ("humble", "pinocchio", "sudo apt install ros-humble-pinocchio"),
+        ("jazzy", "message_filters", "sudo apt install ros-jazzy-message-filters"),
+        ("jazzy", "scipy.signal", "sudo apt install python3-scipy"),
+        ("humble", "mujoco", "scripts/ros-venv"),
+        ("", "mujoco", "pip install ."),
+    ],
+)
+def test_a_missing_module_gets_the_remedy_of_its_install(monkeypatch, distribution, module, remedy):
+    monkeypatch.setenv("ROS_DISTRO", distribution)
+    error = missing_module(module)
+    assert module in error.cause
+    assert remedy in error.remedy
+
+
+def test_an_executable_without_its_dependencies_says_so_without_a_traceback():
+    start = "from simgap_ros.executable import run; run('simgap_ros.nodes.monitor')"
+    bare_python = [sys.executable, "-S", "-E", "-c", start]
+    result = subprocess.run(bare_python, cwd=ROOT, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 2
+    assert "is missing" in result.stderr
+    assert "Traceback" not in result.stderr
