@@ -130,6 +130,7 @@ class Monitor(Node):
 
     def _request_fit(self, request: Request) -> None:
         self._link.send(request, self._require_watch().calibration_id)
+        self._status_due = 0.0
 
     def _deliver(self, answer: Answer) -> None:
         self._require_watch().loop.deliver(answer)

@@ -9,10 +9,10 @@ from rclpy.node import Node
 from simgap_ros.msg import Status
 from simgap_ros.nodes import topics
 
-# Both in seconds of sample time. Their sum, with a status period, stays under the default
-# `verifying_time`, so that every fit takes effect when it would in `simgap replay`.
+# Both in seconds of sample time. Their sum stays under the default `verifying_time`,
+# so that every fit takes effect when it would in `simgap replay`.
 _LEAD = 0.8  # ahead of the newest sample that the monitor has reported
-_FIT_ALLOWANCE = 0.4  # that the monitor may consume while a fit is under way
+_FIT_ALLOWANCE = 0.5  # ahead of the sample at which the monitor reported a fit under way
 _PATIENCE = 30.0  # wall seconds; a monitor or a fit that is stuck for longer is left behind
 
 
@@ -49,7 +49,7 @@ class Pacer:
         status = self._status
         if status is None or (status.samples == 0 and not self.ready):
             return False
-        if self._fit_began is not None and status.time - self._fit_began > _FIT_ALLOWANCE:
+        if self._fit_began is not None and sample_time - self._fit_began > _FIT_ALLOWANCE:
             return False
         # A monitor that is `waiting` holds samples back until it has enough to judge them.
         return bool(status.state == "waiting" or sample_time - status.time <= _LEAD)
