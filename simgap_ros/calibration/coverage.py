@@ -26,7 +26,8 @@ def workspace_uncertainty(arm: Arm, covariance: Array) -> Array:
 
 
 def coverage_notes(arm: Arm, rows: Rows, fit: DenseFit) -> list[str]:
-    elsewhere = workspace_uncertainty(arm, fit.covariance).max()
+    spread = np.hypot(workspace_uncertainty(arm, fit.covariance), fit.noise.misfit)
+    elsewhere = max(spread.max(), fit.held_out.max())
     if fit.motion_time < ENOUGH_MOTION:
         return [
             "The arm hardly moved, so the baseline holds for this pose only (elsewhere to about "

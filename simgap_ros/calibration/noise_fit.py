@@ -21,7 +21,7 @@ from simgap_ros.calibration.noise_process import (
 )
 from simgap_ros.calibration.twin import OFFSET_SPREAD, Noise
 from simgap_ros.model.arm import Arm
-from simgap_ros.signals.rows import ROW_PERIOD, Rows
+from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
 
 ENOUGH_MOTION = 4.0  # s; with less, the noise of motion is taken to be a real arm's
 # Typical of the shoulder and elbow of torque-sensing arms, in N m.
@@ -31,13 +31,15 @@ _CORRELATION_TIMES = (0.1, 0.3, 1.0, 3.0)  # s
 _LAGS = (1, 2, 3, 5, 8, 13, 21, 34)  # rows
 _FOLDS = 5
 _ROUNDS = 4
+_SMOOTHING_PASSES = 4
 _OUTLIER = 3.0  # standard deviations beyond which a row counts for less
 _MISFIT_MARGIN = 1.3  # a short log shows few independent poses, and too little is the worse error
 _MISFIT_SHARE = 0.7
 _STICTION_MARGIN = 1.2
 _CALM = 0.6  # the share of rows that count for the variogram however much they jolt
 _SLOWEST_STICTION = 0.05
-_ENOUGH_REST = 8  # rows
+_FEWEST_PAIRS = 8
+_FEWEST_STILL_PAIRS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,7 @@ class DenseFit:
 def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
     """Fit a correction to the coefficients `base`, whose prior covariance is `prior`."""
     steps = Stepper(arm).steps(rows)
+    rows = join_rows([step.row for step in steps])
     target = rows.residual(base)
     moving = np.array([step.moving for step in steps])
     motion_time = float(moving.sum() * ROW_PERIOD)
@@ -66,7 +69,8 @@ def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
     for round_number in range(_ROUNDS + 1):
         whitened = _whiten(steps, target, noise, weights)
         folds = _folds(moving if motion_time >= ENOUGH_MOTION else np.ones_like(moving))
-        grams = np.array([_gram(whitened[folds == fold]) for fold in range(_FOLDS)])
+        smooth = _low_pass(whitened)
+        grams = np.array([_gram(smooth[folds == fold]) for fold in range(_FOLDS)])
         covariance, moment = _posterior(prior, grams.sum(axis=0))
         mean = covariance @ moment
         held_out, ignorance = _held_out(rows, target, prior, grams, folds)
@@ -124,6 +128,13 @@ def _whiten(steps: list[Step], target: Array, noise: Noise, weights: Array) -> A
     return whitened
 
 
+def _low_pass(whitened: Array) -> Array:
+    """Fast noise is the regressor's as much as the torque's, and would shrink every inertia."""
+    for _ in range(_SMOOTHING_PASSES):
+        whitened = np.concatenate([whitened[:1] / 2.0, (whitened[1:] + whitened[:-1]) / 2.0])
+    return whitened
+
+
 def _folds(counted: Mask) -> Array:
     """Contiguous blocks with equal shares of the counted rows."""
     return np.minimum((np.cumsum(counted) - counted) * _FOLDS // counted.sum(), _FOLDS - 1)
@@ -172,7 +183,7 @@ def _noise_of_motion(rows: Rows, steps: list[Step], residual: Array, noise: Nois
         points = []
         for lag in _LAGS:
             pairs = usable[lag:] & usable[:-lag] & (rows.segment[lag:] == rows.segment[:-lag])
-            if pairs.sum() >= _ENOUGH_REST:
+            if pairs.sum() >= _FEWEST_PAIRS:
                 power = _clipped_power((residual[lag:, joint] - residual[:-lag, joint])[pairs]) / 2
                 travel = (odometer[lag:] - odometer[:-lag])[pairs]
                 points.append((lag * ROW_PERIOD, 1 - misfit_correlation(travel).mean(), power))
@@ -224,7 +235,7 @@ def _widen_misfit(noise: Noise, rows: Rows, moving: Mask, error: Array, ignoranc
 def _pace_stiction(noise: Noise, stillness: Array, scores: Array) -> Noise:
     """Link-side sensors see a slow joint's friction change far more gently than motors do."""
     slow = scores[stillness > 0.3]
-    if len(slow) < 4 * _ENOUGH_REST:
+    if len(slow) < 4 * _FEWEST_PAIRS:
         return noise
     excess = _STICTION_MARGIN * np.mean(np.minimum(slow**2, 4.0 * _OUTLIER**2))
     rate = np.clip(noise.stiction_rate * excess, _SLOWEST_STICTION, 1.0)
@@ -233,7 +244,7 @@ def _pace_stiction(noise: Noise, stillness: Array, scores: Array) -> Noise:
 
 def _noise_of_rest(residual: Array, resting: Mask, noise: Noise) -> Array:
     pairs = resting[1:] & resting[:-1]
-    if pairs.sum() < _ENOUGH_REST:
+    if pairs.sum() < _FEWEST_STILL_PAIRS:
         return noise.white
     power = np.array([_clipped_power(steps) for steps in np.diff(residual, axis=0)[pairs].T]) / 2
     return np.maximum(np.sqrt(power), NOISE_FLOOR)

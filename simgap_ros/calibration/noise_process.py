@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.calibration.steadying import Steadier
 from simgap_ros.calibration.twin import Noise
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
@@ -24,8 +25,7 @@ _RINGING_TIME = 0.4  # s for which an arm keeps settling after it stops
 _STICTION_TIME = 0.2  # s over which a still joint's friction changes while others move
 _SLIP = 0.01  # rad that a joint creeps before its friction is another
 _STICTION_REACH = 0.7  # below 1, since real friction takes a little longer to settle into sliding
-_TURN = 0.03  # rad/s on each side of zero within which friction changes sign
-_TURN_JITTER = 0.02  # of that change, from encoder noise
+_TURN = 0.025  # rad/s on each side of zero within which friction changes sign
 _ENCODER_JITTER = 1e-4  # rad between rows
 _JOLT_SHARE = 0.5  # of a jolt in the model's torque that may be a timing glitch and no torque
 _FIRST_JOLT = 1.0  # N m, while a run is too young to show its jolts
@@ -75,6 +75,7 @@ class Stepper:
 
     def __init__(self, arm: Arm) -> None:
         self._rigid = np.where(np.arange(arm.layout.size) < arm.layout.links.stop, arm.nominal, 0.0)
+        self._steadier = Steadier(arm)
         self._last: Step | None = None
         self._last_motion = -np.inf
         self._model_torques: list[Array] = []
@@ -85,6 +86,7 @@ class Stepper:
     def _step(self, row: Rows) -> Step:
         time, last, stillness = float(row.time[0]), self._last, row.stillness[0]
         moving = bool(stillness.min() < 0.5)
+        row = self._steadier.steady(row, moving)
         if moving:
             self._last_motion = time
         activity = float(np.exp(min(self._last_motion - time, 0.0) / _RINGING_TIME))
@@ -95,10 +97,7 @@ class Stepper:
             )
             odometer = last.odometer + float(np.sqrt(moved @ moved))
             slip = last.slip + moved / _SLIP + activity * ROW_PERIOD / _STICTION_TIME
-            turned = np.abs(
-                np.tanh(row.velocity[0] / _TURN) - np.tanh(last.row.velocity[0] / _TURN)
-            )
-            turns = last.turns + np.maximum(turned - _TURN_JITTER, 0.0)
+            turns = last.turns + np.abs(_direction(row) - _direction(last.row))
         if last is None or row.segment[0] != last.row.segment[0]:
             self._model_torques = []
         jolt, loading = self._jolt(row, activity), stillness**_STICTION_REACH
@@ -114,6 +113,12 @@ class Stepper:
         return _JOLT_SHARE * (new - oldest + 3.0 * (older - old))
 
 
+def _direction(row: Rows) -> Array:
+    """A sign of the speed that is flat about zero, where encoder noise and touches move it."""
+    cube = row.velocity[0] ** 3
+    return cube / (np.abs(cube) + _TURN**3)
+
+
 def stationary_covariance(noise: Noise) -> Array:
     """(joints, PARTS, PARTS), in motion."""
     covariance = noise.misfit[:, None, None] ** 2 * _MISFIT_SHAPE
@@ -127,8 +132,10 @@ def misfit_correlation(travel: Array) -> Array:
     return (far - near) / (_MISFIT_TRAVEL[0] - _MISFIT_TRAVEL[1])
 
 
-def transition(noise: Noise, last: Step, step: Step, stationary: Array) -> Transition:
-    """`stationary` is `stationary_covariance(noise)`, which a caller may have retuned."""
+def transition(
+    noise: Noise, last: Step, step: Step, stationary: Array, white_factor: Array | float = 1.0
+) -> Transition:
+    """`stationary` is `stationary_covariance(noise)`; a caller may retune it and the white part."""
     clocks = np.empty(stationary.shape[:2])
     clocks[:, DISTURBANCE] = abs(step.time - last.time) / noise.correlation_time
     clocks[:, STICTION] = (step.slip - last.slip) * noise.stiction_rate + step.turns - last.turns
@@ -138,6 +145,7 @@ def transition(noise: Noise, last: Step, step: Step, stationary: Array) -> Trans
     white = step.activity * moving_variance + (1.0 - step.activity) * noise.at_rest**2
     covariance = stationary * (1.0 - decay[:, :, None] * decay[:, None, :])
     covariance[:, DISTURBANCE, DISTURBANCE] *= white / moving_variance
+    white = np.maximum(white * white_factor, NOISE_FLOOR**2)
     # Ordinary position noise makes small jolts, which the white part already holds.
     return Transition(decay, covariance, np.maximum(white, step.jolt_variance - 4.0 * white))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from simgap_ros.calibration.noise_process import Step
@@ -33,11 +33,11 @@ Outcome = Released | Match | Verdict
 
 class Case:
     def __init__(
-        self, suspicion: Suspicion, twin: Twin, bets: Bets, services: Services, past: Iterable[Step]
+        self, suspicion: Suspicion, twin: Twin, bets: Bets, services: Services, past: Sequence[Step]
     ) -> None:
         self.suspicion, self._twin, self._bets = suspicion, twin, bets
         self.episode = Episode(suspicion.before, suspicion.onset)
-        self.inquiry = Inquiry(twin, self.episode, services)
+        self.inquiry = Inquiry(twin, self.episode, services, past)
         self.standing = ""  # why it is unexplained, once that has been told
         self.told_undecided = False
         self._rows = self._unbroken_motion = 0

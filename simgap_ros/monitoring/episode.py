@@ -27,6 +27,7 @@ class Episode:
         self.sightings: deque[Sighting] = deque(maxlen=_KEPT_ROWS)
         self.moving_rows = 0  # since the onset
         self.peak = 0.0  # N m, of the errors that stood out
+        self.first_loud = np.inf  # s; a touch swells, so this may come before the auditor's onset
         self._calm_rows = 0
         self._loud_at_rest = False
 
@@ -45,6 +46,7 @@ class Episode:
         )
         if np.any(size > np.maximum(_LOUD * seen.spread, left_behind)):
             self.peak, self._calm_rows = max(self.peak, float(size.max())), 0
+            self.first_loud = min(self.first_loud, step.time)
             self._loud_at_rest = not step.moving
         else:
             self._calm_rows += 1
@@ -82,4 +84,4 @@ class Episode:
         belief, last = self.belief, self.sightings[-1]
         ringing = _RINGING_SHARE * self.peak
         belief = belief.loosened(belief.space.slow_parts[:, STICTION], np.abs(last.error) + ringing)
-        return replace(belief, retuner=belief.retuner.shaken(ringing**2 / last.white_variance))
+        return replace(belief, retuner=belief.retuner.shaken((ringing / belief.noise.at_rest) ** 2))

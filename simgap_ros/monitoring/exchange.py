@@ -18,6 +18,7 @@ class Request:
     rows: Rows
     nuisance: Nuisance
     settings: Settings
+    before: Rows | None = None  # from just before the change, which then stands out as a step
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,9 @@ def solve(request: Request) -> Answer:
     from simgap_ros.calibration.sapc import calibrate  # most runs never need the solver
 
     try:
-        calibration = calibrate(request.twin, request.rows, request.settings, request.nuisance)
+        calibration = calibrate(
+            request.twin, request.rows, request.settings, request.nuisance, request.before
+        )
     except FitError as error:
         return Answer(request.number, None, str(error))
     return Answer(request.number, calibration)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from simgap_ros.calibration.coverage import one_way_joints
 from simgap_ros.calibration.noise_process import Step
 from simgap_ros.calibration.result import Calibration
 from simgap_ros.calibration.twin import Nuisance, Twin
+from simgap_ros.findings import Finding
 from simgap_ros.monitoring.dispatch import Dispatcher, Ticket
 from simgap_ros.monitoring.episode import Episode
 from simgap_ros.monitoring.exchange import Request
@@ -22,8 +23,10 @@ from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
 LONGEST = 30.0  # s of rows in one fit
 _PATIENCE = 2.5  # times the collecting time that a vague but verified answer is held back
 _BLUR = 0.12  # s after an onset in which rows still mix before and after
+_BEFORE = 2.0  # s of rows ahead of the onset that a fit may lean on
 _ACTIVE = 0.5  # rows of less activity add nothing to a fit, and may hold a hand
 _LEAST_TRAVEL = 0.5  # rad; weight and a push differ only from pose to pose
+_IMPOSTOR_SHARE = 0.25
 _FIRST_PRECISION = 0.1  # of the mass: the 95 % half-width that a first answer should have
 
 
@@ -33,18 +36,21 @@ class Services:
 
     settings: Settings
     dispatcher: Dispatcher
-    # Names a fault that would pass for mass in the samples between two times, if there is one.
-    impostor: Callable[[Twin, Nuisance, float, float], str]
+    findings: Callable[[Twin, Nuisance, float, float], list[Finding]]  # between two times
 
 
 class Inquiry:
     """Fed one step at a time, after its episode. It returns a verdict now and then."""
 
-    def __init__(self, twin: Twin, episode: Episode, services: Services) -> None:
+    def __init__(
+        self, twin: Twin, episode: Episode, services: Services, before: Sequence[Step] = ()
+    ) -> None:
+        self._before = [s for s in before if 0.0 < episode.onset - _BLUR - s.time < _BEFORE]
         self.twin, self.episode, self._services = twin, episode, services
         self.steps: deque[Step] = deque(maxlen=round(LONGEST / ROW_PERIOD))
         self.ticket: Ticket | None = None
         self.refutations = 0
+        self.held_back: Verdict | None = None  # verified, and waiting only to be more precise
         self._at_start = episode.belief
         self._needed = services.settings.collecting_time
         self._moving_time = self._fresh_time = 0.0
@@ -91,25 +97,28 @@ class Inquiry:
     def start_again(self, needed: float) -> None:
         """The rows so far may hold a touch, or a second change."""
         self.steps.clear()
+        self._before, self.held_back = [], None
         self.ticket, self._moving_time, self._needed = None, 0.0, min(needed, LONGEST)
 
     def refine(self) -> bool:
         """Go on to a fit on twice as many rows, unless there is no room for them."""
         self._needed = 2.0 * self._moving_time
-        return self._needed <= 1.5 * LONGEST
+        return 2 * len(self.steps) <= LONGEST / ROW_PERIOD
 
     def _request_if_ready(self, step: Step) -> None:
         if self._moving_time < self._needed - ROW_PERIOD / 2 or not step.moving:
             return
         if step.odometer - self.steps[0].odometer >= _LEAST_TRAVEL:
             nuisance = self._at_start.nuisance(self.twin)
-            request = Request(0, self.twin, self._rows(), nuisance, self._services.settings)
+            request = Request(
+                0,
+                self.twin,
+                _rows(self.steps),
+                nuisance,
+                self._services.settings,
+                _rows(self._before) if self._before else None,
+            )
             self.ticket, self._fresh_time = self._services.dispatcher.send(request, step.time), 0.0
-
-    def _rows(self) -> Rows:
-        rows = join_rows([step.row for step in self.steps])
-        breaks = np.diff(rows.time, prepend=rows.time[0]) > 1.5 * ROW_PERIOD
-        return replace(rows, segment=np.cumsum(breaks))
 
     def _judge(self, ticket: Ticket) -> Verdict:
         assert ticket.answer is not None
@@ -124,22 +133,30 @@ class Inquiry:
             return verdict if self._moving_time < LONGEST else Verdict("gone")
         if verdict.outcome == "gone":
             return Verdict("unsure") if patient and not self.episode.peak else verdict
-        if patient and self._is_vague(candidate, fitted, verdict):
-            return Verdict("unsure")
-        span = float(fitted.time[0]), self.steps[-1].time
-        if impostor := self._services.impostor(self.twin, ticket.request.nuisance, *span):
+        one_way = {f"joint{joint + 1}" for joint in one_way_joints(fitted)}
+        if patient and candidate.explained and one_way & set(candidate.selected):
+            return Verdict("unsure")  # friction is an offset until its joint has turned round
+        if impostor := self._impostor(ticket.request, candidate):
             return Verdict("refuted", reason=impostor)
+        rough = is_rough(candidate, _FIRST_PRECISION, self._services.settings)
+        if patient and rough and verdict.outcome == "verified":
+            self.held_back = verdict
+            return Verdict("unsure")
         return verdict
 
-    def _is_vague(self, candidate: Calibration, fitted: Rows, verdict: Verdict) -> bool:
-        """Friction is an offset until its joint has turned round, and a rough mass may be improved."""
-        if candidate.explained and any(
-            f"joint{joint + 1}" in candidate.selected for joint in one_way_joints(fitted)
-        ):
-            return True
-        return verdict.outcome == "verified" and (
-            is_rough(candidate, _FIRST_PRECISION, self._services.settings)
-        )
+    def _impostor(self, request: Request, candidate: Calibration) -> str:
+        """A sensor's fault or a cable that would account for much of what the candidate claims."""
+        claimed = request.rows.regressor @ (candidate.twin.change - self.twin.change)
+        least = _IMPOSTOR_SHARE * np.sqrt(np.mean(claimed**2, axis=0)).max()
+        span = float(request.rows.time[0]), self.steps[-1].time
+        found = self._services.findings(self.twin, request.nuisance, *span)
+        return " ".join(each.message for each in found if each.mimics_mass and each.torque >= least)
+
+
+def _rows(steps: Sequence[Step]) -> Rows:
+    rows = join_rows([step.row for step in steps])
+    breaks = np.diff(rows.time, prepend=rows.time[0]) > 1.5 * ROW_PERIOD
+    return replace(rows, segment=np.cumsum(breaks))
 
 
 def is_rough(candidate: Calibration, precision: float, settings: Settings) -> bool:

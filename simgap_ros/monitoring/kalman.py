@@ -10,8 +10,6 @@ import numpy as np
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.calibration.noise_process import (
     DISTURBANCE,
-    MISFIT,
-    NOISE_FLOOR,
     PARTS,
     STICTION,
     Step,
@@ -28,6 +26,9 @@ COLD_FRICTION = 0.25  # the share by which a cold arm's friction may be higher
 _UNSEEN_DELAY = 0.04  # s of torque delay that a resting arm cannot reveal
 _LEFTOVER_DELAY = 0.003  # s, after one has been measured and compensated
 _LEAST_DISTURBANCE = 0.1  # of the white variance, so that the retuner has something to raise
+# A row with less leverage on the links than this teaches them nothing. Otherwise hours of one cycle
+# would make the twin far surer of them than an imperfect model deserves.
+_LEAST_LESSON = 0.01
 _OUTLIER_SPREADS = 4.0  # of the chi-square of a row; a larger row is scaled down to this
 
 
@@ -43,6 +44,10 @@ class StateSpace:
     @cached_property
     def coefficients(self) -> slice:
         return slice(0, self.arm.layout.size)
+
+    @cached_property
+    def rigid(self) -> slice:
+        return self.arm.layout.links
 
     @cached_property
     def payload(self) -> slice:
@@ -148,7 +153,7 @@ class Belief:
         disturbance = self.noise.disturbance**2 + _LEAST_DISTURBANCE * self.noise.white**2
         stationary[:, DISTURBANCE, DISTURBANCE] = disturbance * disturbance_factor
         stationary[:, STICTION, STICTION] = np.maximum(self.noise.stiction, friction[0]) ** 2
-        move = transition(self.noise, last, step, stationary)
+        move = transition(self.noise, last, step, stationary, white_factor)
         decay, elapsed = move.decay.ravel(), abs(step.time - last.time)
         mean, covariance = self.mean.copy(), self.covariance.copy()
         mean[space.slow] *= decay
@@ -165,7 +170,7 @@ class Belief:
             decay,
             observation,
             observation @ covariance,
-            np.maximum(move.white_variance * white_factor, NOISE_FLOOR**2),
+            move.white_variance,
             step.row.torque[0] - observation @ mean,
         )
 
@@ -225,16 +230,9 @@ class Belief:
         return drift
 
     def nuisance(self, twin: Twin) -> Nuisance:
-        """What is known to separate the arm from the twin, the payload aside.
-
-        The misfit of this pose counts as an offset: it is what makes a sudden change stand out.
-        """
-        space, mean = self.space, self.drift(twin)
-        misfit = space.slow_parts[:, MISFIT]
-        mean[space.offsets] += self.mean[misfit].sum(axis=1)
-        select = np.eye(len(mean), space.size)
-        select[space.offsets[:, None], misfit] = 1.0
-        return Nuisance(mean, select @ self.covariance @ select.T)
+        """What is known to separate the arm from the twin, the payload aside."""
+        part = self.space.coefficients
+        return Nuisance(self.drift(twin), self.covariance[part, part].copy())
 
 
 def innovate(prediction: Prediction) -> Innovation:
@@ -247,11 +245,16 @@ def innovate(prediction: Prediction) -> Innovation:
     if excess > 1.0:
         whitener, scores = whitener / np.sqrt(excess), scores / np.sqrt(excess)
     gain = prediction.cross.T @ whitener.T
+    covariance = before.covariance - gain @ gain.T
+    rigid = before.space.rigid
+    if np.sum((whitener @ prediction.observation[:, rigid]) * gain[rigid].T) < _LEAST_LESSON:
+        # Schmidt's filter: the links keep their estimate and its uncertainty.
+        covariance[rigid, rigid], gain[rigid] = before.covariance[rigid, rigid], 0.0
     spread = np.sqrt(expected.diagonal())
     belief = Belief(
         before.space,
         before.mean + gain @ scores,
-        before.covariance - gain @ gain.T,
+        covariance,
         before.noise,
         before.retuner.updated(error / spread, prediction.step.activity),
         prediction.step,

@@ -16,12 +16,12 @@ from simgap_ros.calibration.summary import summarise
 from simgap_ros.calibration.tool import Tool
 from simgap_ros.calibration.twin import Nuisance, Twin
 from simgap_ros.errors import FitError, RefusedError, SignalError
+from simgap_ros.findings import Finding, find
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.dispatch import Calibrator, Dispatcher
 from simgap_ros.monitoring.events import Event, Status, TracePoint
 from simgap_ros.monitoring.exchange import Answer, solve
 from simgap_ros.monitoring.front import FrontEnd, SampleRing
-from simgap_ros.monitoring.impostors import name_impostor
 from simgap_ros.monitoring.inquiry import Services
 from simgap_ros.monitoring.kalman import Belief
 from simgap_ros.monitoring.ledger import Ledger
@@ -58,7 +58,7 @@ class Loop:
     ) -> None:
         self._arm, self._settings, self._mounted = arm, settings, mounted
         self._ledger, self._task = Ledger(memory or Memory()), Task(settings.grace_time)
-        self._services = Services(settings, Dispatcher(calibrator), self._impostor)
+        self._services = Services(settings, Dispatcher(calibrator), self._findings)
         self._ring, self._trace = SampleRing(), deque[TracePoint](maxlen=_TRACE_ROWS)
         self._commissioning = self.adopted is None or self.adopted.twin.baseline is None
         self._opening = self._new_opening()
@@ -96,11 +96,7 @@ class Loop:
     def finish(self) -> list[Event]:
         """A log has ended: say so if an alarm was still open."""
         events = [] if self._running or self._commissioning else self._begin()
-        case = None if self._running is None else self._running[1].case
-        if case is None or case.standing or case.told_undecided:
-            return events
-        message = "The log ended before the change could be decided; the twin stays as it was."
-        return [*events, Event(self._time, "undecided", message, case.suspicion.onset)]
+        return events if self._running is None else events + self._running[1].finish(self._time)
 
     def deliver(self, answer: Answer) -> None:
         self._services.dispatcher.deliver(answer)
@@ -242,10 +238,13 @@ class Loop:
             summarise(Twin.unchanged(self._arm, baseline), method="commissioning")
         )
         self._commissioning = False
-        self._start_watch(front, confirmed=True)
+        watch = self._start_watch(front, confirmed=True)
         message = " ".join((f"Commissioned on {baseline.duration:.0f} s.", *baseline.notes))
         events.append(Event(self._time, "commissioned", message, calibration=adopted))
-        return steps if touched_at_rest(self._arm, rows).any() else []
+        if touched_at_rest(self._arm, rows).any():
+            return steps
+        watch.tracker.recent.extend(steps)
+        return []
 
     def _stored_belief(self) -> Belief:
         return Belief.of(self._ledger.twin, self._ledger.adopted.covariance)
@@ -290,8 +289,8 @@ class Loop:
     def _warnings(self, diagnosis: Diagnosis) -> list[Event]:
         return [Event(self._time, "warning", warning) for warning in diagnosis.warnings]
 
-    def _impostor(self, twin: Twin, nuisance: Nuisance, start: float, end: float) -> str:
+    def _findings(self, twin: Twin, nuisance: Nuisance, start: float, end: float) -> list[Finding]:
         samples = self._ring.between(start, end)
         if samples is None or self._running is None:
-            return ""
-        return name_impostor(twin, samples, self._running[0].conditioning, nuisance)
+            return []
+        return find(twin, samples, self._running[0].conditioning, nuisance)

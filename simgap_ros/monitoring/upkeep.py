@@ -19,6 +19,7 @@ from simgap_ros.monitoring.widening import Widener
 
 _WEAR_CHECK_ROWS = 20
 _FINE = 0.02  # of the mass: the 95 % half-width beyond which a payload is worth refining
+_BETTER = 0.85  # of the interval: a refined payload must gain this much to be announced
 _ATTEMPTS = 3
 _DOUBTFUL = 0.5  # of the threshold
 
@@ -77,7 +78,7 @@ class Upkeep:
     ) -> tuple[list[Event], Calibration | None]:
         if verdict.outcome == "verified" and verdict.candidate is not None:
             candidate = background.merged(verdict.candidate, self._ledger.adopted)
-            if candidate is not None:
+            if candidate is not None and not self._is_no_better(background, candidate):
                 if not self._services.settings.auto_adopt:
                     self._background = None
                 return [], replace(candidate, verified=True)
@@ -90,6 +91,12 @@ class Upkeep:
         if refuted:
             return [Event(now, "unexplained", f"The twin stays as it was. {verdict.reason}")], None
         return [Event(now, "confirmed", "A new fit found nothing that matters to change.")], None
+
+    def _is_no_better(self, background: Background, candidate: Calibration) -> bool:
+        new, old = (
+            np.ptp(each.payload.mass_interval) for each in (candidate, self._ledger.adopted)
+        )
+        return background.refining and new > _BETTER * old
 
     def _widen(self, step: Step) -> None:
         tracker = self._tracker

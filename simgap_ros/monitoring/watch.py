@@ -67,6 +67,17 @@ class Watch:
         self._now = now
         return self._adopt(self.candidate)
 
+    def finish(self, now: float) -> list[Event]:
+        """No more rows will come."""
+        case, self._now = self.case, now
+        alarms = [self._task.alarm(now, None)] if self._task.is_due(np.inf) else []
+        if case is not None and case.inquiry.held_back is not None:
+            return alarms + self._conclude(case, case.inquiry.held_back)
+        if case is None or case.standing or case.told_undecided or self.candidate:
+            return alarms
+        message = "The log ended before the change could be decided; the twin stays as it was."
+        return [*alarms, Event(now, "undecided", message, case.suspicion.onset)]
+
     def acknowledge(self, now: float) -> list[Event]:
         """Keep the twin, and from now on tolerate what it misses."""
         case = self.case
@@ -124,8 +135,8 @@ class Watch:
         return self._refute(case, outcome)
 
     def _release(self, case: Case) -> list[Event]:
-        onset, peak = case.suspicion.onset, case.episode.peak
-        self._task.touch_ended(self._now, onset)
+        onset, peak = min(case.suspicion.onset, case.episode.first_loud), case.episode.peak
+        self._task.touch_ended(case.episode.sightings[-1].time, onset)
         self._close(case.episode.after_touch())
         message = (
             f"A contact of up to {peak:.1f} N m from {onset:.2f} s has ended; nothing changed."
@@ -220,7 +231,7 @@ class Watch:
             return self._adopt(
                 with_payload(self._ledger.adopted, match, "declared", verified=False)
             )
-        if missing is None and not self._task.is_due(self._now):
+        if missing is None and not self._task.is_due(float(step.row.ready[0])):
             return []
         load: str | None = self._ledger.load_name
         if self.case is not None:
