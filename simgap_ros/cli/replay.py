@@ -104,7 +104,8 @@ def command(
     status, last = session.loop.status(), session.loop.adopted
     assert last is not None  # or `play` would have raised
     warnings = _warnings(session, start.log, record)
-    warn(warnings)
+    told = set() if as_json else {event.message for event in record.events()}
+    warn(warning for warning in warnings if warning not in told)
     warnings = [*start.arm.warnings, *warnings]
     if output is not None:
         _write(output, session, record, start.log, warnings)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,18 @@ from simgap_ros.cli.state_option import existing_folder, state_option
 from simgap_ros.errors import InputError
 from simgap_ros.store import library
 from simgap_ros.store.atomic import atomic_write
-from simgap_ros.store.state import find_folder
+from simgap_ros.store.bodies import make_tool
+from simgap_ros.store.state import find_folder, mounted_origin
 from simgap_ros.store.tool_export import TARGETS, export_tool, tool_load
-from simgap_ros.store.tool_file import make_tool, read_tool
+from simgap_ros.store.tool_file import read_tool
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_CAVEATS = {
+    "unknown": "What was mounted at commissioning is unknown, and a measured tool leaves it out. "
+    "Its figures are right only if the flange then carried nothing beyond the model.",
+    "estimated": "What was mounted at commissioning was estimated, so a measured tool is "
+    "only as good as the model's wrist.",
+}
 
 
 class _Tools(click.Group):
@@ -52,7 +60,8 @@ def command() -> None:
 @json_option
 def list_tools(state: Path | None, as_json: bool) -> None:
     """Show the tools, and which are too alike to tell apart."""
-    _show(library.Library(existing_folder(state)).read(), as_json)
+    folder = existing_folder(state)
+    _show(folder, library.Library(folder).read(), as_json)
 
 
 @command.command()
@@ -82,7 +91,7 @@ def add(
             "A tool's figures come from either a file or --mass.",
             "Write `simgap tools add NAME FILE` or `simgap tools add NAME --mass KG`.",
         )
-    _show(library.Library(find_folder(state)).edit(lambda old: library.added(old, tool)), as_json)
+    _edit(find_folder(state), lambda tools: library.added(tools, tool), as_json)
 
 
 @command.command("name")
@@ -92,8 +101,7 @@ def add(
 @json_option
 def rename(old: str, new: str, state: Path | None, as_json: bool) -> None:
     """Give a tool a new name."""
-    stored = library.Library(existing_folder(state))
-    _show(stored.edit(lambda tools: library.renamed(tools, old, new)), as_json)
+    _edit(existing_folder(state), lambda tools: library.renamed(tools, old, new), as_json)
 
 
 @command.command()
@@ -102,8 +110,7 @@ def rename(old: str, new: str, state: Path | None, as_json: bool) -> None:
 @json_option
 def forget(name: str, state: Path | None, as_json: bool) -> None:
     """Remove a tool from the library."""
-    stored = library.Library(existing_folder(state))
-    _show(stored.edit(lambda tools: library.forgotten(tools, name)), as_json)
+    _edit(existing_folder(state), lambda tools: library.forgotten(tools, name), as_json)
 
 
 @command.command()
@@ -120,22 +127,36 @@ def forget(name: str, state: Path | None, as_json: bool) -> None:
 @json_option
 def export(name: str, target: str, output: Path | None, state: Path | None, as_json: bool) -> None:
     """Print a tool for a robot's description or controller."""
-    tools = library.Library(existing_folder(state)).read()
-    exported = export_tool(library.find(tools, name), target)
-    warn(exported.warnings)
+    folder = existing_folder(state)
+    tool = library.find(library.Library(folder).read(), name)
+    exported = export_tool(tool, target)
+    warnings = [*_caveats(folder, [tool]), *exported.warnings]
+    warn(warnings)
     if output is not None:
         atomic_write(output, exported.text)
     if as_json:
         figures = {"figures": exported.figures, "text": exported.text}
-        print_json({"name": name, **figures, "warnings": exported.warnings})
+        print_json({"name": name, **figures, "warnings": warnings})
     else:
         click.echo(exported.text.rstrip() if output is None else f"Wrote {output}.")
 
 
-def _show(tools: library.Tools, as_json: bool) -> None:
+def _edit(folder: Path, change: Callable[[library.Tools], library.Tools], as_json: bool) -> None:
+    _show(folder, library.Library(folder).edit(change), as_json)
+
+
+def _caveats(folder: Path, tools: Sequence[Tool]) -> list[str]:
+    measured = any(tool.origin == "measured" for tool in tools)
+    origin = mounted_origin(folder) if measured else None
+    return [_CAVEATS[origin]] if origin in _CAVEATS else []
+
+
+def _show(folder: Path, tools: library.Tools, as_json: bool) -> None:
     alike = library.too_alike(tools)
+    warnings = [f"'{first}' and '{second}' are too alike to tell apart." for first, second in alike]
+    warnings += _caveats(folder, tools)
     if as_json:
-        print_json({"tools": [_described(tool) for tool in tools], "too_alike": alike})
+        print_json({"tools": [*map(_described, tools)], "too_alike": alike, "warnings": warnings})
     elif not tools:
         click.echo("The library is empty. A monitor adds each payload that it verifies.")
     else:
@@ -143,7 +164,7 @@ def _show(tools: library.Tools, as_json: bool) -> None:
         click.echo(f"{'name':<{width}}  {'origin':<8}  {'mass, kg':<15}  centre of mass, mm")
         for tool in tools:
             click.echo(f"{tool.name:<{width}}  {tool.origin:<8}  {_figures(tool)}")
-    warn(f"'{first}' and '{second}' are too alike to tell apart." for first, second in alike)
+    warn(warnings)
 
 
 def _described(tool: Tool) -> dict[str, Any]:

@@ -17,7 +17,9 @@ from simgap_ros.store.bodies import body, possible_tensor
 # Franka's own figures for its Hand differ by about 20 g between the robot and its description.
 MASS_TOLERANCE = 0.04  # kg
 MOMENT_TOLERANCE = 0.01  # kg m, which weighs 0.1 N m
+_TOLERANCES = np.array([MASS_TOLERANCE, *[MOMENT_TOLERANCE] * 3])
 FARTHEST_COM = 0.5  # m from the flange; beyond it, a light load is the error of two heavy ones
+_SAY_MOUNTED = "Commission anew with `mounted` set to 'bare' or to a tool file."
 _WEIGHT = ("mass", "com_x", "com_y", "com_z")
 
 
@@ -41,7 +43,7 @@ def load_for_driver(calibration: Calibration, end_effector: Array) -> DriverLoad
         raise RefusedError(
             "The driver's configured end effector is not a body.", "Check its settings in Desk."
         )
-    if (doubt := _doubt(calibration)) is not None:
+    if (doubt := _doubt(calibration) or _vagueness(calibration)) is not None:
         raise doubt
     if not calibration.verified:
         raise RefusedError(
@@ -49,7 +51,7 @@ def load_for_driver(calibration: Calibration, end_effector: Array) -> DriverLoad
             "Move the arm until the monitor has confirmed it.",
         )
     load = calibration.twin.flange_load - end_effector
-    if not _differs(calibration, load):
+    if (np.abs(load[:4]) <= _TOLERANCES).all():
         return DriverLoad(0.0, (0.0,) * 3, (0.0,) * 9)
     com = inertia.centre_of_mass(load)
     if load[0] <= 0.0 or np.linalg.norm(com) > FARTHEST_COM:
@@ -80,34 +82,45 @@ def compare_load(
 
 
 def _doubt(calibration: Calibration) -> RefusedError | None:
-    baseline, load = calibration.twin.baseline, calibration.flange_load
+    baseline = calibration.twin.baseline
     if baseline is None or baseline.mounted_origin == "unknown":
         return RefusedError(
             "What was mounted at commissioning is unknown, so only changes of the load are known.",
-            "Commission anew with `mounted` set to 'bare' or to a tool file.",
+            _SAY_MOUNTED,
         )
     if calibration.flagged:
         return RefusedError(
             "The payload is flagged: the data do not show that the change is on the flange.",
             calibration.next_step or "Move all joints, and recalibrate.",
         )
-    hidden = [name for name in _WEIGHT if name in load.undetermined]
-    if hidden and abs(load.mass) > MASS_TOLERANCE:  # nothing has no centre
-        return RefusedError(
-            f"The motion so far has not shown the load's {', '.join(hidden)}.",
-            "Turn the wrist through different orientations, and recalibrate.",
-        )
     return None
 
 
-def _differs(calibration: Calibration, difference: Array, smallest_mass: float = 0.0) -> bool:
+def _vagueness(calibration: Calibration) -> RefusedError | None:
+    baseline, load = calibration.twin.baseline, calibration.flange_load
+    hidden = [name for name in _WEIGHT if name in load.undetermined]
+    if not hidden or abs(load.mass) <= MASS_TOLERANCE:  # nothing has no centre
+        return None
+    if baseline is not None and baseline.mounted_origin == "estimated":
+        return RefusedError(
+            f"The load's {', '.join(hidden)} would rest on a rough estimate of what was mounted.",
+            _SAY_MOUNTED,
+        )
+    return RefusedError(
+        f"The motion so far has not shown the load's {', '.join(hidden)}.",
+        "Turn the wrist through different orientations, and recalibrate.",
+    )
+
+
+def _differs(calibration: Calibration, difference: Array, smallest_mass: float) -> bool:
     """Whether a difference in weight is beyond both the tolerances and the estimate's own error."""
-    arm = calibration.twin.arm
-    last = arm.layout.link(-1)
-    covariance = arm.link_to_flange @ calibration.covariance[last, last] @ arm.link_to_flange.T
-    tolerance = np.array([max(MASS_TOLERANCE, smallest_mass), *[MOMENT_TOLERANCE] * 3])
-    error = 2.0 * np.sqrt(np.maximum(np.diag(covariance)[:4], 0.0))
-    return bool((np.abs(difference[:4]) > np.maximum(tolerance, error)).any())
+    load = calibration.flange_load
+    mass_error = load.mass_interval[1] - load.mass
+    moment_error = abs(load.mass) * (load.com_interval[:, 1] - load.com) + mass_error * abs(
+        load.com
+    )
+    error = [max(mass_error, smallest_mass), *moment_error]
+    return bool((np.abs(difference[:4]) > np.maximum(_TOLERANCES, error)).any())
 
 
 def _in_words(load: Array) -> str:

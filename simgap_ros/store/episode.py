@@ -13,9 +13,9 @@ from simgap_ros.settings import Settings
 from simgap_ros.signals.samples import Samples
 from simgap_ros.store import document, schema
 from simgap_ros.store.atomic import PARTIAL, atomic_write, cannot_write
-from simgap_ros.store.codec import NUMBER, TEXT, put, record, take, tuple_of
+from simgap_ros.store.codec import NUMBER, Codec, put, record, take, tuple_of
 from simgap_ros.store.files import CALIBRATION_FILE, heading, load_calibration, save_calibration
-from simgap_ros.store.library import TOOLS
+from simgap_ros.store.library import TOOL, TOOLS
 
 EPISODE_FILE = "episode.json"
 SAMPLES_FILE = "samples.csv"
@@ -26,7 +26,7 @@ class Declaration:
     """A task says what the flange now carries."""
 
     time: float  # s since the first sample
-    tool: str  # a known tool's name, or "bare"
+    tool: str | Tool  # a known tool's name, "bare", or figures
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +40,15 @@ class Episode:
     declarations: tuple[Declaration, ...] = ()
 
 
+_NAME_OR_TOOL = Codec(
+    lambda tool: tool if isinstance(tool, str) else TOOL.encode(tool),
+    lambda tree: tree if isinstance(tree, str) else TOOL.decode(tree),
+)
 _KEYS = {
     "start": NUMBER,
     "settings": schema.SETTINGS,
     "tools": TOOLS,
-    "declarations": tuple_of(record(Declaration, time=NUMBER, tool=TEXT)),
+    "declarations": tuple_of(record(Declaration, time=NUMBER, tool=_NAME_OR_TOOL)),
 }
 
 

@@ -17,7 +17,7 @@ from simgap_ros.settings import Settings
 from simgap_ros.signals.samples import Samples
 from simgap_ros.store import journal
 from simgap_ros.store.archive import HISTORY_FOLDER, Archive
-from simgap_ros.store.episode import Episode, write_episode
+from simgap_ros.store.episode import Declaration, Episode, write_episode
 from simgap_ros.store.files import now
 
 LEAD_IN = 5.0  # s before an onset, from which a replay learns that run's sensor offsets
@@ -26,6 +26,7 @@ LONGEST_EPISODE = 30.0  # s from its first event; events that keep coming start 
 TREND_PERIOD = 600.0  # s between routine readings of the friction
 _SETTLING = 0.5  # s after an onset in which neither the old twin nor the new one need fit
 _BACKLOG = 4  # episodes waiting for a slow disk; more are dropped rather than held in memory
+_DECLARATIONS = 1000  # remembered; far more than any task makes in one episode
 _WITH_SAMPLES = ("alarm", "contact", "calibration", "candidate", "undecided", "unexplained")
 _DECIDING = ("suspect", "collecting", "verifying")
 
@@ -61,6 +62,7 @@ class History:
         self._fits_since = -math.inf  # samples from this time on agree with the twin in force
         self._onset: float | None = None  # of the alarm that is being decided
         self._next_trend = TREND_PERIOD
+        self._declarations: deque[Declaration] = deque(maxlen=_DECLARATIONS)  # in the run's time
 
     def record(self, events: Sequence[Event], time: float) -> bool:
         """Take in what happened up to `time`, and tell whether anything was written."""
@@ -95,6 +97,9 @@ class History:
         folder = self._join_episode(event, onset) if event.kind in _WITH_SAMPLES else ""
         if event.kind == "alarm":
             self._onset = onset
+        if event.kind == "declared":
+            tool = getattr(self._loop, "declared", None) or event.details["tool"]
+            self._declarations.append(Declaration(event.time, tool))
         if event.kind in journal.ADOPTING and event.calibration is not None:
             self._in_force, self._onset = event.calibration, None
             changed = event.kind == "calibration" and onset is not None
@@ -135,7 +140,15 @@ class History:
                 f"The disk is too slow for the history, so {current.folder} was not written.",
                 "Put the state folder on a faster disk.",
             )
+        start = float(samples.time[0])
+        current.episode = replace(current.episode, start=start, declarations=self._since(start))
         self._writing.append(self._writer.submit(self._write, current, samples))
+
+    def _since(self, start: float) -> tuple[Declaration, ...]:
+        """The declaration that stood at `start` and the later ones, timed from there."""
+        first = max(sum(each.time <= start for each in self._declarations) - 1, 0)
+        kept = list(self._declarations)[first:]
+        return tuple(Declaration(max(each.time - start, 0.0), each.tool) for each in kept)
 
     def _write(self, current: _Open, samples: Samples) -> None:
         adopted = tuple(
@@ -143,8 +156,7 @@ class History:
             for event in current.events
             if event.kind == "calibration" and event.calibration is not None
         )
-        episode = replace(current.episode, start=float(samples.time[0]))
-        write_episode(current.folder, episode, samples, adopted)
+        write_episode(current.folder, current.episode, samples, adopted)
         self._archive.keep(current.folder, current.routine)
 
     def _trend(self, time: float) -> list[journal.Entry]:

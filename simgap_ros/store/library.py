@@ -56,7 +56,8 @@ def _decode_tool(tree: Any) -> Tool:
     )
 
 
-TOOLS = tuple_of(Codec(_encode_tool, _decode_tool))
+TOOL = Codec(_encode_tool, _decode_tool)
+TOOLS = tuple_of(TOOL)
 
 
 class Library:

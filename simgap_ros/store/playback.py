@@ -36,7 +36,7 @@ def play(
             refusal = None
         if refusal is not None and samples.time[-1] - refused_at > PATIENCE:
             raise refusal
-        while due and due[0].time <= samples.time[-1] and loop.adopted is not None:
+        while due and due[0].time <= samples.time[-1]:
             events += session.handle(loop.declare(due.popleft().tool))
         yield events
     if refusal is not None:
@@ -44,8 +44,8 @@ def play(
     yield session.handle(loop.finish())
     if loop.adopted is None:
         raise SignalError(
-            f"The log ended before the arm was commissioned. {loop.status().message}",
-            "Give a longer log, or a baseline with --baseline.",
+            f"The log ended before the arm was commissioned: {loop.status().message}",
+            "Give a longer log, a --baseline, or a shorter --commissioning-time.",
         )
 
 

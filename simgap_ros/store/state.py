@@ -21,7 +21,12 @@ from simgap_ros.monitoring.memory import Memory
 from simgap_ros.store import document, schema
 from simgap_ros.store.atomic import PARTIAL, atomic_write
 from simgap_ros.store.codec import FLAG, TEXT, TEXTS, optional, put, take
-from simgap_ros.store.files import CALIBRATION_FILE, calibration_in, calibration_text
+from simgap_ros.store.files import (
+    CALIBRATION_FILE,
+    calibration_in,
+    calibration_text,
+    load_calibration,
+)
 from simgap_ros.store.locks import lock
 
 LOCK_FILE = "monitor.lock"
@@ -51,6 +56,14 @@ def find_folder(state: Path | None) -> Path:
     raise InputError(
         f"No state folder is given. {cause} in {default_root()}.", "Name one with --state."
     )
+
+
+def mounted_origin(folder: Path) -> str | None:
+    """How the folder's baseline knows what was mounted, on which every measured tool rests."""
+    with suppress(StateError):
+        baseline = load_calibration(folder).twin.baseline
+        return None if baseline is None else baseline.mounted_origin
+    return None
 
 
 def refuse_state_folder(folder: Path) -> None:

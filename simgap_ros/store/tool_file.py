@@ -9,19 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from numpy.typing import ArrayLike
 
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.tool import BARE, Tool
 from simgap_ros.errors import InputError
-from simgap_ros.model import inertia
 from simgap_ros.store import typed_numbers
-from simgap_ros.store.bodies import TENSOR_NAMES, body
+from simgap_ros.store.bodies import TENSOR_NAMES, make_tool
 
 LARGEST_FILE = 64 * 2**10  # bytes; a tool takes three lines
-FARTHEST = 2.0  # m; a centre of mass or a radius of gyration beyond this is in the wrong unit
-HEAVIEST = 150.0  # kg, several times what arms with torque sensing carry; more is in grams
-_ROUNDING = 0.02  # of the largest moment: how far rounded figures of a flat body may be impossible
 _EXAMPLE = (
     "Write it as: mass: 0.8, com: [0, 0, 0.06] and inertia: [0.002, 0.002, 0.001], a line each."
 )
@@ -59,46 +54,6 @@ def resolve_mounted(mounted: str) -> Array | None:
             f"Give '{BARE}' or the path of a tool file, or leave it out to have it estimated.",
         )
     return read_tool(mounted).parameters
-
-
-def make_tool(name: str, mass: float, com: ArrayLike, entries: ArrayLike = (0, 0, 0)) -> Tool:
-    """A tool from kg, m and kg m² (ixx, iyy, izz, and optionally ixy, ixz, iyz), checked."""
-    centre, tensor = np.asarray(com, dtype=float), np.asarray(entries, dtype=float)
-    if centre.shape != (3,) or tensor.shape not in ((3,), (6,)):
-        raise InputError(
-            f"The tool has {centre.size} figures for its com and {tensor.size} for its inertia.",
-            "Give x, y and z; and ixx, iyy and izz, with or without ixy, ixz and iyz.",
-        )
-    if not 0.0 < mass <= HEAVIEST:
-        raise InputError(
-            f"The tool's mass is {mass:g} kg.", f"Give it in kg, above 0 and up to {HEAVIEST:g}."
-        )
-    if not np.linalg.norm(centre) <= FARTHEST:
-        raise InputError(
-            f"The tool's centre of mass, {centre.tolist()}, is not within {FARTHEST:g} m.",
-            "Give it in m from the flange, not in mm.",
-        )
-    if not np.abs(tensor).max() <= mass * FARTHEST**2:
-        raise InputError(
-            f"The tool's inertia, {tensor.tolist()}, is too large for {mass:g} kg.",
-            "Give it in kg m², not in kg mm² or g mm².",
-        )
-    return Tool(name, _possible(body(mass, centre, np.pad(tensor, (0, 6 - len(tensor))))))
-
-
-def _possible(parameters: Array) -> Array:
-    moments, axes = np.linalg.eigh(inertia.central_tensor(parameters))
-    excess = moments[2] - moments[1] - moments[0]
-    if excess <= 1e-12:
-        return parameters
-    if excess > _ROUNDING * moments[2]:
-        raise InputError(
-            f"No real body has the principal moments {', '.join(f'{m:.3g}' for m in moments)}.",
-            "Correct the inertia: none may be negative, or more than the sum of the other two.",
-        )
-    moments[:2] += 0.5 * excess
-    centre = inertia.centre_of_mass(parameters)
-    return inertia.parameters(parameters[0], centre, axes * moments @ axes.T)
 
 
 def _text(path: Path) -> str:
@@ -184,10 +139,8 @@ def _numbers(node: yaml.Node, names: Sequence[str], units: Mapping[str, float]) 
     if isinstance(node, yaml.SequenceNode) and not node.flow_style:
         return [_number(item, units) for item in node.value]
     start, end = node.start_mark, node.end_mark
-    typed = (
-        node.value if isinstance(node, yaml.ScalarNode) else start.buffer[start.index : end.index]
-    )
-    words = typed_numbers.split(typed)
+    typed = str(start.buffer)[start.index : end.index]
+    words = typed_numbers.split(node.value if isinstance(node, yaml.ScalarNode) else typed)
     return [_number(yaml.ScalarNode("", word, start), units) for word in words]
 
 

@@ -64,23 +64,25 @@ def decode_answer(data: bytes, arm: Arm) -> Answer:
 
 def _request(arm: Arm) -> Codec:
     size, per_row, per_joint = arm.layout.size, array(None), array(None, arm.joints)
+    rows = record(
+        Rows,
+        time=per_row,
+        ready=per_row,
+        segment=array(None, dtype=int),
+        regressor=array(None, arm.joints, size),
+        torque=per_joint,
+        position=per_joint,
+        velocity=per_joint,
+        acceleration=per_joint,
+        stillness=per_joint,
+        torque_rate=per_joint,
+    )
     return record(
         Request,
         number=INTEGER,
         twin=schema.twin(arm),
-        rows=record(
-            Rows,
-            time=per_row,
-            ready=per_row,
-            segment=array(None, dtype=int),
-            regressor=array(None, arm.joints, size),
-            torque=per_joint,
-            position=per_joint,
-            velocity=per_joint,
-            acceleration=per_joint,
-            stillness=per_joint,
-            torque_rate=per_joint,
-        ),
+        rows=rows,
+        before=optional(rows),
         nuisance=record(Nuisance, mean=array(size), covariance=array(size, size)),
         settings=schema.SETTINGS,
     )

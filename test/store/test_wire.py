@@ -19,7 +19,7 @@ from simgap_ros.store.wire import decode_answer, decode_request, encode_answer, 
 def asked(fr3, made_up_calibration):
     rows = build_rows(fr3, synthetic_samples(fr3, fourier_motion(fr3, 1), 1.0))
     twin = made_up_calibration.twin
-    return Request(5, twin, rows, Nuisance.of_new_run(twin), Settings(smallest_mass=0.04))
+    return Request(5, twin, rows, Nuisance.of_new_run(twin), Settings(smallest_mass=0.04), rows[:4])
 
 
 def test_a_request_arrives_bit_for_bit_with_its_model(asked, assert_same):
