@@ -139,6 +139,8 @@ def _findings(calibration: Calibration) -> str:
     last_link, support = calibration.twin.arm.layout.last_link, calibration.twin.support
     others = [group for group in support if group != last_link]
     clauses = [_payload(calibration, "carries")] if last_link in support else []
+    if clauses and calibration.tool:
+        clauses[0] += " (it is bare)" if calibration.tool == BARE else f" ('{calibration.tool}')"
     if others:
         plural = len(others) > 1 or others == ["armature"]
         clauses.append(f"{phrases.groups(others)} {'have' if plural else 'has'} changed")
@@ -148,12 +150,6 @@ def _findings(calibration: Calibration) -> str:
 def _payload(calibration: Calibration, verb: str) -> str:
     payload, reference = calibration.payload, reference_of(calibration)
     low, high = payload.mass_interval
-    if calibration.tool and not calibration.flagged:
-        if calibration.tool == BARE:
-            return "the flange is bare"
-        return (
-            f"the flange {verb} the tool '{calibration.tool}' ({mass_of(calibration.flange_load)})"
-        )
     if "mass" in payload.undetermined:
         return "the load on the flange has changed, by a mass that this motion does not determine"
     if low <= 0 <= high:

@@ -30,7 +30,8 @@ def tell(event: Event) -> str:
         paragraphs = [" ".join(phrases.sentences(event.message)[:_COMMISSIONING_SENTENCES])]
     if event.kind == "calibration" and event.calibration is not None:
         paragraphs += _figures(event.calibration, event.message)
-        paragraphs += _next_step(event.calibration, event.message)
+        if event.calibration.flagged or event.calibration.ties:  # else nothing needs doing
+            paragraphs += _next_step(event.calibration, event.message)
     return _wrap(paragraphs, lead)
 
 

@@ -48,6 +48,11 @@ def test_a_clear_payload_is_stated_with_its_interval():
     assert sentence == "The flange carries 0.800 ± 0.004 kg more than in the model."
 
 
+def test_a_known_tool_is_named_beside_its_payload():
+    sentence = conclude_calibration(with_tool(tool="gripper")).sentence
+    assert sentence.endswith("0.800 ± 0.004 kg more than in the model ('gripper').")
+
+
 def test_a_tool_that_came_off_is_less_and_not_negative():
     assert "0.080 ± 0.004 kg less" in conclude_calibration(with_tool(-0.1 * TOOL)).sentence
 
