@@ -10,7 +10,6 @@ from simgap_ros.arrays import Array
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.tree import walk
 from simgap_ros.model.urdf import read_urdf
-from simgap_ros.model.writeback import urdf_text
 
 
 def base_frame(arm: Arm) -> str:
@@ -20,7 +19,11 @@ def base_frame(arm: Arm) -> str:
 
 def base_of(arm: Arm) -> tuple[str, Array]:
     """That link's name, and its pose in the model's world frame."""
-    text = arm.source.text if arm.source.format == "urdf" else urdf_text(arm, arm.nominal)
+    text = arm.source.text
+    if arm.source.format != "urdf":
+        from simgap_ros.model.writeback import urdf_text  # slow to import, and rarely needed
+
+        text = urdf_text(arm, arm.nominal)
     root = read_urdf(ElementTree.fromstring(text.lstrip())).root
     for body, pose in walk(root):
         if any(child.joint and child.joint.name == arm.joint_names[0] for child in body.children):

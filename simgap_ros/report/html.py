@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 
@@ -18,10 +18,11 @@ from simgap_ros.report.arm_section import arm_section
 from simgap_ros.report.payload_section import payload_section
 from simgap_ros.report.record import RunRecord
 from simgap_ros.report.timeline_section import timeline_section
-from simgap_ros.report.validation_section import validation_section
 from simgap_ros.signals.rows import Rows
 from simgap_ros.store.atomic import atomic_write
-from simgap_ros.validation.result import Validation
+
+if TYPE_CHECKING:
+    from simgap_ros.validation.result import Validation
 
 
 def write_calibration_report(
@@ -32,8 +33,9 @@ def write_calibration_report(
     sources: Sequence[object] = (),
     warnings: Sequence[str] = (),
     certified: bool | None = None,
+    edits: Sequence[str] = (),
 ) -> None:
-    """The report of one calibration, fitted on `rows`; or, with `certified`, of an edit."""
+    """The report of one calibration, fitted on `rows`; or, with `certified`, of `edits`."""
     arm, held_out = calibration.twin.arm, None
     if certified is not None:
         conclusion = conclusions.conclude_edit(calibration, certified)
@@ -45,6 +47,7 @@ def write_calibration_report(
         "calibration.html",
         kind="Calibration" if certified is None else "Edit",
         conclusion=conclusion,
+        edits=edits,
         held_out=held_out,
         fitted=residual_section.fitted_charts(calibration, rows) if rows else [],
         **_about(arm, sources, warnings),
@@ -87,6 +90,9 @@ def write_validation_report(
     sources: Sequence[object] = (),
     warnings: Sequence[str] = (),
 ) -> None:
+    # Imported here, so that the other reports do not wait for the findings' modules.
+    from simgap_ros.report.validation_section import validation_section
+
     section = validation_section(validation)
     _write(
         path,

@@ -65,7 +65,8 @@ def significant(value: float, digits: int = 3) -> str:
         return fixed(value, 0)
     if not 1e-5 <= abs(value) < 1e7:
         return f"{value:.1e}"
-    return fixed(value, max(0, digits - 1 - math.floor(math.log10(abs(value)))))
+    exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])  # after rounding
+    return fixed(value, max(0, digits - 1 - exponent))
 
 
 def estimate(value: float, interval: Interval, unit: str) -> str:

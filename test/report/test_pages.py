@@ -157,7 +157,9 @@ def test_a_run_that_never_started_on_an_arm_of_one_joint_says_so(show):
 
 
 def test_an_edit_opens_with_its_certificate(show):
-    page = show(html.write_calibration_report, unchanged(method="edit"), certified=False)
+    options = {"certified": False, "edits": ["clear link7: leakage -2.7 to 0.3 kg"]}
+    page = show(html.write_calibration_report, unchanged(method="edit"), **options)
+    assert "leakage -2.7 to 0.3 kg" in page.text("header")
     assert "not certified" in page.text("#conclusion")
 
 
