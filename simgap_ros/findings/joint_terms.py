@@ -24,7 +24,8 @@ def joint_terms(scene: Scene, twin: Twin, nuisance: Nuisance | None) -> list[Fin
         information = np.sum((columns * scene.weights) ** 2, axis=0) / fit.noise.max(axis=1)
         variance = deviation[at] ** 2
         # What only a faint curvature tells from gravity, a real arm's misfit can imitate.
-        variance = variance * np.where(fit.quiet, 1.0, np.maximum(variance * information, 1.0))
+        if not fit.quiet:
+            variance *= np.maximum(variance * information, 1.0)
         if nuisance is not None:
             variance += nuisance.covariance[at, at]
         if twin.baseline is not None:

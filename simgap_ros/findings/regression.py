@@ -22,7 +22,9 @@ _CORNER = 0.2  # Hz, below which a slow misfit's spectrum is flat
 _MOTION_BAND = 1.0  # Hz
 _LONGEST_PIECE = 400  # rows transformed together
 _QUIETEST = 1e-3  # N m in a row; noise-free simulations would otherwise give infinite evidence
-_QUIET_MISFIT = 30.0  # times the noise floor; real arms show hundreds, and more
+# Misfit over the noise floor. Noise alone gives up to 2, and real arms give tens to hundreds.
+_QUIET_JOINT = 30.0
+_QUIET_ARM = 3.0  # for the median joint
 _NOISE_PASSES = 3
 
 
@@ -48,9 +50,13 @@ class Fit:
         return self.noise[:, self.slow].mean(axis=1) - self.floor
 
     @property
-    def quiet(self) -> Mask:
-        """The joints whose leftover is little more than noise."""
-        return self.misfit <= _QUIET_MISFIT * self.floor
+    def quiet(self) -> bool:
+        """Whether the leftover is little more than noise.
+
+        The fit can absorb the misfit of a joint that gravity loads, so one joint proves nothing.
+        """
+        ratio = self.misfit / self.floor
+        return bool(ratio.max() <= _QUIET_JOINT and np.median(ratio) <= _QUIET_ARM)
 
 
 class Regression:

@@ -51,6 +51,11 @@ class Scene:
         """The scene with corrected torques."""
         return Scene(self.arm, replace(self.rows, torque=torque), self._coefficients, self._named)
 
+    def fit_of(self, other: Scene) -> Fit:
+        """The fit of another scene's torques under this one's weights, so that the two compare."""
+        regression = Regression(other.residual, self.weights, self.rows.segment)
+        return regression.fit(self.fit.design, other.fit.noise)
+
     def leftover(self, fit: Fit) -> Array:
         """What neither the groups nor the named faults explain, (rows, joints) in N m."""
         return self.residual - self._columns @ fit.mean

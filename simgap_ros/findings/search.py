@@ -14,7 +14,8 @@ from simgap_ros.findings.joint_terms import joint_terms
 from simgap_ros.findings.quantisation import quantisation
 from simgap_ros.findings.regression import Fit
 from simgap_ros.findings.scene import Scene
-from simgap_ros.findings.signatures import Signature, signatures
+from simgap_ros.findings.signature import Signature
+from simgap_ros.findings.signatures import signatures
 from simgap_ros.findings.timing import DECISIVE, Shift, leftover_shift, signal_odds
 from simgap_ros.findings.wording import worded
 from simgap_ros.signals.builder import build_rows
@@ -24,6 +25,9 @@ from simgap_ros.signals.samples import Samples
 _SMALLEST_EFFECT = 0.005  # N m RMS; less is below any torque sensor's resolution
 _SCREENED = 3.0  # evidence, with the noise held, at which a fault is worth a full fit
 _MISFIT_LEFT = 0.1  # share of a joint's slow misfit that may outlast a true fault's removal
+_ARM_MISFIT_LEFT = 0.8  # and of the whole arm's: no detail is named beside a large riddle
+_SLACK = 1.5  # on the plausible sizes, for a rough estimate
+_SHADOW = 0.25  # of a rough fault's evidence, that a further fault needs in addition
 _FINALISTS = 3
 _MOST_FAULTS = 6
 _FEWEST_ROWS = 40
@@ -43,6 +47,15 @@ class Explanation:
 
 
 @dataclass(frozen=True, eq=False)
+class _Stage:
+    """The data with the faults found so far taken out."""
+
+    samples: Samples
+    scene: Scene
+    timing: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
 class _Match:
     signature: Signature
     estimate: Array
@@ -59,6 +72,10 @@ class _Match:
     @property
     def torque(self) -> float:
         return float(np.sqrt(np.mean(self.effect**2, axis=0)).max())
+
+    @property
+    def rough(self) -> bool:
+        return self.signature.kind in _ROUGH_KINDS
 
     def matters(self, slack: float = 1.0) -> bool:
         low, high = self.signature.plausible
@@ -95,92 +112,100 @@ def explain(
     if len(rows) < _FEWEST_ROWS:
         return Explanation(findings)
     coefficients = twin.coefficients + (0.0 if nuisance is None else nuisance.mean)
-    scene, named = Scene(twin.arm, rows, coefficients), list[_Match]()
-    taken: list[Signature] = []
-    while len(taken) < _MOST_FAULTS and (match := _best_match(scene, taken)):
-        taken.append(match.signature)
-        if match.signature.kind == "delay":
-            samples, scene, finding = _undo_timing(samples, conditioning, scene, match)
-            findings += [finding] * (abs(finding.size) >= match.signature.plausible[0])
-        else:
-            named.append(match)
-            scene = scene.including(match.signature.columns * match.signature.typical)
-    named = _reestimated(scene, named)
-    findings += [match.finding() for match in named]
-    effects = [(match.signature.kind, match.effect) for match in named]
-    rough = {
-        each.joint + 1 for each in taken if each.kind in _ROUGH_KINDS and each.joint is not None
-    }
+    stage, taken = _Stage(samples, Scene(twin.arm, rows, coefficients)), list[_Match]()
+    while len(taken) < _MOST_FAULTS and (step := _next_fault(stage, taken, conditioning)):
+        match, stage = step
+        taken.append(match)
+    scene = stage.scene
+    named = _reestimated(scene, [match for match in taken if match.signature.kind != "delay"])
+    findings += [*stage.timing, *(match.finding() for match in named)]
+    rough = {each.joint for each in findings if each.kind in _ROUGH_KINDS}
     findings += [each for each in joint_terms(scene, twin, nuisance) if each.joint not in rough]
-    clipped = {each.joint for each in findings if each.kind == "saturation"}
-    findings += [each for each in drive_limits(scene) if each.joint not in clipped]
+    findings += [each for each in drive_limits(scene) if each.joint not in rough]
     findings.sort(key=lambda finding: -finding.evidence)
-    return Explanation(findings, scene, tuple(effects))
+    return Explanation(findings, scene, tuple((m.signature.kind, m.effect) for m in named))
 
 
-def _best_match(scene: Scene, taken: list[Signature]) -> _Match | None:
+def _next_fault(
+    stage: _Stage, taken: list[_Match], conditioning: Conditioning
+) -> tuple[_Match, _Stage] | None:
+    """The strongest fault that accounts for the misfit it is meant to, and the stage without it."""
+    scene = stage.scene
+    for match, fit in _finalists(scene, taken):
+        own = match.signature
+        if own.kind == "delay":
+            # Its column is only the first order, so it is judged once it has been undone.
+            timed = _undo_timing(stage, conditioning, match)
+            large = abs(timed.timing[-1].size) >= own.plausible[0]
+            if large and _accounts_for_misfit(match, scene.fit, scene.fit_of(timed.scene)):
+                return match, timed
+        elif own.level is not None or _accounts_for_misfit(match, scene.fit, fit):
+            return match, replace(stage, scene=scene.including(own.columns * own.typical))
+    return None
+
+
+def _finalists(scene: Scene, taken: list[_Match]) -> list[tuple[_Match, Fit]]:
+    """The faults with enough evidence once the noise is refitted, strongest first."""
     candidates = [each for each in signatures(scene) if not _excluded(each, taken)]
     if not candidates:
-        return None
-    results = scene.regression.screen(
-        scene.fit, [each.columns * each.typical for each in candidates]
-    )
+        return []
+    results = scene.regression.screen(scene.fit, [c.columns * c.typical for c in candidates])
     screened = [
         _Match(each, estimate * each.typical, evidence)
         for each, (estimate, evidence) in zip(candidates, results, strict=True)
         if evidence > _SCREENED
     ]
-    screened = [match for match in screened if match.matters(slack=1.5)]
+    screened = [match for match in screened if match.matters(_SLACK)]
+    # What an approximate column has missed may resemble a weak fault elsewhere.
+    needed = EVIDENCE + _SHADOW * max(
+        (match.evidence for match in taken if match.rough), default=0.0
+    )
     finalists = []
     for match in sorted(screened, key=lambda match: -match.evidence)[:_FINALISTS]:
-        own = match.signature
+        own, sizes = match.signature, len(match.estimate)
         fit = scene.with_columns(own.columns * own.typical)
-        estimate = fit.mean[-own.columns.shape[2] :] * own.typical
-        refined = _Match(own, estimate, fit.log_likelihood - scene.fit.log_likelihood)
-        if own.level is not None or _accounts_for_misfit(refined, scene.fit, fit):
-            finalists.append(refined)
-    strong = [
-        match
-        for match in finalists
-        if match.evidence > EVIDENCE * len(match.estimate) and match.matters()
-    ]
-    return max(strong, key=lambda match: match.evidence, default=None)
+        evidence = fit.log_likelihood - scene.fit.log_likelihood
+        refined = _Match(own, fit.mean[-sizes:] * own.typical, evidence)
+        if evidence > needed * sizes and refined.matters():
+            finalists.append((refined, fit))
+    return sorted(finalists, key=lambda pair: -pair[0].evidence)
 
 
 def _accounts_for_misfit(match: _Match, before: Fit, after: Fit) -> bool:
     """A real arm's misfit resembles some fault in part; a true fault removes nearly all of it."""
     power = np.mean(match.effect**2, axis=0)
     affected = power >= 0.25 * power.max()
-    removed = after.quiet | (after.misfit <= _MISFIT_LEFT * before.misfit)
-    return bool(removed[affected].all())
+    left = after.misfit + np.maximum(after.floor - before.floor, 0.0)
+    removed = np.all((left < _MISFIT_LEFT * before.misfit)[affected])
+    return after.quiet or bool(removed and left.sum() < _ARM_MISFIT_LEFT * before.misfit.sum())
 
 
-def _excluded(candidate: Signature, taken: list[Signature]) -> bool:
+def _excluded(candidate: Signature, taken: list[_Match]) -> bool:
     return any(
-        each.joint == candidate.joint and each.kind in (candidate.kind, *_ROUGH_KINDS)
-        for each in taken
+        (each.joint == candidate.joint and each.kind in (candidate.kind, *_ROUGH_KINDS))
+        or (each.joint is None and each.kind == candidate.kind)
+        for each in (match.signature for match in taken)
     )
 
 
-def _undo_timing(
-    samples: Samples, conditioning: Conditioning, scene: Scene, match: _Match
-) -> tuple[Samples, Scene, Finding]:
+def _undo_timing(stage: _Stage, conditioning: Conditioning, match: _Match) -> _Stage:
     """Undo the shift and measure what is left, until its size and its kind have settled."""
-    shift = Shift(match.signature.joint, match.size)
+    shift, scene = Shift(match.signature.joint, match.size), stage.scene
     for _ in range(_TIMING_PASSES):
-        undone = shift.undone(samples)
-        torque = build_rows(scene.arm, undone, conditioning).torque
-        scene = scene.measuring(torque)
+        undone = shift.undone(stage.samples)
+        scene = scene.measuring(build_rows(scene.arm, undone, conditioning).torque)
         left, odds = leftover_shift(scene, shift)
-        odds += signal_odds(samples, scene.rows, replace(shift, size=shift.size + left))
-        tried, shift = shift, replace(shift, size=shift.size + left, lag=odds > 0.0)
+        tried, shift = shift, replace(shift, size=shift.size + left)
+        odds += signal_odds(stage.samples, scene.rows, shift)
+        shift = replace(shift, lag=odds > 0.0)
         if shift.lag == tried.lag and abs(left) < _SETTLED * abs(shift.size):
             break
     if odds > DECISIVE:
         kind, form = "lag", "" if shift.size > 0.0 else "drive"
     else:
         kind, form = "delay", "" if odds < -DECISIVE else "undecided"
-    return undone, scene, worded(kind, form, shift.joint, shift.size, match.evidence, match.torque)
+    finding = worded(kind, form, shift.joint, shift.size, match.evidence, match.torque)
+    return _Stage(undone, scene, (*stage.timing, finding))
 
 
 def _reestimated(scene: Scene, named: list[_Match]) -> list[_Match]:
@@ -190,4 +215,4 @@ def _reestimated(scene: Scene, named: list[_Match]) -> list[_Match]:
     for match in named:
         estimate = scene.fit.mean[start : (start := start + len(match.estimate))]
         matches.append(replace(match, estimate=estimate * match.signature.typical))
-    return [match for match in matches if match.matters(slack=1.5)]
+    return [match for match in matches if match.matters(_SLACK)]

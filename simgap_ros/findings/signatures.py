@@ -1,41 +1,28 @@
-"""The torque that each fault would leave in the residual."""
+"""The signatures of all the faults that a residual is searched for."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from simgap_ros.arrays import Array
+from simgap_ros.findings.gears import gears
 from simgap_ros.findings.plateau import BAND, flat_top
 from simgap_ros.findings.scene import Scene
+from simgap_ros.findings.signature import WHOLE, Signature, on_joint
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.simulation.distortion import slew_limited
 from simgap_ros.simulation.dynamics import flange_jacobian
 
 _DEADBAND_WIDTHS = (0.15, 0.3, 0.6, 1.2)  # N m
 _RAMP_SPREAD = 0.01  # of the steepest slope, by which the rows of one ramp may differ
+_BRIEF_SHARE = 0.3  # of the rows
 _JUMP_MARGIN = 10  # rows on each side of a jump
-
-
-@dataclass(frozen=True, eq=False)
-class Signature:
-    """Columns for a fault of `size` 1; it is named only for a size within `plausible`."""
-
-    kind: str
-    joint: int | None  # from 0
-    columns: Array  # (rows, joints, k); the size of several is the norm of their estimates
-    typical: float  # the prior's standard deviation of the size
-    plausible: tuple[float, float]  # of the size's magnitude: less does not matter
-    sign: int = 0  # that the size must have, if any
-    level: float | None = None  # reported instead of the size, for shapes with no free size
-    form: str = ""  # which of a kind's several shapes
 
 
 def signatures(scene: Scene) -> list[Signature]:
     """All that the motion could reveal."""
-    sources = (_timing, _sensors, _jumps, _limits, _deadbands, _gears, _cables)
+    sources = (_timing, _sensors, _jumps, _limits, _deadbands, gears, _cables)
     return [
         each
         for source in sources
@@ -43,12 +30,6 @@ def signatures(scene: Scene) -> list[Signature]:
         if each.columns.any()
         and (scene.moved.any() if each.joint is None else scene.moved[each.joint])
     ]
-
-
-def on_joint(values: Array, joint: int | None) -> Array:
-    """One joint's part of (rows, joints) values, or all of them, as a single column."""
-    chosen = 1.0 if joint is None else np.arange(values.shape[1]) == joint
-    return (values * chosen)[..., None]
 
 
 def _timing(scene: Scene) -> Iterator[Signature]:
@@ -90,7 +71,7 @@ def _jumps(scene: Scene) -> Iterator[Signature]:
 
 def _limits(scene: Scene) -> Iterator[Signature]:
     """A limit's level is read from the signal itself, so its column must fit with a size of 1."""
-    rows, expected, whole = scene.rows, scene.expected, (0.6, 1.6)
+    rows, expected = scene.rows, scene.expected
     slope = np.abs(scene.series.rate(rows.torque))
     ramps = flat_top(
         slope, np.maximum(scene.row_noise / ROW_PERIOD, _RAMP_SPREAD * slope.max(axis=0))
@@ -101,46 +82,25 @@ def _limits(scene: Scene) -> Iterator[Signature]:
         flat, lost = scene.plateau[:, joint], on_joint(clipped - expected, joint)
         if flat.any() and lost[flat, joint].std() > margin[joint]:
             level = np.median(np.abs(rows.torque[flat & (lost[:, joint, 0] != 0.0), joint]))
-            yield Signature("saturation", joint, lost, 1.0, whole, 1, level, "signal")
-        if ramps[:, joint].any():
+            yield Signature("saturation", joint, lost, 1.0, WHOLE, 1, level, "signal")
+        if ramps[:, joint].any() and slope[:, joint].max() * ROW_PERIOD > 4.0 * margin[joint]:
             rate = np.median(slope[ramps[:, joint], joint])
             behind = slew_limited(rows.time, expected[:, joint], rate)[:, None] - expected
-            yield Signature("rate_limit", joint, on_joint(behind, joint), 1.0, whole, 1, rate)
+            yield Signature("rate_limit", joint, on_joint(behind, joint), 1.0, WHOLE, 1, rate)
 
 
 def _deadbands(scene: Scene) -> Iterator[Signature]:
     """A drive's makes the logged command larger than the load; a sensor's makes it smaller."""
-    sharp = scene.series.sign(scene.expected)
+    sharp, measured = scene.series.sign(scene.expected), scene.rows.torque
     for joint in range(scene.arm.joints):
         yield Signature("deadband", joint, on_joint(sharp, joint), 0.5, (0.1, np.inf))
         for width in _DEADBAND_WIDTHS:
             swallowed = on_joint(np.clip(scene.expected / width, -1.0, 1.0), joint)
             yield Signature("deadband", joint, swallowed, 0.5, (0.7 * width, 1.5 * width), -1)
-
-
-def _gears(scene: Scene) -> Iterator[Signature]:
-    """The link is not where the encoder says, so the torque on every joint is a little off."""
-    arm, rows, series = scene.arm, scene.rows, scene.series
-    by_position, by_velocity, mass = scene.derivatives
-    load = rows.regressor[..., arm.layout.links] @ scene.refitted[arm.layout.links]
-
-    def torque(shift: Array) -> Array:
-        rate, curvature = series.rate(shift), series.curvature(shift)
-        return (
-            by_position * shift[:, None] + by_velocity * rate[:, None] + mass * curvature[:, None]
-        )
-
-    # Smoothing keeps the load's noise, which the residual shares, out of its second derivative.
-    bent = torque(-series.smoothed(load, 4))
-    gaps = [
-        torque(-0.5 * series.sign(series.smoothed(load))),
-        torque(0.5 * series.sign(rows.velocity)),
-    ]
-    for joint in range(arm.joints):
-        own = slice(joint, joint + 1)
-        yield Signature("flexibility", joint, bent[..., own], 3e-4, (2e-5, 1.0), 1)
-        for gap, sign in zip(gaps, (1, 0), strict=True):
-            yield Signature("backlash", joint, gap[..., own], 3e-3, (2e-4, 1.0), sign)
+            # The measured torque holds the residual, so only its brief passages may be used.
+            if np.mean(np.abs(measured[:, joint]) < width) < _BRIEF_SHARE:
+                lost = on_joint(np.clip(measured / width, -1.0, 1.0), joint)
+                yield Signature("deadband", joint, lost, 0.5, (0.7 * width, 1.5 * width), 1)
 
 
 def _cables(scene: Scene) -> Iterator[Signature]:
@@ -150,3 +110,6 @@ def _cables(scene: Scene) -> Iterator[Signature]:
         yield Signature("cable", joint, -on_joint(away, joint), 1.0, (0.1, np.inf), 1, form="joint")
     pull = -np.swapaxes(flange_jacobian(scene.arm, position), 1, 2)
     yield Signature("cable", None, pull, 5.0, (1.0, np.inf), form="flange")
+    # Along gravity it differs from a tool only by its lack of inertia, so it gets a test of its own.
+    down = scene.arm.gravity / (np.linalg.norm(scene.arm.gravity) or 1.0)
+    yield Signature("cable", None, pull @ down[:, None], 5.0, (1.0, np.inf), form="flange")

@@ -8,7 +8,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.findings.scene import Scene
-from simgap_ros.findings.signatures import on_joint
+from simgap_ros.findings.signature import on_joint
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
 from simgap_ros.signals.samples import Samples
 from simgap_ros.simulation.distortion import low_passed
