@@ -69,7 +69,7 @@ class Intake:
 
     def push(self, raw: RawSamples) -> Samples:
         """Raises `SignalError` if the joints are unknown or ambiguous; more may be pushed then."""
-        columns = self._picker.columns(raw.names, len(raw))
+        columns = self._picker.columns(raw.names)
         if columns is None or not len(raw):
             return self._unpack(Series(np.zeros(0), np.zeros((0, self._width))), [])
         self.samples += len(raw)

@@ -13,7 +13,7 @@ from simgap_ros.signals.raw import MOST_JOINTS
 _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
 _NOT_AN_ARM = re.compile("finger|gripper|knuckle|thumb|wheel|caster")
 _EXACT, _PREFIXED, _NUMBER = 3, 2, 1
-_PATIENCE = 200  # samples of other joints, such as a gripper's, before the arm's are missed
+_PATIENCE = 20  # batches of other joints, such as a gripper's, before the arm's are missed
 _CACHED_ORDERS = 64
 
 
@@ -50,7 +50,7 @@ class JointPicker:
         if (problem := self.problem) is not None:
             raise problem
 
-    def columns(self, names: tuple[str, ...], samples: int) -> list[int] | None:
+    def columns(self, names: tuple[str, ...]) -> list[int] | None:
         """Where the arm's joints are among `names`; None if these are other joints."""
         if names not in self._columns:
             if len(self._columns) >= _CACHED_ORDERS:
@@ -58,7 +58,7 @@ class JointPicker:
             self._columns[names] = self._find(names)
         if self._match is None:
             self._strangers = dict.fromkeys([*self._strangers, *names][:MOST_JOINTS])
-            self._unmatched += samples
+            self._unmatched += 1
             if self._unmatched > _PATIENCE:
                 self.require_match()
         return self._columns[names]

@@ -44,7 +44,7 @@ class Metronome:
         return np.array([self._time(*sample) for sample in zip(time.tolist(), chords, strict=True)])
 
     def _time(self, stamp: float, chord: float) -> float:
-        step, self._stamp, time = stamp - self._stamp, stamp, stamp
+        step, self._stamp, time = max(stamp - self._stamp, _EXACT), stamp, stamp
         if step > LONGEST_STEP:
             self._beat = None
         elif self._beat is not None:

@@ -99,7 +99,7 @@ class RepeatFilter:
             return False
         time, (position, torque) = time[changed], np.hsplit(values[changed], 2)
         earlier = max(int(np.searchsorted(time, time[-1] - _SPEED_SPAN)) - 1, 0)
-        span = time[-1] - time[earlier]
+        span = max(time[-1] - time[earlier], _SPEED_SPAN)
         speed = np.abs(position[-1] - position[earlier]).max() / span
         if speed > _MOVING + _HARDEST_STOP * span / 2.0:
             return True

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.model.arm import Arm
+from simgap_ros.model.regressor import regressor
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.probe import Answer, Probe
@@ -22,6 +23,7 @@ _SURE = 3.0  # standard deviations, which are themselves generous
 _DECIDED = 0.005  # s, the standard deviation at which a lateness that matters would show
 _SHORTEST_LAG = 0.015  # s; a shorter lag acts like a delay, whose undoing adds no noise
 _STEPS = 5
+_CONVERGED = 0.5  # standard deviations
 
 
 def measure_timing(
@@ -41,7 +43,7 @@ def measure_timing(
         if abs(found.lateness) > LONGEST_LATENESS or not len(rows):
             return expected, False
         answer = _leftover(Probe(arm, rows))
-        if abs(answer.value[0]) < max(answer.deviation[0], 1e-4):
+        if (np.abs(answer.value) < _CONVERGED * answer.deviation).all():
             break
     found = _corrected(found, answer)
     if not _differs(found.lateness - expected.lateness, answer.deviation[0]):
@@ -59,11 +61,15 @@ def _leftover(probe: Probe) -> Answer:
     """The coefficients of -dτ/dt and d²τ/dt² in what the fitted model leaves.
 
     Friction stays out of τ: it builds up late after a reversal, and would pass for a delay.
+    The second derivative is that of the weight alone, since the inertial torque's is mostly the
+    encoders' noise, which is in the residual too. Both omissions vanish as the steps converge.
     """
     links, target = probe.arm.layout.links, probe.torque - probe.rigid_torque
     fitted = probe.arm.nominal + probe.ask([], target).coefficients
     torque = probe.rows.regressor[:, :, links] @ fitted[links]
-    return probe.ask([-probe.smooth(torque, 1), probe.smooth(torque, 2)], target, jackknife=True)
+    rest = np.zeros_like(probe.rows.position)
+    weight = regressor(probe.arm, probe.rows.position, rest, rest)[:, :, links] @ fitted[links]
+    return probe.ask([-probe.smooth(torque, 1), probe.smooth(weight, 2)], target, jackknife=True)
 
 
 def _corrected(timing: Conditioning, leftover: Answer) -> Conditioning:
@@ -71,6 +77,6 @@ def _corrected(timing: Conditioning, leftover: Answer) -> Conditioning:
     total = timing.lateness + late
     half_square = (timing.torque_lag**2 - late**2) / 2.0 + curved
     lag = min(np.sqrt(2.0 * half_square), total) if half_square > 0.0 else 0.0
-    if lag < _SHORTEST_LAG or half_square < 2.0 * leftover.deviation[1]:
+    if lag < _SHORTEST_LAG or half_square < leftover.deviation[1]:
         lag = 0.0
     return replace(timing, torque_delay=float(total - lag), torque_lag=float(lag))
