@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 from threadpoolctl import threadpool_limits
 
-from benchmarks.study import attribution, bullet, edits, limits, patterns
+from benchmarks.study import attribution, blinded, bullet, edits, limits, patterns
 from benchmarks.study.bench import Bench
 from benchmarks.study.table import HEADING
 
@@ -17,6 +17,7 @@ SECTIONS = {
     "unchanged": limits.unchanged,
     "small": limits.small,
     "correlated": limits.correlated,
+    "blinded": blinded.run,
     "cad": limits.cad_error,
     "engine": bullet.run,
     "edits": edits.run,

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -94,6 +95,17 @@ def _without_drives(arm: Arm) -> Arm:
     return replace(arm, links=tuple(links))
 
 
+def _with_every_inertial(urdf: str) -> str:
+    """PyBullet gives a kilogram to any link that has no inertia."""
+    robot = ElementTree.fromstring(urdf)
+    for link in robot.findall("link"):
+        if link.find("inertial") is None:
+            inertial = ElementTree.SubElement(link, "inertial")
+            ElementTree.SubElement(inertial, "mass", value="0")
+            ElementTree.SubElement(inertial, "inertia", ixx="0", iyy="0", izz="0")
+    return ElementTree.tostring(robot, encoding="unicode")
+
+
 def _load(arm: Arm, truth: Array, start: Array) -> tuple[int, list[int]]:
     import pybullet
 
@@ -101,17 +113,15 @@ def _load(arm: Arm, truth: Array, start: Array) -> tuple[int, list[int]]:
     pybullet.setTimeStep(1.0 / (CONTROL_RATE * _SUBSTEPS))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "arm.urdf"
-        path.write_text(urdf_text(arm, truth), "utf-8")
+        path.write_text(_with_every_inertial(urdf_text(arm, truth)), "utf-8")
         body = pybullet.loadURDF(
             str(path), useFixedBase=True, flags=pybullet.URDF_USE_INERTIA_FROM_FILE
         )
     every = range(pybullet.getNumJoints(body))
     names = [pybullet.getJointInfo(body, index)[1].decode() for index in every]
     joints = [names.index(name) for name in arm.joint_names]
-    # PyBullet adds air drag and velocity motors, and gives a link without inertia a kilogram.
+    # PyBullet adds air drag and velocity motors unless told not to.
     pybullet.changeDynamics(body, -1, linearDamping=0.0, angularDamping=0.0)
-    for index in set(every) - set(joints):
-        pybullet.changeDynamics(body, index, mass=0.0, localInertiaDiagonal=[0.0] * 3)
     pybullet.setJointMotorControlArray(
         body, joints, pybullet.VELOCITY_CONTROL, forces=[0.0] * arm.joints
     )

@@ -8,6 +8,7 @@ from simgap_ros.arrays import Array
 from simgap_ros.calibration.equations import Equations
 from simgap_ros.calibration.grams import posterior
 from simgap_ros.calibration.refit import Fit, Fitter
+from simgap_ros.calibration.selection import ENTRY_COST
 from simgap_ros.calibration.whitening import EquationNoise
 from simgap_ros.model.nullspace import null_space
 
@@ -15,7 +16,8 @@ _EXCESS = 2.5  # times the residual that is expected of a joint
 _TOLERATED = 0.25  # of the smallest torque that matters: expected of every joint
 _LOAD_SHARE = 0.03  # of a change's own torque: sensors' gains and gears' losses depend on the load
 _MOST_LINKS = 0.6  # of the arm's links; a change in more is not sparse
-_CHECKED_SHARE = 0.6  # of the links' visible terms that a motion must show to vouch for a model
+_CHECKED_SHARE = 0.5  # of the links' visible terms that a motion must show to vouch for a model
+_TERMS_COST = 8.0  # nats; about what a link's ten terms cost when it is barely visible
 _CHECKED_SIZE = 0.3  # kg, of the errors that it must show
 
 
@@ -37,9 +39,19 @@ def shortcomings(
             f"It takes changes in {len(links)} of {arm.joints} links to fit the torques, so they "
             "say little about any one of them."
         )
-    if fitter.twin.baseline is None and _share_checked(fitter) < _CHECKED_SHARE:
+    if not found and fitter.twin.baseline is None and _share_checked(fitter) < _CHECKED_SHARE:
         found.append("The motion is too small to tell a payload from an error in the model.")
     return tuple(found)
+
+
+def lightest_visible(fitter: Fitter, fit: Fit) -> float:
+    """About the lightest compact payload, in kg, that selection would add to this support."""
+    gram, last = fitter.grams.gram, fitter.twin.arm.layout.last_link
+    sizes = {name: size for name, size in fit.support.sizes.items() if name != last}
+    _, others = posterior(gram, fitter.grams.moment, fitter.root(sizes))
+    kilogram = fitter.root({last: 1.0})[:, 0]
+    power = kilogram @ (gram - gram @ others @ gram) @ kilogram
+    return float(np.sqrt(2.0 * (ENTRY_COST + _TERMS_COST) / max(power, np.finfo(float).tiny)))
 
 
 def _residual_and_expected(

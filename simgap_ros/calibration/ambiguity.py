@@ -27,11 +27,23 @@ _MATTERS = 0.05  # of the payload's mass, or the smallest mass that matters if t
 _STRETCH = 0.04  # m; a load spread further along the axis, and reaching behind the flange, is odd
 _SLACK = 0.01  # m of spread that discretisation alone can cause
 _SURE = 2.5  # standard deviations
+_BLIND = 2.0  # times the smallest mass that matters
+_HEAVIEST = 100.0  # kg
 _LISTED = 5
 _KNOWN_INERTIA = (
     "To take the tool off this twin, subtract its known inertia (simgap edit --remove-tool) "
     "instead of clearing a link."
 )
+
+
+@dataclass(frozen=True, eq=False)
+class Circumstances:
+    """What the report needs to know beyond the calibration itself."""
+
+    screened: Screened
+    faults: Sequence[str]  # why the fit does not account for the data
+    free_load: Array  # the flange load, as fitted without requiring it to be a body
+    lightest_visible: float  # kg
 
 
 @dataclass(frozen=True)
@@ -41,25 +53,18 @@ class _Remark:
     flags: bool = False
 
 
-def report(
-    calibration: Calibration,
-    screened: Screened,
-    faults: Sequence[str],
-    free_load: Array,
-    settings: Settings,
-) -> Calibration:
-    """The calibration with its notes, its flag and the most pressing next step.
-
-    `free_load` is the flange load as fitted without requiring it to be a body.
-    """
+def report(calibration: Calibration, found: Circumstances, settings: Settings) -> Calibration:
+    """The calibration with its notes, its flag and the most pressing next step."""
+    screened, faults = found.screened, found.faults
     matters = max(settings.smallest_mass, _MATTERS * abs(calibration.payload.mass))
     remarks = [
         *_load_steps(screened),
         *_faults(calibration, faults),
         *_ties(calibration, matters),
         *_shared(calibration, matters),
-        *_shape(calibration, free_load),
+        *_shape(calibration, found.free_load),
         *_undetermined(calibration),
+        *_unseen(calibration, found.lightest_visible, settings),
         *_contacts(screened),
     ]
     steps = [remark for remark in remarks if remark.next_step]
@@ -117,7 +122,9 @@ def _ties(calibration: Calibration, matters: float) -> Iterator[_Remark]:
             if differs
             else "The payload is the same either way."
         )
-        note = f"A change in {_listed(theirs)} in place of {_listed(ours)} fits as well. {outcome}"
+        instead = f" in place of {_listed(ours)}" if ours else ""
+        other = f"A change in {_listed(theirs)}{instead}" if theirs else "Another twin"
+        note = f"{other} fits as well. {outcome}"
         last_two = [f"link{calibration.twin.arm.joints - back}" for back in (1, 0)]
         if [*theirs, *ours] == last_two:
             note += " A mass on the last axis acts alike on both links, whatever the motion."
@@ -183,6 +190,14 @@ def _undetermined(calibration: Calibration) -> Iterator[_Remark]:
             "Tilt and swing the wrist, and move faster: simgap excite designs such a motion.",
             flags="mass" in hidden,
         )
+
+
+def _unseen(calibration: Calibration, lightest: float, settings: Settings) -> Iterator[_Remark]:
+    """Finding no payload means little when the data could not have shown one."""
+    unchanged = calibration.twin.arm.layout.last_link not in calibration.selected
+    if unchanged and lightest > _BLIND * settings.smallest_mass:
+        limit = f"below about {lightest:.2g} kg" if lightest < _HEAVIEST else "of any size"
+        yield _Remark(f"A change of payload {limit} would not show in these data.")
 
 
 def _contacts(screened: Screened) -> Iterator[_Remark]:

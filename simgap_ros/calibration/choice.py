@@ -31,20 +31,24 @@ def choose(fitter: Fitter, ranked: list[Support]) -> Choice:
     minimal = [
         fit for fit in tied.values() if not any(set(other) < set(fit.groups) for other in tied)
     ]
-    twin = fitter.twin
+    twin, last = fitter.twin, fitter.twin.arm.layout.last_link
     minimal.sort(
         key=lambda fit: (
-            twin.arm.layout.last_link not in fit.groups,
+            last not in fit.groups,
             len(set(fit.groups) - set(twin.support)),
             -fit.score,
         )
     )
-    return Choice(minimal[0], tuple(minimal[1:]))
+    # A payload that only just misses its entry cost is not adopted, but neither is it ruled out.
+    adopted = minimal[0].groups
+    doubts = [fit for fit in tied.values() if set(fit.groups) - {last} == set(adopted)]
+    return Choice(minimal[0], (*minimal[1:], *(fit for fit in doubts if fit.groups != adopted)))
 
 
 def _valid_fits(fitter: Fitter, ranked: list[Support]) -> list[Fit]:
     """The fits of all supports that may tie. Validity can only lower a support's score."""
     fits: list[Fit] = []
+    last = fitter.twin.arm.layout.last_link
     for support in ranked:
         if fits:
             best = max(fits, key=lambda fit: fit.score)
@@ -52,7 +56,8 @@ def _valid_fits(fitter: Fitter, ranked: list[Support]) -> list[Fit]:
                 break
             if support.score < best.score - TIE_BAND and not _is_exchange(support, best.support):
                 continue
-            if support.score < best.score and set(support.sizes) > set(best.support.sizes):
+            others = set(support.sizes) - {last}
+            if support.score < best.score and others > set(best.support.sizes) - {last}:
                 continue
         try:
             fits.append(fitter.fit(support))

@@ -8,7 +8,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.calibration import ambiguity
-from simgap_ros.calibration.adequacy import shortcomings
+from simgap_ros.calibration.adequacy import lightest_visible, shortcomings
 from simgap_ros.calibration.change_prior import GroupPrior, change_priors
 from simgap_ros.calibration.choice import Choice, choose
 from simgap_ros.calibration.effect import Floor
@@ -25,6 +25,7 @@ from simgap_ros.errors import FitError
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows
 
+_TEMPERING = 3.0  # evidence favours the link with fewer visible terms more than it should
 _MOST_PASSES = 4  # of learning the noise from one support's residual and selecting again
 
 
@@ -55,17 +56,22 @@ def calibrate(
     solution = fitter.grams.solution(fit.step + fit.minor)
     without, _ = fitter.grams.held_out(fitter.root({}))
     after, _ = fitter.grams.held_out(fitter.root(fit.support.sizes))
+    tied = [fitter.whole(each)[0] for each in choice.ties]
     calibration = summarise(
         _changed(twin, fit.step),
-        _covariance(fitter, fit),
+        _covariance(fitter, fit) + _spread_of_ties(twin, fit, tied),
         selected=fit.groups,
-        ties=tuple(_tie(twin, fitter.whole(tied)[0]) for tied in choice.ties),
+        ties=tuple(_tie(twin, each) for each in tied),
         held_out_before=_held_out_rms(screened.equations, without),
         held_out_after=_held_out_rms(screened.equations, after),
     )
-    faults = shortcomings(fitter, fit, screened.equations, solution, noise)
-    free_load = _changed(twin, free.step).flange_load
-    return ambiguity.report(calibration, screened, faults, free_load, settings)
+    found = ambiguity.Circumstances(
+        screened,
+        shortcomings(fitter, fit, screened.equations, solution, noise),
+        _changed(twin, free.step).flange_load,
+        lightest_visible(fitter, choice.fit),
+    )
+    return ambiguity.report(calibration, found, settings)
 
 
 def _select(
@@ -149,6 +155,19 @@ def _covariance(fitter: Fitter, fit: Fit) -> Array:
         _, alone = posterior(fitter.grams.gram, fitter.grams.moment, fitter.root(sizes))
         covariance[part, part] = alone[part, part]
     return covariance
+
+
+def _spread_of_ties(twin: Twin, fit: Fit, tied: list[Fit]) -> Array:
+    """What the choice among supports that all hold the payload adds to its covariance."""
+    layout, spread = twin.arm.layout, np.zeros_like(fit.covariance)
+    last = layout.link(-1)
+    holding = [each for each in (fit, *tied) if layout.last_link in each.groups]
+    if layout.last_link in fit.groups:
+        gaps = np.array([each.step[last] for each in holding]) - fit.step[last]
+        scores = np.array([each.score for each in holding])
+        weights = np.exp((scores - scores.max()) / _TEMPERING)
+        spread[last, last] = (gaps.T * weights) @ gaps / weights.sum()
+    return spread
 
 
 def _held_out_rms(equations: Equations, solutions: Array) -> Array:

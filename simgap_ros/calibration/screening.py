@@ -9,12 +9,12 @@ import numpy as np
 
 from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.calibration.equations import PERIOD, Equations
+from simgap_ros.calibration.touches import LONGEST_TOUCH, stretches, touched_at_rest
 from simgap_ros.calibration.whitening import robust_scale
 from simgap_ros.model.layout import Layout
 from simgap_ros.settings import Settings
 
 SHORTEST = 1.0  # s of equations that a fit needs
-_TOUCH = 2.0  # s; a load that lasts no longer is taken for a contact
 _CONTACT = 6.0  # robust standard deviations
 _CONTACT_FLOOR = 3.0  # times the smallest torque that matters
 _CONTACT_MARGIN = 2  # equations to either side, for a touch's soft edges
@@ -51,8 +51,10 @@ def screen(
     equations: Equations, layout: Layout, prior: Array, stiction: Array, settings: Settings
 ) -> Screened:
     """`prior` is a root of the covariance of everything that might explain the equations."""
-    whole, kept = equations, np.arange(len(equations))
-    contacts: list[int] = []
+    whole, floor = equations, _CONTACT_FLOOR * settings.smallest_torque
+    touched = _bearable(touched_at_rest(whole, floor + stiction), most=1.0)
+    kept, contacts = np.flatnonzero(~touched), [touch.start for touch in stretches(touched)]
+    equations = whole[~touched] if contacts else whole
     steps: list[LoadStep] = []
     for _ in range(_MOST_STEPS):
         dense = _DenseFit(equations, layout, prior, stiction)
@@ -65,17 +67,24 @@ def screen(
         equations, kept = equations[piece], kept[piece]
     else:
         dense = _DenseFit(equations, layout, prior, stiction)
-    touched = dense.contacts(settings)
-    if touched.mean() <= _MOST_CONTACT and (~touched).sum() * PERIOD >= SHORTEST:
-        contacts += list(kept[np.diff(touched.astype(int), prepend=0) > 0])
-        equations = equations[~touched] if touched.any() else equations
+    touched = _bearable(_widened(dense.outliers(floor)), _MOST_CONTACT)
+    contacts += [kept[touch.start] for touch in stretches(touched)]
     return Screened(
-        equations,
+        equations[~touched] if touched.any() else equations,
         dense.solution,
         tuple(_instant(whole, index) for index in sorted(contacts)),
         tuple(sorted(steps, key=lambda step: step.at)),
         (_instant(whole, kept[0]), _instant(whole, kept[-1])),
     )
+
+
+def _widened(touched: Mask) -> Mask:
+    return np.convolve(touched, np.ones(2 * _CONTACT_MARGIN + 1), "same") > 0.0
+
+
+def _bearable(touched: Mask, most: float) -> Mask:
+    """The mask, or nothing if it would leave too little to fit."""
+    return touched & (touched.mean() <= most and (~touched).sum() * PERIOD >= SHORTEST)
 
 
 def _piece_to_keep(
@@ -84,7 +93,7 @@ def _piece_to_keep(
     """What to fit when [start, end) has another load: the mask, any touches, and any steps."""
     index = np.arange(count)
     inside = (start <= index) & (index < end)
-    brief = min(_TOUCH / PERIOD, count / 3)
+    brief = min(LONGEST_TOUCH / PERIOD, count / 3)
     if inside.sum() <= brief:
         return ~inside, [start], []
     if (~inside).sum() <= brief:
@@ -119,10 +128,9 @@ class _DenseFit:
                 break
             self._refit(1.0 / (spread * np.maximum(worst / _SUSPECT, 1.0) ** 2))
 
-    def contacts(self, settings: Settings) -> Mask:
-        limit = np.maximum(_CONTACT * self._spread(), _CONTACT_FLOOR * settings.smallest_torque)
-        touched = (np.abs(self._residual) > limit).any(axis=1)
-        return np.convolve(touched, np.ones(2 * _CONTACT_MARGIN + 1), "same") > 0.0
+    def outliers(self, floor: float) -> Mask:
+        limit = np.maximum(_CONTACT * self._spread(), floor)
+        return np.asarray((np.abs(self._residual) > limit).any(axis=1))
 
     def other_load(self, settings: Settings) -> tuple[int, int, float] | None:
         """The first and the end index of a stretch with another payload, and its extra mass."""
