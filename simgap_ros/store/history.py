@@ -95,15 +95,15 @@ class History:
     def _entry(self, event: Event) -> journal.Entry:
         onset = self._onset if event.onset is None else event.onset
         folder = self._join_episode(event, onset) if event.kind in _WITH_SAMPLES else ""
-        if event.kind == "alarm":
-            self._onset = onset
+        if event.kind in ("alarm", "contact"):
+            self._onset = onset if event.kind == "alarm" else None
         if event.kind == "declared":
             tool = getattr(self._loop, "declared", None) or event.details["tool"]
             self._declarations.append(Declaration(event.time, tool))
         if event.kind in journal.ADOPTING and event.calibration is not None:
             self._in_force, self._onset = event.calibration, None
-            changed = event.kind == "calibration" and onset is not None
-            self._fits_since = min(event.time, (onset or 0.0) + _SETTLING) if changed else 0.0
+            if onset is not None:
+                self._fits_since = min(event.time, onset + _SETTLING)
         entry = journal.Entry(
             now(), event.time, event.kind, event.message, event.onset, event.suspects, folder
         )
