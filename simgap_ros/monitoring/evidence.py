@@ -7,19 +7,23 @@ import numpy as np
 from simgap_ros.arrays import Array
 
 
-def mixture_log_evidence(moments: Array) -> Array:
-    """ln E for r = U·Δ + white noise with Δ ~ N(0, I), against Δ = 0.
+def mixture_log_evidence(moments: Array, variance: Array | float = 1.0) -> Array:
+    """ln E for r = U·Δ + white noise, with Δ ~ N(0, diag(variance)), against Δ = 0.
 
-    `moments` stacks (..., k + 1, k + 1) Gram matrices of [U, r]. With A = UᵀU and b = Uᵀr,
-    E = det(I + A)^(−1/2) · exp(bᵀ(I + A)⁻¹b / 2).
+    `moments` is (k, k + 1, ...): [A, b] with A = UᵀU and b = Uᵀr, for a stack of problems on the
+    last axes, and `variance` is (k, ...). With unit variance,
+    E = det(I + A)^(−1/2) · exp(bᵀ(I + A)⁻¹b / 2). Eliminating one direction at a time over the whole
+    stack is several times faster than LAPACK on each small matrix.
     """
-    size = moments.shape[-1]
-    shifted = moments + np.eye(size)
-    shifted[..., -1, -1] = 2.0 * shifted[..., -1, -1]  # unused below; keeps the factor real
-    factor = np.linalg.cholesky(shifted)
-    explained = factor[..., -1, :-1]
-    pivots = np.diagonal(factor, axis1=-2, axis2=-1)[..., :-1]
-    return 0.5 * (explained * explained).sum(axis=-1) - np.log(pivots.prod(axis=-1))
+    rest, variances = moments, np.broadcast_to(variance, moments[:, 0].shape)
+    explained, determinant = np.zeros(moments.shape[2:]), np.ones(moments.shape[2:])
+    for direction in variances:
+        pivot = 1.0 + direction * rest[0, 0]
+        weighted = rest[0, 1:] * (direction / pivot)
+        explained += weighted[-1] * rest[0, -1]
+        determinant *= pivot
+        rest = rest[1:, 1:] - rest[1:, :1] * weighted
+    return 0.5 * (explained - np.log(determinant))
 
 
 def log_sum(values: Array) -> float:

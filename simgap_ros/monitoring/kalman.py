@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg.blas import dgemm
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.calibration.noise_process import (
@@ -88,15 +90,19 @@ class StateSpace:
     def outlier_limit(self) -> float:
         return self.arm.joints + _OUTLIER_SPREADS * np.sqrt(2.0 * self.arm.joints)
 
+    @cached_property
+    def _slow_observation(self) -> Array:
+        matrix = np.zeros((self.arm.joints, self.size))
+        matrix[:, self.slow] = np.repeat(np.eye(self.arm.joints), PARTS, axis=1)
+        return matrix
+
     def observation(self, step: Step) -> Array:
         """(joints, size): the row's torque as a linear function of the state."""
-        matrix, joints = np.zeros((self.arm.joints, self.size)), np.arange(self.arm.joints)
-        regressor = step.row.regressor[0]
+        matrix, regressor = self._slow_observation.copy(), step.row.regressor[0]
         matrix[:, self.coefficients] = regressor
         matrix[:, self.payload] = regressor[:, self.arm.layout.link(-1)]
         matrix[:, self.delay] = -step.row.torque_rate[0]
-        matrix[joints[:, None], self.slow_parts] = 1.0
-        matrix[joints, self.slow_parts[:, STICTION]] = step.loading
+        matrix[:, self.slow.start + STICTION :: PARTS] *= step.loading
         return matrix
 
 
@@ -236,27 +242,30 @@ class Belief:
 
 
 def innovate(prediction: Prediction) -> Innovation:
-    """Take the row in. An outlier counts for less but never for nothing, so nothing locks out."""
-    before, error = prediction.belief, prediction.error
+    """Take the row in. An outlier counts for less but never for nothing, so nothing locks out.
+
+    The prediction's covariance is updated in place, so its belief must not be used afterwards.
+    """
+    before, error, rigid = prediction.belief, prediction.error, prediction.belief.space.rigid
     expected = prediction.cross @ prediction.observation.T + np.diag(prediction.white_variance)
-    whitener = np.linalg.inv(np.linalg.cholesky(expected))
+    whitener = dtrtri(dpotrf(expected, lower=True)[0], lower=True)[0]
     scores = whitener @ error
     excess = float(scores @ scores) / before.space.outlier_limit
     if excess > 1.0:
-        whitener, scores = whitener / np.sqrt(excess), scores / np.sqrt(excess)
-    gain = prediction.cross.T @ whitener.T
-    covariance = before.covariance - gain @ gain.T
-    rigid = before.space.rigid
-    if np.sum((whitener @ prediction.observation[:, rigid]) * gain[rigid].T) < _LEAST_LESSON:
+        whitener, scores = whitener / excess**0.5, scores / excess**0.5
+    gain = whitener @ prediction.cross
+    dgemm(-1.0, gain.T, gain.T, 1.0, before.covariance.T, trans_b=True, overwrite_c=True)
+    if np.vdot(whitener @ prediction.observation[:, rigid], gain[:, rigid]) < _LEAST_LESSON:
         # Schmidt's filter: the links keep their estimate and its uncertainty.
-        covariance[rigid, rigid], gain[rigid] = before.covariance[rigid, rigid], 0.0
+        before.covariance[rigid, rigid] += gain[:, rigid].T.copy() @ gain[:, rigid]
+        gain[:, rigid] = 0.0
     spread = np.sqrt(expected.diagonal())
     belief = Belief(
         before.space,
-        before.mean + gain @ scores,
-        covariance,
+        before.mean + scores @ gain,
+        before.covariance,
         before.noise,
         before.retuner.updated(error / spread, prediction.step.activity),
         prediction.step,
     )
-    return Innovation(belief, whitener, gain, spread, excess > 1.0)
+    return Innovation(belief, whitener, gain.T, spread, excess > 1.0)

@@ -71,6 +71,11 @@ class Loop:
         return self._ledger.memory.adopted
 
     @property
+    def declared(self) -> Tool | None:
+        """What the task last said that the flange carries."""
+        return self._task.expected
+
+    @property
     def revision(self) -> int:
         """Rises whenever `memory()` should be saved."""
         return self._ledger.revision

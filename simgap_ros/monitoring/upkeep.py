@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from simgap_ros.calibration.noise_process import Step
 from simgap_ros.calibration.result import Calibration
 from simgap_ros.monitoring.background import Background
@@ -14,7 +16,7 @@ from simgap_ros.monitoring.kalman import Belief
 from simgap_ros.monitoring.ledger import Ledger
 from simgap_ros.monitoring.tracker import Tracker
 from simgap_ros.monitoring.verification import Verdict
-from simgap_ros.monitoring.wear import WearMeter
+from simgap_ros.monitoring.wear import WEAR_ROWS, WearMeter
 from simgap_ros.monitoring.widening import Widener
 
 _WEAR_CHECK_ROWS = 20
@@ -65,8 +67,9 @@ class Upkeep:
 
     def observe(self, step: Step, now: float) -> tuple[list[Event], Calibration | None]:
         """Any events, and a verified candidate if an inquiry has one."""
-        self.wear.observe(step)
         self._rows += 1
+        if self._rows % WEAR_ROWS == 0:
+            self.wear.observe(step)
         if self._background is not None:
             verdict = self._background.add(step, self._ledger.twin)
             return ([], None) if verdict is None else self._conclude(self._background, verdict, now)

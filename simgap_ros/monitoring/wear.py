@@ -11,6 +11,8 @@ from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.monitoring.kalman import COLD_FRICTION, Belief
 from simgap_ros.signals.rows import ROW_PERIOD
 
+WEAR_ROWS = 5
+_PERIOD = WEAR_ROWS * ROW_PERIOD
 _SPEED_MEMORY = 60.0  # s of sliding over which a joint's usual speed is averaged
 _WARMING_TIME = 720.0  # s of work
 _COOLING_TIME = 1800.0  # s of rest
@@ -32,14 +34,15 @@ class WearMeter:
         self._coldness = 1.0
 
     def observe(self, step: Step) -> None:
+        """Call it for one row in `WEAR_ROWS`."""
         if not step.moving:
-            self._coldness += (1.0 - self._coldness) * ROW_PERIOD / _COOLING_TIME
+            self._coldness += (1.0 - self._coldness) * _PERIOD / _COOLING_TIME
             return
-        self._coldness *= 1.0 - ROW_PERIOD / _WARMING_TIME
-        sliding = ROW_PERIOD * (1.0 - step.loading[:, None])
+        self._coldness *= 1.0 - _PERIOD / _WARMING_TIME
+        sliding = _PERIOD * (1.0 - step.loading[:, None])
         self._slid = np.minimum(self._slid + sliding, _SPEED_MEMORY)
         terms = np.abs(step.row.regressor[0][self._joints, self._columns])
-        self._usual += (terms - self._usual) * sliding / (self._slid + ROW_PERIOD)
+        self._usual += (terms - self._usual) * sliding / (self._slid + _PERIOD)
 
     def cool(self) -> None:
         self._coldness = 1.0
