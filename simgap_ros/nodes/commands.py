@@ -25,6 +25,10 @@ Command = Callable[[Loop], list[Event]]
 Execute = Callable[[Command], str]  # returns what came of it, in words
 
 _TRIGGERS = ("recalibrate", "accept", "rollback", "recommission", "acknowledge")  # Loop's methods
+_UNDER_WAY = {
+    "simgap/recalibrate": "The coming motion will be fitted; the outcome is told on simgap/events.",
+    "simgap/recommission": "The coming motion will be the new baseline.",
+}
 _ROUNDING = 1e-9  # kg m², by which a point mass or a flat part may look impossible
 
 
@@ -32,7 +36,8 @@ def offer_commands(node: Node, execute: Execute) -> None:
     def serve(service_type: Any, name: str, act: Callable[[Any, Loop], list[Event]]) -> None:
         def answer(request: Any, response: Any) -> Any:
             try:
-                response.message, response.success = execute(partial(act, request)), True
+                outcome = execute(partial(act, request))
+                response.message, response.success = _UNDER_WAY.get(name, outcome), True
             except SimgapError as error:
                 response.message = str(error)
             return response
@@ -68,7 +73,7 @@ def _declare(request: Any, loop: Loop) -> list[Event]:
                 "The declaration is empty.", "Give a tool's name, 'bare', or an inertia."
             )
         return loop.declare(request.tool)
-    return loop.declare(Tool(request.tool or "declared", possible_body(request.inertia)))
+    return loop.declare(Tool(request.tool or "unnamed", possible_body(request.inertia)))
 
 
 def possible_body(message: Any) -> Array:

@@ -55,10 +55,13 @@ class DriverState:
             self._latest, self._paused = None, False
 
     def with_mode(self, raw: RawSamples) -> RawSamples:
-        """The samples, marked as paused while the driver is in no free motion."""
-        if self._paused and raw.paused is None:
-            return replace(raw, paused=np.ones(len(raw), bool))
-        return raw
+        """The samples, marked as paused while the driver is in no free motion.
+
+        All get the mark, set or not: the intake takes a stream's fields from its first batch.
+        """
+        if raw.paused is not None:
+            return raw
+        return replace(raw, paused=np.full(len(raw), self._paused))
 
     def end_effector(self) -> Array | None:
         return self._configured("inertia_ee")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,11 @@ class Handover:
         self._next_tick: Future | None = None
         group = MutuallyExclusiveCallbackGroup()
         node.create_service(HandOverLoad, topics.SET_LOAD, self._serve, callback_group=group)
+
+    def review(self) -> None:
+        """Meet the driver's service ahead of need: a reply to a client that is new can get lost."""
+        with suppress(SimgapError):  # it is raised again when a load is to be handed over
+            self._is_offered(self._node.resolve_service_name(self._service))
 
     def tick(self) -> None:
         waiting, self._next_tick = self._next_tick, None

@@ -204,6 +204,7 @@ class Monitor(Node):
 
     def _do_chores(self, status: Status) -> None:
         self._driver.review()
+        self._handover.review()
         watch, source = self._watch, self._source
         arm = adopted = None
         if watch is not None:

@@ -12,15 +12,16 @@ from simgap_ros.nodes import topics
 # Both in seconds of sample time. Their sum stays under the default `verifying_time`,
 # so that every fit takes effect when it would in `simgap replay`.
 _LEAD = 0.8  # ahead of the newest sample that the monitor has reported
-_FIT_ALLOWANCE = 0.5  # ahead of the sample at which the monitor reported a fit under way
+_FIT_ALLOWANCE = 0.3  # ahead of the sample at which the monitor reported a fit under way
 _PATIENCE = 30.0  # wall seconds; a monitor or a fit that is stuck for longer is left behind
+_TRICKLE = 1.0  # wall seconds; a few samples go out that often, or the driver would seem dead
 
 
 class Pacer:
     def __init__(self, node: Node) -> None:
         self._status: Status | None = None
         self._fit_began: float | None = None
-        self._held_since: float | None = None
+        self._kept_up = self._released = time.monotonic()
         node.create_subscription(Status, topics.STATUS, self._receive, topics.RELIABLE)
 
     @property
@@ -38,16 +39,18 @@ class Pacer:
 
         `held` is the caller's own reason to wait, which is given up on like the others.
         """
+        now = time.monotonic()
         if not held and self._keeps_up(sample_time):
-            self._held_since = None
+            self._kept_up = self._released = now
             return True
-        if self._held_since is None:
-            self._held_since = time.monotonic()
-        return time.monotonic() - self._held_since > _PATIENCE
+        if now - self._kept_up > _PATIENCE or now - self._released > _TRICKLE:
+            self._released = now
+            return True
+        return False
 
     def _keeps_up(self, sample_time: float) -> bool:
         status = self._status
-        if status is None or (status.samples == 0 and not self.ready):
+        if status is None:
             return False
         if self._fit_began is not None and sample_time - self._fit_began > _FIT_ALLOWANCE:
             return False

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import signal
 import sys
-import time
 from collections.abc import Callable
 
 import rclpy
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
@@ -59,18 +59,32 @@ def start_ros(arguments: list[str] | None = None) -> None:
 def _run(node: Node, interrupted: Callable[[], bool]) -> None:
     executor = SingleThreadedExecutor()
     executor.add_node(node)
-    step = getattr(node, "step", lambda: _LONGEST_WAIT)
-    due = 0.0
+    stepper = _Stepper(node) if hasattr(node, "step") else None
     try:
-        while not interrupted():
-            if time.monotonic() >= due:
-                pause = step()
-                if pause is None:
-                    break
-                due = time.monotonic() + pause
-            executor.spin_once(timeout_sec=min(max(due - time.monotonic(), 0.0), _LONGEST_WAIT))
+        while not interrupted() and not (stepper and stepper.done):
+            # With another timeout each time, the executor would start its round anew and starve
+            # the callbacks that come late in it.
+            executor.spin_once(timeout_sec=_LONGEST_WAIT)
         if hasattr(node, "close"):
             node.close()
     finally:
         executor.shutdown()
         node.destroy_node()
+
+
+class _Stepper:
+    def __init__(self, node: Node) -> None:
+        self.done = False
+        self._step, self._period = node.step, 1  # ns
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._timer = node.create_timer(_LONGEST_WAIT, self._call, clock=steady)
+        self._timer.timer_period_ns = self._period
+        self._timer.reset()
+
+    def _call(self) -> None:
+        pause = self._step()
+        if pause is None:
+            self.done = True
+        elif (period := max(round(pause * 1e9), 1)) != self._period:
+            self._timer.timer_period_ns = self._period = period
+            self._timer.reset()

@@ -14,7 +14,6 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.tool import BARE
 from simgap_ros.errors import SimgapError
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.writeback import urdf_text
@@ -117,8 +116,7 @@ class Simulator(Node):
         print(f"{scene.time:7.2f} s  [simulator: {scene.caption}]", flush=True)
         self._plant.set_tool(scene.load)
         if scene.declared:
-            request = DeclareLoad.Request(inertia=inertia_message(scene.load))
-            request.tool = "" if scene.load.any() else BARE
+            request = DeclareLoad.Request(tool=scene.declared, inertia=inertia_message(scene.load))
             self._declaration = self._declarer.call_async(request)
 
     def _publish_slice(self, duration: float, first_stamp: int) -> None:

@@ -21,6 +21,7 @@ from simgap_ros.nodes.pairing import SLOP, Pairing
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 
 SILENCE = 2.0  # wall seconds without a message, after which the user is told
+_LONGEST_LOOK = 0.2  # s of a step that count as silence; a paced source waits for a busy monitor
 _BEHIND = 0.5  # s that messages may wait for the monitor, batch after batch
 _STALL = 3.0  # s that they may wait once
 _OVERLOAD_SHOWN = 5.0  # wall seconds, so that the 1 Hz diagnostics cannot miss it
@@ -45,7 +46,9 @@ class JointSource:
         self._torque_topic = torque_topic and node.resolve_topic_name(torque_topic)
         self._decoder = JointStateDecoder()
         self._started = time.monotonic()
-        self._heard: float | None = None
+        self._looked = self._started
+        self._heard = False
+        self._silence = 0.0
         self._behind = -math.inf  # when the monitor last was
         self._lag = 0.0
         self._lost_before = 0
@@ -64,17 +67,19 @@ class JointSource:
     @property
     def silence(self) -> float | None:
         """Wall seconds since the last message; None before the first."""
-        return None if self._heard is None else time.monotonic() - self._heard
+        return self._silence if self._heard else None
 
     @property
     def overloaded(self) -> bool:
         return time.monotonic() - self._behind < _OVERLOAD_SHOWN
 
     def take(self) -> list[RawSamples]:
-        taken = self._feed.take()
+        taken, now = self._feed.take(), time.monotonic()
+        waited, self._looked = min(now - self._looked, _LONGEST_LOOK), now
         if not taken:
+            self._silence += waited
             return []
-        self._heard = time.monotonic()
+        self._heard, self._silence = True, 0.0
         self._note_lag(time.time() - taken[0][1], full=len(taken) >= topics.STREAM_DEPTH)
         messages: list[Any] = [message for message, _ in taken]
         received = [round(arrival * NANOSECONDS) for _, arrival in taken]
@@ -101,7 +106,7 @@ class JointSource:
 
     def absence(self) -> str | None:
         """Why nothing is arriving, once that has gone on for a while."""
-        if time.monotonic() - (self._heard or self._started) < SILENCE:
+        if self._silence < SILENCE:
             return None
         if self._refusal:
             return self._refusal
@@ -111,7 +116,7 @@ class JointSource:
                 f"{1e3 * SLOP:g} ms of each other. Stamp both from one clock."
             )
         wanted = " and ".join(filter(None, (self.topic, self._torque_topic)))
-        if self._heard is not None:
+        if self._heard:
             return f"The joint states on {wanted} have stopped. Check the driver."
         if not (others := self._published_topics()):
             return (

@@ -20,7 +20,7 @@ class Scene:
     time: float  # s
     caption: str
     load: Array  # what the flange carries from now on, as ten parameters in its frame
-    declared: bool = False  # the task tells the monitor
+    declared: str = ""  # the name under which the task tells the monitor of it
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,14 @@ STORIES = {
     "tool": Story(25.0, (_MOUNTING,)),
     "removal": Story(33.0, (_MOUNTING, Scene(24.0, "the tool is taken off", NOTHING))),
     "work": Story(
-        52.0,
+        49.0,
         (
             Scene(13.0, "the arm picks a new 0.8 kg part", TOOL),
             Scene(27.25, "the arm places it", NOTHING),
             Scene(32.25, "the arm picks the same part again", TOOL),
             Scene(37.25, "the arm places it", NOTHING),
-            Scene(42.25, "the arm picks a 0.35 kg part, and the task says so", PART, declared=True),
-            Scene(46.0, "the part is dropped", NOTHING),
+            Scene(42.25, "the arm picks a 0.35 kg gear, and the task says so", PART, "gear"),
+            Scene(46.0, "the gear is dropped", NOTHING),
         ),
         work_from=22.0,
     ),

@@ -123,5 +123,10 @@ class Supervisor:
 def _prepare_child() -> None:
     # Ctrl-C reaches the whole process group, and would break into a node's imports.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    tie_to_parent()
+
+
+def tie_to_parent() -> None:
+    """Have the calling process told to end when its parent does, however that ends."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

@@ -23,7 +23,7 @@ from std_srvs.srv import Trigger
 from simgap_ros.model.load import load_arm
 from simgap_ros.nodes import topics
 from simgap_ros.nodes.conversions import stamp
-from simgap_ros.nodes.supervisor import NodeSpec
+from simgap_ros.nodes.supervisor import NodeSpec, tie_to_parent
 from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.synthetic import synthetic_samples
@@ -66,6 +66,7 @@ class Process:
                 stderr=err,
                 env={**os.environ, **(environment or {})},
                 start_new_session=True,
+                preexec_fn=tie_to_parent,
             )
 
     @property
@@ -249,6 +250,11 @@ class Station:
                 publisher.publish(next(messages))
             self.sent += count
         self.await_status(partial(_has_taken, self.sent, wait_for_fits))
+
+    def trickle(self, samples):
+        """Keep the stream alive, slowly, while the test waits for other things."""
+        messages = joint_states(samples, self.arm.joint_names)
+        self.node.create_timer(0.05, lambda: self._publisher.publish(next(messages)))
 
     def call(self, name, kind=Trigger, **request):
         client = self.node.create_client(kind, f"simgap/{name}")

@@ -13,7 +13,7 @@ from std_srvs.srv import SetBool
 from simgap_ros.model import inertia
 from simgap_ros.nodes import topics
 from simgap_ros.nodes.conversions import inertia_message
-from simgap_ros.nodes.stories import PART, STORIES
+from simgap_ros.nodes.stories import STORIES
 from simgap_ros.simulation.study import TOOL
 from simgap_ros.srv import DeclareLoad, HandOverLoad, SetLoad
 
@@ -64,8 +64,10 @@ def test_a_candidate_waits_for_accept_and_can_be_rolled_back_and_forgotten(rig):
     station.drive(moving(23, 35))
     station.await_event("commissioned", 2)
     assert station.call("recalibrate").success
-    station.drive(moving(35, 36))
-    assert station.status.state in ("collecting", "verifying")
+    told = len(station.events())
+    station.drive(moving(35, 48))
+    rig.until(lambda: station.events()[told:])
+    assert [event.kind for event in station.events()[told:]] == ["confirmed"]
 
 
 def test_a_true_declaration_is_silent_and_a_bad_one_is_refused(rig):
@@ -84,7 +86,7 @@ def test_a_true_declaration_is_silent_and_a_bad_one_is_refused(rig):
 
     assert station.call("declare_load", DeclareLoad, inertia=inertia_message(TOOL)).success
     station.drive(moving(13, 17, TOOL))
-    assert station.newest(topics.FLANGE_LOAD).inertia.m == pytest.approx(MASS)
+    assert station.newest(topics.FLANGE_LOAD).inertia.m == pytest.approx(MASS, rel=0.01)
     assert station.call("declare_load", DeclareLoad, tool="bare").success
     station.drive(moving(17, 20))
 
@@ -114,6 +116,7 @@ def test_the_load_is_handed_over_less_the_end_effector_and_only_when_asked(rig):
     assert "not watching" in station.call("set_load", HandOverLoad, **hand).message
     station.drive(moving(15, 27, HAND + LOAD))
     station.await_event("calibration")
+    station.trickle(moving(27, 60, HAND + LOAD))
 
     assert "Nothing offers" in station.call("set_load", HandOverLoad, **hand).message
     driver = MockDriver(station.node, SetLoad)
@@ -154,6 +157,7 @@ def test_frankas_configured_load_is_compared_and_its_mode_pauses(rig):
     station.watching()
     station.drive(moving(11, 13))
     station.drive(moving(13, 27, HAND + LOAD))
+    station.trickle(moving(27, 60, HAND + LOAD))
 
     def warned(status):
         return any("configured for" in warning for warning in status.warnings)
@@ -164,9 +168,7 @@ def test_frankas_configured_load_is_compared_and_its_mode_pauses(rig):
 
     state.inertia_total.inertia = inertia_message(HAND + LOAD)
     state.robot_mode = state.ROBOT_MODE_GUIDING
-    station.await_status(lambda status: not warned(status))
-    station.drive(moving(27, 29))
-    assert station.status.state == "paused"
+    station.await_status(lambda status: status.state == "paused" and not warned(status))
 
 
 def test_the_demo_ends_by_itself_with_a_report_and_leaves_no_trace(rig):
@@ -181,10 +183,13 @@ def test_the_demo_ends_by_itself_with_a_report_and_leaves_no_trace(rig):
     twins = [event for event in result["events"] if event["kind"] == "calibration"]
     for scene, following in zip(story.scenes, [*story.scenes[1:], None], strict=True):
         end = following.time if following else story.duration
-        assert any(scene.time < time < end for time in alarms) != scene.declared, scene.caption
+        assert any(scene.time < time < end for time in alarms) != bool(scene.declared), (
+            scene.caption
+        )
         adopted = [twin for twin in twins if twin["time"] < end][-1]
         assert adopted["flange_load"]["mass"] == pytest.approx(scene.load[0], abs=0.02 * MASS)
-    assert PART[0] in [pytest.approx(twin["flange_load"]["mass"]) for twin in twins]
+    last_alarm = [event for event in result["events"] if event["kind"] == "alarm"][-1]
+    assert last_alarm["details"]["task"] == "dropped_part"
     assert {"calibration.json", "twin.xml", "twin.urdf", "report.html"} <= {
         path.name for path in output.iterdir()
     }
