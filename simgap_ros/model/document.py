@@ -35,10 +35,14 @@ class Document:
 
 
 def read_text(path: Path) -> str:
-    """A model file's text, in whichever encoding an editor has saved it."""
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     check_size(len(content))
+    return decode(content)
+
+
+def decode(content: bytes) -> str:
+    """A file's text, in whichever encoding an editor has saved it."""
     if content[:2] in (b"\xff\xfe", b"\xfe\xff"):
         return content.decode("utf-16", errors="replace")
     try:

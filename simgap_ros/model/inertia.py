@@ -6,6 +6,8 @@ about the frame's origin. Such vectors add, and torque is linear in them. A pose
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -61,7 +63,16 @@ def transform(body: Array, pose: Array) -> Array:
 
 def transform_matrix(pose: Array) -> Array:
     """`transform` as a 10×10 matrix, which also moves covariances."""
-    return np.column_stack([transform(unit, pose) for unit in np.eye(10)])
+    moved = pose @ _unit_pseudo_inertias() @ pose.T
+    tensors = np.einsum("uii->u", moved[:, :3, :3])[:, None, None] * np.eye(3) - moved[:, :3, :3]
+    return np.vstack(
+        [moved[:, 3, 3], moved[:, :3, 3].T, tensors[:, _TENSOR_ROWS, _TENSOR_COLUMNS].T]
+    )
+
+
+@cache
+def _unit_pseudo_inertias() -> Array:
+    return np.array([pseudo_inertia(unit) for unit in np.eye(10)])
 
 
 def _origin_tensor(body: Array) -> Array:

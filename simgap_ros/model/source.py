@@ -12,6 +12,7 @@ from simgap_ros.model.document import parse
 from simgap_ros.model.tree import Tree
 from simgap_ros.model.urdf import read_urdf
 
+MAX_BODIES = 2000
 _EXPAND = "Expand it with its arguments (xacro FILE name:=value > arm.urdf), and give that URDF."
 
 
@@ -35,6 +36,10 @@ def make_source(text: str, path: Path | None = None) -> Source:
 def tree_of(source: Source) -> Tree:
     """The source's bodies. The result is shared: do not change it."""
     root = parse(source.text).root
+    if len(root.findall("link") or root.findall("worldbody//body")) > MAX_BODIES:
+        raise ModelError(
+            f"The model has more than {MAX_BODIES} bodies.", "Give a model of the arm alone."
+        )
     if source.format == "urdf":
         return read_urdf(root)
     from simgap_ros.model.mjcf import read_mjcf

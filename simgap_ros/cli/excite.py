@@ -1,0 +1,169 @@
+"""simgap excite: design a motion. It is written to files, and never sent to the arm."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from simgap_ros.calibration.excitation import DECISIVE, Design, design_motion
+from simgap_ros.calibration.excitation_files import SLOW_FACTOR, table_text, trajectory_text
+from simgap_ros.calibration.excitation_limits import MotionLimits
+from simgap_ros.calibration.excitation_search import EVALUATIONS
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.cli.options import RobotChoice, json_option, robot_options
+from simgap_ros.cli.output import print_json, progress_bar, warn
+from simgap_ros.errors import InputError
+from simgap_ros.model.arm import Arm
+from simgap_ros.store.atomic import write_together
+from simgap_ros.store.files import load_calibration
+
+_DEFAULTS = MotionLimits()
+_PURPOSES = {
+    "commissioning": "commissions the arm",
+    "ties": "separates the tied supports",
+    "payload": "measures the payload",
+}
+_UNCHECKED = (
+    "Only the box is checked: not the arm against itself, its tool or cables, nor anything inside "
+    "the box. Move the arm to the start, and play the slow file first, with a hand on the stop."
+)
+
+
+def _limit(name: str, description: str) -> Any:
+    default = getattr(_DEFAULTS, name)
+    return click.option(f"--max-{name}", default=default, show_default=True, help=description)
+
+
+@click.command()
+@robot_options
+@click.option(
+    "--calibration",
+    "directory",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Separate its tied supports, or else measure its payload better.",
+)
+@click.option(
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="The table (.csv). The JointTrajectory goes beside it, as .yaml and .slow.yaml.",
+)
+@click.option("--duration", default=20.0, show_default=True, help="In s.")
+@click.option("--start", metavar="Q1,…,QN", help="The first and last pose, in rad. Default: home.")
+@click.option(
+    "--box",
+    type=float,
+    nargs=6,
+    metavar="X Y Z X Y Z",
+    help="The least and the greatest corner, in m in the model's frame. Default: above z = 0.",
+)
+@click.option(
+    "--clearance",
+    default=_DEFAULTS.clearance,
+    show_default=True,
+    help="How far, in m, links and tool reach beyond the line through the joints.",
+)
+@_limit("swing", "In rad, to each side of the start.")
+@_limit("speed", "In rad/s.")
+@_limit("acceleration", "In rad/s².")
+@_limit("jerk", "In rad/s³.")
+@_limit("torque", "In N m; never above 80 % of the model's limits.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@json_option
+def command(
+    robot: RobotChoice,
+    directory: Path | None,
+    output: Path,
+    duration: float,
+    start: str | None,
+    box: tuple[float, ...] | None,
+    seed: int,
+    as_json: bool,
+    **figures: float,
+) -> None:
+    """Design a motion from rest to rest that teaches the most within its limits."""
+    arm, calibration = _arm_and_calibration(robot, directory)
+    named = {name.removeprefix("max_"): value for name, value in figures.items()}
+    limits = MotionLimits(box=box or _DEFAULTS.box, **named)
+    pose = arm.home if start is None else _pose(start)
+    warnings = [*arm.warnings]
+    if not box:
+        limits = _above_floor(arm, limits)
+        warnings.append("No --box is given, so no wall or ceiling is checked.")
+    with progress_bar("designing", EVALUATIONS, "step") as bar:
+        design = design_motion(arm, limits, duration, pose, calibration, seed, bar.update)
+    files = _write(output, arm, design)
+    warn(warnings)
+    if as_json:
+        about = {
+            "purpose": design.purpose,
+            "duration": duration,
+            "start": pose,
+            "gain": design.gain,
+        }
+        ties = [asdict(tie) for tie in design.ties]
+        print_json(about | files | {"ties": ties, "warnings": [*warnings, _UNCHECKED]})
+    else:
+        click.echo("\n".join(map(click.wrap_text, _told(design, files))))
+
+
+def _arm_and_calibration(
+    robot: RobotChoice, directory: Path | None
+) -> tuple[Arm, Calibration | None]:
+    if directory is None:
+        return robot.load(), None
+    calibration = load_calibration(directory, None if robot.robot is None else robot.load())
+    return calibration.twin.arm, calibration
+
+
+def _pose(text: str) -> Any:
+    try:
+        return np.array([float(word) for word in text.strip("[]() ").replace(",", " ").split()])
+    except ValueError:
+        raise InputError(
+            f"The start '{text}' is not a pose.", "Give angles as 0,0.5,-1.2,…."
+        ) from None
+
+
+def _above_floor(arm: Arm, limits: MotionLimits) -> MotionLimits:
+    """The plane of the base is a floor, unless the first joint itself is too close to it."""
+    height = arm.links[0].placement[2, 3] - limits.clearance
+    return replace(limits, box=(*limits.box[:2], 0.0, *limits.box[3:])) if height > 0.0 else limits
+
+
+def _write(output: Path, arm: Arm, design: Design) -> dict[str, str]:
+    as_yaml = output.suffix in (".yaml", ".yml")
+    table = output.with_suffix(".csv") if as_yaml else output
+    trajectory = output if as_yaml else output.with_suffix(".yaml")
+    slow = output.with_suffix(".slow.yaml")
+    write_together(
+        {
+            table: table_text(design.motion),
+            trajectory: trajectory_text(design.motion, arm.joint_names),
+            slow: trajectory_text(design.motion, arm.joint_names, SLOW_FACTOR),
+        }
+    )
+    return {"table": str(table), "trajectory": str(trajectory), "slow_trajectory": str(slow)}
+
+
+def _told(design: Design, files: dict[str, str]) -> Iterator[str]:
+    yield (
+        f"Wrote {', '.join(files.values())}: {design.motion.duration:g} s of motion that "
+        f"{_PURPOSES[design.purpose]}, {design.gain:.1f} times as sharply as a random one."
+    )
+    yield f"It starts and ends at {np.round(design.motion.start, 4).tolist()}."
+    for tie in design.ties:
+        rival = ", ".join(tie.support) or "no change"
+        if not tie.separable:
+            yield f"No motion of this length tells the twin from {rival}. Use a known inertia."
+        else:
+            short = "" if tie.separation > DECISIVE else " Allow more time or wider limits."
+            yield f"Against {rival}: about {tie.separation:.1f} standard deviations.{short}"
+    yield _UNCHECKED
