@@ -22,7 +22,7 @@ _OWN_TOPICS = (topics.DESCRIPTION, *topics.OUTPUTS)
 _NO_INPUTS = ("/clock", "/parameter_events", "/diagnostics_agg", topics.FIT_ANSWER)
 
 
-class Recorder(Node):  # type: ignore[misc]
+class Recorder(Node):
     def __init__(self) -> None:
         super().__init__("simgap_recorder")
         folder = declare(self, "bag", "", "A new folder; empty is simgap_<date and time>.")
