@@ -60,6 +60,7 @@ def command(
     stream = sys.stderr if as_json else sys.stdout
     with tempfile.TemporaryDirectory(prefix="simgap-demo-") as scratch:
         folder = prepare_output(output or Path(scratch))
+        (folder / RUN_FILE).unlink(missing_ok=True)  # an earlier run's must not pass for this one's
         click.echo(
             f"A simulated {arm.name} at 1 kHz, on this computer only, "
             f"in ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}.",

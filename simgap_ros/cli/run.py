@@ -66,8 +66,8 @@ def command(
     """
     refuse_foreign_rclpy()
     require("rclpy", "simgap_ros.msg")
-    if any(argument.startswith(("__node:=", "__name:=")) for argument in ros_arguments):
-        raise InputError("Several nodes cannot share one name.", "Use a namespace: -r __ns:=/name.")
+    if ros_arguments:
+        _check(ros_arguments)
     defaults = asdict(Settings())
     changed = {name: value for name, value in asdict(settings).items() if value != defaults[name]}
     monitor = NodeSpec("monitor", given(**asdict(robot), **options, **changed), essential=True)
@@ -76,3 +76,15 @@ def command(
     ) as run:
         run.wait()
     sys.exit(run.failure())
+
+
+def _check(ros_arguments: list[str]) -> None:
+    """Once here, or each of the nodes would complain."""
+    import rclpy  # not above, so that --help works without ROS
+
+    from simgap_ros.nodes.process import start_ros
+
+    if any(argument.startswith(("__node:=", "__name:=")) for argument in ros_arguments):
+        raise InputError("Several nodes cannot share one name.", "Use a namespace: -r __ns:=/name.")
+    start_ros(ros_arguments)
+    rclpy.shutdown()

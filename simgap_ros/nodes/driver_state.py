@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 from rclpy.node import Node
-from rclpy.serialization import deserialize_message
 
 from simgap_ros.arrays import Array
 from simgap_ros.errors import InstallError
 from simgap_ros.logs.messages import JOINT_STATE, STATE_TYPES, from_messages
 from simgap_ros.nodes import topics
 from simgap_ros.nodes.conversions import inertia_parameters
-from simgap_ros.nodes.graph import interface_type
+from simgap_ros.nodes.graph import interface_type, unpack
 from simgap_ros.nodes.inbox import Inbox
 from simgap_ros.signals.raw import RawSamples
 
 # These messages are large and come at 1 kHz, so only the newest is unpacked, once a row.
 _PERIOD = 0.05  # wall seconds
 _STALE = 2.0  # wall seconds, after which the last message no longer speaks for the driver
+_UNREADABLE = "The driver's mode and configured load cannot be read."
 
 
 class DriverState:
@@ -48,9 +48,8 @@ class DriverState:
         if self._inbox is None or now - self._heard < _PERIOD:
             return
         if taken := self._inbox.take():
-            self._latest = deserialize_message(taken[-1][0], self._inbox.message_type)
-            paused = from_messages([self._latest])[0].paused
-            self._paused, self._heard = paused is not None and bool(paused[0]), now
+            self._heard = now
+            self._read(taken[-1][0], self._inbox.message_type)
         elif now - self._heard > _STALE:
             self._latest, self._paused = None, False
 
@@ -69,6 +68,15 @@ class DriverState:
     def total_load(self) -> Array | None:
         return self._configured("inertia_total")
 
+    def _read(self, data: bytes, message_type: Any) -> None:
+        try:
+            (self._latest,) = unpack([data], message_type)
+        except InstallError as error:
+            self.warnings = (f"{_UNREADABLE} {error}",)
+            return
+        paused = from_messages([self._latest])[0].paused
+        self._paused = paused is not None and bool(paused[0])
+
     def _configured(self, field: str) -> Array | None:
         """In the flange frame, whatever the message's frame_id says."""
         stamped = getattr(self._latest, field, None)
@@ -78,4 +86,4 @@ class DriverState:
         try:
             self._inbox = Inbox(self._node, interface_type(type_name), topic, topics.NEWEST_ONLY)
         except InstallError as error:
-            self.warnings = (f"The driver's mode and load on {topic} cannot be read. {error}",)
+            self.warnings = (f"{_UNREADABLE} {error}",)

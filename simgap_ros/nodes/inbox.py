@@ -19,7 +19,7 @@ _SEQUENCE = "publication_sequence_number"
 Received = tuple[bytes, float]  # a message, and its time of arrival in s since 1970
 
 
-class _Gate(ReentrantCallbackGroup):
+class Gate(ReentrantCallbackGroup):
     """A callback group that the executor may serve only while it is open."""
 
     is_open = False
@@ -36,7 +36,7 @@ class Inbox:
         self._node = node
         self._queue: list[tuple[bytes, dict[str, Any]]] = []
         self._last: tuple[int | None, float] | None = None  # sequence number and arrival
-        self._gate = _Gate()
+        self._gate = Gate()
         # Callbacks are given a message's sequence number and arrival only since Iron.
         informed = hasattr(Subscription, "CallbackType")
         receive = self._receive if informed else lambda data: self._receive(data, {})

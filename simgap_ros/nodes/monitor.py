@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from dataclasses import replace
 
 from rclpy.node import Node
@@ -25,18 +26,20 @@ from simgap_ros.nodes.monitor_parameters import declare_monitor
 from simgap_ros.nodes.notices import Notices
 from simgap_ros.nodes.outputs import Outputs
 from simgap_ros.nodes.process import run_node
-from simgap_ros.nodes.source import JointSource
+from simgap_ros.nodes.source import SILENCE, JointSource
 from simgap_ros.nodes.transcript import Transcript
 from simgap_ros.nodes.watch import Watch
 from simgap_ros.signals.intake import Intake
+from simgap_ros.signals.raw import RawSamples
 from simgap_ros.store.driver_load import compare_load
 from simgap_ros.store.session import Session
 
 # In wall seconds.
-_DRAIN_PERIOD = 0.01  # a fifth of a row, which is what it can add to an alarm's delay
+_DRAIN_PERIOD = 0.02  # it adds to an alarm's delay, which must stay under a row's 0.05
 _STATUS_PERIOD = 0.2
 _CHORE_PERIOD = 1.0
 _FAST_STATUS = 0.3  # s of samples after which a status goes out anyway, in a fast replay
+_EARLY_BATCHES = 250  # kept while the model is still on its way
 
 
 class Monitor(Node):
@@ -59,7 +62,9 @@ class Monitor(Node):
         )
         offer_commands(self, self._execute)
         self.create_subscription(String, given.description_topic, self._describe, topics.LATCHED)
+        self._batches: deque[RawSamples] = deque(maxlen=_EARLY_BATCHES)
         self._status_due = self._chores_due = 0.0
+        self._started = time.monotonic()
 
     def step(self) -> float:
         eventful = self._drain()
@@ -89,7 +94,8 @@ class Monitor(Node):
         intake = Intake(arm, given.joints)
         session = Session(arm, given.settings, folder, given.baseline, self._request_fit)
         if folder is not None:
-            self.get_logger().info(f"The state of the {arm.name} is kept in {folder}.")
+            start = "It commissions first." if session.loop.adopted is None else "It has a twin."
+            self.get_logger().info(f"The {arm.name}'s state is kept in {folder}. {start}")
         return Watch(arm, intake, session, self._outputs, self._transcript, self._now)
 
     def _describe(self, message: String) -> None:
@@ -112,12 +118,12 @@ class Monitor(Node):
     def _drain(self) -> bool:
         """Feed what has arrived to the loop. True if that calls for a status at once."""
         self._driver.poll()
-        batches = self._source.take()
+        self._batches.extend(map(self._driver.with_mode, self._source.take()))
         if (watch := self._watch) is None:
             return False
         events = watch.events
-        for raw in batches:
-            watch.consume(self._driver.with_mode(raw))
+        while self._batches:
+            watch.consume(self._batches.popleft())
         return watch.events != events or watch.unreported > _FAST_STATUS
 
     def _execute(self, command: Command) -> str:
@@ -141,7 +147,7 @@ class Monitor(Node):
         watch = self._require_watch()
         self._drain()
         status, adopted = self._publish_status(), watch.loop.adopted
-        if adopted is None or status.state not in ("watching", "paused"):
+        if adopted is None or status.state != "watching":
             raise RefusedError(f"The monitor is not watching but {status.state}.", status.message)
         if not status.confirmed:
             raise RefusedError(
@@ -211,7 +217,7 @@ class Monitor(Node):
             watch.tell(watch.session.handle([]))
             arm, adopted = watch.arm, watch.loop.adopted
         total, self._load_warning = self._driver.total_load(), None
-        if adopted is not None and total is not None and status.state in ("watching", "paused"):
+        if adopted is not None and total is not None and status.state == "watching":
             self._load_warning = compare_load(adopted, total, self._given.settings)
         health = InputHealth(
             source.topic,
@@ -221,7 +227,8 @@ class Monitor(Node):
             warnings=tuple(self._input_warnings()),
         )
         self._diagnostics.publish(status, health, arm, adopted)
-        stuck = watch is None or watch.fault or source.absence()
+        no_model = watch is None and time.monotonic() - self._started > SILENCE
+        stuck = no_model or source.absence() or (watch is not None and watch.fault)
         self._notices.show([status.message, *status.warnings] if stuck else status.warnings)
 
     def _counts(self) -> tuple[int, int]:

@@ -19,7 +19,7 @@ from simgap_ros.settings import Settings
 from simgap_ros.store.state import default_folder
 
 THROW_AWAY = "none"
-FRANKA_SET_LOAD = "service_server/set_load"
+_SET_LOAD = "service_server/set_load"
 _STATE_TOPICS = ("franka_robot_state_broadcaster/robot_state", "state", "lbr_state")
 
 
@@ -71,7 +71,11 @@ def declare_monitor(node: Node) -> MonitorParameters:
         "the drivers' own.",
     )
     set_load = _declare_name(
-        node, "set_load_service", FRANKA_SET_LOAD, "The driver's service that takes the load."
+        node,
+        "set_load_service",
+        "",
+        f"The driver's service for the load. Empty is `{_SET_LOAD}`, in the namespace "
+        "of the joint states.",
     )
     preset = load_preset(robot.robot) if robot.robot in PRESET_NAMES else None
     # In the root namespace, a monitor reaches into the one that its driver has by default.
@@ -96,7 +100,7 @@ def declare_monitor(node: Node) -> MonitorParameters:
         torque_topic=torque_topic,
         state_topics=(state_topic,) if state_topic else usual,
         description_topic=driver + topics.DESCRIPTION,
-        set_load_service=set_load or FRANKA_SET_LOAD,
+        set_load_service=set_load or f"{beside}/{_SET_LOAD}",
     )
 
 

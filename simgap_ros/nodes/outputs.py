@@ -18,6 +18,7 @@ from simgap_ros.model.writeback import urdf_text
 from simgap_ros.monitoring.events import Event
 from simgap_ros.nodes import messages, topics
 from simgap_ros.nodes.conversions import stamp
+from simgap_ros.nodes.inbox import Gate
 
 _OF_THE_TWIN = (topics.INERTIAL_PARAMETERS, topics.LEAKAGE, topics.PAYLOAD, topics.FLANGE_LOAD)
 
@@ -83,7 +84,8 @@ class Outputs:
 
     def _advertise(self, name: str) -> Any:
         message_type, qos = topics.OUTPUTS[name]
-        return self._node.create_publisher(message_type, name, qos)
+        # Each publisher brings handlers of QoS events, which the executor would poll at every wake.
+        return self._node.create_publisher(message_type, name, qos, callback_group=Gate())
 
     def _send(self, name: str, message: Any) -> None:
         self._publishers[name].publish(message)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
-from rclpy.serialization import deserialize_message
 
 from simgap_ros.errors import InputError, InstallError
 from simgap_ros.logs.cdr import JointStateDecoder
 from simgap_ros.logs.messages import JOINT_STATE, STATE_TYPES, from_messages
 from simgap_ros.nodes import topics
-from simgap_ros.nodes.graph import interface_type
+from simgap_ros.nodes.graph import interface_type, unpack
 from simgap_ros.nodes.inbox import Inbox
 from simgap_ros.nodes.pairing import SLOP, Pairing
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
@@ -52,7 +52,7 @@ class JointSource:
         self._behind = -math.inf  # when the monitor last was
         self._lag = 0.0
         self._lost_before = 0
-        self._refusal = ""
+        self._refusal = self._misread = ""
         self._choice = _Choice(self._candidates[0])
         self._feed = self._subscribe(self._choice)
 
@@ -79,16 +79,14 @@ class JointSource:
         if not taken:
             self._silence += waited
             return []
-        self._heard, self._silence = True, 0.0
         self._note_lag(time.time() - taken[0][1], full=len(taken) >= topics.STREAM_DEPTH)
-        messages: list[Any] = [message for message, _ in taken]
-        received = [round(arrival * NANOSECONDS) for _, arrival in taken]
-        if isinstance(self._feed, Inbox):
-            plain = self._choice.type_name == JOINT_STATE
-            if plain and (decoded := self._decoder.decode(messages, received)) is not None:
-                return decoded
-            messages = [deserialize_message(data, self._feed.message_type) for data in messages]
-        return from_messages(messages, received)
+        try:
+            batches, self._misread = self._decode(taken), ""
+        except InstallError as error:
+            self._silence, self._misread = SILENCE, str(error)
+            return []
+        self._heard, self._silence = True, 0.0
+        return batches
 
     def review(self) -> None:
         """Look at the graph, and subscribe anew if its publishers call for that."""
@@ -108,8 +106,8 @@ class JointSource:
         """Why nothing is arriving, once that has gone on for a while."""
         if self._silence < SILENCE:
             return None
-        if self._refusal:
-            return self._refusal
+        if self._refusal or self._misread:
+            return self._refusal or self._misread
         if isinstance(self._feed, Pairing) and self._feed.never_pairs:
             return (
                 f"The stamps on {self.topic} and {self._torque_topic} are never within "
@@ -140,6 +138,16 @@ class JointSource:
         if self.lost:
             warnings.append("Samples were lost between the driver and the monitor; see `dropped`.")
         return warnings
+
+    def _decode(self, taken: Sequence[tuple[Any, float]]) -> list[RawSamples]:
+        messages = [message for message, _ in taken]
+        received = [round(arrival * NANOSECONDS) for _, arrival in taken]
+        if isinstance(self._feed, Inbox):
+            plain = self._choice.type_name == JOINT_STATE
+            if plain and (decoded := self._decoder.decode(messages, received)) is not None:
+                return decoded
+            messages = unpack(messages, self._feed.message_type)
+        return from_messages(messages, received)
 
     def _note_lag(self, lag: float, full: bool) -> None:
         """One long step, such as commissioning, is no overload if the next one catches up."""

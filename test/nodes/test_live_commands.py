@@ -210,6 +210,7 @@ def test_ctrl_c_ends_the_demo_while_it_starts(rig):
     [
         (["--robot", "nonesuch"], "nonesuch"),
         (["--robot", "fr3", "--ros-args", "-p", "grace_time:=-3"], "grace_time"),
+        (["--robot", "fr3", "--ros-args", "-p", "oops"], "oops"),
     ],
 )
 def test_run_refuses_unusable_input_with_one_message(rig, arguments, named):

@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from rclpy.parameter import Parameter
-from rclpy.serialization import deserialize_message
-from std_msgs.msg import Int32
+from rclpy.serialization import deserialize_message, serialize_message
+from std_msgs.msg import Empty, Float64, Float64MultiArray, Int32
 
 from simgap_ros.errors import InputError, InstallError
 from simgap_ros.model import inertia
 from simgap_ros.model.preset import PRESET_NAMES
 from simgap_ros.nodes import topics
 from simgap_ros.nodes.conversions import inertia_message, inertia_parameters
+from simgap_ros.nodes.graph import unpack
 from simgap_ros.nodes.inbox import Inbox
 from simgap_ros.nodes.install_check import refuse_foreign_rclpy
 from simgap_ros.nodes.isolation import isolated_environment
@@ -81,9 +82,17 @@ def test_a_preset_points_at_its_drivers_fast_topic(rig, namespace, values, expec
     assert given(rig, namespace, **values).joint_topics[0] == expected
 
 
-def test_the_drivers_state_is_sought_beside_its_joint_states(rig):
-    found = given(rig, topic="/NS_1/franka/joint_states").state_topics
-    assert "/NS_1/franka_robot_state_broadcaster/robot_state" in found
+def test_the_drivers_state_and_service_are_those_beside_its_joint_states(rig):
+    parameters = given(rig, topic="/NS_1/franka/joint_states")
+    assert "/NS_1/franka_robot_state_broadcaster/robot_state" in parameters.state_topics
+    assert parameters.set_load_service == "/NS_1/service_server/set_load"
+
+
+@pytest.mark.parametrize("sent", [Empty(), Float64MultiArray(data=[0.0] * 9)], ids=["less", "more"])
+def test_a_message_of_another_layout_is_refused_and_not_misread(sent):
+    assert unpack([serialize_message(Float64(data=2.0))], Float64)[0].data == 2.0
+    with pytest.raises(InstallError, match="layout"):
+        unpack([serialize_message(sent)], Float64)
 
 
 @pytest.mark.parametrize("preset", PRESET_NAMES)
