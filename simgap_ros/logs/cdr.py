@@ -21,6 +21,7 @@ from simgap_ros.signals.raw import MOST_JOINTS, NANOSECONDS, RawSamples
 _Bytes = NDArray[np.uint8]
 _BYTE_ORDERS = {b"\x00\x01": "<", b"\x00\x00": ">"}
 _HEADER = 4  # bytes of encapsulation, from whose end fields are aligned
+_LONGEST_TAIL = 31  # bytes; rclpy pads to 8, and adds up to 8 for each empty array
 _CACHED_LAYOUTS = 8
 
 
@@ -119,7 +120,7 @@ def _parse(message: bytes) -> _Layout:
         raise ValueError("too many joints")
     names = tuple(cursor.string() for _ in range(count))
     position, _, effort = (cursor.doubles(count) for _ in range(3))
-    if not 0 <= len(message) - cursor.offset < 8:
+    if len(message) - cursor.offset > _LONGEST_TAIL:
         raise ValueError("the message does not end with the efforts")
     fixed = np.array(cursor.fixed)
     pattern = np.frombuffer(message, np.uint8)[fixed]

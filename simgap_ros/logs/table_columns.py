@@ -90,6 +90,10 @@ def read_header(cells: Sequence[str], quantity: str | None = None) -> Columns:
     return Columns(time, halves[0] if halves else None, paused, joints)
 
 
+def _is_name(cell: str) -> bool:
+    return not re.fullmatch(r"[-+.,;|\s\deE]*", cell)
+
+
 def _words(cell: str) -> tuple[list[str], str]:
     """The lower-case words and numbers of a heading, and its unit."""
     bracketed = _BRACKETED.search(cell.lower())
@@ -121,7 +125,7 @@ def _joint_column(
 ) -> tuple[str, str] | None:
     named = [word for word in words if word in QUANTITIES]
     if not named:
-        return (default, _BRACKETED.sub("", cell).strip()) if default and words else None
+        return (default, _BRACKETED.sub("", cell).strip()) if default and _is_name(cell) else None
     quantity = "current" if unit in ("a", "ma") else QUANTITIES[named[-1]]
     rest = [word for word in words if word != named[-1] and word not in _FILLERS]
     if _COMMANDED & set(rest):

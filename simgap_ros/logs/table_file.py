@@ -126,7 +126,7 @@ class TableFile:
                 while cells and not cells[-1]:
                     cells.pop()
                 columns = read_header(cells, self._quantity)
-                score = self._score(columns)
+                score = sum(len(columns.of(held)) for held in ("position", "torque", "current"))
                 if score > MOST_JOINTS:
                     raise LogError(
                         f"{self.path} has more than {MOST_JOINTS} joint columns.",
@@ -150,11 +150,6 @@ class TableFile:
         if len(units) == len(self.header) and not re.search(r"\d|nan", text, re.IGNORECASE):
             headings = [f"{name} [{unit}]" for name, unit in zip(self.header, units, strict=True)]
             self.header_line, self.columns = number, read_header(headings, self._quantity)
-
-    def _score(self, columns: Columns) -> int:
-        if self._quantity is None:
-            return sum(len(columns.of(held)) for held in ("position", "torque", "current"))
-        return sum(not re.fullmatch(r"[-+.,\deE]+", name) for name in columns.of(self._quantity))
 
     def _rows(self) -> Iterator[_Line]:
         for number, text in self._lines():

@@ -8,13 +8,13 @@ from simgap_ros.arrays import Array
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.regressor import regressor
 from simgap_ros.signals.conditioning import Conditioning
-from simgap_ros.signals.resampler import GRID_PERIOD, Resampler
+from simgap_ros.signals.resampler import GRID_PERIOD, Bins, Resampler
 from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows, no_rows
 from simgap_ros.signals.samples import Samples
 from simgap_ros.signals.series import LONGEST_STEP
 
 STILL_SPEED = 0.06  # rad/s; below about this, friction may take any value up to its breakaway
-_BATCH = 4000  # samples handled at once, which bounds the working memory
+_BATCH = 4.0  # s handled at once, which bounds the working memory
 _STRIDE = round(ROW_PERIOD / GRID_PERIOD)
 
 
@@ -43,6 +43,7 @@ class RowBuilder:
         self._segment = segment - 1
         self._run: _Run | None = None
         self._latest = -np.inf
+        self._empty = no_rows(arm.joints)
 
     def push(self, samples: Samples) -> Rows:
         if samples.paused is not None and samples.paused.any():
@@ -54,17 +55,27 @@ class RowBuilder:
                 else:
                     parts.append(self.push(samples[start:end]))
             return self._joined(parts)
-        broken = np.diff(samples.time, prepend=self._latest) > LONGEST_STEP
+        time = samples.time
+        if not len(time):
+            return self._empty
+        if (
+            self._run is not None
+            and samples.jump is None
+            and time[-1] - self._latest <= LONGEST_STEP
+        ):
+            self._latest = time[-1]
+            return self._run.push(samples)
+        broken = np.diff(time, prepend=self._latest) > LONGEST_STEP
         if samples.jump is not None:
             broken |= samples.jump
-        starts = sorted({*range(0, len(samples), _BATCH), *np.flatnonzero(broken)})
+        starts = np.flatnonzero(broken | (np.diff(time // _BATCH, prepend=np.nan) != 0.0))
         parts = []
-        for start, end in zip(starts, [*starts[1:], len(samples)], strict=False):
+        for start, end in zip(starts, [*starts[1:], len(time)], strict=True):
             if self._run is None or broken[start]:
                 self._segment += 1
                 self._run = _Run(self._arm, self._conditioning, self._segment)
             parts.append(self._run.push(samples[start:end]))
-            self._latest = samples.time[end - 1]
+        self._latest = time[-1]
         return self._joined(parts)
 
     def interrupt(self) -> None:
@@ -72,7 +83,7 @@ class RowBuilder:
         self._run = None
 
     def _joined(self, parts: list[Rows]) -> Rows:
-        return parts[0] if len(parts) == 1 else join_rows([no_rows(self._arm.joints), *parts])
+        return parts[0] if len(parts) == 1 else join_rows([self._empty, *parts])
 
 
 def build_rows(arm: Arm, samples: Samples, conditioning: Conditioning | None = None) -> Rows:
@@ -92,10 +103,22 @@ class _Run:
         self._smoother = _Windows(len(_SMOOTH), stride=1)
         self._averager = _Windows(len(_AVERAGE), stride=_STRIDE)
         self._empty = no_rows(arm.joints)
+        self._waiting: list[tuple[Array, Array, Array]] = []
+        self._due = -np.inf
 
     def push(self, samples: Samples) -> Rows:
+        """A live stream's small batches wait until they can complete a row, which costs less."""
         position = samples.position * self._conditioning.position_scale
-        bins = self._resampler.push(samples.time, position, samples.torque)
+        self._waiting.append((samples.time.copy(), position, samples.torque.copy()))
+        if samples.time[-1] < self._due:
+            return self._empty
+        waiting, self._waiting = self._waiting, []
+        bins = self._resampler.push(*map(np.concatenate, zip(*waiting, strict=True)))
+        rows = self._filter(bins)
+        self._due = self._resampler.due(self._smoother.missing + self._averager.missing - 1)
+        return rows
+
+    def _filter(self, bins: Bins) -> Rows:
         cells = bins.first + np.arange(len(bins.ready), dtype=float)
         cells, ready, position, torque = self._smoother.push(
             cells, bins.ready, bins.position, bins.torque
@@ -129,6 +152,11 @@ class _Windows:
     def __init__(self, length: int, stride: int) -> None:
         self._length, self._stride = length, stride
         self._held: list[Array] = []
+
+    @property
+    def missing(self) -> int:
+        """How many more values complete the next window."""
+        return self._length - (len(self._held[0]) if self._held else 0)
 
     def push(self, *streams: Array) -> list[Array]:
         joined = list(streams)

@@ -20,7 +20,7 @@ from simgap_ros.signals.torque_side import torque_side_warnings
 
 DEGREE = np.pi / 180.0
 _BEYOND_LIMITS = 0.5  # rad
-_POOR_FIT = 0.12  # of a joint's torque scale, left over by a fit of everything
+_POOR_FIT = 0.08  # of a joint's torque scale, left over by a fit of everything
 _NOISE_FREE = 1e-6  # N m; no real sensor agrees with a model so well
 
 
@@ -126,7 +126,7 @@ def _check_life(samples: Samples, probe: Probe) -> list[str]:
 
 def _check_fit(probe: Probe) -> list[str]:
     poor = probe.ask([], probe.torque - probe.rigid_torque).misfit > _POOR_FIT * probe.scales
-    if not poor.any():
+    if not (poor.any() and probe.moves):
         return []
     return [
         f"The torque of {_joints(poor)} fits no arm like the model. Check --robot, the order and "

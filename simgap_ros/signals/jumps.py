@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections import deque
 
 from simgap_ros.signals.series import LONGEST_STEP
 
@@ -31,52 +30,45 @@ class JumpFinder:
     def __init__(self) -> None:
         self.jumps = 0
         self.holes = 0
-        self._queue: deque[tuple[float, float, float]] = deque()  # time, step and chord
-        self._speeds = (0.0, 0.0)  # of the two steps before the queue
-        self._time = -math.inf
+        self._waiting: tuple[list[float], list[float]] = ([], [])  # times and chords
+        self._time = -math.inf  # of the latest sample that has its verdict
+        self._speeds = (math.nan, math.nan)  # of the two steps up to it
         self._mean_step = 0.0
         self._peak, self._peak_time = 0.0, -math.inf
 
     def push(self, times: list[float], chords: list[float], final: bool = False) -> list[bool]:
         """The verdicts on the oldest samples that have none yet."""
-        queue, verdicts = self._queue, []
-        for time, chord in zip(times, chords, strict=True):
-            queue.append((time, time - self._time, chord))
-            self._time = time
-        while queue:
-            time, step, chord = queue[0]
-            jump = False
+        times, chords = self._waiting[0] + times, self._waiting[1] + chords
+        latest, (earlier, speed), mean_step = self._time, self._speeds, self._mean_step
+        verdicts = [False] * len(times)
+        for index, time in enumerate(times):
+            step, chord = time - latest, chords[index]
             if step > LONGEST_STEP:
-                self._speeds = (math.nan, math.nan)
-                queue.popleft()
-                verdicts.append(False)
+                latest, earlier, speed = time, math.nan, math.nan
                 continue
-            if (
-                step > _LONGEST_CHORD
-                and step > _HOLE * (self._mean_step or step)
-                and chord > _HOLE_CHORD
-            ):
+            if step > _LONGEST_CHORD and step > _HOLE * (mean_step or step) and chord > _HOLE_CHORD:
                 self.holes += 1
-                jump = True
-            elif abs(chord - self._speeds[1] * step) > _SMALLEST:
-                if len(queue) <= _AHEAD and not final:
+                verdicts[index] = True
+            elif abs(chord - speed * step) > _SMALLEST or chord > _HUGE:
+                ahead = range(index + 1, min(index + 1 + _AHEAD, len(times)))
+                if len(ahead) < _AHEAD and not final:
+                    del verdicts[index:]
                     break
-                jump = self._stands_out(time, step, chord)
-            self._mean_step += (step - self._mean_step) / (_MEMORY if self._mean_step else 1)
-            self._speeds = (self._speeds[1], chord / step)
-            queue.popleft()
-            verdicts.append(jump)
+                later = [chords[k] / (times[k] - times[k - 1]) for k in ahead]
+                verdicts[index] = self._stands_out(time, step, chord, [earlier, speed, *later])
+            mean_step = mean_step + (step - mean_step) / _MEMORY if mean_step else step
+            latest, earlier, speed = time, speed, chord / step
+        self._time, self._speeds, self._mean_step = latest, (earlier, speed), mean_step
+        self._waiting = times[len(verdicts) :], chords[len(verdicts) :]
         return verdicts
 
-    def _stands_out(self, time: float, step: float, chord: float) -> bool:
-        ahead = [self._queue[index] for index in range(min(len(self._queue), _AHEAD + 1))]
-        speeds = [*self._speeds, *(moved / took for _, took, moved in ahead)]
-        expected = statistics.median(speed for speed in speeds if not math.isnan(speed)) * step
+    def _stands_out(self, time: float, step: float, chord: float, around: list[float]) -> bool:
+        speeds = [speed for speed in around if not math.isnan(speed)]
+        expected = statistics.median([*speeds, chord / step]) * step
         misfit = abs(chord - expected)
         recent = self._peak * math.exp((self._peak_time - time) / _FORGETTING)
         # At either end of a run the median is one-sided, and takes acceleration for a jump.
-        centred = len(ahead) > _AHEAD and not math.isnan(sum(speeds))
-        jump = centred and misfit > max(_SMALLEST, _STANDS_OUT * recent)
+        jump = len(speeds) == 2 * _AHEAD and misfit > max(_SMALLEST, _STANDS_OUT * recent)
         jump = jump or misfit > _HUGE + 10.0 * expected
         if misfit > recent:
             self._peak, self._peak_time = misfit, time

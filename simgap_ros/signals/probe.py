@@ -46,7 +46,7 @@ class Answer:
     covariance: Array
     coefficients: Array  # the changes to the model that go with it
     deviations: Array  # and their standard deviations
-    misfit: Array  # (joints,) N m RMS
+    misfit: Array  # (joints,) N m, the median size of what is left, which ignores contacts
 
     @property
     def deviation(self) -> Array:
@@ -142,7 +142,7 @@ class Probe:
             left_out -= left_out.mean(axis=0)
             spread = spread + left_out.T @ left_out
         deviations = np.sqrt(np.abs(np.diag(covariance)[asked:])) * prior
-        misfit = np.sqrt((residual**2).mean(axis=0))
+        misfit = np.median(np.abs(residual), axis=0)
         return Answer(solution[:asked], spread, solution[asked:] * prior, deviations, misfit)
 
     def _memory(self, residual: Array) -> Array:

@@ -33,6 +33,10 @@ class Resampler:
         self._held: tuple[Array, Array, Array] | None = None
         self._next = 0
 
+    def due(self, cells: int) -> float:
+        """A time just before that of the first sample that can complete so many more cells."""
+        return (self._next + cells - 1e-3) * GRID_PERIOD + max(self._delay, 0.0)
+
     def push(self, time: Array, position: Array, torque: Array) -> Bins:
         early, late = min(self._delay, 0.0), max(self._delay, 0.0)
         if self._held is None:

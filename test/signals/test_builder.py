@@ -50,3 +50,22 @@ def test_a_known_sign_and_delay_are_undone():
     flipped = replace(samples, torque=-samples.torque)
     rows = build_rows(ARM, flipped, Conditioning(torque_sign=-1, torque_delay=0.04))
     assert np.abs(rows.residual(ARM.nominal)).max() < 0.01
+
+
+@pytest.mark.parametrize("delay", [0.0, 0.013, -0.02])
+def test_a_row_comes_with_the_sample_that_completes_it(delay):
+    samples = exact_samples(np.arange(0, 1, 0.002))
+    builder, count = RowBuilder(ARM, Conditioning(torque_delay=delay)), 0
+    for index, time in enumerate(samples.time):
+        rows = builder.push(samples[index : index + 1])
+        assert (rows.ready == time).all()
+        count += len(rows)
+    assert count == len(build_rows(ARM, samples, Conditioning(torque_delay=delay))) > 15
+
+
+def test_nothing_is_filtered_across_a_jump():
+    samples = exact_samples(np.arange(0, 2, 0.002))
+    turned = samples.position + 2.0 * np.pi * (samples.time >= 1.0)[:, None]
+    rows = build_rows(ARM, replace(samples, position=turned, jump=samples.time == 1.0))
+    assert set(rows.segment) == {0, 1}
+    assert np.abs(rows.residual(ARM.nominal)).max() < 0.01

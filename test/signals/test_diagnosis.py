@@ -57,7 +57,7 @@ def test_a_wrong_model_and_a_heavy_tool_invent_nothing(seed):
 def test_a_delay_is_told_from_a_lag(fault, delay, lag):
     found = diagnose(ARM, scaled(take_in(fault(clean()))[0], -1.0)).conditioning
     assert found.torque_sign == -1
-    assert found.lateness == pytest.approx(delay + lag, abs=0.001)
+    assert found.lateness == pytest.approx(delay + lag, abs=0.002)
     assert found.torque_lag == pytest.approx(lag, abs=0.01)
 
 

@@ -1,0 +1,242 @@
+import shutil
+import sqlite3
+from contextlib import closing, suppress
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from log_cases import (
+    ARM,
+    DEFINITIONS,
+    EPOCH,
+    FRANKA,
+    LBR,
+    assert_same,
+    data_file,
+    joint_state,
+    read,
+    run,
+    states,
+    store,
+    text,
+    write_bag,
+)
+
+from simgap_ros.errors import InputError, LogError
+from simgap_ros.logs.driver_settings import driver_warnings
+from simgap_ros.logs.open import open_log
+
+KINDS = [
+    ("MCAP", None),
+    ("MCAP", "STORAGE"),
+    ("MCAP", "FILE"),
+    ("MCAP", "MESSAGE"),
+    ("SQLITE3", None),
+    ("SQLITE3", "FILE"),
+    ("SQLITE3", "MESSAGE"),
+    ("ROS1", None),
+    ("ROS1", "BZ2"),
+    ("ROS1", "LZ4"),
+]
+
+
+def as_from_humble(bag):
+    with closing(sqlite3.connect(data_file(bag))) as database:
+        database.executescript("DROP TABLE message_definitions")
+    return bag
+
+
+@pytest.mark.parametrize(("storage", "compression"), KINDS)
+def test_every_kind_of_bag_gives_its_samples_and_its_model(tmp_path, storage, compression):
+    ros1 = storage == "ROS1"
+    records = states(ros1=ros1) + text("/robot_description", ARM.source.text, ros1)
+    bag = write_bag(
+        tmp_path / "run.bag" if ros1 else tmp_path / "run", records, storage, compression
+    )
+    for path in (bag, data_file(bag)):
+        samples, log = read(path)
+        assert_same(samples, run())
+        assert (log.count, log.progress, log.warnings) == (300, 1.0, ())
+        assert log.description == ARM.source.text
+
+
+@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
+def test_a_split_bag_without_metadata_is_read_in_numerical_order(tmp_path, storage):
+    records, folder = states(), tmp_path / "run"
+    folder.mkdir()
+    for index in range(12):
+        part = data_file(write_bag(tmp_path / str(index), records[25 * index :][:25], storage))
+        part.rename(folder / f"run_{index}{part.suffix}")
+    (folder / f"run_12{part.suffix}").touch()
+    samples, log = read(folder)
+    assert_same(samples, run())
+    assert "run_12" in log.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("storage", "compression"), [kind for kind in KINDS if kind[1] in (None, "FILE", "STORAGE")]
+)
+def test_a_bag_cut_off_by_a_crash_gives_what_it_holds(tmp_path, storage, compression):
+    records = states(samples=run(20.0), ros1=storage == "ROS1")
+    file = data_file(write_bag(tmp_path / "run.bag", records, storage, compression))
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 4 // 5])
+    samples, log = read(file)
+    assert 1000 < len(samples) < 2000
+    assert_same(samples, run(20.0)[: len(samples)])
+    assert "cut off" in log.warnings[0]
+
+
+def test_messages_that_a_crash_left_in_the_journal_are_read(tmp_path):
+    file = data_file(write_bag(tmp_path / "run", states(), "SQLITE3"))
+    (tmp_path / "crashed").mkdir()
+    with closing(sqlite3.connect(file, isolation_level=None)) as database:
+        rows = database.execute("SELECT * FROM messages").fetchall()
+        database.executescript("DELETE FROM messages; PRAGMA journal_mode = WAL")
+        database.executemany("INSERT INTO messages VALUES (?, ?, ?, ?)", rows[:100])
+        for end in ("", "-wal"):
+            shutil.copy(f"{file}{end}", tmp_path / "crashed")
+    before = {path: path.read_bytes() for path in (tmp_path / "crashed").iterdir()}
+    assert_same(read(tmp_path / "crashed")[0], run()[:100])
+    assert before == {path: path.read_bytes() for path in (tmp_path / "crashed").iterdir()}
+
+
+@pytest.mark.parametrize(("storage", "compression"), KINDS)
+def test_damage_anywhere_gives_samples_or_a_message(tmp_path, storage, compression):
+    records = states(ros1=storage == "ROS1")[:30]
+    file = data_file(write_bag(tmp_path / "run.bag", records, storage, compression))
+    whole, rng = np.frombuffer(file.read_bytes(), np.uint8), np.random.default_rng(0)
+    for attempt in range(25):
+        damaged = whole.copy()
+        damaged[rng.choice(np.flatnonzero(whole), 3)] = rng.integers(256, size=3)
+        file.write_bytes(damaged[: rng.integers(len(whole)) if attempt % 2 else None].tobytes())
+        with suppress(InputError):
+            samples, _ = read(file)
+            assert (np.diff(samples.time) > 0.0).all() and np.isfinite(samples.torque).all()
+
+
+def test_a_humble_bag_with_unknown_types_is_read(tmp_path):
+    widget = [("/widget", EPOCH, store().types["acme_msgs/msg/Widget"](3))]
+    bag = write_bag(tmp_path / "run", states() + widget + franka_states(), "SQLITE3")
+    samples, log = read(as_from_humble(bag))
+    assert_same(samples, run())
+    assert any("not installed" in note for note in log.notes)
+
+
+def test_the_measured_fast_topic_is_chosen_and_the_reasons_given(tmp_path):
+    records = states("/franka/joint_states") + states("/joint_states")[::4]
+    records += states("/broadcaster/desired_joint_states", gain=0.1) + states("/planned", gain=0.0)
+    records += [("/gripper", EPOCH, joint_state(EPOCH, ["finger"], [0.0], [1.0]))]
+    bag = write_bag(tmp_path / "run", records)
+    samples, log = read(bag)
+    assert_same(samples, run())
+    assert log.notes[0].startswith("Read /franka/joint_states")
+    for reason in ("lacks the arm's joints", "no measurement", "no effort", "fewer messages"):
+        assert reason in log.notes[0]
+    assert "only 25 Hz" in read(bag, topic="joint_states")[1].warnings[0]
+    with pytest.raises(LogError, match="one of .*/franka/joint_states"):
+        read(bag, topic="/nothing")
+
+
+def test_two_arms_need_a_topic_and_each_has_its_own_model(tmp_path):
+    other = replace(run(), position=run().position + 0.5)
+    records = states("/a/joint_states") + states("/b/joint_states", other)
+    records += text("/a/robot_description", "a") + text("/b/robot_description", "b")
+    bag = write_bag(tmp_path / "run", records + text("/b/simgap/robot_description", "ours"))
+    with pytest.raises(LogError, match="--topic"):
+        read(bag)
+    samples, log = read(bag, topic="/b/joint_states")
+    assert_same(samples, other)
+    assert log.description == "b"
+
+
+def test_one_topic_may_carry_a_gripper_another_arm_and_changing_orders(tmp_path):
+    records, rng = states(), np.random.default_rng(0)
+    for _, _, message in records[::3]:
+        order = rng.permutation(7)
+        message.name = [message.name[index] for index in order]
+        message.position, message.effort = message.position[order], message.effort[order]
+    others = states(samples=run(seed=6), names=[f"lbr_A{k}" for k in range(1, 8)])
+    others += [(t, at, joint_state(at, ["finger"], [0.0], [])) for t, at, _ in records]
+    samples, log = read(write_bag(tmp_path / "run", others + records))
+    assert_same(samples, run())
+    assert log.count == 300
+
+
+def test_a_start_and_an_end_keep_the_logs_own_time(tmp_path):
+    bag = write_bag(tmp_path / "run", states())
+    samples, log = read(bag, start=0.995, end=1.995)
+    assert_same(samples, run()[100:200])
+    assert log.count == 100
+    with pytest.raises(LogError, match="lasts 3.0 s"):
+        read(bag, start=5.0)
+
+
+@pytest.mark.parametrize("rate", [None, 100.0])
+def test_messages_without_stamps_are_timed_by_their_receipt_or_a_rate(tmp_path, rate):
+    records = states()
+    for _, _, message in records:
+        message.header.stamp.sec = message.header.stamp.nanosec = 0
+    assert_same(read(write_bag(tmp_path / "run", records), rate=rate)[0], run())
+
+
+def franka_states():
+    kind = store().types[FRANKA]
+    return [
+        ("/robot_state", at, kind(state.header, state, state, 0.0, 3 if index < 50 else 2))
+        for index, (_, at, state) in enumerate(states())
+    ]
+
+
+def lbr_states():
+    kind = store().types[LBR]
+    return [
+        ("/lbr/state", at, kind(2, m.position, m.effort, int(k < 50), at % 10**9, at // 10**9))
+        for k, (_, at, m) in enumerate(states())
+    ]
+
+
+@pytest.mark.parametrize("records", [franka_states, lbr_states])
+def test_a_drivers_own_state_is_read_with_its_mode(tmp_path, monkeypatch, records):
+    embedded = write_bag(tmp_path / "new", records() + states(names=[f"q{k}" for k in range(7)]))
+    humble = as_from_humble(write_bag(tmp_path / "old", records(), "SQLITE3"))
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path))
+    with pytest.raises(LogError, match="Source the workspace"):
+        read(humble)
+    for name, definition in DEFINITIONS.items():
+        (tmp_path / "share" / name).parent.mkdir(parents=True)
+        (tmp_path / "share" / f"{name}.msg").write_text(definition)
+    for bag in (embedded, humble):
+        samples, _ = read(bag)
+        assert_same(samples, run())
+        np.testing.assert_array_equal(samples.paused, np.arange(300) < 50)
+
+
+@pytest.mark.parametrize(
+    ("hardware", "words"),
+    [
+        ('<param name="open_loop">True</param>', "commanded positions"),
+        ('<param name="measured_torque_tau">0.1</param>', "100 ms"),
+        ('<param name="measured_torque_cutoff_frequency">10</param>', "16 ms"),
+        ("<plugin>mock_components/GenericSystem</plugin>", "mock hardware"),
+    ],
+)
+def test_the_drivers_settings_in_the_description_are_warned_of(tmp_path, hardware, words):
+    urdf = f"<robot><ros2_control><hardware>{hardware}</hardware></ros2_control></robot>"
+    _, log = read(write_bag(tmp_path / "run", states() + text("/robot_description", urdf)))
+    assert [words in warning for warning in log.warnings] == [True]
+    assert driver_warnings(ARM.source.text) == driver_warnings("not xml") == []
+
+
+def test_what_is_no_usable_bag_is_named(tmp_path):
+    with pytest.raises(LogError, match="no file or folder"):
+        open_log(tmp_path / "missing")
+    with pytest.raises(LogError, match="holds no bag"):
+        open_log(tmp_path)
+    with pytest.raises(LogError, match="no joint states, only /chatter"):
+        open_log(write_bag(tmp_path / "talk", text("/chatter", "hello")))
+    for name in ("a.mcap", "b.mcap"):
+        (tmp_path / name).write_bytes(b"junk")
+    with pytest.raises(LogError, match="no messages"):
+        open_log(tmp_path / "a.mcap")
+    with pytest.raises(LogError, match="several recordings: a, b"):
+        open_log(tmp_path)
