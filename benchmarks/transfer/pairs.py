@@ -66,9 +66,9 @@ def score(real: Array, twin: Array, repeats: int, seed: int) -> PairScore:
         covered += low <= real.mean() <= high
     picks = rng.integers(len(real), size=(_VARIANCE_REPEATS, TWIN_RUNS), dtype=np.int16)
     unit, unpaired = twin / twin.std(), TWIN_RUNS - PAIRS
-    paired, twin_means = picks[:, :PAIRS], unit[picks[:, PAIRS:]].mean(axis=1)
+    first, twin_means = picks[:, :PAIRS], unit[picks[:, PAIRS:]].mean(axis=1)
     means, _ = controlled_mean(
-        real[paired], unit[paired], twin_means, 1.0 / unpaired, unpaired / TWIN_RUNS
+        real[first], unit[first], twin_means, 1.0 / unpaired, unpaired / TWIN_RUNS
     )
     correlation = float(np.corrcoef(real, twin)[0, 1])
     return PairScore(

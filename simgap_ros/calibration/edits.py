@@ -21,6 +21,7 @@ from simgap_ros.model.nullspace import null_space
 from simgap_ros.model.probes import torque_size
 
 _ROUNDING = 1e-5  # of a unit vector; a model's rounded angles blur its null space to about 1e-7
+_FIT_ERROR = 0.01  # N m; a link that is invalid by less was fitted so, and has leaked nothing
 # An inertia to subtract may exceed the twin's by a measurement's error, but by no more.
 _TOLERATED_TORQUE = 0.05  # N m
 _TOLERATED_SHARE = 0.05  # of the edit's own torque
@@ -80,7 +81,8 @@ def set_friction(arm: Arm, joint: str, coulomb: float, viscous: float) -> Edit:
 
 def combined(arm: Arm, edits: Sequence[Edit]) -> Edit:
     """The edits, one after the other, as one."""
-    kept, constant = np.ones(arm.layout.size, dtype=bool), np.zeros(arm.layout.size)
+    kept = np.ones(arm.layout.size, dtype=bool)
+    constant: Array = np.zeros(arm.layout.size)
     for edit in edits:
         kept, constant = kept & edit.kept, edit(constant)
     return Edit(", then ".join(edit.description for edit in edits), "", kept, constant)
@@ -97,7 +99,7 @@ def edited_coefficients(arm: Arm, coefficients: Array, edits: Sequence[Edit]) ->
     """The edited twin, shifted along the null space where a link would otherwise be invalid."""
     edit = combined(arm, edits)
     wanted = edit(coefficients)
-    valid = valid_equivalent(arm, wanted)
+    valid = valid_equivalent(arm, wanted, _FIT_ERROR)
     miss, effect = torque_size(arm, valid - wanted), torque_size(arm, wanted - coefficients)
     if miss > max(_TOLERATED_TORQUE, _TOLERATED_SHARE * effect):
         raise InputError(

@@ -15,18 +15,20 @@ from simgap_ros.model.probes import probe_gram, torque_size
 _SHIFT_PRICE = 0.02  # N m per kg
 _LINK_SIZE = 0.2  # m; prices first and second moments like the masses that would cause them
 _ROUNDS = 3  # each starts from the last, which takes the price's pull out of the torques
-_LOCAL_ENOUGH = 1e-3  # N m; if mending the invalid links alone costs less, no other is touched
 
 
-def valid_equivalent(arm: Arm, coefficients: Array) -> Array:
-    """A valid twin near these coefficients, with their torques or else the nearest possible."""
+def valid_equivalent(arm: Arm, coefficients: Array, tolerance: float) -> Array:
+    """A valid twin near these coefficients, with their torques or else the nearest possible.
+
+    If mending the invalid links alone costs less than `tolerance` (N m RMS), no other is touched.
+    """
     links = tuple(f"link{number}" for number in range(1, arm.joints + 1))
     groups = arm.layout.groups
     invalid = tuple(name for name in links if not inertia.is_valid(coefficients[groups[name]]))
     if not invalid:
         return coefficients
     local = _nearest(arm, coefficients, invalid)
-    if torque_size(arm, local - coefficients) < _LOCAL_ENOUGH:
+    if torque_size(arm, local - coefficients) < tolerance:
         return local
     return _nearest(arm, coefficients, links)
 
@@ -36,7 +38,7 @@ def _nearest(arm: Arm, coefficients: Array, links: tuple[str, ...]) -> Array:
     per_link = _SHIFT_PRICE / _LINK_SIZE ** np.repeat([0, 1, 2], [1, 3, 6])
     price = np.tile(per_link, len(links)) ** 2
     gram = probe_gram(arm)[np.ix_(columns, columns)] + np.diag(price)
-    step = np.zeros(len(columns))
+    step: Array = np.zeros(len(columns))
     for _ in range(_ROUNDS):
         step = solve_valid(arm, coefficients, gram, price * step, columns)
     shifted = coefficients.copy()

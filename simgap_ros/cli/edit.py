@@ -83,7 +83,12 @@ def command(
         raise InputError("No edit is given.", "Pass --clear, --remove-tool or another: see --help.")
     edited = edit_calibration(calibration, steps)
     write_results(output, edited.calibration)
-    write_calibration_report(output / "report.html", edited.calibration, certified=edited.certified)
+    write_calibration_report(
+        output / "report.html",
+        edited.calibration,
+        certified=edited.certified,
+        edits=_step_lines(edited),
+    )
     if as_json:
         print_json(calibration_json(edited.calibration) | _json(edited))
     else:
@@ -106,11 +111,16 @@ def _json(edited: Edited) -> dict[str, object]:
     }
 
 
-def _told(edited: Edited) -> str:
-    lines = [
+def _step_lines(edited: Edited) -> list[str]:
+    return [
         f"{step.description}: the {step.quantity} changes by {step.change:+.3f} {step.unit} "
         f"(leakage {step.leakage[0]:+.3f} to {step.leakage[1]:+.3f})."
         for step in edited.steps
     ]
+
+
+def _told(edited: Edited) -> str:
     load = f"The flange now carries {edited.calibration.flange_load.mass:.3f} kg."
-    return "\n".join(map(click.wrap_text, [*lines, *edited.calibration.notes[1:], load]))
+    return "\n".join(
+        map(click.wrap_text, [*_step_lines(edited), *edited.calibration.notes[1:], load])
+    )

@@ -93,7 +93,7 @@ def _write_out_inertias(root: Element) -> None:
 
 def _shaped_by_meshes(root: Element, missing_only: bool) -> set[str]:
     """The bodies whose inertia changes with the size of the meshes' stand-ins."""
-    if root.find("asset/mesh[@file]") is None:
+    if not mjcf_files.stand_in(deepcopy(root), missing_only):
         return set()
     small, large = (_compile(root, missing_only, mjcf_files.STAND_IN_SIZE * k) for k in (1, 2))
     differs = np.any(small.body_inertia != large.body_inertia, axis=1)

@@ -11,11 +11,13 @@ from simgap_ros.arrays import Array
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.friction import plain_friction
+from simgap_ros.model.probes import probe_regressor
 from simgap_ros.model.shares import share_link, solid
 from simgap_ros.model.source import tree_of
 from simgap_ros.model.tree import Body, bodies_by_name, walk
 
-Origin = Literal["measured", "model"]
+Origin = Literal["measured", "inferred", "model"]
+_UNSEEN = 1e-6  # N m for each unit of a coefficient
 _UNCHANGED = 1e-12  # in SI units; a field that moves less keeps the user's own digits
 
 
@@ -60,15 +62,25 @@ def loadable(body: Body) -> Array:
 
 
 def field_origins(arm: Arm, coefficients: Array) -> dict[str, dict[str, Origin]]:
-    """For each group, which of the fields that a file holds are measured and which the model's."""
+    """Where each field of each link and joint comes from.
+
+    A field is "inferred" when it differs from the model although no torque depends on it.
+    """
     origins = {}
-    drives = _drives(arm, coefficients)
+    drives, seen = (
+        _drives(arm, coefficients),
+        np.abs(probe_regressor(arm)).max(axis=(0, 1)) > _UNSEEN,
+    )
     for index, link in enumerate(arm.links):
-        new, old = coefficients[arm.layout.link(index)], link.inertia
+        part = arm.layout.link(index)
+        new, old, terms = (
+            _fields(coefficients[part]),
+            _fields(link.inertia),
+            np.split(seen[part], [1, 4]),
+        )
         origins[f"link{index + 1}"] = {
-            "mass": _origin(_differ(new[0], old[0])),
-            "com": _origin(_differ(inertia.centre_of_mass(new), inertia.centre_of_mass(old))),
-            "inertia": _origin(_differ(inertia.central_tensor(new), inertia.central_tensor(old))),
+            name: _origin(_differ(new[name], old[name]), bool(visible.any()))
+            for name, visible in zip(new, terms, strict=True)
         }
         origins[f"joint{index + 1}"] = {
             name: _origin(name in drives.get(link.name, {}))
@@ -104,15 +116,23 @@ def labels(arm: Arm, coefficients: Array) -> dict[str, str]:
 
 
 def _label(origins: dict[str, Origin]) -> str:
-    measured, kept = (
-        ", ".join(name for name in origins if origins[name] == origin) or "nothing"
-        for origin in ("measured", "model")
+    headings = {"measured": "measured", "inferred": "inferred", "model": "from the model"}
+    return "; ".join(
+        f"{heading}: {', '.join(names)}"
+        for origin, heading in headings.items()
+        if (names := [name for name in origins if origins[name] == origin])
     )
-    return f"measured: {measured}; from the model: {kept}"
 
 
-def _origin(measured: bool) -> Origin:
-    return "measured" if measured else "model"
+def _fields(body: Array) -> dict[str, Array]:
+    centre, tensor = inertia.centre_of_mass(body), inertia.central_tensor(body)
+    return {"mass": body[:1], "com": centre, "inertia": tensor}
+
+
+def _origin(changed: bool, visible: bool = True) -> Origin:
+    if not changed:
+        return "model"
+    return "measured" if visible else "inferred"
 
 
 def _differ(new: Array | float, old: Array | float) -> bool:

@@ -37,7 +37,7 @@ def share(total: Array, guesses: list[Array]) -> list[Array]:
     whole = np.sum(parts, axis=0)
     inner = np.sum([_spread(part) for part in parts], axis=0)
     room = _spread(total) - (_spread(whole) - inner)
-    outer = np.eye(3)
+    outer: Array = np.eye(3)
     if np.linalg.eigvalsh(room)[0] >= 0.0:
         stretch = _transport(inner, room)
     else:

@@ -62,7 +62,7 @@ class Tree:
 
 def walk(top: Body, skip: Body | None = None) -> list[tuple[Body, Array]]:
     """`top` and its descendants, each with its pose in `top`'s frame, with all joints locked."""
-    found = [(top, np.eye(4))]
+    found: list[tuple[Body, Array]] = [(top, np.eye(4))]
     for body, body_pose in found:
         found += [(child, body_pose @ child.pose) for child in body.children if child is not skip]
     return found

@@ -37,7 +37,7 @@ def read_urdf(robot: Element) -> Tree:
         parent.children.append(child)
     if len(roots) != 1 or len(walk(*roots.values())) != len(bodies):
         raise ModelError(f"The URDF's links do not form one tree (roots: {list(roots)}).", _REMEDY)
-    return Tree(robot.get("name", "robot"), *roots.values())
+    return Tree(robot.get("name", "robot"), roots.popitem()[1])
 
 
 def origin(element: Element) -> Array:

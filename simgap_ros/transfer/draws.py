@@ -6,7 +6,7 @@ Gaussian's own metric. The move then runs along the directions that the data har
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,7 +30,9 @@ KEPT_SHARE = 0.5  # of each link's own mass distribution, so that none is drawn 
 @dataclass(frozen=True, eq=False)
 class DrawnTwin:
     coefficients: Array
-    drive_factors: dict[str, Array]  # on the model's `DRIVE_FIELDS`, where torques never saw them
+    drive_factors: Mapping[
+        str, Array
+    ]  # on the model's `DRIVE_FIELDS`, where torques never saw them
     sensor_offset: Array  # (joints,) N m, for one run; no model file can hold it
 
 
@@ -120,8 +122,8 @@ def _drawn_columns(arm: Arm) -> Indices:
     columns = np.arange(layout.size)
     if arm.torque == "link":
         return columns[layout.links]
-    parts = [layout.links, layout.term("coulomb"), layout.term("viscous"), layout.armature]
-    return np.sort(np.concatenate([columns[part] for part in parts]))
+    friction = np.sort(np.concatenate([layout.term("coulomb"), layout.term("viscous")]))
+    return np.concatenate([columns[layout.links], friction, columns[layout.armature]])
 
 
 def _check(

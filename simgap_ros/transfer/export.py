@@ -18,6 +18,7 @@ from simgap_ros.model.probes import BRISK_ACCELERATION, BRISK_SPEED, probe_regre
 from simgap_ros.model.regressor import regressor
 from simgap_ros.model.revision import Revision
 from simgap_ros.model.source import make_source, tree_of
+from simgap_ros.model.tree import walk
 from simgap_ros.model.writeback import limit_notes
 from simgap_ros.store.atomic import atomic_write
 from simgap_ros.transfer.alignment import align
@@ -133,7 +134,8 @@ def _notes(target: Target, coefficients: Array) -> Iterator[str]:
 
 def _warnings(target: Target, revision: Revision, error: float) -> Iterator[str]:
     ours = {target.tool_body, *(link.name for link in target.arm.links)}
-    if changed := [name for name in revision.inertias if name not in ours]:
+    carried = {body.name for body, _ in walk(target.alignment.bodies[0])} - ours
+    if changed := [name for name in revision.inertias if name in carried]:
         yield (
             f"No valid arm has the calibrated torques with {', '.join(changed)} as the model has "
             "them, so their inertias changed too."

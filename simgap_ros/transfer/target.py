@@ -67,7 +67,7 @@ class Target:
     def with_room(self, coefficients: Array) -> Array | None:
         """A twin with the same torques whose last link can hold what is kept, if there is one."""
         arm = self.twin.arm
-        roomy = valid_equivalent(arm, coefficients - self.kept) + self.kept
+        roomy = valid_equivalent(arm, coefficients - self.kept, SAME_TORQUE / 10) + self.kept
         same = np.abs(probe_regressor(arm) @ (roomy - coefficients)).max() <= SAME_TORQUE / 2
         return roomy if same else None
 
@@ -77,7 +77,9 @@ class Target:
         whole = coefficients.copy()
         whole[last] += (not self.weighed) * self.gripper
         free, tool = whole[last] - self.attached, tool_scale * self.tool
-        parts = [free - tool, tool] if tool[0] >= _LIGHTEST_TOOL else [free, np.zeros(10)]
+        parts: list[Array] = (
+            [free - tool, tool] if tool[0] >= _LIGHTEST_TOOL else [free, np.zeros(10)]
+        )
         if parts[1].any() and parts[0][0] > 0.0 and inertia.is_valid(free):
             parts = share(free, parts)
         to_body = np.linalg.inv(link.body_pose) @ self.alignment.frames[-1]

@@ -142,7 +142,8 @@ def test_motor_side_friction_is_written_labelled_and_priced():
     assert arm_from_text(urdf_text(arm, coefficients)).links[3].drive.coulomb == 2.8
     origins = field_origins(arm, coefficients)
     assert origins["joint4"] == {"coulomb": "measured", "viscous": "measured", "armature": "model"}
-    assert origins["link1"] == {"mass": "measured", "com": "model", "inertia": "measured"}
+    assert origins["link1"] == {"mass": "inferred", "com": "model", "inertia": "measured"}
+    assert set(origins["link7"].values()) == {"measured"}
     notes = format_notes(arm, coefficients)
     assert any("quadratic" in note and "joint 6" in note for note in notes["mjcf"])
     assert any("armature" in note for note in notes["urdf"])
