@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from simgap_ros.arrays import Array
 from simgap_ros.calibration.twin import Nuisance, Twin
 from simgap_ros.findings.finding import EVIDENCE, Finding
 from simgap_ros.findings.scene import Scene
+from simgap_ros.findings.signature import on_joint
 from simgap_ros.findings.wording import worded
 
 # By kind: the coefficient, and the least that is worth naming, in N m.
@@ -14,7 +16,8 @@ _TERMS = {"sensor_bias": ("offset", 0.2), "stiction": ("stribeck", 0.15)}
 _MISFIT_AS_OFFSET = 0.5  # share of a baseline's misfit that a short stretch may show as constant
 
 
-def joint_terms(scene: Scene, twin: Twin, nuisance: Nuisance | None) -> list[Finding]:
+def joint_terms(scene: Scene, twin: Twin, nuisance: Nuisance | None) -> list[tuple[Finding, Array]]:
+    """Each finding with the torque that it accounts for, (rows, joints) in N m."""
     layout, fit = scene.arm.layout, scene.fit
     change, deviation = scene.correction(fit)
     findings = []
@@ -35,7 +38,10 @@ def joint_terms(scene: Scene, twin: Twin, nuisance: Nuisance | None) -> list[Fin
         evidence = 0.5 * (size - 0.5 * smallest) ** 2 / variance
         torque = size * np.sqrt(np.mean(columns**2, axis=0))
         findings += [
-            worded(kind, "", int(joint), change[at[joint]], evidence[joint], torque[joint])
+            (
+                worded(kind, "", int(joint), change[at[joint]], evidence[joint], torque[joint]),
+                on_joint(columns * change[at], joint)[..., 0],
+            )
             for joint in np.flatnonzero((size >= smallest) & (evidence > EVIDENCE) & scene.moved)
         ]
     return findings

@@ -55,8 +55,11 @@ class Fit:
 
         The fit can absorb the misfit of a joint that gravity loads, so one joint proves nothing.
         """
-        ratio = self.misfit / self.floor
-        return bool(ratio.max() <= _QUIET_JOINT and np.median(ratio) <= _QUIET_ARM)
+        return self.mostly_quiet and bool(np.all(self.misfit <= _QUIET_JOINT * self.floor))
+
+    @property
+    def mostly_quiet(self) -> bool:
+        return bool(np.median(self.misfit / self.floor) <= _QUIET_ARM)
 
 
 class Regression:

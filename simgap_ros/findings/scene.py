@@ -60,6 +60,16 @@ class Scene:
         """What neither the groups nor the named faults explain, (rows, joints) in N m."""
         return self.residual - self._columns @ fit.mean
 
+    def refit_leftover(self, residual: Array, counted: Mask) -> Array:
+        """What a least-squares refit of the coefficients on these rows leaves of a residual."""
+        columns = self._columns[..., : self._root.shape[1]]
+        scale = counted / np.sqrt(self.fit.noise.max(axis=1))
+        matrix = (columns * scale[..., None]).reshape(-1, columns.shape[2])
+        precision = matrix.T @ matrix + np.eye(columns.shape[2])
+        return residual - columns @ np.linalg.solve(
+            precision, matrix.T @ (residual * scale).ravel()
+        )
+
     def correction(self, fit: Fit) -> tuple[Array, Array]:
         """The fitted change of every coefficient, and its standard deviation."""
         own = slice(self._root.shape[1])

@@ -25,7 +25,7 @@ from simgap_ros.signals.samples import Samples
 _SMALLEST_EFFECT = 0.005  # N m RMS; less is below any torque sensor's resolution
 _SCREENED = 3.0  # evidence, with the noise held, at which a fault is worth a full fit
 _MISFIT_LEFT = 0.1  # share of a joint's slow misfit that may outlast a true fault's removal
-_ARM_MISFIT_LEFT = 0.8  # and of the whole arm's: no detail is named beside a large riddle
+_ARM_MISFIT_LEFT = 0.8  # of the whole arm's, while other faults remain on a few joints
 _SLACK = 1.5  # on the plausible sizes, for a rough estimate
 _SHADOW = 0.25  # of a rough fault's evidence, that a further fault needs in addition
 _FINALISTS = 3
@@ -120,10 +120,13 @@ def explain(
     named = _reestimated(scene, [match for match in taken if match.signature.kind != "delay"])
     findings += [*stage.timing, *(match.finding() for match in named)]
     rough = {each.joint for each in findings if each.kind in _ROUGH_KINDS}
-    findings += [each for each in joint_terms(scene, twin, nuisance) if each.joint not in rough]
+    terms = [pair for pair in joint_terms(scene, twin, nuisance) if pair[0].joint not in rough]
+    findings += [finding for finding, _ in terms]
     findings += [each for each in drive_limits(scene) if each.joint not in rough]
     findings.sort(key=lambda finding: -finding.evidence)
-    return Explanation(findings, scene, tuple((m.signature.kind, m.effect) for m in named))
+    effects = [(match.signature.kind, match.effect) for match in named]
+    effects += [(finding.kind, effect) for finding, effect in terms]
+    return Explanation(findings, scene, tuple(effects))
 
 
 def _next_fault(
@@ -177,7 +180,8 @@ def _accounts_for_misfit(match: _Match, before: Fit, after: Fit) -> bool:
     affected = power >= 0.25 * power.max()
     left = after.misfit + np.maximum(after.floor - before.floor, 0.0)
     removed = np.all((left < _MISFIT_LEFT * before.misfit)[affected])
-    return after.quiet or bool(removed and left.sum() < _ARM_MISFIT_LEFT * before.misfit.sum())
+    share = _ARM_MISFIT_LEFT if after.mostly_quiet else _MISFIT_LEFT
+    return after.quiet or bool(removed and left.sum() < share * before.misfit.sum())
 
 
 def _excluded(candidate: Signature, taken: list[_Match]) -> bool:

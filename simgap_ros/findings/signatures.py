@@ -14,8 +14,10 @@ from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.simulation.distortion import slew_limited
 from simgap_ros.simulation.dynamics import flange_jacobian
 
+SMALLEST_SHIFT = 0.004  # s; a driver's own sampling leaves up to half of that
 _DEADBAND_WIDTHS = (0.15, 0.3, 0.6, 1.2)  # N m
 _RAMP_SPREAD = 0.01  # of the steepest slope, by which the rows of one ramp may differ
+_FEWEST_BRAKING = 10  # rows
 _BRIEF_SHARE = 0.3  # of the rows
 _JUMP_MARGIN = 10  # rows on each side of a jump
 
@@ -35,7 +37,7 @@ def signatures(scene: Scene) -> list[Signature]:
 def _timing(scene: Scene) -> Iterator[Signature]:
     late = -scene.series.rate(scene.smooth_expected)
     for joint in (None, *range(scene.arm.joints)):
-        yield Signature("delay", joint, on_joint(late, joint), 0.03, (0.004, 0.5))
+        yield Signature("delay", joint, on_joint(late, joint), 0.03, (SMALLEST_SHIFT, 0.5))
 
 
 def _sensors(scene: Scene) -> Iterator[Signature]:
@@ -92,7 +94,11 @@ def _limits(scene: Scene) -> Iterator[Signature]:
 def _deadbands(scene: Scene) -> Iterator[Signature]:
     """A drive's makes the logged command larger than the load; a sensor's makes it smaller."""
     sharp, measured = scene.series.sign(scene.expected), scene.rows.torque
-    for joint in range(scene.arm.joints):
+    # Where the torque always has the sign of the speed, a deadband is just more friction.
+    braking = (sharp * scene.rows.velocity < 0.0) & (
+        scene.series.widened(scene.rows.stillness) < 0.1
+    )
+    for joint in map(int, np.flatnonzero(braking.sum(axis=0) >= _FEWEST_BRAKING)):
         yield Signature("deadband", joint, on_joint(sharp, joint), 0.5, (0.1, np.inf))
         for width in _DEADBAND_WIDTHS:
             swallowed = on_joint(np.clip(scene.expected / width, -1.0, 1.0), joint)
@@ -110,6 +116,6 @@ def _cables(scene: Scene) -> Iterator[Signature]:
         yield Signature("cable", joint, -on_joint(away, joint), 1.0, (0.1, np.inf), 1, form="joint")
     pull = -np.swapaxes(flange_jacobian(scene.arm, position), 1, 2)
     yield Signature("cable", None, pull, 5.0, (1.0, np.inf), form="flange")
-    # Along gravity it differs from a tool only by its lack of inertia, so it gets a test of its own.
+    # Along gravity it differs from a tool only by its lack of inertia, so it has its own test.
     down = scene.arm.gravity / (np.linalg.norm(scene.arm.gravity) or 1.0)
     yield Signature("cable", None, pull @ down[:, None], 5.0, (1.0, np.inf), form="flange")

@@ -65,7 +65,7 @@ _WORDS = {
     ),
     ("cable", "flange"): (
         "N",
-        "A steady force of {magnitude:.1f} N, without inertia, pulls at the flange: a cable or a hose.",
+        "A force of {magnitude:.1f} N without inertia pulls at the flange: a cable or a hose.",
     ),
 }
 

@@ -26,14 +26,15 @@ class Gains:
     damping: Array  # N m s/rad
 
 
-def study_gains(arm: Arm) -> Gains:
+def study_gains(arm: Arm, coefficients: Array | None = None) -> Gains:
     """The study's gains spread over the arm's joints, and lowered where they would be unstable."""
     along = np.linspace(0.0, len(_STUDY_STIFFNESS) - 1.0, arm.joints)
     stiffness = np.interp(along, np.arange(len(_STUDY_STIFFNESS)), _STUDY_STIFFNESS)
-    model = rigid_model(arm, arm.nominal)
+    coefficients = arm.nominal if coefficients is None else coefficients
+    model = rigid_model(arm, coefficients)
     poses = np.random.default_rng(0).uniform(-np.pi, np.pi, (_POSES, arm.joints))
     mobility = np.max([np.diag(np.linalg.pinv(mass_matrix(model, q))) for q in poses], axis=0)
-    rotors = Drives.whole(arm, arm.nominal, Drives.hidden(arm)).armature
+    rotors = Drives.whole(arm, coefficients, Drives.hidden(arm)).armature
     stable = (rotors + _STABLE_SHARE / mobility) * CONTROL_RATE
     damping = np.minimum(_DERIVATIVE_TIME * stiffness, stable)
     return Gains(damping / _DERIVATIVE_TIME, damping)
@@ -42,8 +43,8 @@ def study_gains(arm: Arm) -> Gains:
 class Controller:
     """torque = clip(drive(reference) − stiffness·position − damping·velocity)."""
 
-    def __init__(self, arm: Arm, gains: Gains | None = None) -> None:
-        self.gains = gains or study_gains(arm)
+    def __init__(self, arm: Arm) -> None:
+        self.gains = study_gains(arm)
         self.limit = arm.drives("torque_limit")
         drives = Drives.whole(arm, arm.nominal, Drives.hidden(arm))
         self._model = mujoco_model(arm, arm.nominal, drives, TWIN)

@@ -9,11 +9,12 @@ from simgap_ros.arrays import Array
 from simgap_ros.findings.finding import Finding
 
 Verdict = Literal["pass", "fail", "inconclusive"]
+BoundName = Literal["lipschitz", "stable_linear"]  # open loop and closed loop
 
 
 @dataclass(frozen=True)
 class Check:
-    """One RMS error against its tolerance. `low` and `high` are one-sided 95 % limits."""
+    """One RMS error against its tolerance. `high` is a 95 % limit; all `low`s hold together."""
 
     quantity: Literal["torque", "flange"]
     joint: int | None  # from 1; None for the flange
@@ -54,7 +55,7 @@ class Share:
 class Bound:
     """A bound on the flange error, in mm, against the time since a re-simulation began."""
 
-    name: Literal["lipschitz", "stable_linear"]  # open loop and closed loop
+    name: BoundName
     time: Array  # s
     bound: Array
     measured: Array  # the largest error of any re-simulation at that time

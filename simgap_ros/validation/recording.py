@@ -1,0 +1,90 @@
+"""One pass over a log: the torque error of all of it, and as many samples as can be kept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.errors import SignalError
+from simgap_ros.logs.loading import diagnose_log
+from simgap_ros.logs.log import Log
+from simgap_ros.model.arm import Arm
+from simgap_ros.signals.builder import RowBuilder
+from simgap_ros.signals.conditioning import Conditioning
+from simgap_ros.signals.samples import Samples, join_samples
+from simgap_ros.validation.torque_error import TorqueError
+
+STRETCH = 10.0  # s that stay together when a long log is thinned
+_MOST_STRETCHES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    samples: Samples  # all, or evenly spread stretches
+    conditioning: Conditioning
+    errors: tuple[TorqueError, ...]  # one for each set of coefficients
+    warnings: tuple[str, ...] = ()
+
+
+def read_recording(
+    log: Log,
+    arm: Arm,
+    candidates: Sequence[Array],
+    expected: Conditioning | None = None,
+    progress: Callable[[float], None] = lambda _: None,
+) -> Recording:
+    diagnosis = diagnose_log(log, arm, expected)
+
+    def batches() -> Iterable[Samples]:
+        for samples in log.samples(arm):
+            yield samples
+            progress(log.progress)
+
+    recording = record(batches(), arm, candidates, diagnosis.conditioning)
+    return replace(recording, warnings=(*log.warnings, *diagnosis.warnings, *recording.warnings))
+
+
+def record(
+    batches: Iterable[Samples], arm: Arm, candidates: Sequence[Array], conditioning: Conditioning
+) -> Recording:
+    """The recording of a stream whose conditioning is known."""
+    builder, kept, errors = RowBuilder(arm, conditioning), _Stretches(), []
+    for samples in batches:
+        kept.add(samples)
+        if len(rows := builder.push(samples)):
+            errors.append([TorqueError.of(arm, each, rows) for each in candidates])
+    if not errors:
+        raise SignalError(
+            "No unbroken stretch of samples is long enough to filter.",
+            "Give at least a second of samples at 10 Hz or faster.",
+        )
+    thinned = (
+        f"The torque error covers the whole log. The findings and the re-simulation use one in "
+        f"{kept.stride} stretches of {STRETCH:g} s; choose a part with --start and --end."
+    )
+    joined = tuple(TorqueError.joined(parts) for parts in zip(*errors, strict=True))
+    return Recording(kept.samples(), conditioning, joined, (thinned,) * (kept.stride > 1))
+
+
+class _Stretches:
+    """Keeps every stretch while they fit, then every second one, every fourth, and so on."""
+
+    def __init__(self) -> None:
+        self.stride = 1
+        self._numbers: dict[float, int] = {}
+        self._parts: list[tuple[int, Samples]] = []
+
+    def add(self, samples: Samples) -> None:
+        slots = np.floor(samples.time / STRETCH)
+        for slot in np.unique(slots):
+            number = self._numbers.setdefault(float(slot), len(self._numbers))
+            self._parts.append((number, samples[slots == slot]))
+        while len(self._numbers) > _MOST_STRETCHES * self.stride:
+            self.stride *= 2
+        self._parts = [part for part in self._parts if part[0] % self.stride == 0]
+
+    def samples(self) -> Samples:
+        return join_samples([samples for _, samples in self._parts])
