@@ -30,12 +30,11 @@ class Comparison:
     """A bar before and a bar after, for each joint, all on one scale."""
 
     rows: tuple[tuple[str, tuple[Bar, ...]], ...]
-    limit: float | None = None  # per cent
 
 
-def compare(before: Array | None, after: Array, limit: float | None = None) -> Comparison:
+def compare(before: Array | None, after: Array) -> Comparison:
     series = {"after": after} if before is None else {"before": before, "after": after}
-    values = np.concatenate([[limit or 0.0], *series.values()])
+    values = np.concatenate([[0.0], *series.values()])
     scale = 100 / (float(values[np.isfinite(values)].max()) or 1.0)
 
     def bar(style: str, value: float) -> Bar:
@@ -49,7 +48,7 @@ def compare(before: Array | None, after: Array, limit: float | None = None) -> C
         )
         for joint in range(len(after))
     )
-    return Comparison(rows, None if limit is None else round(scale * limit, 1))
+    return Comparison(rows)
 
 
 def compare_close_up(close_up: CloseUp | None) -> Comparison | None:

@@ -45,15 +45,12 @@ class ValidationSection:
 def validation_section(validation: Validation) -> ValidationSection:
     first, *rest = phrases.sentences(validation.summary)
     verdict, before = validation.verdict, validation.model_gap
-    tolerance = next((c.tolerance for c in validation.checks if c.quantity == "torque"), None)
     gaps = [validation.gap] if before is None else [before, validation.gap]
     return ValidationSection(
         Conclusion(_TONES[verdict], verdict.capitalize(), first),
         " ".join(rest),
         [_check_bar(check) for check in validation.checks],
-        compare(
-            None if before is None else before.torque_rms, validation.gap.torque_rms, tolerance
-        ),
+        compare(None if before is None else before.torque_rms, validation.gap.torque_rms),
         [(name, *(_errors(gap)[name] for gap in gaps)) for name in _errors(validation.gap)],
         _residuals(validation),
         [(bound, _bound_chart(bound), _horizons(bound)) for bound in validation.bounds],

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from headless_browser import Browser
 from report_cases import ARM, recorded, tool_change, trace, unchanged, with_tool
 
 from simgap_ros.calibration.sapc import calibrate
 from simgap_ros.calibration.twin import Twin
+from simgap_ros.cli.validate import command
 from simgap_ros.errors import StateError
+from simgap_ros.logs.table_writer import write_table
 from simgap_ros.model import inertia
 from simgap_ros.model.load import arm_from_text, load_arm
 from simgap_ros.monitoring.events import Event, Status
@@ -154,6 +157,26 @@ def test_names_from_users_files_stay_text(show):
 def test_a_run_that_never_started_on_an_arm_of_one_joint_says_so(show):
     page = show(html.write_run_report, arm_from_text(ONE_JOINT), recorded([], []), None)
     assert "before the arm was commissioned" in page.text("#conclusion")
+
+
+def test_a_failed_validation_shows_its_checks_findings_and_bounds(show, tmp_path):
+    samples = synthetic_samples(ARM, fourier_motion(ARM, 2), 6, rate=200.0)
+    samples.torque[:, 2] += 2.0
+    write_table(tmp_path / "log.csv", samples)
+
+    def validate(report):
+        options = ["--robot", "fr3", "--tolerance-nm", "0.5", "--output", str(report.parent)]
+        assert CliRunner().invoke(command, [str(tmp_path / "log.csv"), *options]).exit_code == 1
+
+    page = show(validate)
+    assert page.text(".verdict") == "Fail"
+    assert (
+        page.evaluate("document.querySelector('.state.fail').previousElementSibling.innerText")
+        == "Joint 3"
+    )
+    assert count(page, "#checks .state.pass") == ARM.joints - 1
+    assert "joint 3" in page.text("#findings")
+    assert count(page, "#bounds .chart") == 2
 
 
 def test_an_edit_opens_with_its_certificate(show):
