@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -29,6 +30,7 @@ _SLACK = 0.01  # m of spread that discretisation alone can cause
 _SURE = 2.5  # standard deviations
 _BLIND = 2.0  # times the smallest mass that matters
 _HEAVIEST = 100.0  # kg
+_CLEARANCE = 0.5  # s between a change of load and a suggested cut
 _LISTED = 5
 _KNOWN_INERTIA = (
     "To take the tool off this twin, subtract its known inertia (simgap edit --remove-tool) "
@@ -79,20 +81,29 @@ def report(calibration: Calibration, found: Circumstances, settings: Settings) -
     )
 
 
+def load_steps_in_words(screened: Screened) -> tuple[str, str]:
+    """Where the load changes, and where to cut."""
+    steps = _listed([_when(step.at) for step in screened.load_steps])
+    if len(screened.load_steps) == 1:  # several steps blur each other's sizes
+        steps += f", by about {screened.load_steps[0].mass:+.2g} kg"
+    first, last = screened.span
+    cut = f", as with --start {first.time + _CLEARANCE:.1f} --end {last.time - _CLEARANCE:.1f}."
+    if last.run:
+        cut = ": give each log alone, cut with --start and --end."
+    return f"The load changes within the data, at {steps}.", f"Use one load at a time{cut}"
+
+
+def contacts_note(screened: Screened) -> str:
+    times = _listed([_when(instant) for instant in screened.contacts])
+    return f"What looks like a contact is left out, at {times}."
+
+
 def _load_steps(screened: Screened) -> Iterator[_Remark]:
     if screened.load_steps:
-        steps = _listed(
-            [f"{step.mass:+.2f} kg at {_when(step.at)}" for step in screened.load_steps]
-        )
-        first, last = screened.span
+        cause, remedy = load_steps_in_words(screened)
+        first, last = map(_when, screened.span)
         yield _Remark(
-            f"The load changes within the data, by about {steps}. Only the part from "
-            f"{_when(first)} to {_when(last)} is fitted.",
-            f"Calibrate one load at a time, as with --start {first.time + 0.5:.1f} "
-            f"--end {last.time - 0.5:.1f}."
-            if first.run == last.run == 0
-            else "Calibrate one load at a time: give each log alone, cut with --start and --end.",
-            flags=True,
+            f"{cause} Only the part from {first} to {last} is fitted.", remedy, flags=True
         )
 
 
@@ -122,8 +133,8 @@ def _ties(calibration: Calibration, matters: float) -> Iterator[_Remark]:
             if differs
             else "The payload is the same either way."
         )
-        instead = f" in place of {_listed(ours)}" if ours else ""
-        other = f"A change in {_listed(theirs)}{instead}" if theirs else "Another twin"
+        instead = f" in place of {_groups(ours)}" if ours else ""
+        other = f"A change in {_groups(theirs)}{instead}" if theirs else "Another twin"
         note = f"{other} fits as well. {outcome}"
         last_two = [f"link{calibration.twin.arm.joints - back}" for back in (1, 0)]
         if [*theirs, *ours] == last_two:
@@ -144,7 +155,7 @@ def _shared(calibration: Calibration, matters: float) -> Iterator[_Remark]:
         count -= sum(shared_directions(arm, (name,)).shape[1] for name in pair)
         if count:
             yield _Remark(
-                f"No motion can tell {pair[0]} from {pair[1]} in {count} of their terms, so only "
+                f"No motion can tell {_groups(pair[:1])} from {_groups(pair[1:])} in {count} of their terms, so only "
                 "the sum of those is measured."
             )
     if arm.layout.last_link in rigid and len(rigid) > 1:
@@ -185,9 +196,10 @@ def _shape(calibration: Calibration, free_load: Array) -> Iterator[_Remark]:
 def _undetermined(calibration: Calibration) -> Iterator[_Remark]:
     hidden = calibration.payload.undetermined
     if hidden:
+        reason = "To weigh it" if "mass" in hidden else "The mass is measured. For the rest"
         yield _Remark(
             f"The motion does not determine the payload's {_listed(hidden, most=10)}.",
-            "Tilt and swing the wrist, and move faster: simgap excite designs such a motion.",
+            f"{reason}, tilt and swing the wrist faster: simgap excite designs such a motion.",
             flags="mass" in hidden,
         )
 
@@ -202,12 +214,15 @@ def _unseen(calibration: Calibration, lightest: float, settings: Settings) -> It
 
 def _contacts(screened: Screened) -> Iterator[_Remark]:
     if screened.contacts:
-        times = _listed([_when(instant) for instant in screened.contacts])
-        yield _Remark(f"What looks like a contact is left out, at {times}.")
+        yield _Remark(contacts_note(screened))
 
 
 def _when(instant: Instant) -> str:
     return f"{instant.time:.1f} s" + (f" of log {instant.run + 1}" if instant.run else "")
+
+
+def _groups(names: Sequence[str]) -> str:
+    return _listed([re.sub(r"(\d+)", r" \1", name) for name in names])
 
 
 def _listed(items: Sequence[str], most: int = _LISTED) -> str:

@@ -26,7 +26,8 @@ def choose(fitter: Fitter, ranked: list[Support]) -> Choice:
     for fit in sorted(fits, key=lambda fit: -fit.score):
         if _ties(fit, best):
             fit = _cross_validated(fitter, fit)
-            tied.setdefault(fit.groups, fit)
+            if not (tied and _only_seems_smaller(fit, next(iter(tied.values())))):
+                tied.setdefault(fit.groups, fit)
     # A support that only adds to a tied one explains nothing more.
     minimal = [
         fit for fit in tied.values() if not any(set(other) < set(fit.groups) for other in tied)
@@ -56,8 +57,8 @@ def _valid_fits(fitter: Fitter, ranked: list[Support]) -> list[Fit]:
                 break
             if support.score < best.score - TIE_BAND and not _is_exchange(support, best.support):
                 continue
-            others = set(support.sizes) - {last}
-            if support.score < best.score and others > set(best.support.sizes) - {last}:
+            groups, chosen = set(support.sizes), set(best.support.sizes)
+            if support.score < best.score and groups > chosen and groups != chosen | {last}:
                 continue
         try:
             fits.append(fitter.fit(support))
@@ -77,6 +78,11 @@ def _ties(fit: Fit, best: Fit) -> bool:
         fit.likelihood + saved >= best.likelihood - TIE_BAND
     )
     return fit.score >= best.score - TIE_BAND or as_close
+
+
+def _only_seems_smaller(fit: Fit, best: Fit) -> bool:
+    """It needs as many groups, but one of them fell below the floor or failed on held-out data."""
+    return set(fit.groups) < set(best.groups) and len(fit.support.sizes) >= len(best.support.sizes)
 
 
 def _cross_validated(fitter: Fitter, fit: Fit) -> Fit:

@@ -53,3 +53,12 @@ class Calibration:
     fitted_on: tuple[str, ...] = ()  # digests of the logs behind it
     held_out_before: Array | None = None  # (joints,) N m RMS on held-out blocks, without this step
     held_out_after: Array | None = None  # the same with it
+
+    @property
+    def support(self) -> tuple[str, ...]:
+        """The groups that differ from the commissioned arm."""
+        return self.twin.support
+
+    @property
+    def coefficients(self) -> Array:
+        return self.twin.coefficients

@@ -20,7 +20,7 @@ from simgap_ros.calibration.screening import SHORTEST, Screened, screen
 from simgap_ros.calibration.selection import prior_root, rank_supports
 from simgap_ros.calibration.summary import summarise
 from simgap_ros.calibration.twin import Nuisance, Twin
-from simgap_ros.calibration.whitening import EquationNoise, learn_noise, whiten
+from simgap_ros.calibration.whitening import EquationNoise, learn_noise, stiction_of, whiten
 from simgap_ros.errors import FitError
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows
@@ -45,12 +45,10 @@ def calibrate(
     settings, arm = settings or Settings(), twin.arm
     priors = change_priors(arm, offsets=nuisance is not None)
     nuisance = nuisance or Nuisance.of_new_run(twin)
-    equations = _checked(equations_of(rows, twin.coefficients + nuisance.mean))
-    earlier = equations_of(
-        rows[:0] if before is None else before, twin.coefficients + nuisance.mean
-    )
-    root = nuisance_root(nuisance)
-    screened = screen(equations, arm.layout, _dense_root(priors, root), _stiction(twin), settings)
+    believed, root = twin.coefficients + nuisance.mean, nuisance_root(nuisance)
+    equations = _checked(equations_of(rows, believed))
+    earlier = equations_of(rows[:0] if before is None else before, believed)
+    screened = screen(twin, equations, priors, root, settings)
     fitter, choice, noise = _select(twin, screened, earlier, priors, root, settings)
     fit, free = fitter.whole(choice.fit)
     solution = fitter.grams.solution(fit.step + fit.minor)
@@ -88,7 +86,7 @@ def _select(
     earlier, seen = np.zeros_like(before.target), []
     for _ in range(_MOST_PASSES):
         residual = equations.residual(solution)
-        noise = learn_noise(equations, residual, _stiction(twin, solution), known)
+        noise = learn_noise(equations, residual, stiction_of(twin, solution), known)
         grams = Grams(whiten(equations, residual, noise, before, earlier), root)
         ranked = rank_supports(grams.gram, grams.moment, priors)
         if set(ranked[0].sizes) in seen:
@@ -112,19 +110,6 @@ def _checked(equations: Equations) -> Equations:
     if not (np.isfinite(equations.design).all() and np.isfinite(equations.target).all()):
         raise FitError("The data hold values that are not finite.", "Check with simgap inspect.")
     return equations
-
-
-def _dense_root(priors: dict[str, GroupPrior], nuisances: Array) -> Array:
-    """A square root of the covariance of the nuisances plus a change of size one in every group."""
-    groups = prior_root(priors, dict.fromkeys(priors, 1.0), len(nuisances))
-    return np.linalg.qr(np.hstack([groups, nuisances]).T, mode="r").T
-
-
-def _stiction(twin: Twin, solution: Array | None = None) -> Array:
-    """What a still joint's friction may hold, in N m."""
-    coulomb = twin.arm.layout.term("coulomb")
-    friction = np.abs(twin.coefficients[coulomb] + (0.0 if solution is None else solution[coulomb]))
-    return friction if twin.baseline is None else np.maximum(friction, twin.baseline.noise.stiction)
 
 
 def _changed(twin: Twin, step: Array) -> Twin:

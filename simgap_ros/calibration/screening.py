@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices, Mask
+from simgap_ros.calibration.change_prior import GroupPrior
 from simgap_ros.calibration.equations import PERIOD, Equations
+from simgap_ros.calibration.selection import prior_root
 from simgap_ros.calibration.touches import LONGEST_TOUCH, stretches, touched_at_rest
-from simgap_ros.calibration.whitening import robust_scale
+from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.whitening import robust_scale, stiction_of
 from simgap_ros.model.layout import Layout
 from simgap_ros.settings import Settings
 
@@ -22,7 +26,10 @@ _MOST_CONTACT = 0.6  # of the equations; more are no exception but a wrong model
 _SUSPECT = 4.0  # robust standard deviations, beyond which an equation counts for less
 _ROUNDS = 5
 _CUTS = 32  # at which a change of load is first sought
-_STEP_SHARE = 0.6  # of the dense fit's squared residual that a change of load must explain
+# A change of load must explain this share of the dense fit's squared residual, and a further share
+# in short data, where chance explains more. Real logs of one load reach about 0.2.
+_STEP_SHARE, _CHANCE_TIME = 0.37, 1.2  # and s
+_REPEATED_SHARE = 0.04  # that one visit of a load must explain, if its visits together do
 _STEP_SPREAD = np.array([3.0, 0.5, 0.5, 0.5])  # kg and kg m
 _MOST_STEPS = 4
 
@@ -48,9 +55,16 @@ class Screened:
 
 
 def screen(
-    equations: Equations, layout: Layout, prior: Array, stiction: Array, settings: Settings
+    twin: Twin,
+    equations: Equations,
+    priors: Mapping[str, GroupPrior],
+    nuisances: Array,
+    settings: Settings,
 ) -> Screened:
-    """`prior` is a root of the covariance of everything that might explain the equations."""
+    """`nuisances` is a square root of their covariance."""
+    layout, stiction = twin.arm.layout, stiction_of(twin)
+    groups = prior_root(priors, dict.fromkeys(priors, 1.0), len(nuisances))
+    prior = np.linalg.qr(np.hstack([groups, nuisances]).T, mode="r").T
     whole, floor = equations, _CONTACT_FLOOR * settings.smallest_torque
     touched = _bearable(touched_at_rest(whole, floor + stiction), most=1.0)
     kept, contacts = np.flatnonzero(~touched), [touch.start for touch in stretches(touched)]
@@ -120,13 +134,11 @@ class _DenseFit:
         self.solution = np.zeros(len(prior))
         self._residual = np.diff(equations.target, axis=0, prepend=equations.target[:1])
         self._refit(1.0 / self._spread())
-        self._plain = 1.0 / self._spread()
+        self._plain = self._weights(power=1)  # which tames a contact but not a second load
         for _ in range(_ROUNDS):
-            spread = self._spread()
-            worst = np.abs(self._residual / spread).max(axis=1, keepdims=True)
-            if worst.max() < _SUSPECT:
+            if np.all(np.abs(self._residual) < _SUSPECT * self._spread()):
                 break
-            self._refit(1.0 / (spread * np.maximum(worst / _SUSPECT, 1.0) ** 2))
+            self._refit(self._weights(power=2))
 
     def outliers(self, floor: float) -> Mask:
         limit = np.maximum(_CONTACT * self._spread(), floor)
@@ -147,9 +159,16 @@ class _DenseFit:
             np.unique(np.clip([start + near, end + near], 0, count))
         )
         mass = float(step[0] * _STEP_SPREAD[0])
-        if share < _STEP_SHARE or abs(mass) < settings.smallest_mass:
-            return None
-        return start, end, mass
+        needed = min(_STEP_SHARE + _CHANCE_TIME / self._equations.duration, 0.8)
+        # A load that comes and goes many times fits no one window, but always has the same torques.
+        repeated = share > _REPEATED_SHARE and scan.share_along(step) > needed
+        found = (share > needed or repeated) and abs(mass) >= settings.smallest_mass
+        return (start, end, mass) if found else None
+
+    def _weights(self, power: int) -> Array:
+        spread = self._spread()
+        worst = np.abs(self._residual / spread).max(axis=1, keepdims=True)
+        return 1.0 / (spread * np.maximum(worst / _SUSPECT, 1.0) ** power)
 
     def _spread(self) -> Array:
         coulomb = np.abs(self.solution[self._layout.term("coulomb")])
@@ -181,10 +200,18 @@ class _WindowScan:
         self._unmix = np.linalg.inv(lower).T
         self._fitted = products[-1, :-1] @ self._unmix
         self._left = max(products[-1, -1] - self._fitted @ self._fitted, np.finfo(float).tiny)
+        self._load = load
+        self._residual = weighted[..., -1] - weighted[..., :-1] @ (self._unmix @ self._fitted)
         self._cross, self._own = (
             np.cumsum(np.insert(load.transpose(0, 2, 1) @ other, 0, 0.0, axis=0), axis=0)
             for other in (weighted, load)
         )
+
+    def share_along(self, step: Array) -> float:
+        """The share of the residual that this load explains if each equation has its own amount."""
+        torque = self._load @ step
+        along = (torque * self._residual).sum(axis=1) ** 2
+        return float(np.sum(along / (np.square(torque).sum(axis=1) + 1e-30)) / self._left)
 
     def best(self, cuts: Indices) -> tuple[int, int, float, Array]:
         """The best window between two cuts, the share that it explains, and its load."""

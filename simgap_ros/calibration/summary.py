@@ -29,11 +29,7 @@ def summarise(twin: Twin, covariance: Array | None = None, **fields: Any) -> Cal
     if covariance is None:
         covariance = np.zeros((arm.layout.size,) * 2)
     of_payload = arm.link_to_flange @ covariance[last, last] @ arm.link_to_flange.T
-    of_flange_load = of_payload
-    if twin.baseline is not None and twin.baseline.mounted_origin == "estimated":
-        # An estimate of the mounted tool is no better than the commissioned last link.
-        of_link = twin.baseline.covariance[last, last]
-        of_flange_load = of_payload + arm.link_to_flange @ of_link @ arm.link_to_flange.T
+    of_flange_load = of_payload + _covariance_of_mounted(twin)
     mass = payload_mass_functional(arm)
     low, high = leakage_interval(arm, twin.coefficients, mass)
     commissioned = float(mass @ twin.commissioned)
@@ -72,6 +68,18 @@ def load_of(parameters: Array, covariance: Array) -> Load:
         inertia_interval=intervals[4:],
         undetermined=_undetermined(values, reach) if abs(mass) > _WEIGHTLESS else (),
     )
+
+
+def _covariance_of_mounted(twin: Twin) -> Array:
+    """Of an estimated tool, given its support: that of the last link if the others are right."""
+    arm, baseline = twin.arm, twin.baseline
+    if baseline is None or baseline.mounted_origin != "estimated" or not baseline.mounted.any():
+        return np.zeros((10, 10))
+    last = arm.layout.link(-1)
+    others = slice(0, last.start)
+    cross = baseline.covariance[others, last]
+    taken = cross.T @ np.linalg.lstsq(baseline.covariance[others, others], cross, rcond=None)[0]
+    return arm.link_to_flange @ (baseline.covariance[last, last] - taken) @ arm.link_to_flange.T
 
 
 def _possible_tensor(body: Array) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.equations import PERIOD, Equations
-from simgap_ros.calibration.twin import Noise
+from simgap_ros.calibration.twin import Noise, Twin
 
 QUIETEST = 1e-3  # N m; no sensor, and no discretised model, is better than this
 _MOVING = 0.05  # rad/s, above which the disturbance forgets at its full rate
@@ -72,6 +72,13 @@ def learn_noise(
         grid.stiction,
     )
     return noise if known is None else _at_least(noise, known)
+
+
+def stiction_of(twin: Twin, solution: Array | None = None) -> Array:
+    """What a still joint's friction may hold, in N m."""
+    coulomb = twin.arm.layout.term("coulomb")
+    friction = np.abs(twin.coefficients[coulomb] + (0.0 if solution is None else solution[coulomb]))
+    return friction if twin.baseline is None else np.maximum(friction, twin.baseline.noise.stiction)
 
 
 def robust_scale(residual: Array, stillness: Array) -> Array:
