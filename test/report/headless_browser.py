@@ -34,13 +34,14 @@ class Browser:
         self._session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in ("Page", "Log", "Runtime", "Network"):
             self.call(f"{domain}.enable")
+        self.call("Page.setLifecycleEventsEnabled", enabled=True)
 
     def open(self, path, width=1200):
         metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **metrics)
         self._events.clear()
-        self.call("Page.navigate", url=path.as_uri())
-        while not self._seen("Page.loadEventFired"):
+        loaded = (self.call("Page.navigate", url=path.as_uri())["loaderId"], "load")
+        while loaded not in [(e["loaderId"], e["name"]) for e in self._seen("Page.lifecycleEvent")]:
             self._events.append(self._read())
 
     def evaluate(self, expression):

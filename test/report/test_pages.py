@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from headless_browser import Browser
 from report_cases import ARM, recorded, tool_change, trace, unchanged, with_tool
 
 from simgap_ros.calibration.sapc import calibrate
 from simgap_ros.calibration.twin import Twin
-from simgap_ros.cli.validate import command
 from simgap_ros.errors import StateError
+from simgap_ros.logs.open import open_log
 from simgap_ros.logs.table_writer import write_table
 from simgap_ros.model import inertia
 from simgap_ros.model.load import arm_from_text, load_arm
@@ -22,6 +21,7 @@ from simgap_ros.signals.builder import build_rows
 from simgap_ros.simulation.dynamics import with_tool as loaded
 from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.synthetic import synthetic_samples
+from simgap_ros.validation.validate import validate
 
 PHONE = 360
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"
@@ -163,12 +163,8 @@ def test_a_failed_validation_shows_its_checks_findings_and_bounds(show, tmp_path
     samples = synthetic_samples(ARM, fourier_motion(ARM, 2), 6, rate=200.0)
     samples.torque[:, 2] += 2.0
     write_table(tmp_path / "log.csv", samples)
-
-    def validate(report):
-        options = ["--robot", "fr3", "--tolerance-nm", "0.5", "--output", str(report.parent)]
-        assert CliRunner().invoke(command, [str(tmp_path / "log.csv"), *options]).exit_code == 1
-
-    page = show(validate)
+    validation = validate(Twin.unchanged(ARM), [open_log(tmp_path / "log.csv")], tolerance_nm=0.5)
+    page = show(html.write_validation_report, ARM, validation)
     assert page.text(".verdict") == "Fail"
     assert (
         page.evaluate("document.querySelector('.state.fail').previousElementSibling.innerText")
