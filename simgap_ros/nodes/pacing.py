@@ -13,6 +13,7 @@ from simgap_ros.nodes import topics
 # so that every fit takes effect when it would in `simgap replay`.
 _LEAD = 0.8  # ahead of the newest sample that the monitor has reported
 _FIT_ALLOWANCE = 0.3  # ahead of the sample at which the monitor reported a fit under way
+_FIRST_LEAD = 3.0  # s; a monitor that is `waiting` holds samples back until it can judge them
 _PATIENCE = 30.0  # wall seconds; a monitor or a fit that is stuck for longer is left behind
 _TRICKLE = 1.0  # wall seconds; a few samples go out that often, or the driver would seem dead
 
@@ -54,8 +55,8 @@ class Pacer:
             return False
         if self._fit_began is not None and sample_time - self._fit_began > _FIT_ALLOWANCE:
             return False
-        # A monitor that is `waiting` holds samples back until it has enough to judge them.
-        return bool(status.state == "waiting" or sample_time - status.time <= _LEAD)
+        lead = _FIRST_LEAD if status.state == "waiting" else _LEAD
+        return bool(sample_time - status.time <= lead)
 
     def _receive(self, status: Status) -> None:
         self._status = status
