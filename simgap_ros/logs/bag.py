@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,15 @@ from simgap_ros.logs.decoding import TopicDecoder, decode_text
 from simgap_ros.logs.driver_settings import driver_warnings, topic_warnings
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.logs.messages import STATE_TYPES
+from simgap_ros.logs.pairing import pair
 from simgap_ros.logs.ros1 import Ros1File
-from simgap_ros.logs.storage import Messages, Storage, Topic
-from simgap_ros.logs.topics import Candidate, choose_topic
+from simgap_ros.logs.storage import Message, Storage, Topic
+from simgap_ros.logs.topics import Candidate, choose_topic, split_topics
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.joints import match_joints
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 
+_BATCH = 4000  # messages handled at once, which bounds the working memory
 _PREVIEW = 500  # messages by which a topic is judged
 
 
@@ -46,40 +49,44 @@ class Bag(Log):
     @cached_property
     def description(self) -> str | None:
         """That of the namespace nearest to the joint states, if there are several."""
-        return self._description_for(self._choose(None).topic)
+        return self._description_for(self._choose(None)[0].topic)
 
     def raw(self, arm: Arm | None = None) -> Iterator[RawSamples]:
-        chosen = self._choose(arm)
+        chosen, efforts, reason = self._choose(arm)
         topic, description = chosen.topic, self._description_for(chosen.topic)
+        self._notes["topic"] = f"Read {topic.name} ({topic.type}): {reason}."
         found = topic_warnings(topic.name, chosen.rate, chosen.names)
-        self._warnings |= {text: text for text in found + driver_warnings(description or "")}
-        decoder, read = TopicDecoder(topic, self._ros1), 0
-        timed: dict[frozenset[str], int] = {}
-        rate = None if chosen.rate else self.options.rate
         if chosen.rate and self.options.rate:
-            self._warnings["rate"] = "--rate is ignored, since the messages have stamps."
-        for messages in self._messages(topic):
-            read += len(messages.data)
-            self.progress = min(read / topic.count, 1.0)
-            for batch in decoder.decode(messages):
-                yield _timed(batch, rate, timed) if rate else batch
-            self._note_damage(decoder)
-        self._note_damage(decoder)
+            found.append("--rate is ignored, since the messages have stamps.")
+        self._warnings |= {text: text for text in found + driver_warnings(description or "")}
+        batches = self._decoded(topic)
+        if self.options.rate and not chosen.rate:
+            batches = _timed(batches, self.options.rate)
+        return batches if efforts is None else pair(batches, self._decoded(efforts.topic))
 
     def _joints(self, arm: Arm) -> Sequence[str] | None:
         """Settled beforehand, since a second arm may have messages of its own on the topic."""
-        match = match_joints(arm.joint_names, self._choose(arm).names, self.options.joints)
+        match = match_joints(arm.joint_names, self._choose(arm)[0].names, self.options.joints)
         return match.names if match else self.options.joints
 
-    def _choose(self, arm: Arm | None) -> Candidate:
+    def _choose(self, arm: Arm | None) -> tuple[Candidate, Candidate | None, str]:
+        """The topic to read, that of the efforts if it is another, and why."""
         chosen, reason = choose_topic(self._candidates, arm, self.options.joints)
-        reason = "--topic names it" if self.options.topic else reason
-        self._notes["topic"] = f"Read {chosen.topic.name} ({chosen.topic.type}): {reason}."
-        return chosen
+        if split := split_topics(chosen, self._candidates):
+            return *split, f"it has the positions, and {split[1].topic.name} the efforts"
+        return chosen, None, "--topic names it" if self.options.topic else reason
 
-    def _messages(self, topic: Topic) -> Iterator[Messages]:
-        for storage in self._storages.values():
-            yield from storage.messages(topic.name)
+    def _decoded(self, topic: Topic) -> Iterator[RawSamples]:
+        decoder, messages, read = TopicDecoder(topic, self._ros1), self._messages(topic), 0
+        while batch := list(islice(messages, _BATCH)):
+            read += len(batch)
+            self.progress = min(read / topic.count, 1.0)
+            yield from decoder.decode(batch)
+            self._note_damage(decoder)
+        self._note_damage(decoder)
+
+    def _messages(self, topic: Topic) -> Iterator[Message]:
+        return chain.from_iterable(file.messages(topic.name) for file in self._storages.values())
 
     def _list_topics(self) -> list[Topic]:
         topics: dict[str, Topic] = {}
@@ -97,12 +104,9 @@ class Bag(Log):
     def _list_candidates(self) -> list[Candidate]:
         candidates, problems = [], []
         for topic in self._state_topics():
-            first = next(self._messages(topic), None)
-            if first is None:
-                continue
+            preview = list(islice(self._messages(topic), min(topic.count, _PREVIEW)))
             try:
-                preview = Messages(first.data[:_PREVIEW], first.received[:_PREVIEW])
-                if batches := TopicDecoder(topic, self._ros1).decode(preview):
+                if preview and (batches := TopicDecoder(topic, self._ros1).decode(preview)):
                     candidates.append(Candidate(topic, batches))
             except LogError as error:
                 problems.append(error)
@@ -147,10 +151,8 @@ class Bag(Log):
         if not above and len(descriptions) != 1:
             return None
         topic = max(above or descriptions, key=lambda topic: len(topic.name))
-        for storage in self._storages.values():
-            for messages in storage.messages(topic.name):
-                return decode_text(messages.data[0], self._ros1)
-        return None
+        first = next(self._messages(topic), None)
+        return first and decode_text(first[0], self._ros1)
 
     def _note_damage(self, decoder: TopicDecoder) -> None:
         for file, storage in self._storages.items():
@@ -164,9 +166,11 @@ class Bag(Log):
             )
 
 
-def _timed(batch: RawSamples, rate: float, counts: dict[frozenset[str], int]) -> RawSamples:
-    """The batch with even stamps. `counts` holds how many came before, for each set of joints."""
-    first = counts.get(frozenset(batch.names), 0)
-    counts[frozenset(batch.names)] = first + len(batch)
-    ticks = (first + np.arange(len(batch))) * NANOSECONDS / rate
-    return replace(batch, stamp=ticks.round().astype(np.int64))
+def _timed(batches: Iterator[RawSamples], rate: float) -> Iterator[RawSamples]:
+    """With even stamps, counted for each set of joints by itself."""
+    counts: dict[frozenset[str], int] = {}
+    for batch in batches:
+        first = counts.get(frozenset(batch.names), 0)
+        counts[frozenset(batch.names)] = first + len(batch)
+        ticks = (first + np.arange(len(batch))) * NANOSECONDS / rate
+        yield replace(batch, stamp=ticks.round().astype(np.int64))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 from simgap_ros.errors import LogError
 from simgap_ros.logs.cdr import JointStateDecoder, decode_string
 from simgap_ros.logs.messages import JOINT_STATE, from_messages
-from simgap_ros.logs.storage import LARGEST_RECORD, ZSTD_MAGIC, Messages, Topic, zstd
+from simgap_ros.logs.storage import LARGEST_RECORD, ZSTD_MAGIC, Message, Topic, zstd
 from simgap_ros.signals.raw import RawSamples
 
 
@@ -22,15 +22,15 @@ class TopicDecoder:
         self._fast = JointStateDecoder() if topic.type == JOINT_STATE and not ros1 else None
         self.unreadable = 0
 
-    def decode(self, batch: Messages) -> list[RawSamples]:
+    def decode(self, batch: Sequence[Message]) -> list[RawSamples]:
         """Messages that cannot be deserialised are skipped and counted."""
-        data = batch.data
+        data, times = [message for message, _ in batch], [time for _, time in batch]
         if data[0].startswith(ZSTD_MAGIC):
             data = [_decompressed(message) for message in data]
-        if self._fast and (decoded := self._fast.decode(data, batch.received)) is not None:
+        if self._fast and (decoded := self._fast.decode(data, times)) is not None:
             return decoded
         deserialise, messages, received = self._deserialise, [], []
-        for message, time in zip(data, batch.received, strict=True):
+        for message, time in zip(data, times, strict=True):
             try:
                 messages.append(deserialise(message))
                 received.append(time)

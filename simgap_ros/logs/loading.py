@@ -13,7 +13,7 @@ from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.builder import RowBuilder
 from simgap_ros.signals.conditioning import Conditioning
-from simgap_ros.signals.diagnosis import Diagnosis, diagnose
+from simgap_ros.signals.diagnosis import Diagnosis, diagnose, no_free_stretch
 from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
 from simgap_ros.signals.samples import Samples, join_samples
 
@@ -80,7 +80,7 @@ def diagnose_log(log: Log, arm: Arm, expected: Conditioning | None = None) -> Di
             continue
         if found[-1].sign_decided and found[-1].timing_decided:
             break
-    best = max(found, key=lambda each: (each.sign_decided, each.timing_decided), default=None)
+    best = max(found, key=lambda each: (each.sign_decided, -each.timing_deviation), default=None)
     if best is None or (refusal is not None and not best.sign_decided):
         assert refusal is not None
         raise refusal
@@ -120,10 +120,7 @@ class _Thinner:
 
     def rows(self) -> Rows:
         if not self._parts:
-            raise SignalError(
-                "No unbroken stretch of samples is long enough to filter.",
-                "Give at least a second of samples at 10 Hz or faster.",
-            )
+            raise no_free_stretch()
         if self.stride == 1:
             return join_rows([rows for _, rows in self._parts])
         return join_rows([replace(rows, segment=rows.segment + at) for at, rows in self._parts])

@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from simgap_ros.logs.storage import BATCH, LARGEST_RECORD, Messages, Topic, zstd
+from simgap_ros.logs.storage import LARGEST_RECORD, Message, Topic, zstd
 
 MAGIC = b"\x89MCAP0\r\n"
 _FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _STATISTICS, _DATA_END = 2, 3, 4, 5, 6, 11, 15
 _RECORD = struct.Struct("<BQ")  # operation, length
-_MESSAGE_HEAD = struct.Struct("<H4xQ8x")  # channel, time of receipt
+_MESSAGE_HEAD = struct.Struct("<H4xq8x")  # channel, time of receipt
 _CHUNK_HEAD = struct.Struct("<16xQI")  # size and checksum when uncompressed
 _FOOTER_RECORD = struct.Struct("<BQQ12x8s")  # operation, length, start of the summary, magic
 _DAMAGE = (struct.error, ValueError, EOFError, RuntimeError, zstd.ZstdError)
@@ -40,18 +40,9 @@ class McapFile:
             for channel, (name, schema) in self._channels.items()
         ]
 
-    def messages(self, topic: str) -> Iterator[Messages]:
+    def messages(self, topic: str) -> Iterator[Message]:
         wanted = {channel for channel, (name, _) in self._channels.items() if name == topic}
-        batch = Messages([], [])
-        for channel, received, data in self._scan():
-            if channel in wanted:
-                batch.data.append(data)
-                batch.received.append(received)
-                if len(batch.data) == BATCH:
-                    yield batch
-                    batch = Messages([], [])
-        if batch.data:
-            yield batch
+        return ((data, received) for channel, received, data in self._scan() if channel in wanted)
 
     def _read_summary(self) -> None:
         with self._path.open("rb") as file:

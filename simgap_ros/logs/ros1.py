@@ -10,7 +10,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from simgap_ros.logs.storage import BATCH, LARGEST_RECORD, Messages, Topic
+from simgap_ros.logs.storage import LARGEST_RECORD, Message, Topic
 from simgap_ros.signals.raw import NANOSECONDS
 
 MAGIC = b"#ROSBAG V2.0\n"
@@ -28,19 +28,12 @@ class Ros1File:
     def topics(self) -> list[Topic]:
         return [Topic(*known, self._counts[key]) for key, known in self._connections.items()]
 
-    def messages(self, topic: str) -> Iterator[Messages]:
+    def messages(self, topic: str) -> Iterator[Message]:
         wanted = {key for key, (name, _, _) in self._connections.items() if name == topic}
-        batch = Messages([], [])
         for header, data in self._scan():
             if header.get("conn") in wanted and len(header.get("time", b"")) == 8:
                 seconds, nanoseconds = struct.unpack("<II", header["time"])
-                batch.data.append(data)
-                batch.received.append(seconds * NANOSECONDS + nanoseconds)
-                if len(batch.data) == BATCH:
-                    yield batch
-                    batch = Messages([], [])
-        if batch.data:
-            yield batch
+                yield data, seconds * NANOSECONDS + nanoseconds
 
     def _scan(self) -> Iterator[tuple[dict[str, bytes], bytes]]:
         with self._path.open("rb") as file:

@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from simgap_ros.logs.storage import BATCH, Messages, Topic
+from simgap_ros.logs.storage import Message, Topic
 
 MAGIC = b"SQLite format 3\0"
 _JOURNALS = ("-wal", "-journal")
@@ -36,20 +36,12 @@ class SqliteFile:
             for key, name, kind in self._rows("SELECT id, name, type FROM topics")
         ]
 
-    def messages(self, topic: str) -> Iterator[Messages]:
+    def messages(self, topic: str) -> Iterator[Message]:
         query = (
             "SELECT CAST(data AS BLOB), CAST(timestamp AS INTEGER) FROM messages NOT INDEXED "
             "WHERE topic_id IN (SELECT id FROM topics WHERE name = ?) ORDER BY id"
         )
-        batch = Messages([], [])
-        for data, received in self._rows(query, topic):
-            batch.data.append(data or b"")
-            batch.received.append(received or 0)
-            if len(batch.data) == BATCH:
-                yield batch
-                batch = Messages([], [])
-        if batch.data:
-            yield batch
+        return ((data or b"", received or 0) for data, received in self._rows(query, topic))
 
     def _rows(self, query: str, *values: str) -> Iterator[Any]:
         try:

@@ -12,9 +12,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-__all__ = ["BATCH", "LARGEST_RECORD", "ZSTD_MAGIC", "Messages", "Storage", "Topic", "zstd"]
+__all__ = ["LARGEST_RECORD", "ZSTD_MAGIC", "Message", "Storage", "Topic", "zstd"]
 
-BATCH = 4000  # messages handled at once, which bounds the working memory
 LARGEST_RECORD = 1 << 30  # bytes in one chunk or message; rosbag2's chunks are under 1 MB
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
@@ -27,10 +26,7 @@ class Topic:
     count: int
 
 
-@dataclass(frozen=True)
-class Messages:
-    data: list[bytes]
-    received: list[int]  # ns
+Message = tuple[bytes, int]  # serialised, and its time of receipt in ns
 
 
 class Storage(Protocol):
@@ -40,5 +36,5 @@ class Storage(Protocol):
 
     def topics(self) -> list[Topic]: ...
 
-    def messages(self, topic: str) -> Iterator[Messages]:
-        """Batches of at most `BATCH`, in the order of recording."""
+    def messages(self, topic: str) -> Iterator[Message]:
+        """In the order of recording."""

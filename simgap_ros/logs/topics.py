@@ -37,6 +37,9 @@ class Candidate:
         steps = np.diff(batch.stamp)
         return NANOSECONDS / float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
 
+    def has(self, field: str) -> bool:
+        return any(np.nan_to_num(getattr(batch, field)).any() for batch in self.preview)
+
     def merits(self, arm: Arm | None, joints: Sequence[str] | None) -> dict[str, int]:
         """In order of weight, each under the words for a topic that has less of it."""
         try:
@@ -48,6 +51,7 @@ class Candidate:
             "lacks the arm's joints": quality > 0,
             "is no measurement": not any(word in self.topic.name for word in _NOT_MEASURED),
             "has no effort": any(_has_effort(batch) for batch in self.preview),
+            "has no positions": self.has("position") or not self.has("effort"),
             "has joint names less like the model's": quality,
         }
 
@@ -80,6 +84,18 @@ def choose_topic(
         fewer = other.topic.count < _SAME_RATE * most
         reasons.append(f"{other.topic.name} {'has fewer messages' if fewer else 'adds nothing'}")
     return chosen, "; ".join(reasons) or "it is the only one with joint states"
+
+
+def split_topics(
+    chosen: Candidate, candidates: Sequence[Candidate]
+) -> tuple[Candidate, Candidate] | None:
+    """The topics of the positions and of the efforts, if the chosen one has only one of them."""
+    alike = [each for each in candidates if set(chosen.names) == set(each.names)]
+    positions = [each for each in alike if each.has("position") and not each.has("effort")]
+    efforts = [each for each in alike if each.has("effort") and not each.has("position")]
+    if len(positions) == len(efforts) == 1 and chosen in (*positions, *efforts):
+        return positions[0], efforts[0]
+    return None
 
 
 def _has_effort(batch: RawSamples) -> bool:

@@ -20,6 +20,7 @@ from simgap_ros.signals.torque_side import torque_side_warnings
 
 DEGREE = np.pi / 180.0
 _BEYOND_LIMITS = 0.5  # rad
+_DECIDED = 0.005  # s, the standard deviation at which a lateness that matters would show
 _POOR_FIT = 0.08  # of a joint's torque scale, left over by a fit of everything
 _NOISE_FREE = 1e-6  # N m; no real sensor agrees with a model so well
 
@@ -32,6 +33,7 @@ class Diagnosis:
     warnings: tuple[str, ...] = ()
     sign_decided: bool = True  # not so for an upright arm at rest
     timing_decided: bool = True  # not so without motion
+    timing_deviation: float = 0.0  # s, the standard deviation of the lateness
 
 
 def diagnose(arm: Arm, samples: Samples, expected: Conditioning | None = None) -> Diagnosis:
@@ -46,7 +48,7 @@ def diagnose(arm: Arm, samples: Samples, expected: Conditioning | None = None) -
     else:
         arm = replace(arm, gravity=gravity)
         probe = Probe(arm, build_rows(arm, samples, signed))
-    timed, timing_decided = measure_timing(arm, samples, probe, signed)
+    timed, deviation = measure_timing(arm, samples, probe, signed)
     if timed != signed:
         probe = Probe(arm, build_rows(arm, samples, timed))
     if sign is not None:
@@ -57,7 +59,20 @@ def diagnose(arm: Arm, samples: Samples, expected: Conditioning | None = None) -
             "it is taken to be the model's. Move the arm away from upright."
         )
     notes = (*_describe(timed, expected), *warnings)
-    return Diagnosis(timed, notes, sign is not None, timing_decided)
+    return Diagnosis(timed, notes, sign is not None, deviation < _DECIDED, deviation)
+
+
+def no_free_stretch(paused: bool = False) -> SignalError:
+    """The refusal of samples that give no row."""
+    if paused:
+        return SignalError(
+            "The driver reports guiding, a stop or closed brakes nearly all the time.",
+            "Let the arm move freely under its own control.",
+        )
+    return SignalError(
+        "No unbroken stretch of samples is long enough to filter.",
+        "Give at least a second of samples at 10 Hz or faster.",
+    )
 
 
 def _find_sign_and_gravity(probe: Probe, warnings: list[str]) -> tuple[int | None, Array | None]:
@@ -76,6 +91,11 @@ def _find_sign_and_gravity(probe: Probe, warnings: list[str]) -> tuple[int | Non
                 "exact figures."
             )
             return sign, found
+        if timed := mounting.time_scale_error(probe.arm.gravity):
+            warnings.append(
+                f"The motion is timed {timed} than its torques show it to be. Check --rate or the "
+                "unit of time, and that the arm was not guided by hand."
+            )
     warnings += check_gain(probe, gain, mounting)
     return gain.sign, None
 
@@ -90,10 +110,7 @@ def _choose_unit(arm: Arm, samples: Samples, start: Conditioning) -> tuple[float
     for scale in scales:
         rows = build_rows(arm, samples, replace(start, position_scale=scale))
         if not len(rows):
-            raise SignalError(
-                "No unbroken stretch of samples is long enough to filter.",
-                "Give at least a second of samples at 10 Hz or faster.",
-            )
+            raise no_free_stretch(samples.paused is not None and bool(samples.paused.any()))
         probes[scale] = Probe(arm, rows)
     return min(probes.items(), key=lambda item: _distance_from_model(item[1]))
 

@@ -13,6 +13,7 @@ from simgap_ros.signals.probe import Answer, Probe
 _SMALLEST_TILT = np.radians(3.0)  # real sensors on a level base mimic up to 2°
 _SURE = 30.0  # χ² of the two sideways components of gravity
 _CLEAR = 3.0  # m/s², the standard deviation below which gravity's presence is known
+_INERTIA = (0.35, 2.3)  # gain relative to the weight's; half or twice the rate gives 0.25 or 4
 _STRENGTH = (0.6, 1.6)  # of the Earth's; a fit outside is no tilt, but something else
 
 
@@ -30,6 +31,16 @@ class Mounting:
         """The inertial torque's sign, which alone tells a hanging arm from an inverted sensor."""
         clear = max(0.5, 4.0 * self.inertial_deviation) < abs(self.inertial_gain) < 2.0
         return int(np.sign(self.inertial_gain)) if clear else None
+
+    def time_scale_error(self, stated: Array) -> str | None:
+        """Whether the motion seems timed "slower" or "faster" than its inertial torque says."""
+        weight = np.linalg.norm(self.gravity) / max(np.linalg.norm(stated), 1e-9)
+        inertia, doubt = abs(self.inertial_gain), 3.0 * self.inertial_deviation
+        if not _STRENGTH[0] < weight < _STRENGTH[1]:
+            return None
+        slow = inertia - doubt > _INERTIA[1] * weight
+        fast = inertia < _INERTIA[0] * weight and inertia + doubt < weight
+        return "slower" if slow else "faster" if fast else None
 
     def lacks(self, stated: Array) -> bool:
         """Whether the arm's inertia shows in the torque, but clearly not its weight."""

@@ -20,7 +20,6 @@ from simgap_ros.signals.samples import Samples
 LONGEST_LATENESS = 0.3  # s; beyond it, the expansion above no longer holds for working motions
 _SMALLEST = 0.0015  # s; less is within a tick of a 1 kHz driver
 _SURE = 3.0  # standard deviations, which are themselves generous
-_DECIDED = 0.005  # s, the standard deviation at which a lateness that matters would show
 _SHORTEST_LAG = 0.015  # s; a shorter lag acts like a delay, whose undoing adds no noise
 _STEPS = 5
 _CONVERGED = 0.5  # standard deviations
@@ -28,29 +27,29 @@ _CONVERGED = 0.5  # standard deviations
 
 def measure_timing(
     arm: Arm, samples: Samples, probe: Probe, expected: Conditioning
-) -> tuple[Conditioning, bool]:
-    """The expected timing, corrected if the data clearly differ; and whether they could tell.
+) -> tuple[Conditioning, float]:
+    """The expected timing, corrected if the data clearly differ; and its standard deviation.
 
     `probe` holds the rows under the expected conditioning.
     """
     answer = _leftover(probe)
     if not _differs(answer.value[0], answer.deviation[0]):
-        return expected, bool(answer.deviation[0] < _DECIDED)
+        return expected, float(answer.deviation[0])
     found = expected
     for _ in range(_STEPS):
         found = _corrected(found, answer)
         rows = build_rows(arm, samples, found)
         if abs(found.lateness) > LONGEST_LATENESS or not len(rows):
-            return expected, False
+            return expected, np.inf
         answer = _leftover(Probe(arm, rows))
         if (np.abs(answer.value) < _CONVERGED * answer.deviation).all():
             break
     found = _corrected(found, answer)
     if not _differs(found.lateness - expected.lateness, answer.deviation[0]):
-        return expected, bool(answer.deviation[0] < _DECIDED)
+        return expected, float(answer.deviation[0])
     if not _differs(found.lateness, answer.deviation[0]):
         found = replace(found, torque_delay=0.0, torque_lag=0.0)
-    return found, bool(answer.deviation[0] < _DECIDED)
+    return found, float(answer.deviation[0])
 
 
 def _differs(difference: float, deviation: float) -> bool:

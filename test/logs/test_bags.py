@@ -240,3 +240,16 @@ def test_what_is_no_usable_bag_is_named(tmp_path):
         open_log(tmp_path / "a.mcap")
     with pytest.raises(LogError, match="several recordings: a, b"):
         open_log(tmp_path)
+
+
+def test_positions_and_efforts_on_topics_of_their_own_are_paired(tmp_path, monkeypatch):
+    monkeypatch.setattr("simgap_ros.logs.bag._BATCH", 70)
+    records = []
+    for _, at, state in states():
+        records.append(("/angles", at, joint_state(at, state.name, state.position, [])))
+        records.append(("/torques", at, joint_state(at, state.name[::-1], [], state.effort[::-1])))
+    samples, log = read(write_bag(tmp_path / "run", records[:201] + records[202:]))
+    expected = run().torque.copy()
+    expected[100] = (expected[99] + expected[101]) / 2.0
+    assert_same(samples, replace(run(), torque=expected))
+    assert "/torques the efforts" in log.notes[0]

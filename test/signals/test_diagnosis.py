@@ -153,3 +153,9 @@ def test_torques_from_motor_currents_are_usable_despite_their_friction():
 def test_a_joint_that_turns_the_other_way_is_named():
     found = diagnose(ARM, scaled(run(), np.array([1, 1, 1, -1, 1, 1, 1])))
     assert any("joint 4 fits no arm" in warning for warning in found.warnings)
+
+
+@pytest.mark.parametrize(("stretch", "words"), [(0.5, "timed faster"), (2.0, "timed slower")])
+def test_a_wrong_rate_is_noticed(stretch, words):
+    found = diagnose(ARM, replace(run(), time=stretch * run().time))
+    assert any(words in warning for warning in found.warnings)
