@@ -11,13 +11,13 @@ from typing import Any
 import click
 import numpy as np
 
-from simgap_ros.calibration.commissioning import commission
+from simgap_ros.arrays import Array
+from simgap_ros.calibration.from_logs import commission_on_logs
 from simgap_ros.calibration.twin import Baseline, Twin
 from simgap_ros.cli.log_options import log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options, settings_options
 from simgap_ros.cli.output import print_json, progress_bar, warn
 from simgap_ros.errors import InputError
-from simgap_ros.logs.loading import load_rows
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
@@ -51,19 +51,17 @@ def command(
 ) -> None:
     """Learn one arm's baseline and noise.
 
-    The logs should show the arm unchanged and untouched. A second at rest is enough to start from,
-    and half a minute of varied motion is better.
+    The logs must show the arm with one load; touches are left out. A second at rest is enough to
+    start from, and half a minute of varied motion is better.
     """
     logs, arm = open_logs(paths, robot, log_options)
     mounted = resolve_mounted(settings.mounted)
     _refuse_to_replace(output, logs, arm)
-    with progress_bar("reading", 100, "%") as bar:
-        rows, conditioning, warnings = load_rows(
-            logs, arm, progress=lambda share: bar.update(round(100 * share) - bar.n)
+    with progress_bar("commissioning", 100, "%") as bar:
+        baseline, rows, warnings = commission_on_logs(
+            arm, logs, settings, mounted, lambda share: bar.update(round(100 * share) - bar.n)
         )
-    warnings = (*arm.warnings, *warnings)
     warn(warnings)
-    baseline = commission(arm, rows, conditioning, settings, mounted)
     save_baseline(output, arm, baseline)
     result = {"output": str(output), "samples": sum(log.count for log in logs)}
     result |= _figures(arm, baseline, rows)
@@ -82,7 +80,7 @@ def _refuse_to_replace(output: Path, logs: Sequence[Log], arm: Arm) -> None:
 
 
 def _figures(arm: Arm, baseline: Baseline, rows: Rows) -> dict[str, Any]:
-    def rms(coefficients: Any) -> Any:
+    def rms(coefficients: Array) -> Array:
         return np.sqrt(np.mean(rows.residual(coefficients) ** 2, axis=0))
 
     return {

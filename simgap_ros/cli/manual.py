@@ -11,8 +11,10 @@ import click
 from simgap_ros.cli.main import COMMANDS, simgap
 from simgap_ros.cli.options import RobotChoice
 from simgap_ros.logs.log import LogOptions
+from simgap_ros.settings import Settings
 
 _SHARED = {
+    "settings": [field.name for field in fields(Settings)],
     "robot options": [field.name for field in fields(RobotChoice)],
     "log options": [field.name for field in fields(LogOptions)],
 }
@@ -61,7 +63,7 @@ def _sections(name: str, command: click.Command, shared: dict[str, list[str]]) -
         yield _table(own)
     if taken:
         links = (f"[{title}](#{title.replace(' ', '-')})" for title in taken)
-        yield f"It takes the {' and the '.join(links)}."
+        yield f"Shared options: {', '.join(links)}."
     if isinstance(command, click.Group):
         for part, inner in command.commands.items():
             yield from _sections(f"{name} {part}", inner, shared)

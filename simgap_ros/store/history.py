@@ -97,9 +97,8 @@ class History:
         folder = self._join_episode(event, onset) if event.kind in _WITH_SAMPLES else ""
         if event.kind in ("alarm", "contact"):
             self._onset = onset if event.kind == "alarm" else None
-        if event.kind == "declared":
-            tool = getattr(self._loop, "declared", None) or event.details["tool"]
-            self._declarations.append(Declaration(event.time, tool))
+        if event.kind == "declared" and self._loop.declared is not None:
+            self._declarations.append(Declaration(event.time, self._loop.declared))
         if event.kind in journal.ADOPTING and event.calibration is not None:
             self._in_force, self._onset = event.calibration, None
             if onset is not None:

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -59,6 +60,13 @@ def test_commissioning_finds_the_mounted_tool(log, tmp_path):
     assert result["mounted"]["mass"] == pytest.approx(0.8, rel=0.02)
     assert max(result["baseline_rms"]) < 0.1 < 1.0 < max(result["model_rms"])
     assert load_baseline(output, ARM).mounted[0] == result["mounted"]["mass"]
+
+
+def test_commissioning_on_a_change_of_load_says_where_to_cut(log, tmp_path):
+    said = run("commission", log, "--output", tmp_path / "baseline.json", status=2)
+    start, end = map(float, re.search(r"--start ([\d.]+) --end ([\d.]*\d)", said).groups())
+    assert end - start > 5.0 and not start < ONSET < end
+    assert not (tmp_path / "baseline.json").exists()
 
 
 def test_commissioning_never_replaces_its_log(log):

@@ -1,0 +1,38 @@
+"""A baseline that carries its arm, so that it cannot be used with another."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from simgap_ros.calibration import twin
+from simgap_ros.model.arm import Arm
+from simgap_ros.store import files
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """One arm as it was commissioned."""
+
+    arm: Arm = field(repr=False)
+    fit: twin.Baseline = field(repr=False)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How the arm differs from its model, and what motion would improve the baseline."""
+        return self.fit.notes
+
+
+def save_baseline(path: str | Path, baseline: Baseline) -> None:
+    files.save_baseline(path, baseline.arm, baseline.fit)
+
+
+def load_baseline(path: str | Path, arm: Arm) -> Baseline:
+    """From a baseline file, a calibration or a state folder that was made for this arm."""
+    return Baseline(arm, files.load_baseline(path, arm))
+
+
+def unchanged(start: Arm | Baseline) -> twin.Twin:
+    if isinstance(start, Baseline):
+        return twin.Twin.unchanged(start.arm, start.fit)
+    return twin.Twin.unchanged(start)

@@ -1,0 +1,95 @@
+"""The commands that work on whole logs and finished twins, as functions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from simgap_ros.api.baseline import Baseline, unchanged
+from simgap_ros.api.data import Data, logs_of, warn
+from simgap_ros.calibration import edits, sapc
+from simgap_ros.calibration.edits_report import Edited, edit_calibration
+from simgap_ros.calibration.from_logs import commission_on_logs
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.calibration.tool import Tool
+from simgap_ros.errors import InputError
+from simgap_ros.logs.loading import load_rows
+from simgap_ros.model.arm import Arm
+from simgap_ros.settings import Settings
+from simgap_ros.store.tool_file import resolve_mounted
+from simgap_ros.transfer import draws
+from simgap_ros.transfer import randomize as models
+from simgap_ros.validation import validate as validation
+from simgap_ros.validation.result import Validation
+
+
+def commission(arm: Arm, data: Data, *, settings: Settings | None = None) -> Baseline:
+    """Learn the arm's baseline and noise from logs in which it carries one load."""
+    settings = settings or Settings()
+    mounted = resolve_mounted(settings.mounted)
+    baseline, _, warnings = commission_on_logs(arm, logs_of(data), settings, mounted)
+    warn(warnings)
+    return Baseline(arm, baseline)
+
+
+def calibrate(
+    against: Baseline | Arm, data: Data, *, settings: Settings | None = None
+) -> Calibration:
+    """Find what differs from a baseline, or an arm's model, in logs that carry one load."""
+    twin, logs = unchanged(against), logs_of(data)
+    expected = None if twin.baseline is None else twin.baseline.conditioning
+    rows, _, warnings = load_rows(logs, twin.arm, expected)
+    warn((*twin.arm.warnings, *warnings))
+    found = sapc.calibrate(twin, rows, settings)
+    return replace(found, fitted_on=tuple(log.digest for log in logs))
+
+
+def edit(
+    calibration: Calibration,
+    *,
+    clear: Sequence[str] = (),
+    remove_tool: Tool | None = None,
+    add_tool: Tool | None = None,
+) -> Edited:
+    """Clear groups, take a known tool off and put one on, and say whether that is certified."""
+    twin = calibration.twin
+    steps = [edits.clear(twin, group) for group in ([clear] if isinstance(clear, str) else clear)]
+    if remove_tool is not None:
+        steps.append(edits.remove_tool(twin.arm, remove_tool.parameters))
+    if add_tool is not None:
+        steps.append(edits.add_tool(twin.arm, add_tool.parameters))
+    if not steps:
+        raise InputError("No edit is given.", "Pass clear, remove_tool or add_tool.")
+    return edit_calibration(calibration, steps)
+
+
+def draw_twins(calibration: Calibration, count: int, seed: int = 0) -> list[draws.DrawnTwin]:
+    """Physically valid twins, spread as widely as the calibration is uncertain."""
+    return draws.draw_twins(calibration, count, seed)
+
+
+def randomize(
+    calibration: Calibration,
+    folder: str | Path,
+    count: int,
+    into: str | Path | None = None,
+    seed: int = 0,
+) -> tuple[Path, ...]:
+    """Write drawn twins into copies of the model `into`; by default, of the twin's own MJCF."""
+    written = models.randomize(calibration, folder, count, into, seed)
+    warn(written.warnings)
+    return written.files
+
+
+def validate(
+    twin: Calibration | Baseline | Arm,
+    data: Data,
+    *,
+    tolerance_nm: float | None = None,
+    tolerance_mm: float | None = None,
+) -> Validation:
+    """Judge a twin or an arm's own model by its RMS torque and flange errors on logs."""
+    judged = twin.twin if isinstance(twin, Calibration) else unchanged(twin)
+    fitted_on = twin.fitted_on if isinstance(twin, Calibration) else ()
+    return validation.validate(judged, logs_of(data), tolerance_nm, tolerance_mm, fitted_on)

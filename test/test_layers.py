@@ -1,0 +1,80 @@
+"""Each layer imports only from those above it, and ROS stays at the edge."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "simgap_ros"
+LAYERS = (
+    ("__init__", "errors", "arrays", "settings", "executable"),
+    ("model",),
+    ("signals",),
+    ("logs",),
+    ("simulation",),
+    ("calibration",),
+    ("findings",),
+    ("monitoring",),
+    ("store",),
+    ("validation", "transfer"),
+    ("report",),
+    ("api",),
+    ("msg", "srv", "nodes"),
+    ("cli",),
+    ("__main__",),
+)
+DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
+ROS = ("rclpy", "rcl_interfaces", "builtin_interfaces", "std_srvs", "message_filters", "launch")
+
+
+def imports(path):
+    """Every name imported anywhere in the file, inside functions too."""
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.fixture(scope="module")
+def edges():
+    return [
+        (path.relative_to(PACKAGE), name.split("."))
+        for path in sorted(PACKAGE.rglob("*.py"))
+        for name in imports(path)
+    ]
+
+
+def part_of(path):
+    return path.parts[0].removesuffix(".py")
+
+
+def test_each_layer_imports_only_from_those_above_it(edges):
+    inside = [(path, name) for path, name in edges if name[0] == "simgap_ros" and len(name) > 1]
+    upward = [
+        f"{path} imports {'.'.join(name)}"
+        for path, name in inside
+        if name[1] != "__version__" and DEPTH[name[1]] > DEPTH[part_of(path)]
+    ]
+    assert inside and not upward
+
+
+def test_only_the_nodes_import_ros(edges):
+    def is_ros(name):
+        generated = name[:2] in (["simgap_ros", "msg"], ["simgap_ros", "srv"])
+        return generated or name[0] in ROS or name[0].endswith("_msgs") or "rosidl" in name[0]
+
+    assert {part_of(path) for path, name in edges if is_ros(name)} == {"nodes"}
+
+
+def test_the_api_and_the_help_work_without_ros():
+    script = (
+        "import sys; sys.modules['rclpy'] = None\n"
+        "import simgap_ros.api\n"
+        "from simgap_ros.cli.main import simgap; simgap(['--help'])"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
