@@ -139,7 +139,7 @@ def _findings(calibration: Calibration) -> str:
     last_link, support = calibration.twin.arm.layout.last_link, calibration.twin.support
     others = [group for group in support if group != last_link]
     clauses = [_payload(calibration, "carries")] if last_link in support else []
-    if clauses and calibration.tool:
+    if clauses and calibration.tool and calibration.method != "sapc":  # else a name just made up
         clauses[0] += " (it is bare)" if calibration.tool == BARE else f" ('{calibration.tool}')"
     if others:
         plural = len(others) > 1 or others == ["armature"]

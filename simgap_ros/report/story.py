@@ -79,7 +79,7 @@ def _centre(payload: Load) -> list[str]:
 
 
 def _wrap(paragraphs: list[str], lead: str = "") -> str:
-    lines = []
+    lines: list[str] = []
     for paragraph in paragraphs:
         text = phrases.printable(paragraph)
         hanging = "  " if lines or lead.isspace() else ""

@@ -14,6 +14,7 @@ from simgap_ros.report.record import RunRecord
 from simgap_ros.report.residual_section import joint_charts
 
 _MARKED_KINDS = ("commissioned", "alarm", "contact", "calibration", "unexplained", "rollback")
+_LEAD_IN = 0.02  # of the time axis, so that the first event stands clear of the labels
 _HEADROOM = 2.0  # thresholds; evidence grows without limit after a change, and would hide the rest
 _SCALE_WITHOUT_THRESHOLD = 20.0  # about the default threshold
 
@@ -38,7 +39,7 @@ def timeline_section(record: RunRecord, joints: int, threshold: float) -> Timeli
     if envelope is None:
         return TimelineSection(None, (), [], events, left_out)
     start = min([float(envelope.band(0)[0][:1].sum()), *(event.time for event in events)])
-    start = 0.0 if start < record.end / 2 else start
+    start = max(0.0, start - _LEAD_IN * (record.end - start))
     x = time_axis(start, record.end)
     marks = [
         Mark(kind, x.percent(time), f"{kind} at {phrases.duration(time)}")

@@ -49,7 +49,7 @@ def test_a_clear_payload_is_stated_with_its_interval():
 
 
 def test_a_known_tool_is_named_beside_its_payload():
-    sentence = conclude_calibration(with_tool(tool="gripper")).sentence
+    sentence = conclude_calibration(with_tool(tool="gripper", method="known_tool")).sentence
     assert sentence.endswith("0.800 ± 0.004 kg more than in the model ('gripper').")
 
 
