@@ -5,9 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 import click
-from threadpoolctl import threadpool_limits
 
-from benchmarks.study import attribution, blinded, bullet, edits, limits, patterns
+from benchmarks.study import attribution, blinded, bullet, designed, edits, limits, patterns
 from benchmarks.study.bench import Bench
 from benchmarks.study.table import HEADING
 
@@ -21,6 +20,7 @@ SECTIONS = {
     "cad": limits.cad_error,
     "engine": bullet.run,
     "edits": edits.run,
+    "designed": designed.run,
     "rivals": attribution.rivals,
 }
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -49,11 +49,10 @@ def main(
     """Run the named sections, or all. The exit status is 1 if a target is missed."""
     bench, missed = Bench(seed, share, models, cache), False
     click.echo(f"Seed {seed}; models: {models or 'the presets'}\n\n{HEADING}")
-    with threadpool_limits(1):
-        for name in sections or SECTIONS:
-            for line in SECTIONS[name](bench):
-                click.echo(line)
-                missed |= line.met is not None and not line.met
+    for name in sections or SECTIONS:
+        for line in SECTIONS[name](bench):
+            click.echo(line)
+            missed |= line.met is not None and not line.met
     raise SystemExit(int(missed))
 
 

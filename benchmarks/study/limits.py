@@ -11,7 +11,8 @@ from scipy.signal import lfilter
 from benchmarks.study.attribution import SETS, coverage_line, covers
 from benchmarks.study.bench import Bench, rows_of
 from benchmarks.study.folds import paper_folds
-from benchmarks.study.rivals import bayesian, paper_sapc
+from benchmarks.study.paper import paper_sapc
+from benchmarks.study.rivals import bayesian
 from benchmarks.study.table import Line, tally
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.commissioning import commission

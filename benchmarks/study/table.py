@@ -28,7 +28,7 @@ HEADING = "| Measure | Paper | Here | Target | |\n| --- | --- | --- | --- | --- 
 
 
 def percent(events: ArrayLike) -> str:
-    return f"{100.0 * np.mean(events):.1f} %".replace(".0 ", " ")
+    return f"{100.0 * np.asarray(events).mean():.1f} %".replace(".0 ", " ")
 
 
 def tally(events: Sequence[bool]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,8 @@ DELAY_SPREAD = 0.005  # s, standard deviation of the delay that conditioning may
 # differentiated position noise, which would otherwise bias the inertias.
 _POOL = (0.25, 0.5, 0.25)
 PERIOD = 2 * ROW_PERIOD  # s
+_SAME_POSE = 0.3  # rad in joint space
+_POSES_TRIED = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,7 @@ class Equations:
     design: Array  # (equations, joints, coefficients + 1)
     target: Array  # (equations, joints) N m
     stillness: Array  # (equations, joints)
+    position: Array  # (equations, joints) rad
     speed: Array  # (equations,) rad/s in joint space
 
     def __len__(self) -> int:
@@ -48,6 +52,14 @@ class Equations:
         """The equations of each log after the first, whose offsets the nuisances do not hold."""
         edges = [*(np.flatnonzero(np.diff(self.run)) + 1), len(self)]
         return [slice(start, end) for start, end in zip(edges, edges[1:], strict=False)]
+
+    @cached_property
+    def visits(self) -> float:
+        """How many separate times the arm typically comes to a pose."""
+        poses = self.position[:: len(self) // _POSES_TRIED + 1]
+        squares = np.square(self.position).sum(axis=1) + np.square(poses).sum(axis=1)[:, None]
+        near = squares - 2.0 * poses @ self.position.T < _SAME_POSE**2
+        return float(np.median(near[:, 0] + (near[:, 1:] & ~near[:, :-1]).sum(axis=1)))
 
     def residual(self, solution: Array) -> Array:
         """What a solution leaves, less the offsets of later logs."""
@@ -88,6 +100,7 @@ def equations_of(rows: Rows, coefficients: Array) -> Equations:
         design=np.concatenate([pooled(rows.regressor), pooled(rows.torque_rate)[..., None]], 2),
         target=pooled(rows.residual(coefficients)),
         stillness=pooled(rows.stillness),
+        position=rows.position[middles],
         speed=pooled(np.linalg.norm(rows.velocity, axis=1)),
     )
 

@@ -12,6 +12,7 @@ from simgap_ros.calibration.change_prior import SIZES, GroupPrior
 
 ENTRY_COST = 8.0  # nats of evidence that each group must bring, beyond the price of its terms
 _BEAM = 3  # supports whose neighbours are all tried; one alone is caught by near-aliases
+_NOTHING = 2.0  # nats
 _MOST_ROUNDS = 60
 
 
@@ -36,13 +37,20 @@ def rank_supports(gram: Array, moment: Array, priors: Mapping[str, GroupPrior]) 
     search.extend({})
     for _ in range(_MOST_ROUNDS):
         tried = len(search.extended)
-        for support in search.ranked()[:_BEAM]:
+        beam = search.ranked()[:_BEAM]
+        for support in (each for each in beam if not _pads(each, beam[0])):
             search.extend(support.sizes)
             for dropped in support.sizes:
                 search.extend({g: size for g, size in support.sizes.items() if g != dropped})
         if len(search.extended) == tried:
             break
     return search.ranked()
+
+
+def _pads(support: Support, best: Support) -> bool:
+    """Whether it is the best support plus a group that explains nothing, with no new neighbours."""
+    added = set(support.sizes) > set(best.sizes)
+    return added and support.score < best.score - ENTRY_COST + _NOTHING
 
 
 class _Search:

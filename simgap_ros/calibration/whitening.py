@@ -48,6 +48,7 @@ def learn_noise(
     equations: Equations, residual: Array, stiction: Array, known: Noise | None
 ) -> EquationNoise:
     """The likeliest noise on a grid, and no less than the commissioned arm's `known` noise."""
+    whole = equations
     if len(equations) > _ENOUGH:  # four stretches, spread over the whole log
         chosen = np.arange(len(equations)) % (len(equations) // 4) < _ENOUGH // 4
         equations, residual = equations[chosen], residual[chosen]
@@ -71,7 +72,7 @@ def learn_noise(
         grid.misfit,
         grid.stiction,
     )
-    return noise if known is None else _at_least(noise, known)
+    return noise if known is None else _at_least(noise, known, whole.visits)
 
 
 def stiction_of(twin: Twin, solution: Array | None = None) -> Array:
@@ -110,11 +111,12 @@ def whiten(
     return standard[..., :-2]
 
 
-def _at_least(noise: EquationNoise, known: Noise) -> EquationNoise:
+def _at_least(noise: EquationNoise, known: Noise, visits: float) -> EquationNoise:
     """A fit of a few seconds hides much of the slow parts; commissioning saw them held out."""
     misfit, disturbance = known.misfit[:, None], known.disturbance[:, None]
     seen = np.sqrt(np.maximum(noise.disturbance**2 - misfit**2, 0.0))
     time = np.where(disturbance > seen, known.correlation_time[:, None], noise.correlation_time)
+    misfit = misfit * np.sqrt(visits)  # a work cycle meets the same misfit every time round
     return replace(
         noise, disturbance=np.maximum(seen, disturbance), correlation_time=time, misfit=misfit
     )

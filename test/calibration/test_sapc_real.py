@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from simgap_ros.calibration.commissioning import commission
@@ -12,6 +13,7 @@ from simgap_ros.logs.log import LogOptions
 from simgap_ros.logs.open import open_log
 from simgap_ros.model.load import load_arm
 from simgap_ros.settings import Settings
+from simgap_ros.signals.rows import join_rows
 from simgap_ros.simulation.study import TOOL
 
 PANDA = ("panda", "panda_unisa/panda_exciting_trajectory.db3", None)
@@ -78,3 +80,12 @@ def test_commissioning_is_refused_only_where_the_load_changes(read, log):
     with pytest.raises(SignalError) as refusal:
         steady_rows(Twin.unchanged(arm), with_tool_from(arm, rows, middle), Settings())
     assert middle < float(refusal.value.remedy.split("--start ")[1].split()[0]) < middle + 1.0
+
+
+def test_repeating_a_cycle_does_not_average_its_misfit_away(read):
+    twin, rows = halves(*read(*PANDA))
+    loaded = with_tool_from(twin.arm, rows, 0.0)
+    cycles = [replace(loaded, time=rows.time + 12.5 * lap) for lap in range(9)]
+    once, often = (calibrate(twin, each) for each in (loaded, join_rows(cycles)))
+    assert often.support == ("link7",)
+    assert np.ptp(often.payload.mass_interval) > 0.5 * np.ptp(once.payload.mass_interval)

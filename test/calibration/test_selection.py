@@ -14,7 +14,8 @@ from simgap_ros.calibration.whitening import EquationNoise, learn_noise, whiten
 def moving(design, target):
     count = len(target)
     zeros = np.zeros(count, int)
-    return Equations(PERIOD * np.arange(count), zeros, design, target, 0 * target, zeros + 1.0)
+    time = PERIOD * np.arange(count)
+    return Equations(time, zeros, design, target, 0 * target, time[:, None], zeros + 1.0)
 
 
 def test_the_search_finds_the_support_that_exhaustive_evidence_does():
