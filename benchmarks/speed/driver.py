@@ -29,7 +29,7 @@ from simgap_ros.nodes.isolation import isolated_environment
 from simgap_ros.nodes.supervisor import NodeSpec
 
 _START_DEADLINE = 120.0  # s
-_CATCH_UP = 3.0  # s that a monitor gets to report the last samples
+_CATCH_UP = 30.0  # s that a monitor gets to account for the last samples
 _HEAD_START = 0.5  # s in which the stamps are written
 _DISPLAYS = {
     topics.MARKERS: (MarkerArray, topics.RELIABLE),
@@ -45,6 +45,7 @@ class Receiver:
     processes: dict[str, Process]
     inboxes: dict[str, Inbox] = field(default_factory=dict)
     heard: dict[str, list[tuple[bytes, float]]] = field(default_factory=dict)
+    times: list[float] = field(default_factory=list)  # s
     cpu: dict[str, list[float]] = field(default_factory=dict)  # s
     memory: dict[str, list[float]] = field(default_factory=dict)  # MB
 
@@ -56,6 +57,7 @@ class Receiver:
 
     def observe(self) -> None:
         self.listen()
+        self.times.append(time.monotonic())
         for name, process in self.processes.items():
             if process.poll() is not None:
                 raise RuntimeError(f"The {name} ended with status {process.returncode}.")
@@ -72,9 +74,9 @@ class Receiver:
         """The latest that was heard of the monitor, or None."""
         return next((status for status, _ in self.messages(topics.STATUS, -1)), None)
 
-    def has_taken(self, count: int) -> bool:
+    def accounts_for(self, count: int) -> bool:
         self.listen()
-        return bool(self.status().samples >= count)
+        return bool(self.status().samples + self.status().dropped >= count)
 
     def ready(self) -> bool:
         self.listen()
@@ -84,8 +86,8 @@ class Receiver:
 
     def load(self, name: str, start: float = 0.0) -> float:
         """A process's share of one core in %, from `start` s on."""
-        cpu = self.cpu[name][round(start) :]
-        return 100.0 * (cpu[-1] - cpu[0]) / (len(cpu) - 1)
+        cpu, times = self.cpu[name][round(start) :], self.times[round(start) :]
+        return 100.0 * (cpu[-1] - cpu[0]) / (times[-1] - times[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +103,7 @@ def run_monitors(duration: float, loaded: Schedule, rate: float = RATE, arms: in
         receivers = [_start_monitor(node, stack, f"/arm{index}") for index in range(arms)]
         run = _drive(receivers, duration, loaded, rate)
         for receiver in receivers:
-            _wait(partial(receiver.has_taken, len(run.called)), _CATCH_UP)
+            _wait(partial(receiver.accounts_for, len(run.called)), _CATCH_UP)
         return run
 
 

@@ -29,9 +29,14 @@ def compared(
     ratio = measured / baseline
     return Figure(
         work,
-        f"{measured:.3g} {unit}",
-        f"{baseline:.3g} {unit}",
+        f"{_rounded(measured)} {unit}",
+        f"{_rounded(baseline)} {unit}",
         f"{ratio:.3g}×",
         "" if limit is None else f"at most {limit:g}×",
         None if limit is None else ratio <= limit,
     )
+
+
+def _rounded(value: float) -> str:
+    """Three significant digits, without an exponent."""
+    return f"{float(f'{value:.3g}'):g}"

@@ -29,7 +29,7 @@ def cpu(seconds: float) -> Iterator[Figure]:
     after = run_empty_subscriber(seconds / 2, _tool_changes)
     (arm,) = watched.receivers
     empty = np.mean([run.receivers[0].load("subscriber") for run in (before, after)])
-    work = f"Monitor's CPU at 1 kHz, {seconds:g} s, {_calibrations(arm)} calibrations"
+    work = f"Monitor's CPU at 1 kHz, {seconds:g} s (calibrations: {_calibrations(arm)})"
     yield compared(work, arm.load("monitor", _WARM_UP), float(empty), "% of a core", 1.0)
     for name in ("calibrator", "visualizer"):
         yield Figure(f"The {name}'s CPU meanwhile", f"{arm.load(name, _WARM_UP):.2g} % of a core")
@@ -68,14 +68,15 @@ def breaking(seconds: float) -> Iterator[Figure]:
         (arm,) = run.receivers
         reached = (len(run.called) - 1) / (run.called[-1] - run.called[0])
         missing, said = _missing(run), arm.status().dropped
-        overloaded = any(status.overloaded for status, _ in arm.messages(topics.STATUS))
+        statuses = [status for status, _ in arm.messages(topics.STATUS)]
+        overloaded = any(status.overloaded and status.time > _WARM_UP for status in statuses)
         yield Figure(
             f"Stream of {rate / 1e3:g} kHz, published at {reached / 1e3:.3g} kHz",
-            f"{missing} samples missing, {said} reported dropped, "
+            f"{missing} samples lost, {said} reported dropped, {_behind(run):.2g} s behind, "
             f"{'overload reported' if overloaded else 'no overload'}, "
             f"{arm.load('monitor', _WARM_UP):.0f} % of a core",
         )
-        if missing or reached < _ON_TIME * rate:
+        if missing or overloaded or reached < _ON_TIME * rate:
             return
 
 
@@ -84,8 +85,8 @@ def _endurance(name: str, arms: int, seconds: float) -> Iterator[Figure]:
     lost = max(_missing(run), sum(arm.status().dropped for arm in run.receivers))
     calibrations = sum(map(_calibrations, run.receivers))
     yield Figure(
-        f"{name} for {seconds:g} s, {calibrations} calibrations",
-        f"{lost} of {arms * len(run.called)} samples lost",
+        f"{name} for {seconds:g} s (calibrations: {calibrations})",
+        f"{lost} of {arms * len(run.called)} samples lost, at most {_behind(run):.2g} s behind",
         required="none lost",
         met=lost == 0,
     )
@@ -115,3 +116,15 @@ def _calibrations(arm: Receiver) -> int:
 def _missing(run: Run) -> int:
     """By the publisher's count, not by the monitor's word."""
     return sum(len(run.called) - arm.status().samples for arm in run.receivers)
+
+
+def _behind(run: Run) -> float:
+    """The greatest age in s of the newest sample that a status told of, after the warm-up."""
+    start, end = run.called[0], run.called[-1]
+    ages = [
+        arrival - start - status.time
+        for arm in run.receivers
+        for status, arrival in arm.messages(topics.STATUS)
+        if start + _WARM_UP < arrival < end
+    ]
+    return float(max(ages, default=end - start))

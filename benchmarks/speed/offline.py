@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import click
 import numpy as np
 
 from benchmarks.speed.figures import Figure, compared
@@ -17,6 +18,7 @@ from simgap_ros.nodes import topics
 from simgap_ros.nodes.recorder_bag import BagWriter
 
 _TOOL_TIME = 20.0  # s, from which on the arm carries its tool
+_SHORTEST = 30.0  # s, which leave time to weigh it
 _FIRST_STAMP = 1_700_000_000 * 10**9  # ns
 _TOPIC = "/joint_states"
 _REPEATS = 3
@@ -31,7 +33,7 @@ def replay(seconds: float) -> Iterator[Figure]:
         ]
     events = json.loads(pairs[0][0].output)["events"]
     calibrations = sum(event["kind"] == "calibration" for event in events)
-    work = f"`simgap replay` of {seconds:g} s, {calibrations} calibration"
+    work = f"`simgap replay` of {seconds:g} s (calibrations: {calibrations})"
     wall, cpu = np.median([[(c.wall, c.cpu) for c in pair] for pair in pairs], axis=0).T
     yield compared(work, wall[0], wall[1], "s", 1.5)
     yield compared("Its CPU time", cpu[0], cpu[1], "s", 1.5)
@@ -57,6 +59,8 @@ def _calibrate(bag: Path) -> Cost:
 
 @contextmanager
 def _bag(seconds: float) -> Iterator[Path]:
+    if seconds < _SHORTEST:
+        raise click.UsageError(f"A bag needs --seconds {_SHORTEST:g} or more.")
     with tempfile.TemporaryDirectory() as scratch:
         writer, written = BagWriter(Path(scratch, "bag"), "mcap"), 0
         writer.add_topic(_TOPIC, "sensor_msgs/msg/JointState", topics.STREAM)
