@@ -16,7 +16,7 @@ _EXCESS = 2.5  # times the residual that is expected of a joint
 _TOLERATED = 0.25  # of the smallest torque that matters: expected of every joint
 _LOAD_SHARE = 0.03  # of a change's own torque: sensors' gains and gears' losses depend on the load
 _MOST_LINKS = 0.6  # of the arm's links; a change in more is not sparse
-_CHECKED_SHARE = 0.5  # of the links' visible terms that a motion must show to vouch for a model
+_CHECKED_SHARE = 0.4  # of the links' visible terms that a motion must show to vouch for a model
 _TERMS_COST = 8.0  # nats; about what a link's ten terms cost when it is barely visible
 _CHECKED_SIZE = 0.3  # kg, of the errors that it must show
 
@@ -40,7 +40,7 @@ def shortcomings(
             "say little about any one of them."
         )
     if not found and fitter.twin.baseline is None and _share_checked(fitter) < _CHECKED_SHARE:
-        found.append("The motion is too small to tell a payload from an error in the model.")
+        found.append("The data are too short, slow or noisy to tell a payload from a model error.")
     return tuple(found)
 
 
