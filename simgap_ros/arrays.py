@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.floating[Any]]
-Indices = NDArray[np.integer[Any]]
+# Quoted, since NumPy 1.21 cannot subscript its scalar types.
+Array = NDArray["np.floating[Any]"]
+Indices = NDArray["np.integer[Any]"]
 Mask = NDArray[np.bool_]

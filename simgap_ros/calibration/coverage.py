@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.noise_fit import ENOUGH_MOTION, DenseFit
 from simgap_ros.model.arm import Arm
-from simgap_ros.model.regressor import regressor
+from simgap_ros.model.probes import probe_regressor
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
 
-_PROBES = 64
 _PROBE_SPEED = 0.5  # rad/s
 _PROBE_ACCELERATION = 1.0  # rad/s²
 _ENOUGH_SWING = 0.5  # rad
@@ -21,7 +18,7 @@ _ENOUGH_EACH_WAY = 0.25  # s
 
 def workspace_uncertainty(arm: Arm, covariance: Array) -> Array:
     """Each joint's RMS torque uncertainty (N m) over the whole workspace, at moderate speed."""
-    probes = _probe_regressor(arm)
+    probes = workspace_regressor(arm)
     return np.sqrt(np.sum((probes @ covariance) * probes, axis=2).mean(axis=0))
 
 
@@ -56,13 +53,5 @@ def one_way_joints(rows: Rows) -> list[int]:
     return [int(j) for j in np.flatnonzero(np.minimum(*each_way) * ROW_PERIOD < _ENOUGH_EACH_WAY)]
 
 
-@lru_cache(maxsize=8)
-def _probe_regressor(arm: Arm) -> Array:
-    rng, shape = np.random.default_rng(0), (_PROBES, arm.joints)
-    lower, upper = (np.clip(arm.drives(end), -2 * np.pi, 2 * np.pi) for end in ("lower", "upper"))
-    return regressor(
-        arm,
-        rng.uniform(lower, upper, shape),
-        rng.normal(0.0, _PROBE_SPEED, shape),
-        rng.normal(0.0, _PROBE_ACCELERATION, shape),
-    )
+def workspace_regressor(arm: Arm) -> Array:
+    return probe_regressor(arm, _PROBE_SPEED, _PROBE_ACCELERATION)

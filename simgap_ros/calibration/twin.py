@@ -41,6 +41,7 @@ class Baseline:
     duration: float  # s of data behind it
     notes: tuple[str, ...] = ()  # how the arm differs from its model, and what would improve it
     motion_time: float = 0.0  # s of motion behind the noise figures; with little, they are defaults
+    fitted_on: tuple[str, ...] = ()  # digests of the logs behind it
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,13 +47,11 @@ class _Commands(click.Group):
         ).command
         return command
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def main(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
         try:
-            return super().invoke(ctx)
+            return super().main(*arguments, **options)
         except SimgapError as error:
             problem = str(error)
-        except BrokenPipeError:
-            raise
         except OSError as error:
             problem = f"{error}. Check the path, its permissions and the free disk space."
         except ModuleNotFoundError as error:

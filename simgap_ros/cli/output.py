@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -18,7 +19,7 @@ def print_json(result: Mapping[str, Any]) -> None:
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        tqdm.write(f"warning: {warning}", file=click.get_text_stream("stderr"))
+        tqdm.write(f"warning: {warning}", file=sys.stderr)
 
 
 def progress_bar(description: str, total: float | None, unit: str = "it") -> tqdm[Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg.blas import sgemm
 
 from simgap_ros.arrays import Array, Indices
+from simgap_ros.calibration.noise_process import DISTURBANCE
 from simgap_ros.monitoring.bets import MASS_SCALE, WIDTH, Bets
 from simgap_ros.monitoring.evidence import log_sum, mixture_log_evidence
 from simgap_ros.monitoring.kalman import Belief, Innovation, Prediction
@@ -16,13 +17,17 @@ from simgap_ros.signals.rows import ROW_PERIOD
 
 YOUNGEST = 4  # rows that a change must last, since one bad sample spreads over up to three
 _KEPT = 3  # older onsets kept for their evidence
-_ANCHOR_ROWS = (64, 512, 4096)  # periods of the onsets that catch slow changes
+_ANCHOR_ROWS = (64, 512)  # periods of the onsets that catch slow changes
 _RUN_START = len(_ANCHOR_ROWS)  # the slot of the onset at the start of the run
+LONGEST_RUN = 2400  # rows of motion after which that onset moves on
 _FIRST_FREE = _RUN_START + 1
 _SLOTS = _FIRST_FREE + YOUNGEST + _KEPT
 _BLUR = 3  # rows before an onset that the change may already touch
 _NEGLIGIBLE = 3.0  # log evidence below which the tolerance, far from any alarm, is not weighed
 _SUSPECT_MARGIN = 4.0  # of log evidence, behind the best bet
+_MISFIT_ROWS = 300  # age from which an onset's evidence may come from the misfit of a new work area
+_KICK = 5.0  # times a joint's noise: the scale of a heavy-tailed disturbance's rare jumps
+_KICK_RATE = 1e-4  # for each joint and row
 _MOST_SUSPECTS = 3
 _OCCAM = 8.0  # typical log cost of not knowing a change's size
 
@@ -45,10 +50,11 @@ class Stakes:
 
     def __init__(self, bets: Bets, chosen: list[int]) -> None:
         columns = np.array([bets.columns(bet) for bet in chosen]).T
-        error = np.full((1, len(chosen)), bets.directions.shape[1])
+        error = np.full((1, len(chosen)), -1)
         self._columns: Indices = np.concatenate([columns, error])
         self._variance = np.ones((len(columns), 1, 1)) * bets.scales[chosen, None] ** 2
         self._null_variance = bets.null_scale[columns][:, :, None] ** 2
+        self._misfit_variance = bets.misfit_scale[columns][:, :, None] ** 2
         self.moments = np.zeros((len(columns), len(columns) + 1, len(chosen), _SLOTS))
 
     def add(self, signatures: Array) -> None:
@@ -56,11 +62,14 @@ class Stakes:
         chosen = signatures.take(self._columns, axis=1)
         self.moments += np.einsum("jabs,jcbs->acbs", chosen[:, :-1], chosen)
 
-    def evidence(self) -> Array:
+    def evidence(self, age: Indices) -> Array:
         """(bets, slots), against the better of two nulls: no change, and one too small to matter."""
         evidence = mixture_log_evidence(self.moments, self._variance)
         if evidence.max() > _NEGLIGIBLE:
-            evidence -= np.maximum(mixture_log_evidence(self.moments, self._null_variance), 0.0)
+            null = (
+                self._null_variance + self._misfit_variance * np.clip(age / _MISFIT_ROWS, 0, 1) ** 2
+            )
+            evidence -= np.maximum(mixture_log_evidence(self.moments, null), 0.0)
         return evidence
 
 
@@ -73,32 +82,38 @@ class Auditor:
     def __init__(self, bets: Bets, state_size: int) -> None:
         self.bets = bets
         width, last = bets.directions.shape[1], len(bets.names) - 1
+        joints = len(bets.shapeless)
         # What the filter has swallowed of each change. This is the largest array that a row
         # touches, and single precision will do: the filter's own feedback corrects its rounding.
-        self._absorbed = np.zeros((state_size, width, _SLOTS), np.float32)
+        self._absorbed = np.zeros((state_size, width + joints, _SLOTS), np.float32)
+        self._kicks = np.zeros((1, 2, joints, _SLOTS))  # moments of a jump in one disturbance
         self._groups, self._shapeless = Stakes(bets, list(range(last))), Stakes(bets, [last])
         self._age = np.zeros(_SLOTS, int)
         self._onsets: list[tuple[float, Belief] | None] = [None] * _SLOTS
         self._recent: deque[Belief] = deque(maxlen=_BLUR + 1)
         self._log_evidence = np.full((len(bets.names), _SLOTS), -np.inf)
-        self._rows = 0
+        self._rows = self.motion_rows = 0
         self._information = np.zeros(width // WIDTH)
         self.evidence = -np.inf
 
     def restart(self) -> None:
         """Forget all onsets: the next row is the start of a run."""
-        self._rows, self.evidence = 0, -np.inf
+        self._rows, self.motion_rows, self.evidence = 0, 0, -np.inf
         self._recent.clear()
 
     def observe(self, before: Belief, prediction: Prediction, innovation: Innovation) -> None:
         self._recent.append(before)
+        self.motion_rows += prediction.step.moving
         opened = self._open_onset(prediction.step.time)
         self._accumulate(prediction, innovation, opened)
-        self._log_evidence[:-1] = self._groups.evidence()
+        self._log_evidence[:-1] = self._groups.evidence(self._age)
         # That bet is the costliest, and any change gives the others some evidence first.
         worthwhile = self._log_evidence[:-1].max() > _NEGLIGIBLE or self._rows % YOUNGEST == 0
-        self._log_evidence[-1] = self._shapeless.evidence() if worthwhile else -np.inf
+        self._log_evidence[-1] = self._shapeless.evidence(self._age) if worthwhile else -np.inf
         self._log_evidence += self.bets.log_weights[:, None]
+        if worthwhile:
+            kicked = mixture_log_evidence(self._kicks, _KICK**2).max(axis=0) + np.log(_KICK_RATE)
+            self._log_evidence -= np.maximum(kicked, 0.0)
         self._log_evidence[:, self._age < YOUNGEST] = -np.inf
         self.evidence = log_sum(self._log_evidence)
 
@@ -132,13 +147,15 @@ class Auditor:
         if slot == 0 and self._age[0] >= _ANCHOR_ROWS[0] - 1:
             self._information = self._groups.moments[0, 0, : len(self._information), 0].copy()
         self._groups.moments[..., slot] = self._shapeless.moments[..., slot] = self._age[slot] = 0
+        self._kicks[..., slot] = 0.0
         self._onsets[slot] = (time, self._recent[0])
         self._rows += 1
         self._age += 1
         return slot
 
     def _slot_to_reuse(self) -> int:
-        if self._rows == 0:
+        if self._rows == 0 or self.motion_rows > LONGEST_RUN:
+            self.motion_rows = 0
             return _RUN_START
         for slot, period in enumerate(_ANCHOR_ROWS):
             if self._rows % period == slot + 1:  # staggered, so that no onset counts twice
@@ -148,16 +165,24 @@ class Auditor:
         return _FIRST_FREE + int(best.argmin())
 
     def _accumulate(self, prediction: Prediction, innovation: Innovation, opened: int) -> None:
-        whitener, (states, width, _) = innovation.whitener, self._absorbed.shape
+        """The bets' directions come first, then one kick for each joint, then the innovation."""
+        whitener, space = innovation.whitener, prediction.belief.space
+        joints, width = len(whitener), self.bets.directions.shape[1]
+        absorbed = self._absorbed.reshape(space.size, -1)
+        absorbed[space.slow] *= prediction.decay[:, None].astype(np.float32)
         self._absorbed[:, :, opened] = 0.0
-        absorbed = self._absorbed.reshape(states, -1)
-        absorbed[prediction.belief.space.slow] *= prediction.decay[:, None].astype(np.float32)
+        noise = prediction.belief.noise
+        kick = np.hypot(noise.white, noise.disturbance) if prediction.step.moving else noise.at_rest
+        self._absorbed[space.slow_parts[:, DISTURBANCE], width + np.arange(joints), opened] = -kick
+        flat = -(whitener @ prediction.observation).astype(np.float32) @ absorbed
         change = whitener @ prediction.step.row.regressor[0] @ self.bets.directions
-        seen = (whitener @ prediction.observation).astype(np.float32) @ absorbed
-        signatures = np.empty((len(whitener), width + 1, _SLOTS))
-        np.subtract(change[:, :, None], seen.reshape(-1, width, _SLOTS), out=signatures[:, :-1])
-        signatures[:, -1] = (whitener @ prediction.error)[:, None]
-        flat = signatures[:, :-1].astype(np.float32).reshape(len(whitener), -1)
+        shaped = flat.reshape(joints, -1, _SLOTS)
+        shaped[:, :width] += change[:, :, None]
         sgemm(1.0, flat.T, innovation.gain.T.astype(np.float32), 1.0, absorbed.T, overwrite_c=True)
+        signatures = np.empty((joints, width + joints + 1, _SLOTS))
+        signatures[:, :-1], signatures[:, -1] = shaped, (whitener @ prediction.error)[:, None]
         self._groups.add(signatures)
         self._shapeless.add(signatures)
+        kicks = signatures[:, width:-1]
+        self._kicks[0, 0] += (kicks * kicks).sum(axis=0)
+        self._kicks[0, 1] += (kicks * signatures[:, -1:]).sum(axis=0)

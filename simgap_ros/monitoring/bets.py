@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
+from simgap_ros.calibration.coverage import workspace_regressor
 from simgap_ros.calibration.twin import Noise
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
@@ -24,6 +25,7 @@ _LIGHT_TOOL = 0.15  # of the usual scale: a narrower bet wins sooner on a small 
 # The null's spread, as a share of the smallest change that matters: that change then lies ten
 # deviations out, which is the evidence that an alarm takes.
 _NULL_SHARE = 0.1
+_MISFIT_REACH = 2.0  # standard deviations of the misfit that may line up with one direction
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +37,9 @@ class Bets:
     scales: Array  # each bet's size, as a factor on its directions
     directions: Array  # (coefficients, WIDTH × groups): a typical change is N(0, I) along these
     null_scale: Array  # for each direction: the spread of changes too small to matter
+    misfit_scale: Array  # likewise, of those that the misfit can mimic in a new work area
     shapeless: Indices  # the directions that make up the last bet
-    mass_tolerance: float  # kg
+    mass_tolerance: float  # kg: the smallest payload that matters and that no misfit mimics
 
     def columns(self, bet: int) -> Indices:
         if self.names[bet] == SHAPELESS:
@@ -46,30 +49,32 @@ class Bets:
 
 
 def place_bets(arm: Arm, noise: Noise, settings: Settings) -> Bets:
-    """No tolerance is finer than the arm's own misfit, from which a change could not be told."""
     layout, joints = arm.layout, arm.joints
-    reach = sum(float(np.linalg.norm(link.placement[:3, 3])) for link in arm.links[1:]) or _LEVER
-    mass_tolerance = max(settings.smallest_mass, float(noise.misfit.max()) / (9.81 * reach))
     directions = np.zeros((layout.size, 2 * joints, WIDTH))
     tolerances = np.empty((2 * joints, WIDTH))
     for index, link in enumerate(arm.links):
         centre = arm.flange[:3, 3] if index == joints - 1 else inertia.centre_of_mass(link.inertia)
         shapes = inertia.transform_matrix(pose(centre))[:, :WIDTH]
         directions[layout.link(index), index] = shapes * MASS_SCALE * [1.0, *[_LEVER] * 3]
-        tolerances[index] = mass_tolerance / MASS_SCALE
+        tolerances[index] = settings.smallest_mass / MASS_SCALE
         terms = [layout.term(name)[index] for name in ("coulomb", "viscous", "offset")]
         directions[terms, joints + index, range(3)] = TORQUE_SCALE
         directions[layout.armature.start + index, joints + index, 3] = _ARMATURE_SCALE
         tolerances[joints + index] = settings.smallest_torque / TORQUE_SCALE
-        tolerances[joints + index, 2] = max(settings.smallest_torque, noise.misfit[index])
+    flat = directions.reshape(layout.size, -1)
+    effects = workspace_regressor(arm) @ flat / noise.misfit[:, None]
+    mimicked = _MISFIT_REACH / np.sqrt((effects**2).sum(axis=1).mean(axis=0) + 1e-12)
     weights = np.full(2 * joints + 2, (1.0 - _PAYLOAD_WEIGHT) / (2 * joints))
     weights[[joints - 1, -2]] = _PAYLOAD_WEIGHT / 2.0
     return Bets(
         names=(*list(layout.groups)[: 2 * joints], layout.last_link, SHAPELESS),
         scales=np.array([*[1.0] * (2 * joints), _LIGHT_TOOL, 1.0]),
         log_weights=np.log(weights),
-        directions=directions.reshape(layout.size, -1),
+        directions=flat,
         null_scale=np.minimum(_NULL_SHARE * tolerances.ravel(), 0.5),
+        misfit_scale=np.minimum(_NULL_SHARE * mimicked, 0.5),
         shapeless=WIDTH * (joints + np.arange(joints)) + 2,
-        mass_tolerance=mass_tolerance,
+        mass_tolerance=max(
+            settings.smallest_mass, MASS_SCALE * float(mimicked[WIDTH * (joints - 1)])
+        ),
     )

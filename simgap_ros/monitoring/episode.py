@@ -15,6 +15,7 @@ from simgap_ros.monitoring.window import Sighting, Window
 _KEPT_ROWS = 48
 _LOUD = 3.5  # standard deviations
 _RELEASED_SHARE = 0.3  # of a touch's peak
+_RECEDED_SHARE = 0.5
 _HYSTERESIS = 1.0  # N m beyond stiction that a touch may leave behind in a still joint
 _RINGING_SHARE = 0.03  # of a touch's peak
 _CALM_AT_REST, _CALM_IN_MOTION = 2, 4  # rows that show a touch to be over
@@ -49,7 +50,9 @@ class Episode:
             self.first_loud = min(self.first_loud, step.time)
             self._loud_at_rest = not step.moving
         else:
-            self._calm_rows += 1
+            # An error that is as large as ever has not gone just because the arm shakes now.
+            receded = step.moving or size.max() < _RECEDED_SHARE * self.peak
+            self._calm_rows = self._calm_rows + 1 if receded else 0
             self._loud_at_rest &= not step.moving
 
     def window(self, rows: int) -> Window:

@@ -15,7 +15,10 @@ def mixture_log_evidence(moments: Array, variance: Array | float = 1.0) -> Array
     E = det(I + A)^(−1/2) · exp(bᵀ(I + A)⁻¹b / 2). Eliminating one direction at a time over the whole
     stack is several times faster than LAPACK on each small matrix.
     """
-    rest, variances = moments, np.broadcast_to(variance, moments[:, 0].shape)
+    rest, variances = (
+        moments,
+        variance if isinstance(variance, np.ndarray) else [variance] * len(moments),
+    )
     explained, determinant = np.zeros(moments.shape[2:]), np.ones(moments.shape[2:])
     for direction in variances:
         pivot = 1.0 + direction * rest[0, 0]

@@ -18,6 +18,7 @@ from simgap_ros.calibration.noise_process import (
     stationary_covariance,
     transition,
 )
+from simgap_ros.calibration.priors import model_covariance
 from simgap_ros.calibration.twin import OFFSET_SPREAD, Noise, Nuisance, Twin
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.retuning import Retuner
@@ -28,9 +29,9 @@ COLD_FRICTION = 0.25  # the share by which a cold arm's friction may be higher
 _UNSEEN_DELAY = 0.04  # s of torque delay that a resting arm cannot reveal
 _LEFTOVER_DELAY = 0.003  # s, after one has been measured and compensated
 _LEAST_DISTURBANCE = 0.1  # of the white variance, so that the retuner has something to raise
-# A row with less leverage on the links than this teaches them nothing. Otherwise hours of one cycle
-# would make the twin far surer of them than an imperfect model deserves.
-_LEAST_LESSON = 0.01
+# rad of travel, about a week's work, in which the links' prior uncertainty grows back. Otherwise
+# hours of one cycle would make the twin far surer of them than an imperfect model deserves.
+_FORGETTING_TRAVEL = 3e5
 _OUTLIER_SPREADS = 4.0  # of the chi-square of a row; a larger row is scaled down to this
 
 
@@ -48,8 +49,9 @@ class StateSpace:
         return slice(0, self.arm.layout.size)
 
     @cached_property
-    def rigid(self) -> slice:
-        return self.arm.layout.links
+    def forgetting(self) -> Array:
+        """Variance that each link's coefficients gain in a radian of travel."""
+        return model_covariance(self.arm).diagonal()[self.arm.layout.links] / _FORGETTING_TRAVEL
 
     @cached_property
     def payload(self) -> slice:
@@ -167,6 +169,7 @@ class Belief:
         covariance[:, space.slow] *= decay
         variance = covariance.reshape(-1)[:: space.size + 1]
         covariance.reshape(-1)[space.slow_blocks] += move.innovation_covariance
+        variance[space.arm.layout.links] += space.forgetting * (step.odometer - last.odometer)
         variance[space.offsets] += OFFSET_DRIFT**2 * elapsed
         variance[space.frictions] += (FRICTION_DRIFT * np.maximum(friction, 1.0)) ** 2 * elapsed
         observation = space.observation(step)
@@ -246,7 +249,7 @@ def innovate(prediction: Prediction) -> Innovation:
 
     The prediction's covariance is updated in place, so its belief must not be used afterwards.
     """
-    before, error, rigid = prediction.belief, prediction.error, prediction.belief.space.rigid
+    before, error = prediction.belief, prediction.error
     expected = prediction.cross @ prediction.observation.T + np.diag(prediction.white_variance)
     whitener = dtrtri(dpotrf(expected, lower=True)[0], lower=True)[0]
     scores = whitener @ error
@@ -255,10 +258,6 @@ def innovate(prediction: Prediction) -> Innovation:
         whitener, scores = whitener / excess**0.5, scores / excess**0.5
     gain = whitener @ prediction.cross
     dgemm(-1.0, gain.T, gain.T, 1.0, before.covariance.T, trans_b=True, overwrite_c=True)
-    if np.vdot(whitener @ prediction.observation[:, rigid], gain[:, rigid]) < _LEAST_LESSON:
-        # Schmidt's filter: the links keep their estimate and its uncertainty.
-        before.covariance[rigid, rigid] += gain[:, rigid].T.copy() @ gain[:, rigid]
-        gain[:, rigid] = 0.0
     spread = np.sqrt(expected.diagonal())
     belief = Belief(
         before.space,

@@ -6,16 +6,15 @@ from collections import deque
 from collections.abc import Iterable
 
 from simgap_ros.calibration.noise_process import Step, starts_run
-from simgap_ros.monitoring.auditor import Auditor, alarm_threshold
+from simgap_ros.monitoring.auditor import LONGEST_RUN, Auditor, alarm_threshold
 from simgap_ros.monitoring.bets import place_bets
 from simgap_ros.monitoring.health import Health
 from simgap_ros.monitoring.kalman import Belief, innovate
 from simgap_ros.settings import Settings
 
 _RECALLED_ROWS = 200  # so that a fit can start at an onset that long ago
-_CONFIRMING = 4.0  # times the mass tolerance: a swap that large must be ruled out
+_CONFIRMING = 3.0  # times the smallest mass that matters: a swap that large must be ruled out
 _CHECK_ROWS = 10
-_UNCONFIRMABLE_ROWS = 1200  # of motion
 
 
 class Tracker:
@@ -25,17 +24,12 @@ class Tracker:
         self.health = Health(belief.space.arm.joints)
         self.recent: deque[Step] = deque(maxlen=_RECALLED_ROWS)
         self.auditor = self._new_auditor()
-        self._rows = 0
-
-    @property
-    def trusted(self) -> bool:
-        """Whether to learn from this run. A baseline from rest can confirm nothing until it has."""
-        return self.confirmed or self._rows > _UNCONFIRMABLE_ROWS
+        self.largest_swap = float("inf")  # kg, that may have happened before this run unnoticed
 
     def observe(self, step: Step) -> None:
         before = self.belief
         if before.last is not None and starts_run(before.last, step):
-            self.confirmed, self._rows = False, 0
+            self.confirmed = False
             self.resume(before)
             before = self.belief
         prediction = before.predict(step)
@@ -44,11 +38,14 @@ class Tracker:
         self.belief = innovation.belief
         self.health.observe_innovation(innovation)
         self.recent.append(step)
-        self._rows += step.moving
-        if not self.confirmed and step.moving and self._rows % _CHECK_ROWS == 0:
+        if not self.confirmed and step.moving and self.auditor.motion_rows % _CHECK_ROWS == 0:
             mass, spread = self.auditor.payload_since_start()
+            self.largest_swap = abs(mass) + 2.0 * spread
+            # A vague baseline may never rule out a small swap, and waiting longer will not help.
             self.confirmed = (
-                abs(mass) + 2.0 * spread < _CONFIRMING * self.auditor.bets.mass_tolerance
+                self.largest_swap
+                < max(_CONFIRMING * self._settings.smallest_mass, self.auditor.bets.mass_tolerance)
+                or self.auditor.motion_rows == LONGEST_RUN
             )
 
     def resume(self, belief: Belief) -> None:

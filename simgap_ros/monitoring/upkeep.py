@@ -103,7 +103,7 @@ class Upkeep:
 
     def _widen(self, step: Step) -> None:
         tracker = self._tracker
-        if tracker.auditor.evidence > _DOUBTFUL * tracker.threshold or not tracker.trusted:
+        if tracker.auditor.evidence > _DOUBTFUL * tracker.threshold or not tracker.confirmed:
             self._widener.doubt()
             return
         wider = self._widener.observe(step, tracker.belief, self._ledger.twin, self.wear)

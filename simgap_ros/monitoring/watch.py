@@ -109,7 +109,8 @@ class Watch:
         if candidate is not None:
             events += self._offer(candidate)
         if tracker.confirmed and not was_confirmed:
-            events.append(Event(self._now, "confirmed", "Motion has confirmed the stored twin."))
+            message = f"Motion confirms the stored twin's payload to {tracker.largest_swap:.3f} kg."
+            events.append(Event(self._now, "confirmed", message))
         return events
 
     def _follow(self, case: Case, step: Step) -> list[Event]:

@@ -1,0 +1,1 @@
+"""The alarm on real and simulated arms, beside three simpler detectors."""

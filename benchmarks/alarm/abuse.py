@@ -1,0 +1,115 @@
+"""Cases in which the torques leave the model though the arm has not changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.alarm.endurance import ARMS, started
+from benchmarks.alarm.rough_arm import Extra, RoughArm
+from benchmarks.alarm.runs import Line, Run, alarm_counts, commissioned, watch
+from simgap_ros.arrays import Array
+from simgap_ros.model.arm import Arm
+from simgap_ros.model.load import load_arm
+from simgap_ros.monitoring.memory import Memory
+from simgap_ros.signals.samples import join_samples
+from simgap_ros.simulation.dynamics import inverse_dynamics
+from simgap_ros.simulation.motion import State, WithRests
+
+_ONSET = 10.0  # s
+
+
+def force_torque(arm: Arm, position: Array, force: Array) -> Array:
+    """What the joints must add to hold a world force (samples, 3) on the flange."""
+    poses = arm.link_poses(position)
+    axes = np.einsum("sjab,jb->sja", poses[..., :3, :3], [link.axis for link in arm.links])
+    levers = (poses[:, -1] @ arm.flange)[:, None, :3, 3] - poses[..., :3, 3]
+    return -np.einsum("sja,sa->sj", np.cross(axes, levers), force)
+
+
+def guiding(rough: RoughArm, duration: float) -> Extra:
+    """A hand's wandering force of about 10 N."""
+    rates, phases = rough.rng.uniform(0.1, 2.0, (5, 1, 3)), rough.rng.uniform(0.0, 7.0, (5, 1, 3))
+
+    def torque(time: Array, state: State) -> Array:
+        force = 4.0 * np.sin(rates * time[:, None] + phases).sum(axis=0)
+        held = (time > _ONSET) & (time < _ONSET + duration)
+        return force_torque(rough.arm, state.position, force * held[:, None])
+
+    return torque
+
+
+def cable(arm: Arm, size: float, since: float) -> Extra:
+    """A spring from the wrist to a point above the base, with a fifth of its pull as hysteresis."""
+
+    def torque(time: Array, state: State) -> Array:
+        reach = np.array([0.0, 0.3, 1.2]) - arm.flange_pose(state.position)[:, :3, 3]
+        pull = force_torque(arm, state.position, 2.0 * size * reach)
+        return (time >= since)[:, None] * (
+            pull + 0.2 * np.abs(pull) * np.tanh(state.velocity / 0.05)
+        )
+
+    return torque
+
+
+def learnt(run: Run, before: Memory) -> str:
+    assert run.memory.adopted is not None and before.adopted is not None
+    arm = before.adopted.twin.arm
+    moved = run.memory.adopted.twin.coefficients - before.adopted.twin.coefficients
+    states = np.random.default_rng(0).uniform(-1.0, 1.0, (3, 200, arm.joints))
+    shift = np.abs(inverse_dynamics(arm, moved, arm.home + states[0], *states[1:])).max()
+    return f"{len(run.of_kind('calibration'))} adopted, twin moved {shift:.2f} N m"
+
+
+def no_mode_given(logs: Path, seed: int) -> Iterator[Line]:
+    rough, task, memory = started(ARMS[0], seed)
+    arm = rough.arm
+    run = watch(memory, rough.run(task, 600.0 + 2 * _ONSET, extra=guiding(rough, 600.0)))
+    yield (
+        "Ten minutes of hand-guiding",
+        f"{learnt(run, memory)}, {len(run.of_kind('alarm'))} alarms",
+    )
+
+    def ringing(time: Array, state: State) -> Array:
+        since = np.maximum(time - _ONSET, 0.0)[:, None]
+        return np.sin(50.0 * since) * np.exp(-4.0 * since) * 0.2 * arm.drives("torque_limit")
+
+    stop = WithRests(task, [(_ONSET, _ONSET + 5.0)], ramp=0.05)
+    yield "A hard stop", learnt(watch(memory, rough.run(stop, 25.0, extra=ringing)), memory)
+    night = 8 * 3600.0
+
+    def brakes(time: Array, state: State) -> Array:
+        """They take a share of the load that creeps as the arm cools."""
+        share = (time > _ONSET + 2.0) * (time < night) * (0.3 + 0.2 * time / night)
+        return -share[:, None] * inverse_dynamics(arm, rough.coefficients, *state)
+
+    parked = WithRests(task, [(_ONSET, night + 2.0)])
+    # The stream is thinned to the first and last minutes, and ten seconds of every ten minutes.
+    spans = [
+        (0.0, 300.0),
+        *((t, 10.0) for t in np.arange(600.0, night - 300, 600.0)),
+        (night - 60, 80.0),
+    ]
+    batches = chain(*(rough.run(parked, length, start, brakes) for start, length in spans))
+    yield "A night on the brakes", learnt(watch(memory, batches), memory)
+
+
+def cables(logs: Path, seed: int) -> Iterator[Line]:
+    from_start, added = [], []
+    for name in ARMS:
+        for index, size in enumerate((0.2, 0.5, 1.0)):
+            rough = RoughArm(load_arm(name), seed + index)
+            task, always = rough.task(), cable(rough.arm, size, 0.0)
+            memory = commissioned(
+                rough.arm, join_samples(list(rough.run(task, 30.0, extra=always)))
+            )
+            from_start.append(watch(memory, rough.run(task, 60.0, 30.0, always)))
+            rough, task, memory = started(name, seed + index)
+            added.append(watch(memory, rough.run(task, 70.0, extra=cable(rough.arm, size, _ONSET))))
+    yield "A cable of 0.2 to 1 N m, there from the start", *alarm_counts(from_start)
+    booked = sum(bool(run.memory.adopted and run.memory.adopted.payload.mass) for run in added)
+    ours, *rivals = alarm_counts(added)
+    yield "The same, added later", f"{ours}, booked as a tool in {booked}", *rivals

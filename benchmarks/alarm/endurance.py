@@ -1,0 +1,99 @@
+"""Cases on the rough arm: long days, restarts, wear, and the false-alarm rate."""
+
+from __future__ import annotations
+
+import resource
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import chi2
+
+from benchmarks.alarm.rough_arm import RoughArm
+from benchmarks.alarm.runs import Line, alarm_counts, commissioned, delays, watch
+from simgap_ros.arrays import Array
+from simgap_ros.model.load import load_arm
+from simgap_ros.monitoring.memory import Memory
+from simgap_ros.settings import Settings
+from simgap_ros.signals.samples import join_samples
+from simgap_ros.simulation.dynamics import with_tool
+from simgap_ros.simulation.motion import Motion, State, WithRests
+from simgap_ros.simulation.study import TOOL
+
+ARMS = ("fr3", "iiwa14")
+_COMMISSIONING = 30.0  # s
+_HOUR = 3600.0
+
+
+def started(name: str, seed: int, warm_up: float = 0.0) -> tuple[RoughArm, Motion, Memory]:
+    """A rough arm with its first task, commissioned on it and then watched for `warm_up` s."""
+    rough = RoughArm(load_arm(name), seed)
+    task = rough.task()
+    memory = commissioned(
+        rough.arm, join_samples(list(rough.run(task, _COMMISSIONING))), np.zeros(10)
+    )
+    return rough, task, watch(memory, rough.run(task, warm_up)).memory if warm_up else memory
+
+
+def days(logs: Path, seed: int, count: int = 7, hours: float = 8.0) -> Iterator[Line]:
+    rough, _, memory = started(ARMS[seed % 2], seed)
+    runs, peaks = [], []
+    for _ in range(count):
+        rough.restart(0.0)
+        runs.append(watch(memory, rough.run(rough.shift(hours), hours * _HOUR)))
+        memory = runs[-1].memory
+        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    alarms = sum(len(run.of_kind("alarm")) for run in runs)
+    outcome = (
+        f"{alarms} alarms; peak memory {peaks[0]:.0f} MB after one day, {peaks[-1]:.0f} at the end"
+    )
+    yield f"{count} days of {hours:g} hours, {rough.arm.name}", outcome, *alarm_counts(runs)[1:]
+
+
+def restarts(logs: Path, seed: int) -> Iterator[Line]:
+    runs, rest = [], 5.0
+    for name in ARMS:
+        rough, task, memory = started(name, seed, warm_up=120.0)
+        rough.coefficients = with_tool(rough.arm, rough.coefficients, TOOL * 0.1 / TOOL[0])
+        for _ in range(10):
+            rough.restart(0.0)
+            runs.append(watch(memory, rough.run(WithRests(task, [(0.0, rest)]), 90.0)))
+    yield (
+        "20 restarts with 0.1 kg swapped in, from the first motion",
+        *delays(runs, [rest] * len(runs)),
+    )
+
+
+def creep(logs: Path, seed: int) -> Iterator[Line]:
+    rate = 0.6 / _HOUR
+    for joint, name in zip((1, 5), ARMS, strict=True):
+        rough, task, memory = started(name, seed)
+
+        def wear(time: Array, state: State, joint: int = joint) -> Array:
+            worn = np.arange(state.velocity.shape[1]) == joint
+            return rate * time[:, None] * worn * np.tanh(state.velocity / 0.02)
+
+        run = watch(memory, rough.run(task, 0.6 * _HOUR, extra=wear))
+        named = next((event.suspects for event in run.of_kind("alarm")), ())
+        cells = [
+            f"at {rate * time:.2f} N m" if np.isfinite(time) else "missed"
+            for time in run.first_alarms
+        ]
+        yield (
+            f"Friction of joint {joint + 1} creeps, {name}",
+            f"{cells[0]}, {', '.join(named)}",
+            *cells[1:],
+        )
+
+
+def false_alarm_rate(logs: Path, seed: int) -> Iterator[Line]:
+    """With the tolerance all but switched off too, or there would be nothing to count."""
+    period, duration = 10.0, 1200.0
+    settings = Settings(false_alarm_days=period / 86400.0, smallest_mass=1e-4, smallest_torque=1e-3)
+    rough, task, memory = started(ARMS[0], seed)
+    count = len(watch(memory, rough.run(task, duration), settings).of_kind("alarm"))
+    low, high = np.nan_to_num(
+        chi2.ppf([0.025, 0.975], [2 * count, 2 * count + 2]) / 2 * _HOUR / duration
+    )
+    outcome = f"{count * _HOUR / duration:.0f} an hour (95 %: {low:.0f} to {high:.0f})"
+    yield f"False alarms, set to {_HOUR / period:.0f} an hour", outcome
