@@ -92,4 +92,5 @@ def validate(
     """Judge a twin or an arm's own model by its RMS torque and flange errors on logs."""
     judged = twin.twin if isinstance(twin, Calibration) else unchanged(twin)
     fitted_on = twin.fitted_on if isinstance(twin, Calibration) else ()
+    fitted_on += () if judged.baseline is None else judged.baseline.fitted_on
     return validation.validate(judged, logs_of(data), tolerance_nm, tolerance_mm, fitted_on)

@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning import commission
+from simgap_ros.calibration.commissioning import commission, touched_at_rest
 from simgap_ros.calibration.steady import steady_rows
 from simgap_ros.calibration.twin import Baseline, Twin
 from simgap_ros.logs.loading import load_rows
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
-from simgap_ros.signals.rows import Rows
+from simgap_ros.signals.rows import ROW_PERIOD, Rows
 
 
 class Commissioned(NamedTuple):
@@ -32,7 +32,14 @@ def commission_on_logs(
 ) -> Commissioned:
     """Contacts are left out. A change of load raises `SignalError`, which says where to cut."""
     rows, conditioning, warnings = load_rows(logs, arm, progress=progress)
-    rows, left_out = steady_rows(Twin.unchanged(arm), rows, settings)
+    touched = touched_at_rest(arm, rows)  # first, since these may be most of the log
+    rows, left_out = steady_rows(Twin.unchanged(arm), rows[~touched], settings)
+    if touched.any():
+        left_out = (
+            f"{touched.sum() * ROW_PERIOD:.1f} s of touches at rest are left out.",
+            *left_out,
+        )
     baseline = commission(arm, rows, conditioning, settings, mounted)
-    baseline = replace(baseline, notes=(*baseline.notes, *left_out))
+    digests = tuple(log.digest for log in logs)
+    baseline = replace(baseline, notes=(*baseline.notes, *left_out), fitted_on=digests)
     return Commissioned(baseline, rows, (*arm.warnings, *warnings))

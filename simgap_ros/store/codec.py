@@ -107,13 +107,11 @@ def record(kind: Any, /, **keys: Codec) -> Codec:
 
 def put(value: Any, keys: Mapping[str, Codec]) -> dict[str, Any]:
     """These attributes of `value`, encoded."""
-    keys = _with_unlisted(type(value), keys)
     return {key: codec.encode(getattr(value, key)) for key, codec in keys.items()}
 
 
 def take(tree: Any, kind: Any, keys: Mapping[str, Codec]) -> dict[str, Any]:
     """Arguments for the dataclass `kind`. Old files lack the newer keys, which have defaults."""
-    keys = _with_unlisted(kind, keys)
     required = {
         field.name
         for field in fields(kind)
@@ -135,33 +133,3 @@ BOUND = Codec(float, lambda tree: float(array(finite=False).decode(tree)))  # ma
 INTERVAL = converted(array(2, finite=False), list, lambda ends: tuple(ends.tolist()))
 TEXTS = tuple_of(TEXT)
 PATH = converted(TEXT, str, Path)
-
-
-def _with_unlisted(kind: Any, keys: Mapping[str, Codec]) -> Mapping[str, Codec]:
-    """Fields that have no key yet are stored by their annotation."""
-    import typing
-    from dataclasses import is_dataclass
-
-    def guess(hint: Any) -> Codec:
-        plain = {str: TEXT, bool: FLAG, int: INTEGER, float: BOUND}
-        origin, inner = typing.get_origin(hint), typing.get_args(hint)
-        if hint == Array or origin is np.ndarray:
-            return Codec(np.asarray, lambda tree: np.array(tree, dtype=float))
-        if hint in plain:
-            return plain[hint]
-        if is_dataclass(hint):
-            return record(hint)
-        if type(None) in inner:
-            return optional(guess(inner[0]))
-        if origin is tuple:
-            return tuple_of(guess(inner[0]))
-        return dict_of(guess(inner[1])) if origin is dict else TEXT
-
-    skip = {"Calibration": ("twin", "ties"), "Twin": ("arm", "baseline")}
-    skip["Memory"] = ("adopted", "previous", "tools")
-    skip["Episode"] = ("in_force",)
-    new = [f.name for f in fields(kind) if f.name not in (*keys, *skip.get(kind.__name__, ()))]
-    if not new:
-        return keys
-    hints = typing.get_type_hints(kind)
-    return {**keys, **{name: guess(hints[name]) for name in new}}

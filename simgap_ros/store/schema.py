@@ -144,6 +144,7 @@ def baseline(layout: Layout) -> Codec:
         duration=NUMBER,
         motion_time=NUMBER,
         notes=TEXTS,
+        fitted_on=TEXTS,
         mounted=BODY,
         mounted_origin=choice("declared", "estimated", "unknown"),
         conditioning=_CONDITIONING,
