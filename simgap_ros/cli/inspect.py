@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from functools import partial
 
 import click
 
+from simgap_ros.calibration.steady import steady_rows
+from simgap_ros.calibration.twin import Twin
 from simgap_ros.cli.log_options import log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options
 from simgap_ros.cli.output import print_json, progress_bar
-from simgap_ros.errors import SignalError
+from simgap_ros.errors import FitError, SignalError
 from simgap_ros.logs.inspection import Inspection, inspect_log
 from simgap_ros.logs.log import LogOptions
+from simgap_ros.model.arm import Arm
+from simgap_ros.settings import Settings
+from simgap_ros.signals.rows import Rows
 
 
 @click.command("inspect")
@@ -23,13 +29,26 @@ def command(log: str, robot: RobotChoice, log_options: LogOptions, as_json: bool
     """Show what is understood of LOG, and what is wrong with it."""
     (opened,), arm = open_logs([log], robot, log_options)
     with progress_bar("reading", 100, "%") as bar:
-        found = inspect_log(opened, arm, lambda done: bar.update(int(100 * done) - bar.n))
+        found = inspect_log(
+            opened,
+            arm,
+            partial(_disturbances, arm),
+            lambda done: bar.update(int(100 * done) - bar.n),
+        )
     if as_json:
         print_json({key: value for key, value in asdict(found).items() if key != "problem"})
     else:
         click.echo(_text(found))
     if found.problem is not None:
         raise SignalError(*found.problem)
+
+
+def _disturbances(arm: Arm, rows: Rows) -> tuple[str, ...]:
+    """The contacts and changes of load that a calibration would meet."""
+    try:
+        return steady_rows(Twin.unchanged(arm), rows, Settings())[1]
+    except (SignalError, FitError) as error:
+        return (str(error),)
 
 
 def _text(found: Inspection) -> str:

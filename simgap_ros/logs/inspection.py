@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from simgap_ros.errors import SignalError
-from simgap_ros.logs.loading import diagnose_log
+from simgap_ros.logs.loading import Thinner, diagnose_log
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.builder import RowBuilder
@@ -46,17 +46,27 @@ class Inspection:
     problem: tuple[str, str] | None  # cause and remedy if it is unusable; also the last warning
 
 
-def inspect_log(log: Log, arm: Arm, progress: Callable[[float], None] | None = None) -> Inspection:
-    """Signals that cannot be used are reported, not raised, along with all that is known."""
+def inspect_log(
+    log: Log,
+    arm: Arm,
+    review: Callable[[Rows], Sequence[str]],
+    progress: Callable[[float], None] | None = None,
+) -> Inspection:
+    """Signals that cannot be used are reported, not raised, along with all that is known.
+
+    `review` gives further warnings about the rows of a log that is usable.
+    """
     diagnosis, problem = Diagnosis(Conditioning(), (), False, False), None
     try:
         diagnosis = diagnose_log(log, arm)
     except SignalError as error:
         problem = error
-    totals, builder = _Totals(arm), RowBuilder(arm, diagnosis.conditioning)
+    totals, kept, builder = _Totals(arm), Thinner(), RowBuilder(arm, diagnosis.conditioning)
     try:
         for samples in log.samples(arm):
-            totals.add(builder.push(samples))
+            rows = builder.push(samples)
+            totals.add(rows)
+            kept.add(rows)
             if progress is not None:
                 progress(log.progress)
     except SignalError as error:
@@ -67,6 +77,8 @@ def inspect_log(log: Log, arm: Arm, progress: Callable[[float], None] | None = N
         raise problem
     joints = totals.summaries(intake.names)
     warnings = [*arm.warnings, *log.warnings, *diagnosis.warnings, *_idle_joints(joints)]
+    if problem is None and diagnosis.sign_decided:
+        warnings += review(kept.rows())
     return Inspection(
         robot=arm.name,
         torque=arm.torque,

@@ -42,7 +42,7 @@ def load_rows(
     `conditioning` is what to expect, and holds wherever a log does not contradict it. With
     `keep_timing` its delay and lag hold regardless.
     """
-    kept, warnings, offset = _Thinner(), [], 0.0
+    kept, warnings, offset = Thinner(), [], 0.0
     applied: list[Conditioning] = []
     for index, log in enumerate(logs):
         diagnosis = diagnose_log(log, arm, conditioning or (applied[0] if applied else None))
@@ -98,7 +98,7 @@ def _stretches(log: Log, arm: Arm) -> Iterator[Samples]:
         yield join_samples(held)
 
 
-class _Thinner:
+class Thinner:
     """Keeps every row while they fit, then every second block, every fourth, and so on."""
 
     def __init__(self) -> None:

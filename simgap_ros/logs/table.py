@@ -102,7 +102,8 @@ class Table(Log):
             headings = [file.header[file.columns.of(quantity)[key].index] for key in self._keys]
             where = f" of {file.path.name}" if self._paired else ""
             self._notes[quantity] = (
-                f"The {quantity}s are the columns '{headings[0]}' to '{headings[-1]}'{where}."
+                f"The {quantity}s are the {len(headings)} columns from '{headings[0]}' to "
+                f"'{headings[-1]}'{where}."
             )
 
     def _note_unreadable(self) -> None:

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,11 @@ from log_cases import ARM, run, states, text, write_bag
 
 from simgap_ros.cli.main import simgap
 from simgap_ros.logs.table_writer import write_table
+from simgap_ros.model import inertia
+from simgap_ros.signals.samples import join_samples
+from simgap_ros.simulation.dynamics import with_tool
+from simgap_ros.simulation.motion import fourier_motion
+from simgap_ros.simulation.synthetic import synthetic_samples
 
 
 def inspect(capsys, *arguments):
@@ -47,3 +53,18 @@ def test_an_unusable_log_is_still_described_and_exits_with_its_cause(tmp_path, c
     found = json.loads(output)
     assert (status, found["samples"]) == (2, 300)
     assert words in errors and words in found["warnings"][-1]
+
+
+def test_a_change_of_load_is_reported_with_where_to_cut(tmp_path, capsys):
+    bare = run(20.0)
+    part = inertia.parameters(0.8, np.array([0.0, 0.0, 0.08]), 0.002 * np.eye(3))
+    loaded = with_tool(ARM, ARM.nominal, part)
+    later = synthetic_samples(ARM, fourier_motion(ARM, 5), 20.0, loaded, rate=100.0)
+    write_table(tmp_path / "run.csv", join_samples([bare[:900], later[900:]]))
+    arguments = (tmp_path / "run.csv", "--robot", "fr3", "--json")
+    status, output, _ = inspect(capsys, *arguments)
+    (warning,) = json.loads(output)["warnings"]
+    cut = re.findall(r"(--start|--end) (\d+(?:\.\d+)?)", warning)
+    assert status == 0 and cut
+    _, output, _ = inspect(capsys, *arguments, *(word for option in cut[:2] for word in option))
+    assert json.loads(output)["warnings"] == []
