@@ -33,7 +33,7 @@ def build_with_cmake(build: Path, staging: Path) -> None:
     }
     definitions = [f"-D{name}={value}" for name, value in options.items()]
     for arguments in (
-        ["-S", SOURCE, "-B", build, "-G", "Ninja", "-Wno-dev", *definitions],
+        ["-S", SOURCE, "-B", build, "-G", "Ninja", *definitions],
         ["--build", build],
         ["--install", build, "--strip"],
     ):
