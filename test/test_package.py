@@ -25,6 +25,18 @@ def test_every_node_with_a_main_is_installed_as_an_executable():
     assert sorted(installed) == sorted(m.stem for m in modules if "\ndef main(" in m.read_text())
 
 
+def test_a_wheel_gets_every_file_of_the_package(tmp_path):
+    """An editable install would not notice a preset or a template that is left behind."""
+
+    def files(root):
+        paths = (root / "simgap_ros").rglob("*")
+        return {p.relative_to(root) for p in paths if p.is_file() and "__pycache__" not in p.parts}
+
+    build = [sys.executable, "setup.py", "--quiet", "build_py", "--build-lib", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True, timeout=120)
+    assert files(tmp_path) == files(ROOT)
+
+
 @pytest.mark.parametrize("preset", PRESET_NAMES)
 def test_the_notice_credits_every_preset(preset):
     assert f"{preset}.yaml" in (ROOT / "NOTICE").read_text()
