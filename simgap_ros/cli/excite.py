@@ -23,6 +23,7 @@ from simgap_ros.store.atomic import write_together
 from simgap_ros.store.files import load_calibration
 
 _DEFAULTS = MotionLimits()
+_SAFE = 2.0 * DECISIVE  # the forecast counts the fits' own errors as differences
 _PURPOSES = {
     "commissioning": "commissions the arm",
     "ties": "separates the tied supports",
@@ -75,7 +76,9 @@ def _limit(name: str, description: str) -> Any:
 @_limit("acceleration", "In rad/s².")
 @_limit("jerk", "In rad/s³.")
 @_limit("torque", "In N m; never above 80 % of the model's limits.")
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the first guess."
+)
 @json_option
 def command(
     robot: RobotChoice,
@@ -164,6 +167,6 @@ def _told(design: Design, files: dict[str, str]) -> Iterator[str]:
         if not tie.separable:
             yield f"No motion of this length tells the twin from {rival}. Use a known inertia."
         else:
-            short = "" if tie.separation > DECISIVE else " Allow more time or wider limits."
-            yield f"Against {rival}: about {tie.separation:.1f} standard deviations.{short}"
+            short = "" if tie.separation > _SAFE else " If the tie stays, allow more time or speed."
+            yield f"Against {rival}: at best {tie.separation:.1f} standard deviations.{short}"
     yield _UNCHECKED

@@ -54,9 +54,7 @@ def command(
     if as_json:
         print_json(asdict(result) | {"output": str(result.output)})
         return
-    lines = [
-        f"Wrote {output}. Its rigid-body torques are the twin's to {result.torque_error:.1g} N m."
-    ]
+    lines = [f"Wrote {output}. Its torques are the twin's to {result.torque_error:.1g} N m."]
     if result.tool_body is not None:
         lines.append(f"The tool is the body '{result.tool_body}', of {result.tool_mass:.3f} kg.")
     click.echo("\n".join(map(click.wrap_text, [*lines, *result.notes])))

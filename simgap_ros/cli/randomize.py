@@ -25,8 +25,14 @@ from simgap_ros.transfer.target import Gripper
     metavar="DIR",
     help=f"Write the models and {MANIFEST} here.",
 )
-@click.option("--count", type=click.IntRange(1, 100_000), default=100, show_default=True)
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@click.option(
+    "--count",
+    type=click.IntRange(1, 100_000),
+    default=100,
+    show_default=True,
+    help="How many twins.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the draws.")
 @click.option(
     "--drive-range",
     default=DRIVE_RANGE,

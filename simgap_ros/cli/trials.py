@@ -25,7 +25,7 @@ _Part = tuple[dict[str, Any], list[str]]  # of the result: its JSON, and its sen
 
 @click.command()
 @click.argument("table", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--confidence", default=0.95, show_default=True)
+@click.option("--confidence", default=0.95, show_default=True, help="Of every claim.")
 @click.option(
     "--cost-ratio",
     type=click.FloatRange(0.0, min_open=True),

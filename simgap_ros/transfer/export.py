@@ -75,7 +75,7 @@ def export(
             *_notes(target, coefficients),
             *limit_notes(target.arm, coefficients, source.format),
         ),
-        warnings=(*target_warnings(calibration, target), *_warnings(target, revision, error)),
+        warnings=(*target_warnings(calibration, target, revision), *_kinematics_warnings(error)),
     )
 
 
@@ -100,7 +100,7 @@ def refuse_overwriting(outputs: Iterable[Path], into: Source, calibrated: Source
             raise InputError(f"{output} is part of a source model.", "Give another --output.")
 
 
-def target_warnings(calibration: Calibration, target: Target) -> Iterator[str]:
+def target_warnings(calibration: Calibration, target: Target, revision: Revision) -> Iterator[str]:
     if calibration.flagged:
         yield "The calibration is flagged: its payload cannot be trusted. See its report."
     if not target.weighed and target.gripper[0] > 0.0:
@@ -108,6 +108,13 @@ def target_warnings(calibration: Calibration, target: Target) -> Iterator[str]:
             f"The model's gripper ({target.gripper[0]:.3f} kg) comes on top of the calibrated "
             f"flange load ({target.twin.flange_load[0]:.3f} kg). If it was on the real arm, pass "
             "--gripper weighed."
+        )
+    ours = {target.tool_body, *(link.name for link in target.arm.links)}
+    carried = {body.name for body, _ in walk(target.alignment.bodies[0])} - ours
+    if changed := [name for name in revision.inertias if name in carried]:
+        yield (
+            f"No valid arm has the calibrated torques with {', '.join(changed)} as the model has "
+            "them, so their inertias changed too."
         )
     gravity = target.alignment.world[:3, :3] @ target.twin.arm.gravity
     if np.linalg.norm(gravity - target.arm.gravity) > _SAME_GRAVITY:
@@ -132,14 +139,7 @@ def _notes(target: Target, coefficients: Array) -> Iterator[str]:
         )
 
 
-def _warnings(target: Target, revision: Revision, error: float) -> Iterator[str]:
-    ours = {target.tool_body, *(link.name for link in target.arm.links)}
-    carried = {body.name for body, _ in walk(target.alignment.bodies[0])} - ours
-    if changed := [name for name in revision.inertias if name in carried]:
-        yield (
-            f"No valid arm has the calibrated torques with {', '.join(changed)} as the model has "
-            "them, so their inertias changed too."
-        )
+def _kinematics_warnings(error: float) -> Iterator[str]:
     if error > SAME_TORQUE:
         yield f"The kinematics differ slightly, and so do the torques, by up to {error:.2g} N m."
 

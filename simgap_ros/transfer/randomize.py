@@ -68,7 +68,7 @@ def randomize(
         tuple(files),
         _ranges(twin.arm, drawn),
         _notes(calibration, len(runs), drive_range),
-        tuple(target_warnings(calibration, target)),
+        tuple(target_warnings(calibration, target, target.revision(centre))),
     )
     atomic_write(folder / MANIFEST, _manifest(result, drawn, seed, target.arm))
     return result
@@ -114,8 +114,8 @@ def _ranges(arm: Arm, drawn: list[DrawnTwin]) -> dict[str, tuple[float, float]]:
 def _notes(calibration: Calibration, runs: int, drive_range: float) -> tuple[str, ...]:
     spread = run_spread(calibration)
     notes = [
-        f"Between runs the torques are taken to vary by {spread.min():.2g} to {spread.max():.2g} "
-        "N m RMS, by joint" + (f", plus the spread of {runs} more calibrations." if runs else "."),
+        f"Between runs the torques are taken to vary by up to {spread.max():.2g} N m RMS"
+        + (f", plus the spread of {runs} more calibrations." if runs else "."),
         "Link masses range widely along the null space, where no torque changes.",
     ]
     if calibration.ties:

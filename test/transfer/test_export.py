@@ -16,6 +16,7 @@ from simgap_ros.calibration.summary import summarise
 from simgap_ros.calibration.twin import Twin
 from simgap_ros.cli.main import simgap
 from simgap_ros.errors import InputError, ModelError
+from simgap_ros.model import inertia
 from simgap_ros.model.load import load_arm
 from simgap_ros.model.writeback import mjcf_text
 from simgap_ros.simulation.dynamics import with_tool
@@ -172,3 +173,13 @@ def test_the_command_reports_the_joints_and_the_tool(tmp_path, scene):
     result = json.loads(CliRunner().invoke(simgap, list(map(str, line))).stdout)
     assert result["joints"]["fr3_joint1"] == "left/fr3_joint1"
     assert result["tool_mass"] == pytest.approx(0.51)
+
+
+def test_a_gripper_too_wide_for_the_load_keeps_its_mass_and_is_reported(tmp_path, scene):
+    slim = inertia.parameters(0.3, (0.0, 0.0, 0.05), 1e-5 * np.eye(3))
+    scene.write_text(scene.read_text().replace('size="0.005 0.005 0.02"', 'size="0.3 0.3 0.02"'))
+    calibration = calibrated(load_arm("fr3"), slim)
+    result = export(calibration, scene, tmp_path / "out.xml")
+    assert_same_torques(calibration, result)
+    assert model_of(result.output).body("left_finger").mass == pytest.approx(0.02)
+    assert "left_finger" in result.warnings[0]
