@@ -31,16 +31,27 @@ from simgap_ros.nodes.transcript import RUN_FILE, prepare_output
     "part, a declared one and a dropped one.",
 )
 @click.option(
-    "--seed", type=click.IntRange(0, 2**31 - 1), default=1, help="Of the motion and noise."
+    "--seed",
+    type=click.IntRange(0, 2**31 - 1),
+    default=1,
+    show_default=True,
+    help="Of the motion and noise.",
 )
 @click.option(
-    "--speed", type=click.FloatRange(0.01, 1000.0), default=1.0, help="Simulated over real time."
+    "--speed",
+    type=click.FloatRange(0.01, 1000.0),
+    default=1.0,
+    show_default=True,
+    help="Simulated over real time.",
 )
 @click.option(
     "--domain", type=click.IntRange(0, 232), help="The ROS domain. Default: an unused one."
 )
 @click.option(
-    "--output", type=click.Path(path_type=Path), help="A folder for the twin and report.html."
+    "--output",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="A folder for the twin and report.html.",
 )
 @json_option
 def command(

@@ -10,7 +10,6 @@ from typing import Any
 import click
 
 from simgap_ros.cli.options import RobotChoice, robot_options, settings_options
-from simgap_ros.errors import InputError
 from simgap_ros.executable import require
 from simgap_ros.nodes.install_check import refuse_foreign_rclpy
 from simgap_ros.nodes.supervisor import NodeSpec, Supervisor
@@ -44,7 +43,9 @@ def given(**parameters: Any) -> dict[str, Any]:
 
 @click.command(cls=RosCommand)
 @robot_options
-@click.option("--baseline", type=click.Path(path_type=Path), help="From `simgap commission`.")
+@click.option(
+    "--baseline", metavar="FILE", type=click.Path(path_type=Path), help="From `simgap commission`."
+)
 @click.option(
     "--state",
     metavar="DIR",
@@ -53,7 +54,10 @@ def given(**parameters: Any) -> dict[str, Any]:
 )
 @click.option("--topic", help="The joint states. Default: the preset's, else joint_states.")
 @click.option(
-    "--output", type=click.Path(path_type=Path), help="A folder for the results, written on exit."
+    "--output",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="A folder for the results, written on exit.",
 )
 @settings_options()
 def command(
@@ -67,7 +71,9 @@ def command(
     refuse_foreign_rclpy()
     require("rclpy", "simgap_ros.msg")
     if ros_arguments:
-        _check(ros_arguments)
+        from simgap_ros.nodes.process import check_shared_arguments  # needs ROS, unlike --help
+
+        check_shared_arguments(ros_arguments)
     defaults = asdict(Settings())
     changed = {name: value for name, value in asdict(settings).items() if value != defaults[name]}
     monitor = NodeSpec("monitor", given(**asdict(robot), **options, **changed), essential=True)
@@ -76,15 +82,3 @@ def command(
     ) as run:
         run.wait()
     sys.exit(run.failure())
-
-
-def _check(ros_arguments: list[str]) -> None:
-    """Once here, or each of the nodes would complain."""
-    import rclpy  # not above, so that --help works without ROS
-
-    from simgap_ros.nodes.process import start_ros
-
-    if any(argument.startswith(("__node:=", "__name:=")) for argument in ros_arguments):
-        raise InputError("Several nodes cannot share one name.", "Use a namespace: -r __ns:=/name.")
-    start_ros(ros_arguments)
-    rclpy.shutdown()

@@ -38,6 +38,7 @@ def unpack(serialised: Sequence[bytes], message_type: Any) -> list[Any]:
         messages = [deserialize_message(data, message_type) for data in serialised]
     except (RuntimeError, UnicodeDecodeError) as error:
         raise mismatch from error
-    if abs(len(serialize_message(messages[0])) - len(serialised[0])) > _PADDING:
+    # The other way round means nothing: serialising leaves room to spare.
+    if len(serialised[0]) > len(serialize_message(messages[0])) + _PADDING:
         raise mismatch
     return messages

@@ -12,7 +12,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from simgap_ros.errors import SimgapError
+from simgap_ros.errors import InputError, SimgapError
 from simgap_ros.nodes.install_check import refuse_foreign_rclpy
 
 UNUSABLE_INPUT = 2
@@ -54,6 +54,14 @@ def start_ros(arguments: list[str] | None = None) -> None:
         raise SimgapError(
             f"ROS did not start: {cause}.", "Check what follows --ros-args, and that HOME is set."
         ) from error
+
+
+def check_shared_arguments(arguments: list[str]) -> None:
+    """Refuse, once, the ROS arguments for several nodes of which each would complain."""
+    if any(argument.startswith(("__node:=", "__name:=")) for argument in arguments):
+        raise InputError("Several nodes cannot share one name.", "Use a namespace: -r __ns:=/name.")
+    start_ros(arguments)
+    rclpy.shutdown()
 
 
 def _run(node: Node, interrupted: Callable[[], bool]) -> None:

@@ -10,6 +10,7 @@ def rig(tmp_path, monkeypatch):
 
     for name, value in {**isolated_environment(), "ROS_HOME": str(tmp_path / "ros")}.items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setenv("ROS_PYTHON_CHECK_FIELDS", "1")  # as Humble always does
     made = Rig(tmp_path)
     yield made
     made.close()

@@ -7,6 +7,7 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from rig import EPOCH, joint_states, moving
 
+from simgap_ros.msg import FitAnswer, FitRequest
 from simgap_ros.nodes import topics
 from simgap_ros.simulation.study import TOOL
 from simgap_ros.store.files import load_calibration
@@ -58,6 +59,29 @@ def test_a_hanging_then_dead_calibrator_stops_nothing_and_its_successor_finishes
     station.calibrator()
     station.await_status(lambda status: status.calibrator == "idle")
     station.drive(moving(24, 34, TOOL))
+    assert station.await_event("calibration").payload.inertia.m == pytest.approx(MASS, rel=0.02)
+
+
+def test_a_fit_that_fails_is_shown_and_ends_neither_node(rig):
+    """The test passes the requests on, with the first one damaged, as another release's would be."""
+    station = rig.station()
+    station.monitor(ros_arguments=["-r", f"{topics.FIT_REQUEST}:=detour"]), station.calibrator()
+    onward = station.node.create_publisher(FitRequest, topics.FIT_REQUEST, topics.EXCHANGE)
+    answers = []
+
+    def pass_on(request):
+        request.data = request.data if answers else request.data[:100]
+        onward.publish(request)
+
+    station.node.create_subscription(FitRequest, "detour", pass_on, topics.EXCHANGE)
+    station.node.create_subscription(FitAnswer, topics.FIT_ANSWER, answers.append, topics.EXCHANGE)
+    station.await_status(lambda status: status.calibrator != "absent")
+
+    station.drive(moving(0, 13))
+    station.drive(moving(13, 28, TOOL))
+
+    assert "same release" in answers[0].failure
+    assert "failed" in [status.calibrator for status in station.heard[topics.STATUS]]
     assert station.await_event("calibration").payload.inertia.m == pytest.approx(MASS, rel=0.02)
 
 
