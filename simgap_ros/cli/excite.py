@@ -37,7 +37,9 @@ _UNCHECKED = (
 
 def _limit(name: str, description: str) -> Any:
     default = getattr(_DEFAULTS, name)
-    return click.option(f"--max-{name}", default=default, show_default=True, help=description)
+    return click.option(
+        f"--max-{name}", default=default, show_default=default < np.inf, help=description
+    )
 
 
 @click.command()
