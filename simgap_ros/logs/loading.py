@@ -18,7 +18,7 @@ from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
 from simgap_ros.signals.samples import Samples, join_samples
 
 SEGMENTS_PER_LOG = 1_000_000_000  # so that `segment // SEGMENTS_PER_LOG` is the log's index
-MOST_ROWS = 4800  # four minutes and 30 MB; by then the model's error dwarfs the noise
+MOST_ROWS = 3000  # 150 s and 20 MB; by then the model's error dwarfs the noise
 _BLOCK = 40  # rows that stay together when a longer log is thinned
 _STRETCH = 30.0  # s that are diagnosed at once
 _BETWEEN_LOGS = 10.0  # s, longer than residuals stay correlated

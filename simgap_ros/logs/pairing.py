@@ -15,7 +15,8 @@ _LONGEST_STEP = 50_000_000  # ns across which an effort is interpolated
 
 def pair(positions: Iterator[RawSamples], efforts: Iterator[RawSamples]) -> Iterator[RawSamples]:
     """Each position with the effort at its stamp, or NaN where none was recorded near it."""
-    stamps, values, names = np.zeros(0, np.int64), np.zeros((0, 0)), ()
+    stamps, values = np.zeros(0, np.int64), np.zeros((0, 0))
+    names: tuple[str, ...] = ()
     for batch in positions:
         names = names or batch.names
         values = values.reshape(len(stamps), len(names))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simgap_ros.arrays import Array
 from simgap_ros.errors import SignalError
 from simgap_ros.signals.mounting import Mounting
 from simgap_ros.signals.probe import Probe
@@ -13,7 +14,6 @@ from simgap_ros.signals.probe import Probe
 _SIGN_EVIDENCE = 16.0  # χ² by which one sign must beat the other
 _VAGUE = 0.5  # standard deviation at which the model's torque is lost in its own errors
 _SHARP = 0.22  # and at which the links' weight has been told from a tool's
-_HEAVY_TOOL = 8.0  # times the probe's usual tool
 _TOO_SMALL = 0.25  # gain below which no wrong model or gearbox friction explains it
 _TOO_LARGE = 3.0  # and above which no tool that it can hold explains it
 _LINKS_POSSIBLE = (0.42, 1.9)  # of the model's weight; real arms have shown from 0.58 to 1.3
@@ -30,10 +30,7 @@ class Gain:
     deviation: float
 
     @classmethod
-    def of(cls, probe: Probe, tool: float = 1.0) -> Gain:
-        """`tool` scales the probe's doubt about the last link."""
-        prior = probe.prior.copy()
-        prior[probe.arm.layout.link(-1)] *= tool
+    def of(cls, probe: Probe, prior: Array | None = None) -> Gain:
         answer = probe.ask([probe.rigid_torque], prior=prior)
         return cls(float(answer.value[0]), float(answer.deviation[0]))
 
@@ -54,7 +51,7 @@ def check_gain(probe: Probe, gain: Gain, mounting: Mounting | None) -> list[str]
             "Use the measured joint torque. If this is a simulator with gravity switched off, "
             "pass --gravity 0 0 0.",
         )
-    links = Gain.of(probe, _HEAVY_TOOL)
+    links = Gain.of(probe, probe.heavy_prior)
     plainly_small = np.linalg.norm(probe.torque) < 0.6 * np.linalg.norm(probe.rigid_torque)
     sharp = links.deviation < _SHARP
     size = abs(links.value if sharp else gain.value)

@@ -8,7 +8,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.model.regressor import regressor
-from simgap_ros.signals.probe import Answer, Probe
+from simgap_ros.signals.probe import Probe
 
 _SMALLEST_TILT = np.radians(3.0)  # real sensors on a level base mimic up to 2°
 _SURE = 30.0  # χ² of the two sideways components of gravity
@@ -34,7 +34,7 @@ class Mounting:
 
     def time_scale_error(self, stated: Array) -> str | None:
         """Whether the motion seems timed "slower" or "faster" than its inertial torque says."""
-        weight = np.linalg.norm(self.gravity) / max(np.linalg.norm(stated), 1e-9)
+        weight = np.linalg.norm(self.gravity) / (np.linalg.norm(stated) + 1e-9)
         inertia, doubt = abs(self.inertial_gain), 3.0 * self.inertial_deviation
         if not _STRENGTH[0] < weight < _STRENGTH[1]:
             return None
@@ -74,7 +74,9 @@ class GravityProbe:
         self._inertial = probe.regressor[:, :, self._links] - self._weight(arm.gravity)
 
     def fit(self) -> Mounting:
-        answer = self._ask(self._probe.arm.nominal[self._links])
+        probe, links = self._probe, self._probe.arm.nominal[self._links]
+        columns = [self._inertial @ links, *(self._units @ links)]
+        answer = probe.ask(columns, prior=probe.heavy_prior, jackknife=True)
         value, covariance = answer.value, answer.covariance
         return Mounting(value[0], answer.deviation[0], value[1:], covariance[1:, 1:])
 
@@ -96,7 +98,3 @@ class GravityProbe:
 
     def _weight(self, gravity: Array) -> Array:
         return np.tensordot(gravity, self._units, axes=1)
-
-    def _ask(self, links: Array) -> Answer:
-        columns = [self._inertial @ links, *(self._units @ links)]
-        return self._probe.ask(columns, jackknife=True)

@@ -17,6 +17,7 @@ from simgap_ros.signals.rows import ROW_PERIOD, Rows
 
 _LINK_ERROR = 0.25  # of a link's mass; makers' models are off by 1 to 2 kg in all
 _TOOL_MASS = 0.07  # of the arm's mass; a heavier tool only makes the torques' sign clearer
+_HEAVY_TOOL = 8.0  # times that
 _LEVER = 0.08  # of the arm's length: how far from its frame a wrong mass may sit
 _OFFSET = 0.04  # of a joint's torque scale, with the friction that holds a resting motor
 _FRICTION = 0.1  # likewise, per unit of each friction term
@@ -105,6 +106,13 @@ class Probe:
             prior[layout.term(term)] = _FRICTION * self.scales
         prior[layout.term("offset")] = _OFFSET * self.scales
         prior[layout.armature] = _ARMATURE * self.scales
+        return prior
+
+    @property
+    def heavy_prior(self) -> Array:
+        """The same, where a tool as heavy as the arm can hold must not pass for the answer."""
+        prior = self.prior.copy()
+        prior[self.arm.layout.link(-1)] *= _HEAVY_TOOL
         return prior
 
     def ask(
