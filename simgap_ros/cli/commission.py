@@ -23,9 +23,8 @@ from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows
-from simgap_ros.store.files import CALIBRATION_FILE, save_baseline
-from simgap_ros.store.library import LIBRARY_FILE
-from simgap_ros.store.state import refuse_state_folder
+from simgap_ros.store.files import save_baseline
+from simgap_ros.store.state import refuse_state_file
 from simgap_ros.store.tool_file import resolve_mounted
 
 
@@ -72,8 +71,7 @@ def command(
 
 
 def _refuse_to_replace(output: Path, logs: Sequence[Log], arm: Arm) -> None:
-    if output.name in (CALIBRATION_FILE, LIBRARY_FILE):
-        refuse_state_folder(output.parent)
+    refuse_state_file(output)
     inputs = [arm.source.path, *(file for log in logs for file in log.files)]
     if output.exists() and any(file is not None and output.samefile(file) for file in inputs):
         raise InputError(f"{output} is one of the inputs.", "Give --output a file of its own.")

@@ -18,7 +18,7 @@ from simgap_ros.errors import InputError
 from simgap_ros.store import library
 from simgap_ros.store.atomic import atomic_write
 from simgap_ros.store.bodies import make_tool
-from simgap_ros.store.state import find_folder, mounted_origin
+from simgap_ros.store.state import find_folder, mounted_origin, refuse_state_file
 from simgap_ros.store.tool_export import TARGETS, export_tool, tool_load
 from simgap_ros.store.tool_file import read_tool
 
@@ -133,6 +133,7 @@ def export(name: str, target: str, output: Path | None, state: Path | None, as_j
     warnings = [*_caveats(folder, [tool]), *exported.warnings]
     warn(warnings)
     if output is not None:
+        refuse_state_file(output)
         atomic_write(output, exported.text)
     if as_json:
         figures = {"figures": exported.figures, "text": exported.text}

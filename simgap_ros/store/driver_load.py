@@ -14,9 +14,9 @@ from simgap_ros.model import inertia
 from simgap_ros.settings import Settings
 from simgap_ros.store.bodies import body, possible_tensor
 
-# Franka's own figures for its Hand differ by about 20 g between the robot and its description.
+# Franka's Hand is 17 g and 0.013 kg m apart in its description and in the robot's usual settings.
 MASS_TOLERANCE = 0.04  # kg
-MOMENT_TOLERANCE = 0.01  # kg m, which weighs 0.1 N m
+MOMENT_TOLERANCE = 0.02  # kg m, which weighs 0.2 N m
 _TOLERANCES = np.array([MASS_TOLERANCE, *[MOMENT_TOLERANCE] * 3])
 FARTHEST_COM = 0.5  # m from the flange; beyond it, a light load is the error of two heavy ones
 _SAY_MOUNTED = "Commission anew with `mounted` set to 'bare' or to a tool file."
@@ -45,6 +45,11 @@ def load_for_driver(calibration: Calibration, end_effector: Array) -> DriverLoad
         )
     if (doubt := _doubt(calibration) or _vagueness(calibration)) is not None:
         raise doubt
+    if calibration.method == "commissioning" and not calibration.verified:
+        raise RefusedError(
+            "The load has not been verified on fresh data: it is the one from commissioning.",
+            "What is mounted for good belongs in the end effector's settings in Desk.",
+        )
     if not calibration.verified:
         raise RefusedError(
             "The load has not been verified on fresh data.",

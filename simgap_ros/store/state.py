@@ -27,6 +27,7 @@ from simgap_ros.store.files import (
     calibration_text,
     load_calibration,
 )
+from simgap_ros.store.library import LIBRARY_FILE
 from simgap_ros.store.locks import lock
 
 LOCK_FILE = "monitor.lock"
@@ -70,6 +71,14 @@ def refuse_state_folder(folder: Path) -> None:
     """Only a monitor writes to its state."""
     if (folder / LOCK_FILE).exists():
         raise StateError(f"{folder} is a monitor's state folder.", "Choose another output folder.")
+
+
+def refuse_state_file(path: Path) -> None:
+    """An output file must not take the place of a monitor's twin or of a tool library."""
+    if path.name == CALIBRATION_FILE:
+        refuse_state_folder(path.parent)
+    if path.name == LIBRARY_FILE and path.with_suffix(".lock").exists():
+        raise StateError(f"{path} is a tool library.", "Choose another output file.")
 
 
 class StateFolder:

@@ -50,8 +50,7 @@ def resolve_mounted(mounted: str) -> Array | None:
         return np.zeros(10)
     if not Path(mounted).expanduser().exists():
         raise InputError(
-            f"The mounted tool '{mounted}' is no file.",
-            f"Give '{BARE}' or the path of a tool file, or leave it out to have it estimated.",
+            f"The tool '{mounted}' is no file.", f"Give '{BARE}', or the path of a tool file."
         )
     return read_tool(mounted).parameters
 

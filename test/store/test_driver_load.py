@@ -6,7 +6,7 @@ import pytest
 from simgap_ros.calibration.summary import summarise
 from simgap_ros.calibration.twin import Twin
 from simgap_ros.errors import RefusedError
-from simgap_ros.model.load import arm_from_text
+from simgap_ros.model.load import arm_from_text, load_arm
 from simgap_ros.store.driver_load import compare_load, configured, load_for_driver
 
 NOTHING = np.zeros(10)
@@ -56,6 +56,15 @@ def test_a_hand_that_the_driver_does_not_know_becomes_part_of_the_load(with_hand
 def test_an_empty_hand_is_no_load_though_its_figures_differ_a_little(with_hand):
     load = load_for_driver(with_hand(NOTHING), 1.025 * HAND)
     assert not any((load.mass, *load.center_of_mass, *load.load_inertia))
+
+
+def test_frankas_own_two_sets_of_figures_for_its_hand_agree(maker_models, made_up_baseline):
+    arm = load_arm(maker_models / "fr3_hand.urdf", flange="fr3_link8")
+    stock = summarise(
+        Twin.unchanged(arm, replace(made_up_baseline, mounted=NOTHING)), verified=True
+    )
+    assert compare_load(stock, HAND) is None
+    assert load_for_driver(stock, HAND).mass == 0.0
 
 
 def test_a_hand_that_was_taken_off_must_leave_the_drivers_settings_first(with_hand):

@@ -21,7 +21,7 @@ from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.study import TOOL
 from simgap_ros.simulation.synthetic import synthetic_samples
 from simgap_ros.store import session as session_module
-from simgap_ros.store.files import load_calibration, save_baseline
+from simgap_ros.store.files import load_baseline, load_calibration, save_baseline
 from simgap_ros.store.library import Library
 from simgap_ros.store.results import write_results
 from simgap_ros.store.session import Session
@@ -190,6 +190,14 @@ def test_an_episode_replays_to_the_same_alarm_and_payload(first_run, snapshot):
     assert start + again["time"] == pytest.approx(alarm["time"], abs=0.1)
     assert replayed["twin"]["payload"]["mass"] == pytest.approx(adopted["payload_mass"], abs=0.005)
     assert snapshot(folder) == before
+
+
+def test_a_measured_tool_is_exported_with_the_doubt_about_what_was_mounted(fr3, state):
+    words = ("tools", "export", "tool1", "--as", "desk", "--state", state, "--json")
+    assert "mounted" not in run(*words)
+    unsure = replace(load_baseline(state, fr3), mounted_origin="unknown", correction=np.zeros(112))
+    Session(fr3, SETTINGS, state, unsure).close()
+    assert "mounted at commissioning is unknown" in run(*words)
 
 
 def test_the_history_shows_payloads_and_friction(first_run):

@@ -70,6 +70,15 @@ def test_a_wrong_request_changes_nothing(tools_command, tmp_path, words, named):
     assert stored.path.read_bytes() == before
 
 
+def test_an_export_never_replaces_the_library(tools_command, tmp_path):
+    Library(tmp_path).edit(lambda _: (GRIPPER,))
+    tools_command(
+        "export", "gripper", "--as", "yaml", "--output", tmp_path / "tools.json", status=2
+    )
+    tools_command("export", "gripper", "--as", "yaml", "--output", tmp_path / "gripper.yaml")
+    assert same_tools(Library(tmp_path).read(), [read_tool(tmp_path / "gripper.yaml")])
+
+
 def test_the_only_default_state_folder_is_found(tmp_path, monkeypatch):
     monkeypatch.setenv("ROS_HOME", str(tmp_path))
     for count, arm in enumerate(("left", "right"), start=1):
