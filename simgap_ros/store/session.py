@@ -62,10 +62,12 @@ class Session:
             library = Library(folder.path, arm)
             self._stamp, self._stored_tools = library.stamp(), library.read()
             new = [t for t in tools if all(t.name != known.name for known in self._stored_tools)]
-            memory = replace(self._resume(folder, first), tools=(*self._stored_tools, *new))
+            stored, self._started_from = folder.load()
+            resumed = self._resume(stored, first, folder.path)
+            memory = replace(resumed, tools=(*self._stored_tools, *new))
             self.loop = Loop(arm, settings, memory, mounted, calibrator)
             self._keeping = folder, library, History(folder.path, self.loop, settings)
-            self._saved = None if memory.adopted is first else self.loop.revision
+            self._saved = self.loop.revision if resumed is stored else None
             self._merged: int | None = None
             on_failure.pop_all()
 
@@ -118,8 +120,8 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _resume(self, folder: StateFolder, first: Calibration | None) -> Memory:
-        memory, self._started_from = folder.load()
+    def _resume(self, memory: Memory, first: Calibration | None, folder: Path) -> Memory:
+        """The stored `memory` itself, unless another baseline takes over."""
         if first is None or first.twin.baseline is None:
             return memory
         arm, stored = first.twin.arm, memory.adopted
@@ -132,7 +134,7 @@ class Session:
         if stored is None:
             return Memory(first)
         message = (
-            f"The baseline is not the one that the twin in {folder.path} grew from, so the monitor "
+            f"The baseline is not the one that the twin in {folder} grew from, so the monitor "
             "starts from the new one. A rollback returns to the stored twin."
         )
         self._announcements.append(Event(0.0, "warning", message))
