@@ -45,7 +45,7 @@ class Episode:
         left_behind = np.minimum(
             _RELEASED_SHARE * self.peak, _HYSTERESIS + self.belief.noise.stiction
         )
-        if np.any(size > np.maximum(_LOUD * seen.spread, left_behind)):
+        if np.any(size > np.maximum(_LOUD * seen.spread, left_behind * (not step.moving))):
             self.peak, self._calm_rows = max(self.peak, float(size.max())), 0
             self.first_loud = min(self.first_loud, step.time)
             self._loud_at_rest = not step.moving

@@ -140,7 +140,7 @@ class Inquiry:
             return Verdict("refuted", reason=impostor)
         rough = is_rough(candidate, _FIRST_PRECISION, self._services.settings)
         if patient and rough and verdict.outcome == "verified":
-            self.held_back = verdict
+            self.held_back = None if "mass" in candidate.payload.undetermined else verdict
             return Verdict("unsure")
         return verdict
 

@@ -9,10 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning import commission, touched_at_rest
 from simgap_ros.calibration.noise_process import Step
 from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.summary import summarise
 from simgap_ros.calibration.tool import Tool
 from simgap_ros.calibration.twin import Nuisance, Twin
 from simgap_ros.errors import FitError, RefusedError, SignalError
@@ -29,12 +27,12 @@ from simgap_ros.monitoring.memory import Memory
 from simgap_ros.monitoring.opening import Opening
 from simgap_ros.monitoring.recognition import COMMISSIONED, known_loads
 from simgap_ros.monitoring.reporting import watch_status
+from simgap_ros.monitoring.startup import Mounted, commission_steps
 from simgap_ros.monitoring.task import Task, is_same_load
 from simgap_ros.monitoring.tracker import Tracker
 from simgap_ros.monitoring.watch import Watch
 from simgap_ros.settings import Settings
 from simgap_ros.signals.diagnosis import Diagnosis, diagnose
-from simgap_ros.signals.rows import join_rows
 from simgap_ros.signals.samples import Samples
 
 _FIRST_LOOK = 1.0  # s of samples checked against a stored baseline's sign, unit and timing
@@ -56,7 +54,7 @@ class Loop:
         mounted: Array | None = None,
         calibrator: Calibrator = solve,
     ) -> None:
-        self._arm, self._settings, self._mounted = arm, settings, mounted
+        self._arm, self._settings, self._mounted = arm, settings, Mounted(mounted)
         self._ledger, self._task = Ledger(memory or Memory()), Task(settings.grace_time)
         self._services = Services(settings, Dispatcher(calibrator), self._findings)
         self._ring, self._trace = SampleRing(), deque[TracePoint](maxlen=_TRACE_ROWS)
@@ -156,6 +154,11 @@ class Loop:
         return [Event(self._time, "rollback", message, calibration=adopted)]
 
     def recommission(self) -> list[Event]:
+        """A confirmed twin says what is mounted, so that the known tools keep their meaning."""
+        if self._running is not None and self.status().confirmed:
+            self._mounted = Mounted.on(self._ledger.twin)
+        elif self._running is not None:
+            self._mounted = Mounted()
         self._commissioning, self._running = True, None
         self._opening = self._new_opening()
         self._services.dispatcher.keep_only()
@@ -219,37 +222,30 @@ class Loop:
         try:
             expected = None if self._commissioning else self._ledger.baseline.conditioning
             front = FrontEnd(self._arm, diagnose(self._arm, samples, expected), self._ring)
-            steps = front.steps(samples)
-            events = self._warnings(front.diagnosis)
+            steps, self._fault = front.steps(samples), ""
             if self._commissioning:
-                steps = self._commission(front, steps, events)
-            else:
-                self._start_watch(front, confirmed=False)
+                return self._commission(front, steps)
         except (SignalError, FitError) as error:
             self._fault = str(error)
             raise SignalError(error.cause, error.remedy) from error
-        self._fault = ""
-        return events + self._audit(steps, samples[:0])
+        self._start_watch(front, confirmed=False)
+        return self._warnings(front.diagnosis) + self._audit(steps, None)
 
-    def _commission(self, front: FrontEnd, steps: list[Step], events: list[Event]) -> list[Step]:
-        """Returns the steps that are still to be audited: all, if they hold touches."""
-        if not steps:
-            raise SignalError(
-                "The samples are too sparse to commission on.", "Publish at 30 Hz or more."
-            )
-        rows = join_rows([step.row for step in steps])
-        baseline = commission(self._arm, rows, front.conditioning, self._settings, self._mounted)
-        adopted = self._ledger.adopt(
-            summarise(Twin.unchanged(self._arm, baseline), method="commissioning")
+    def _commission(self, front: FrontEnd, steps: list[Step]) -> list[Event]:
+        first = commission_steps(
+            self._arm, steps, front.conditioning, self._settings, self._mounted
         )
-        self._commissioning = False
+        if first is None:
+            message = "The load changed during commissioning, which starts again. Keep one load on."
+            return [Event(self._time, "warning", message)]
+        adopted, self._commissioning = self._ledger.adopt(first.calibration), False
+        events = self._warnings(front.diagnosis)
+        events.append(Event(self._time, "commissioned", first.message, calibration=adopted))
         watch = self._start_watch(front, confirmed=True)
-        message = " ".join((f"Commissioned on {baseline.duration:.0f} s.", *baseline.notes))
-        events.append(Event(self._time, "commissioned", message, calibration=adopted))
-        if touched_at_rest(self._arm, rows).any():
-            return steps
+        if first.touched:
+            return events + self._audit(steps, None)
         watch.tracker.recent.extend(steps)
-        return []
+        return events
 
     def _stored_belief(self) -> Belief:
         return Belief.of(self._ledger.twin, self._ledger.adopted.covariance)
@@ -261,7 +257,7 @@ class Loop:
         self._running = front, watch
         return watch
 
-    def _audit(self, steps: list[Step], samples: Samples) -> list[Event]:
+    def _audit(self, steps: list[Step], samples: Samples | None) -> list[Event]:
         assert self._running is not None
         (front, watch), events = self._running, []
         for step in steps:
@@ -269,9 +265,10 @@ class Loop:
             calm = watch.case is None
             told = watch.step(step, self._time)
             review = front.review(step, suspicious=calm and watch.case is not None)
-            if review is not None and review.conditioning != front.conditioning:
+            if samples and review is not None and review.conditioning != front.conditioning:
                 return events + self._recondition(review, samples[samples.time > self._time])
-            front.diagnosis = review or front.diagnosis
+            if review is not None and review.conditioning == front.conditioning:
+                front.diagnosis = review
             residual = step.row.residual(self._ledger.twin.coefficients)[0]
             watch.tracker.health.observe_residual(residual)
             evidence = max(watch.tracker.auditor.evidence, 0.0)

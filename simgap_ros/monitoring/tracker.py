@@ -44,7 +44,10 @@ class Tracker:
             # A vague baseline may never rule out a small swap, and waiting longer will not help.
             self.confirmed = (
                 self.largest_swap
-                < max(_CONFIRMING * self._settings.smallest_mass, self.auditor.bets.mass_tolerance)
+                < max(
+                    _CONFIRMING * self._settings.smallest_mass,
+                    2.0 * self.auditor.bets.mass_tolerance,
+                )
                 or self.auditor.motion_rows == LONGEST_RUN
             )
 

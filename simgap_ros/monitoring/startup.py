@@ -1,0 +1,62 @@
+"""From the first samples of a run to a twin that can be watched."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from simgap_ros.arrays import Array
+from simgap_ros.calibration.commissioning import commission, touched_at_rest
+from simgap_ros.calibration.noise_process import Step
+from simgap_ros.calibration.result import Calibration
+from simgap_ros.calibration.steady import steady_rows
+from simgap_ros.calibration.summary import summarise
+from simgap_ros.calibration.twin import Twin
+from simgap_ros.errors import SignalError
+from simgap_ros.model.arm import Arm
+from simgap_ros.settings import Settings
+from simgap_ros.signals.conditioning import Conditioning
+from simgap_ros.signals.rows import join_rows
+
+
+@dataclass(frozen=True, eq=False)
+class FirstTwin:
+    calibration: Calibration
+    message: str
+    touched: bool  # the steps hold touches, which are still to be reported
+
+
+@dataclass(frozen=True, eq=False)
+class Mounted:
+    """What the flange carries beyond the model, as far as anybody knows."""
+
+    parameters: Array | None = None
+    known_from: Twin | None = None  # the twin that says so, rather than the user
+
+    @classmethod
+    def on(cls, twin: Twin) -> Mounted:
+        return cls(twin.flange_load - twin.arm.tool_in_model, twin)
+
+
+def commission_steps(
+    arm: Arm, steps: list[Step], conditioning: Conditioning, settings: Settings, mounted: Mounted
+) -> FirstTwin | None:
+    """None if the load changed meanwhile, which one baseline must not average."""
+    if not steps:
+        raise SignalError(
+            "The samples are too sparse to commission on.", "Publish at 30 Hz or more."
+        )
+    rows = join_rows([step.row for step in steps])
+    touched = touched_at_rest(arm, rows)
+    try:
+        steady, _ = steady_rows(Twin.unchanged(arm), rows[~touched], settings)
+    except SignalError:
+        return None
+    baseline = commission(arm, steady, conditioning, settings, mounted.parameters)
+    if mounted.known_from is not None and mounted.known_from.baseline is not None:
+        unknown = mounted.known_from.baseline.mounted_origin == "unknown"
+        baseline = replace(baseline, mounted_origin="unknown" if unknown else "estimated")
+    return FirstTwin(
+        summarise(Twin.unchanged(arm, baseline), method="commissioning"),
+        " ".join((f"Commissioned on {baseline.duration:.0f} s.", *baseline.notes)),
+        bool(touched.any()),
+    )

@@ -1,0 +1,59 @@
+"""A simulated arm and a loop that is fed with it."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from benchmarks.alarm.runs import commissioned
+from simgap_ros.model.load import load_arm
+from simgap_ros.monitoring.exchange import solve
+from simgap_ros.monitoring.loop import Loop
+from simgap_ros.settings import Settings
+from simgap_ros.simulation.dynamics import with_tool
+from simgap_ros.simulation.motion import fourier_motion
+from simgap_ros.simulation.study import TOOL
+from simgap_ros.simulation.synthetic import synthetic_samples
+
+ARM = load_arm("fr3")
+MOTION = fourier_motion(ARM, 7)
+RATE = 500.0
+
+
+def holding(mass, coefficients=ARM.nominal):
+    return with_tool(ARM, coefficients, TOOL * mass / TOOL[0])
+
+
+@cache
+def baseline_memory():
+    return commissioned(ARM, synthetic_samples(ARM, MOTION, 12.0, rate=RATE, seed=99), np.zeros(10))
+
+
+class Rig:
+    def __init__(self, motion=MOTION, memory=None, calibrator=solve, **settings):
+        memory = baseline_memory() if memory is None else memory
+        self.loop = Loop(ARM, Settings(**settings), memory, calibrator=calibrator)
+        self.motion, self.time, self.events = motion, 0.0, []
+
+    def samples(self, duration, coefficients=None, extra=None):
+        seed, start = round(10 * self.time), self.time
+        samples = synthetic_samples(
+            ARM, self.motion, duration, coefficients, RATE, seed, start=start
+        )
+        self.time += duration
+        return (
+            samples if extra is None else replace(samples, torque=samples.torque + extra(samples))
+        )
+
+    def run(self, duration, coefficients=None, extra=None):
+        """The kinds of the events in this stretch, without the routine ones."""
+        events = self.loop.feed(self.samples(duration, coefficients, extra))
+        self.events += events
+        return [event.kind for event in events if event.kind not in ("confirmed", "warning")]
+
+    def last(self, kind):
+        return [event for event in self.events if event.kind == kind][-1]
+
+    @property
+    def mass(self):
+        return self.loop.adopted.payload.mass

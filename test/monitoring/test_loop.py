@@ -1,0 +1,207 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from rig import ARM, MOTION, Rig, holding
+
+from benchmarks.alarm.abuse import force_torque
+from simgap_ros.errors import RefusedError
+from simgap_ros.monitoring.exchange import Answer, solve
+from simgap_ros.monitoring.memory import Memory
+from simgap_ros.signals.samples import join_samples
+from simgap_ros.simulation.motion import Rest, WithRests
+
+
+def pushed(force):
+    return lambda samples: force_torque(ARM, samples.position, np.tile(force, (len(samples), 1)))
+
+
+def ripple(samples):
+    """Fits no link and no joint."""
+    return 1.5 * np.sin(5.0 * samples.position[:, ::-1])
+
+
+def test_a_tool_is_caught_weighed_and_recognised_when_it_comes_off_and_on():
+    rig = Rig(memory=Memory())
+    assert rig.run(12.0) == ["commissioned"]
+    assert rig.run(0.5, holding(0.8)) == ["alarm"]
+    assert rig.last("alarm").onset == pytest.approx(12.0, abs=0.1)
+    assert "link7" in rig.last("alarm").suspects
+    assert rig.run(6.0, holding(0.8)) == ["calibration"]
+    assert rig.mass == pytest.approx(0.8, rel=0.02)
+    assert rig.run(1.0) == ["alarm", "calibration"]
+    assert (rig.mass, rig.loop.adopted.twin.support) == (0.0, ())
+    rig.run(1.0)
+    assert rig.run(1.0, holding(0.8)) == ["alarm", "calibration"]
+    assert (rig.loop.adopted.method, rig.loop.adopted.tool) == ("known_tool", "tool1")
+
+
+def test_batching_and_a_prompt_remote_calibrator_change_nothing():
+    whole, waiting = Rig(), []
+    samples = join_samples([whole.samples(3.0), whole.samples(6.0, holding(0.4))])
+    expected = whole.loop.feed(samples)
+    live, events = Rig(calibrator=waiting.append).loop, []
+    for start in range(0, len(samples), 37):
+        events += live.feed(samples[start : start + 37])
+        while waiting:
+            live.deliver(solve(waiting.pop()))
+    assert [(e.kind, e.time) for e in events] == [(e.kind, e.time) for e in expected]
+    assert live.adopted.payload.mass == pytest.approx(whole.mass, abs=1e-5)
+    assert whole.mass == pytest.approx(0.4, rel=0.03)
+
+
+def test_a_dead_calibrator_is_asked_again_and_shows_in_the_status():
+    requests = []
+    rig = Rig(calibrator=requests.append)
+    rig.run(2.0)
+    assert rig.run(9.0, holding(0.8)) == ["alarm"]
+    assert (len(requests), rig.loop.status().calibrator) == (2, "late")
+    rig.loop.deliver(solve(requests[-1]))
+    assert rig.run(0.2, holding(0.8)) == ["calibration"]
+
+
+def test_a_calibrator_that_cannot_solve_leaves_the_twin_alone():
+    rig = Rig(calibrator=lambda request: Answer(request.number, None, "No solution."))
+    rig.run(2.0)
+    assert rig.run(10.0, holding(0.8)) == ["alarm", "unexplained"]
+    assert (rig.mass, rig.loop.status().calibrator) == (0.0, "failed")
+
+
+def test_a_second_change_during_a_calibration_ends_at_the_final_load():
+    rig = Rig()
+    rig.run(2.0)
+    kinds = rig.run(2.0, holding(0.8)) + rig.run(9.0, holding(0.3))
+    assert kinds == ["alarm", "calibration"]
+    assert rig.mass == pytest.approx(0.3, rel=0.03)
+
+
+def test_a_steady_downward_push_on_a_moving_arm_is_no_mass():
+    rig = Rig()
+    rig.run(2.0)
+    assert rig.run(11.0, extra=pushed([0.0, 0.0, -8.0])) == ["alarm", "unexplained"]
+    assert rig.run(1.0) == ["contact"]
+    assert (rig.mass, rig.loop.status().state) == (0.0, "watching")
+
+
+def test_a_load_on_a_still_arm_is_undecided_until_it_moves():
+    rig = Rig(WithRests(MOTION, [(2.0, 9.0)]))
+    rig.run(4.0)
+    assert rig.run(4.0, holding(0.8)) == ["alarm", "undecided"]
+    assert rig.run(8.0, holding(0.8)) == ["calibration"]
+    assert rig.mass == pytest.approx(0.8, rel=0.02)
+
+
+def test_paused_rows_raise_no_alarm():
+    rig = Rig()
+    rig.run(2.0)
+    rig.loop.pause(True)
+    assert rig.run(1.5, extra=pushed([20.0, 0.0, 0.0])) == []
+    assert rig.loop.status().state == "paused"
+    rig.loop.pause(False)
+    assert rig.run(2.0) == []
+
+
+def test_an_unexplained_change_alarms_once_and_its_acknowledgement_survives_a_restart():
+    rig = Rig()
+    rig.run(2.0)
+    assert rig.run(14.0, extra=ripple) == ["alarm", "unexplained"]
+    assert rig.loop.status().state == "unexplained"
+    assert [event.kind for event in rig.loop.acknowledge()] == ["acknowledged"]
+    assert rig.run(6.0, extra=ripple) == []
+    assert Rig(memory=rig.loop.memory()).run(6.0, extra=ripple) == []
+    assert rig.loop.adopted.twin.support == ()
+
+
+def test_without_automatic_adoption_a_candidate_waits_and_can_be_rolled_back():
+    rig = Rig(auto_adopt=False)
+    rig.run(2.0)
+    with pytest.raises(RefusedError):
+        rig.loop.accept()
+    assert rig.run(6.0, holding(0.8)) == ["alarm", "candidate"]
+    assert rig.mass == 0.0
+    rig.loop.accept()
+    assert rig.mass == pytest.approx(0.8, rel=0.02)
+    assert [event.kind for event in rig.loop.rollback()] == ["rollback"]
+    assert rig.mass == 0.0
+
+
+def test_a_change_that_was_rolled_back_is_not_adopted_again_by_itself():
+    rig = Rig()
+    rig.run(2.0)
+    rig.run(6.0, holding(0.8))
+    rig.loop.rollback()
+    assert rig.run(3.0, holding(0.8)) == ["alarm", "candidate"]
+    assert rig.mass == 0.0
+
+
+def test_recalibrating_an_unchanged_arm_changes_nothing():
+    rig = Rig()
+    rig.run(3.0)
+    rig.loop.recalibrate()
+    assert rig.run(12.0) == []
+    assert "nothing" in rig.last("confirmed").message
+
+
+def test_commissioning_anew_keeps_the_known_load_as_mounted():
+    rig = Rig(commissioning_time=6.0)
+    rig.run(2.0)
+    rig.run(6.0, holding(0.8))
+    rig.loop.recommission()
+    assert rig.run(6.5, holding(0.8)) == ["commissioned"]
+    assert rig.mass == 0.0
+    assert rig.loop.adopted.flange_load.mass == pytest.approx(0.8, rel=0.02)
+    rig.run(1.0, holding(0.8))
+    assert rig.run(1.5) == ["alarm", "calibration"]
+    assert rig.mass == pytest.approx(-0.8, rel=0.02)
+
+
+def test_a_load_that_changes_during_commissioning_is_not_averaged():
+    rig = Rig(memory=Memory())
+    assert rig.run(5.0) + rig.run(6.0, holding(0.8)) == []
+    assert rig.run(10.0, holding(0.8)) == ["commissioned"]
+    assert rig.loop.adopted.flange_load.mass == pytest.approx(0.8, rel=0.02)
+
+
+@pytest.mark.parametrize(("swapped", "expected"), [(0.0, []), (0.1, ["alarm", "calibration"])])
+def test_after_a_restart_motion_tells_new_offsets_from_a_swapped_tool(swapped, expected):
+    rig, offsets = Rig(WithRests(MOTION, [(0.0, 3.0)])), np.linspace(-0.6, 0.6, 7)
+    assert rig.run(3.0, holding(swapped), lambda _: offsets) == []
+    assert not rig.loop.status().confirmed
+    assert rig.run(12.0, holding(swapped), lambda _: offsets) == expected
+    assert rig.loop.status().confirmed
+    assert rig.mass == pytest.approx(swapped, abs=0.01)
+
+
+def test_a_baseline_from_a_second_at_rest_stays_silent_and_widens_in_motion():
+    rig = Rig(WithRests(MOTION, [(0.0, 3.0)]), Memory(), commissioning_time=1.0)
+    assert rig.run(2.0) == ["commissioned"]
+    assert rig.run(38.0) == []
+    assert rig.loop.adopted.twin.baseline.motion_time > 10.0
+    assert rig.run(0.5, holding(0.1)) == ["alarm"]
+
+
+def test_a_delay_that_rest_hid_is_compensated_without_an_alarm():
+    rig = Rig(WithRests(MOTION, [(0.0, 2.0)]))
+    samples = rig.samples(14.0)
+    events = rig.loop.feed(replace(samples[40:], torque=-samples.torque[:-40]))
+    assert {event.kind for event in events} <= {"warning", "confirmed"}
+    conditioning = rig.loop.adopted.twin.baseline.conditioning
+    assert conditioning.torque_delay + conditioning.torque_lag == pytest.approx(0.08, abs=0.005)
+
+
+def test_more_friction_is_put_on_its_joint():
+    rig, worn = Rig(), ARM.nominal.copy()
+    worn[ARM.layout.term("coulomb")[3]] += 0.25
+    rig.run(6.0)
+    assert rig.run(10.0, worn) == ["alarm", "calibration"]
+    assert "joint4" in rig.last("alarm").suspects
+    assert rig.loop.adopted.twin.support == ("joint4",)
+
+
+def test_the_status_says_what_a_still_arm_cannot_see():
+    rig = Rig(Rest(ARM.home))
+    rig.run(8.0)
+    status = rig.loop.status()
+    assert {"link1", "joint2"} <= set(status.blind)
+    assert 0.0 < status.detectable_mass < 0.05
+    assert rig.run(1.0, holding(3.0 * status.detectable_mass)) == ["alarm"]

@@ -1,0 +1,31 @@
+import pytest
+
+from benchmarks.alarm.real import LONG_LOGS, contact_run, halves, read, with_tool_torque
+from benchmarks.alarm.runs import watch
+
+
+@pytest.fixture(scope="module", params=LONG_LOGS)
+def both_ways(request, real_logs):
+    arm, samples = read(real_logs, *LONG_LOGS[request.param])
+    return arm, list(halves(arm, samples))
+
+
+def test_an_unchanged_real_arm_raises_no_alarm(both_ways):
+    for memory, half in both_ways[1]:
+        assert {event.kind for event in watch(memory, [half]).events} <= {"confirmed", "warning"}
+
+
+def test_a_tool_added_to_a_real_log_is_caught_and_weighed(both_ways):
+    arm, ((memory, half), _) = both_ways
+    onset = half.time[0] + 2.0
+    run = watch(memory, [with_tool_torque(arm, half, onset, 0.8)])
+    assert onset < run.first_alarms[0] < onset + 0.5
+    assert run.memory.adopted.payload.mass == pytest.approx(0.8, rel=0.1)
+
+
+@pytest.mark.parametrize("name", ["b8", "f4"])
+def test_real_touches_are_reported_one_by_one_and_never_adopted(real_logs, name):
+    run, touches, reported, strays = contact_run(real_logs, name)
+    assert reported >= 0.9 * touches
+    assert strays <= 1
+    assert run.of_kind("calibration") == []
