@@ -41,7 +41,9 @@ class _Open:
 
     @property
     def routine(self) -> bool:
-        """Every alarm in it turned out to be a contact or a known tool."""
+        """Every alarm in it turned out to be a contact or a known tool, and none failed a task."""
+        if any("task" in event.details for event in self.events):
+            return False
         return self.events[-1].kind != "alarm" and all(
             event.kind in ("alarm", "contact")
             or (event.calibration is not None and event.calibration.method != "sapc")

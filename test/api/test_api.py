@@ -79,6 +79,7 @@ def test_the_monitor_follows_the_declared_part_and_reports_its_drop(example):
 def test_the_dropped_part_replays_from_the_history_with_its_declarations(example):
     entries = run_simgap("history", "--state", example["folder"] / "cell", "--json")["entries"]
     episode = next(entry["episode"] for entry in entries if entry["kind"] == "alarm")
+    assert not Path(episode, "routine").exists()
     events = run_simgap("replay", episode, "--json")["events"]
     assert [e["details"]["task"] for e in events if e["kind"] == "alarm"] == ["dropped_part"]
 
