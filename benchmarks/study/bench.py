@@ -55,7 +55,7 @@ class Bench:
         self, arm: Arm, truth: Array, *labels: object, duration: float = DURATION
     ) -> list[Samples]:
         """One training set without noise."""
-        return [self._run(arm, truth, seed, duration) for seed in self.motion_seeds(*labels)]
+        return [self.run(arm, truth, seed, duration) for seed in self.motion_seeds(*labels)]
 
     def draws(
         self, arm: Arm, truth: Array, sets: int, draws: int, *labels: object
@@ -70,7 +70,7 @@ class Bench:
         rng = self.rng("noise", *labels)
         return [add_noise(run, rng) for run in runs]
 
-    def _run(self, arm: Arm, truth: Array, seed: int, duration: float) -> Samples:
+    def run(self, arm: Arm, truth: Array, seed: int, duration: float = DURATION) -> Samples:
         key = repr((arm.fingerprint, np.round(truth, 12).tolist(), seed, duration))
         name = f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npy"
         path = None if self.cache is None else self.cache / name

@@ -16,7 +16,13 @@ from simgap_ros.calibration.edits import add_tool, clear, edited_coefficients, r
 from simgap_ros.calibration.sapc import calibrate
 from simgap_ros.calibration.twin import Twin
 from simgap_ros.model.arm import Arm
-from simgap_ros.simulation.study import SWAP_TOOL, TOOL, replay_error, study_coefficients
+from simgap_ros.simulation.study import (
+    SWAP_TOOL,
+    TOOL,
+    TRAINING_SEEDS,
+    replay_error,
+    study_coefficients,
+)
 
 SETS = 5
 _OURS, _PAPERS, _DENSE = "SAPC", "SAPC, the paper's settings", "Dense least squares"
@@ -36,25 +42,25 @@ _PAPER = {  # mm, by twin and edit
 
 
 def run(bench: Bench) -> Iterator[Line]:
-    """The median over several training sets for our twin; the others use the first set."""
+    """Ours is the median over fresh training sets; the others get the paper's own motions."""
     arm = bench.arms["FR3"]
     truth = study_coefficients(arm)
+    runs = bench.noisy([bench.run(arm, truth, seed) for seed in TRAINING_SEEDS], "paper")
+    folds = paper_folds(arm, runs)
+    changes = [(name, rival(folds).change) for name, rival in RIVALS.items()]
+    changes += [("Uncalibrated", 0.0 * truth), ("True parameters", truth - arm.nominal)]
+    for _, runs in bench.draws(arm, truth, SETS, 1, "main", "FR3"):
+        changes.append((_OURS, calibrate(Twin.unchanged(arm), rows_of(arm, runs)).twin.change))
     errors: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for index, (_, runs) in enumerate(bench.draws(arm, truth, SETS, 1, "main", "FR3")):
-        changes = {_OURS: calibrate(Twin.unchanged(arm), rows_of(arm, runs)).twin.change}
-        if index == 0:
-            folds = paper_folds(arm, runs)
-            changes |= {name: rival(folds).change for name, rival in RIVALS.items()}
-            changes |= {"Uncalibrated": 0.0 * truth, "True parameters": truth - arm.nominal}
-        for name, change in changes.items():
-            for edit in _PAPER[name]:
-                errors[name, edit].append(replay_after(arm, change, edit))
+    for name, change in changes:
+        for edit in _PAPER[name]:
+            errors[name, edit].append(replay_after(arm, change, edit))
     for name, figures in _PAPER.items():
         for edit, paper in figures.items():
             error, most = float(np.median(errors[name, edit])), _TARGETS.get((name, edit))
             yield Line(
                 f"FR3 replay, tool {edit}: {name}",
-                f"{paper:.3f} mm",
+                f"{paper:g} mm",
                 f"{error:.3f} mm",
                 "" if most is None else f"at most {most:.3f} mm",
                 None if most is None else error <= most,

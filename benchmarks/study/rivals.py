@@ -10,10 +10,12 @@ import numpy as np
 from benchmarks.study.folds import RIDGE, Folds
 from benchmarks.study.paper import Estimate, Groups, paper_sapc
 from simgap_ros.arrays import Array
+from simgap_ros.calibration.cones import lifted
 from simgap_ros.calibration.solver import solve_valid
 from simgap_ros.model import inertia
 
-_LOG_DET_WEIGHT = 1e-4  # (N m)² for each unit of divergence
+_LOG_DET_WEIGHT = 1e-6  # (N m)² for each unit of divergence
+_THINNEST = 0.05  # kg; the FR3's last link is so flat that no tool would be near it otherwise
 _NEWTON_STEPS = 60
 _PENALTIES = np.geomspace(1e-1, 1e-4, 7)  # N m, of the group lasso
 _LASSO_STEPS = 600
@@ -41,15 +43,18 @@ def log_det(folds: Folds) -> Estimate:
     """Dense, with each link held near the model by the log-determinant divergence."""
     arm, layout = folds.arm, folds.arm.layout
     links = [layout.link(index) for index in range(arm.joints)]
-    anchors = [np.linalg.inv(inertia.pseudo_inertia(arm.nominal[link])) for link in links]
+    bodies = [lifted(arm.nominal[link], _THINNEST) for link in links]
+    anchors = [np.linalg.inv(inertia.pseudo_inertia(body)) for body in bodies]
     gram, change = folds.mean[:-1, :-1] + RIDGE * np.diag(folds.scale**2), np.zeros(layout.size)
-    for _ in range(_NEWTON_STEPS):
+    # Newton's method sticks to the cone's edge unless the weight comes down slowly.
+    path = np.geomspace(1.0, _LOG_DET_WEIGHT, _NEWTON_STEPS)
+    for weight in np.pad(path, (0, _NEWTON_STEPS // 4), mode="edge"):
         gradient, hessian = gram @ change - folds.mean[:-1, -1], gram.copy()
         for link, anchor in zip(links, anchors, strict=True):
             inverse = np.linalg.inv(inertia.pseudo_inertia((arm.nominal + change)[link]))
             turned = inverse @ _UNIT_MOMENTS
-            gradient[link] += _LOG_DET_WEIGHT * np.einsum("ij,kji", anchor - inverse, _UNIT_MOMENTS)
-            hessian[link, link] += _LOG_DET_WEIGHT * np.einsum("aij,bji", turned, turned)
+            gradient[link] += weight * np.einsum("ij,kji", anchor - inverse, _UNIT_MOMENTS)
+            hessian[link, link] += weight * np.einsum("aij,bji", turned, turned)
         step = -np.linalg.solve(hessian, gradient)
         while not all(inertia.is_valid((arm.nominal + change + 1.2 * step)[at], 0) for at in links):
             step /= 2.0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -82,13 +82,14 @@ def report(calibration: Calibration, found: Circumstances, settings: Settings) -
 
 
 def load_steps_in_words(screened: Screened) -> tuple[str, str]:
-    """Where the load changes, and where to cut."""
+    """Where the load changes, and how to cut out the longest stretch with one load."""
     steps = _listed([_when(step.at) for step in screened.load_steps])
     if len(screened.load_steps) == 1:  # several steps blur each other's sizes
         steps += f", by about {screened.load_steps[0].mass:+.2g} kg"
-    first, last = screened.span
+    edges = [screened.whole[0], *(step.at for step in screened.load_steps), screened.whole[1]]
+    first, last = max(pairwise(edges), key=lambda ends: ends[1].time - ends[0].time)
     cut = f", as with --start {first.time + _CLEARANCE:.1f} --end {last.time - _CLEARANCE:.1f}."
-    if last.run:
+    if edges[-1].run:
         cut = ": give each log alone, cut with --start and --end."
     return f"The load changes within the data, at {steps}.", f"Use one load at a time{cut}"
 

@@ -52,6 +52,7 @@ class Screened:
     contacts: tuple[Instant, ...]  # where each stretch that was left out begins
     load_steps: tuple[LoadStep, ...]
     span: tuple[Instant, Instant]  # of the equations kept
+    whole: tuple[Instant, Instant]  # of all that were given
 
 
 def screen(
@@ -89,6 +90,7 @@ def screen(
         tuple(_instant(whole, index) for index in sorted(contacts)),
         tuple(sorted(steps, key=lambda step: step.at)),
         (_instant(whole, kept[0]), _instant(whole, kept[-1])),
+        (_instant(whole, 0), _instant(whole, -1)),
     )
 
 

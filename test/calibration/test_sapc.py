@@ -227,15 +227,17 @@ def test_contacts_are_left_out_and_named(tool):
     assert "contact" in found.notes[-1]
 
 
-@pytest.mark.parametrize(("on", "off", "mass"), [(8, 99, 0.8), (0, 12, 0.0), (6, 13, 0.0)])
-def test_a_change_of_load_inside_the_data_is_located_and_not_averaged(on, off, mass):
+@pytest.mark.parametrize(
+    ("on", "off", "mass", "longest"), [(8, 99, 0.8, 8), (0, 12, 0.0, 0), (5, 14, 0.0, 5)]
+)
+def test_a_change_of_load_inside_the_data_is_located_and_not_averaged(on, off, mass, longest):
     rows = rows_of(ARM.nominal, 20.0)
     carried = ((on <= rows.time) & (rows.time < off))[:, None] * tool_torque(rows, TOOL)
     found = calibrate(bare_twin(), with_torque(rows, carried))
     assert found.flagged and not found.explained
     assert found.payload.mass == pytest.approx(mass, abs=0.01)
     start = float(found.next_step.split("--start ")[1].split()[0])
-    assert 0.0 < start - (on if off > 20 else off) < 1.0
+    assert 0.0 < start - longest < 1.0
 
 
 @pytest.mark.parametrize("duration", [4.0, 20.0])

@@ -76,7 +76,7 @@ def test_commissioning_is_refused_only_where_the_load_changes(read, log):
     arm, rows, _ = read(*log)
     kept, _ = steady_rows(Twin.unchanged(arm), rows, Settings())
     assert len(kept) > 0.9 * len(rows)
-    middle = rows.time[-1] / 2
+    middle = 0.45 * rows.time[-1]
     with pytest.raises(SignalError) as refusal:
         steady_rows(Twin.unchanged(arm), with_tool_from(arm, rows, middle), Settings())
     assert middle < float(refusal.value.remedy.split("--start ")[1].split()[0]) < middle + 1.0
