@@ -14,6 +14,7 @@ from benchmarks.alarm.runs import Line, Run, alarm_counts, commissioned, watch
 from simgap_ros.arrays import Array
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
+from simgap_ros.model.probes import torque_size
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.signals.samples import join_samples
 from simgap_ros.simulation.dynamics import inverse_dynamics
@@ -59,8 +60,7 @@ def learnt(run: Run, before: Memory) -> str:
     assert run.memory.adopted is not None and before.adopted is not None
     arm = before.adopted.twin.arm
     moved = run.memory.adopted.twin.coefficients - before.adopted.twin.coefficients
-    states = np.random.default_rng(0).uniform(-1.0, 1.0, (3, 200, arm.joints))
-    shift = np.abs(inverse_dynamics(arm, moved, arm.home + states[0], *states[1:])).max()
+    shift = torque_size(arm, moved)
     return f"{len(run.of_kind('calibration'))} adopted, twin moved {shift:.2f} N m"
 
 

@@ -20,7 +20,9 @@ MASS_SCALE = 1.0  # kg
 TORQUE_SCALE = 1.0  # N m, N m s/rad
 _LEVER = 0.1  # m, from a link's centre to where mass may be added
 _ARMATURE_SCALE = 0.1  # kg m²
-_PAYLOAD_WEIGHT = 0.5  # most changes are tools
+# Most changes are tools, and friction changes far more often than a link does.
+_PAYLOAD_WEIGHT, _JOINTS_WEIGHT, _LINKS_WEIGHT, _SHAPELESS_WEIGHT = 0.5, 0.42, 0.04, 0.04
+_USUAL_WEAR = 0.4
 _LIGHT_TOOL = 0.15  # of the usual scale: a narrower bet wins sooner on a small change
 # The null's spread, as a share of the smallest change that matters: that change then lies ten
 # deviations out, which is the evidence that an alarm takes.
@@ -64,12 +66,15 @@ def place_bets(arm: Arm, noise: Noise, settings: Settings) -> Bets:
     flat = directions.reshape(layout.size, -1)
     effects = workspace_regressor(arm) @ flat / noise.misfit[:, None]
     mimicked = _MISFIT_REACH / np.sqrt((effects**2).sum(axis=1).mean(axis=0) + 1e-12)
-    weights = np.full(2 * joints + 2, (1.0 - _PAYLOAD_WEIGHT) / (2 * joints))
-    weights[[joints - 1, -2]] = _PAYLOAD_WEIGHT / 2.0
+    others = [_LINKS_WEIGHT / max(joints - 1, 1)] * (joints - 1)
+    tool = _PAYLOAD_WEIGHT / 2.0
+    weights = np.array(
+        [*others, tool, *[_JOINTS_WEIGHT / joints] * joints, tool, _SHAPELESS_WEIGHT]
+    )
     return Bets(
         names=(*list(layout.groups)[: 2 * joints], layout.last_link, SHAPELESS),
-        scales=np.array([*[1.0] * (2 * joints), _LIGHT_TOOL, 1.0]),
-        log_weights=np.log(weights),
+        scales=np.array([*[1.0] * joints, *[_USUAL_WEAR] * joints, _LIGHT_TOOL, 1.0]),
+        log_weights=np.log(weights / weights.sum()),
         directions=flat,
         null_scale=np.minimum(_NULL_SHARE * tolerances.ravel(), 0.5),
         misfit_scale=np.minimum(_NULL_SHARE * mimicked, 0.5),

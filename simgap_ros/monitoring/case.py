@@ -21,6 +21,7 @@ _CONFIRMING_ROWS = 5  # of motion
 _CONFIRMING_TRAVEL = 0.03  # rad
 _EAGER_ROWS = 40  # of unbroken motion in which every second row is tested against the tools
 _LAZY_PERIOD = 20  # rows
+_LONG_CALM = 400  # rows
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Case:
         self.inquiry = Inquiry(twin, self.episode, services, past)
         self.standing = ""  # why it is unexplained, once that has been told
         self.told_undecided = False
+        self.recurring = False  # it keeps fading and coming back, so only a long calm ends it
         self._rows = self._unbroken_motion = 0
         start = -float("inf") if suspicion.before.last is None else suspicion.before.last.time
         for step in past:
@@ -52,11 +54,17 @@ class Case:
         self.episode.add(step)
         self._rows += 1
         self._unbroken_motion = self._unbroken_motion + 1 if step.moving else 0
-        if self.episode.has_ended(self._bets):
+        if self.recurring:
+            if self.episode.calm_rows >= _LONG_CALM and step.moving:
+                return Released()
+        elif self.episode.has_ended(self._bets):
             return Released()
         if match := self._confirmed_match(tools, worn_too):
             return match
-        return self.inquiry.add(step)
+        verdict = self.inquiry.add(step)
+        if self.recurring and verdict is not None and verdict.outcome == "gone":
+            return self.inquiry.refute("It comes and goes with the pose, as a cable's pull does.")
+        return verdict
 
     def provisional_match(self, tools: Sequence[Tool]) -> Match | None:
         return self._match(tools, _SHORT_WINDOW, worn_too=False)

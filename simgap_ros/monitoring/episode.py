@@ -29,7 +29,7 @@ class Episode:
         self.moving_rows = 0  # since the onset
         self.peak = 0.0  # N m, of the errors that stood out
         self.first_loud = np.inf  # s; a touch swells, so this may come before the auditor's onset
-        self._calm_rows = 0
+        self.calm_rows = 0
         self._loud_at_rest = False
 
     def add(self, step: Step, same_run: bool = False) -> None:
@@ -46,13 +46,13 @@ class Episode:
             _RELEASED_SHARE * self.peak, _HYSTERESIS + self.belief.noise.stiction
         )
         if np.any(size > np.maximum(_LOUD * seen.spread, left_behind * (not step.moving))):
-            self.peak, self._calm_rows = max(self.peak, float(size.max())), 0
+            self.peak, self.calm_rows = max(self.peak, float(size.max())), 0
             self.first_loud = min(self.first_loud, step.time)
             self._loud_at_rest = not step.moving
         else:
             # An error that is as large as ever has not gone just because the arm shakes now.
             receded = step.moving or size.max() < _RECEDED_SHARE * self.peak
-            self._calm_rows = self._calm_rows + 1 if receded else 0
+            self.calm_rows = self.calm_rows + 1 if receded else 0
             self._loud_at_rest &= not step.moving
 
     def window(self, rows: int) -> Window:
@@ -62,17 +62,14 @@ class Episode:
     def has_ended(self, bets: Bets) -> bool:
         """Whether the cause has gone, and not merely moved out of sight with the arm."""
         if self._loud_at_rest:
-            return self._calm_rows >= _CALM_AT_REST
+            return self.calm_rows >= _CALM_AT_REST
         since_onset = sum(seen.time >= self.onset for seen in self.sightings)
-        if (
-            not _CALM_IN_MOTION <= self._calm_rows < _KEPT_ROWS // 2
-            or since_onset <= self._calm_rows
-        ):
+        if not _CALM_IN_MOTION <= self.calm_rows < _KEPT_ROWS // 2 or since_onset <= self.calm_rows:
             return False
-        window = self.window(self._calm_rows + _KEPT_ROWS // 3)
+        window = self.window(self.calm_rows + _KEPT_ROWS // 3)
         lasting = window.regressor @ bets.directions
         ended = lasting.copy()
-        ended[-self._calm_rows :] = 0.0
+        ended[-self.calm_rows :] = 0.0
         ended_evidence, lasting_evidence = (
             max(
                 window.score(columns[:, bets.columns(bet)]).evidence

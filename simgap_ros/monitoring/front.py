@@ -14,9 +14,9 @@ from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.signals.samples import Samples, join_samples
 
 RING_TIME = 60.0  # s of raw samples kept for history and findings
-_FIRST_REVIEW = 4.0  # s of motion before an undecided sign or delay is looked at again
+_FIRST_REVIEW = 2.0  # s of motion before an undecided sign or delay is looked at again
 _REVIEW_SPAN = 10.0  # s of samples
-_REVIEWS = 4
+_REVIEWS = 5
 
 
 class SampleRing:

@@ -89,10 +89,13 @@ class Inquiry:
         if verdict.outcome == "unsure":
             self._request_if_ready(step)
             return None
-        if verdict.outcome == "refuted":
-            self.refutations += 1
-            self.start_again(self._services.settings.collecting_time * 2**self.refutations / 2)
-        return verdict
+        return self.refute(verdict.reason) if verdict.outcome == "refuted" else verdict
+
+    def refute(self, reason: str) -> Verdict:
+        """Try again on new rows, and on twice as many each time after that."""
+        self.start_again(self._services.settings.collecting_time * 2 ** min(self.refutations, 8))
+        self.refutations += 1
+        return Verdict("refuted", reason=reason)
 
     def start_again(self, needed: float) -> None:
         """The rows so far may hold a touch, or a second change."""

@@ -28,6 +28,8 @@ FRICTION_DRIFT = 0.004  # N m/√s, and that share of a friction above 1 N m
 COLD_FRICTION = 0.25  # the share by which a cold arm's friction may be higher
 _UNSEEN_DELAY = 0.04  # s of torque delay that a resting arm cannot reveal
 _LEFTOVER_DELAY = 0.003  # s, after one has been measured and compensated
+_SHORT_DELAY = 0.008  # s that the state takes up well
+_DELAY_DOUBT = 8.0
 _LEAST_DISTURBANCE = 0.1  # of the white variance, so that the retuner has something to raise
 # rad of travel, about a week's work, in which the links' prior uncertainty grows back. Otherwise
 # hours of one cycle would make the twin far surer of them than an imperfect model deserves.
@@ -179,9 +181,14 @@ class Belief:
             decay,
             observation,
             observation @ covariance,
-            move.white_variance,
+            move.white_variance + self._delay_variance(step),
             step.row.torque[0] - observation @ mean,
         )
+
+    def _delay_variance(self, step: Step) -> Array:
+        """The state underrates a long delay, so be lenient until the rows compensate it."""
+        excess = max(abs(self.mean[self.space.delay]) - _SHORT_DELAY, 0.0)
+        return (_DELAY_DOUBT * excess * step.row.torque_rate[0]) ** 2
 
     def loosened(self, indices: Indices, spread: Array | float) -> Belief:
         """With independent uncertainty added to some states."""

@@ -266,7 +266,9 @@ class Loop:
             told = watch.step(step, self._time)
             review = front.review(step, suspicious=calm and watch.case is not None)
             if samples and review is not None and review.conditioning != front.conditioning:
-                return events + self._recondition(review, samples[samples.time > self._time])
+                return events + self._recondition(
+                    front.diagnosis, review, samples[samples.time > self._time]
+                )
             if review is not None and review.conditioning == front.conditioning:
                 front.diagnosis = review
             residual = step.row.residual(self._ledger.twin.coefficients)[0]
@@ -278,7 +280,7 @@ class Loop:
             events += told
         return events
 
-    def _recondition(self, diagnosis: Diagnosis, rest: Samples) -> list[Event]:
+    def _recondition(self, old: Diagnosis, diagnosis: Diagnosis, rest: Samples) -> list[Event]:
         """Motion has shown a delay or a sign that the first samples hid: start the run again."""
         front = FrontEnd(self._arm, diagnosis, self._ring)
         self._task.touch_ended(-np.inf, -np.inf)
@@ -286,10 +288,12 @@ class Loop:
             replace(self._ledger.baseline, conditioning=diagnosis.conditioning)
         )
         self._start_watch(front, confirmed=False)
-        return self._warnings(diagnosis) + self._audit(front.steps(rest), rest)
+        return self._warnings(diagnosis, old.warnings) + self._audit(front.steps(rest), rest)
 
-    def _warnings(self, diagnosis: Diagnosis) -> list[Event]:
-        return [Event(self._time, "warning", warning) for warning in diagnosis.warnings]
+    def _warnings(self, diagnosis: Diagnosis, told: Sequence[str] = ()) -> list[Event]:
+        return [
+            Event(self._time, "warning", text) for text in diagnosis.warnings if text not in told
+        ]
 
     def _findings(self, twin: Twin, nuisance: Nuisance, start: float, end: float) -> list[Finding]:
         samples = self._ring.between(start, end)

@@ -68,5 +68,5 @@ def verify(twin: Twin, held: Array, candidate: Calibration, window: Window) -> V
         free[layout.link(links[0])] = square_root(unknown_tool_covariance())
         evidence = max(evidence, window.score_change(np.zeros(layout.size), free).evidence)
     if links and any(looks_like_push(arm, window, link, evidence) for link in range(arm.joints)):
-        return Verdict("refuted", reason="It has no inertia: a steady push or pull, not a mass.")
+        return Verdict("refuted", reason="It has no inertia: a hand or a cable, not a mass.")
     return Verdict("verified", candidate)

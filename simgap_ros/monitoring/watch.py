@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +25,8 @@ from simgap_ros.monitoring.verification import Verdict, step_covariance
 
 _REFUTATIONS = 2  # before a change is called unexplained; the first may be a second change
 _AT_WORK = 60.0  # s after a known tool was seen, in which another may come at any moment
+_LONG_CASE = 30  # rows of motion
+_RELAPSE_TIME = 60.0  # s
 _WEAR_SPREAD = 1.0  # N m
 
 
@@ -35,6 +38,7 @@ class Watch:
         self.candidate: Calibration | None = None  # verified, and waiting for the user
         self.ask_first = False  # after a rollback, the same change must not just come back
         self._last_known_tool = -np.inf
+        self._faded: deque[float] = deque(maxlen=3)  # when long cases ended without an answer
         self._now = 0.0
 
     def step(self, step: Step, now: float) -> list[Event]:
@@ -102,6 +106,8 @@ class Watch:
             suspicion = tracker.auditor.suspicion()
             bets = tracker.auditor.bets
             self.case = Case(suspicion, self._ledger.twin, bets, self._services, tracker.recent)
+            recent = [end for end in self._faded if suspicion.onset - end < _RELAPSE_TIME]
+            self.case.recurring = len(recent) == self._faded.maxlen
             self._task.suspect(suspicion)
             self.upkeep.interrupt()
             return []
@@ -124,12 +130,13 @@ class Watch:
         return []
 
     def _conclude(self, case: Case, outcome: Outcome) -> list[Event]:
-        if isinstance(outcome, Released):
-            return self._release(case)
         if isinstance(outcome, Match):
             return self._recognise(case, outcome)
-        if outcome.outcome == "gone":
-            return self._release(case) if case.episode.peak else self._dismiss(case)
+        if isinstance(outcome, Released) or outcome.outcome == "gone":
+            if case.episode.moving_rows > _LONG_CASE:
+                self._faded.append(self._now)
+            touched = case.episode.peak or isinstance(outcome, Released)
+            return self._release(case) if touched else self._dismiss(case)
         if outcome.outcome == "verified":
             assert outcome.candidate is not None
             return self._offer(replace(outcome.candidate, verified=True))
