@@ -16,7 +16,7 @@ from simgap_ros.errors import InputError
 from simgap_ros.logs.log import LogOptions
 from simgap_ros.model.arm import Arm
 from simgap_ros.report.html import write_validation_report
-from simgap_ros.store.files import load_baseline, load_calibration
+from simgap_ros.store.files import CALIBRATION_FILE, load_baseline, load_calibration
 from simgap_ros.validation.describe import tell_validation, validation_json
 from simgap_ros.validation.validate import validate
 
@@ -43,7 +43,7 @@ NOT_PASSED = 1
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Write validation.html here.",
+    help="Write report.html here; beside a calibration it is called validation.html.",
 )
 @log_options
 @json_option
@@ -74,7 +74,9 @@ def command(
     warn(result.warnings)
     if output is not None:
         sources = [log.path.name for log in logs]
-        write_validation_report(output / "validation.html", arm, result, sources=sources)
+        # A calibration keeps its own report.
+        name = "validation.html" if (output / CALIBRATION_FILE).exists() else "report.html"
+        write_validation_report(output / name, arm, result, sources=sources)
     if as_json:
         print_json(validation_json(result))
     else:

@@ -20,6 +20,7 @@ KINDS = (
     "thermal_drift",
     "cable",
 )
+TIMING_KINDS = ("delay", "lag")
 # Faults of the measurement, as opposed to physics that the twin lacks.
 SENSOR_KINDS = ("delay", "lag", "sensor_gain", "sensor_bias", "thermal_drift", "quantisation")
 _MASS_LIKE = ("sensor_gain", "sensor_bias", "saturation", "thermal_drift", "cable")

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from simgap_ros.arrays import Array, Mask
+from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.calibration.priors import model_covariance, unknown_tool_covariance
 from simgap_ros.findings.plateau import flat_top
 from simgap_ros.findings.regression import Fit, Regression
@@ -18,6 +18,7 @@ from simgap_ros.signals.rows import Rows
 from simgap_ros.simulation.dynamics import torque_derivatives
 
 _PRIOR_WIDTH = 3.0  # times the commissioning prior: any change of a group must fit inside
+_NARROWINGS = (1.0, 0.1, 0.03, 0.01, 0.003, 0.001)
 _STILL_GUESS = 1e3  # a still joint's variance over a moving one's, before it has been measured
 _OUTLIER = 4.0  # robust standard deviations, beyond which a row loses weight
 _MAD_TO_SIGMA = 1.4826
@@ -29,27 +30,55 @@ _FEWEST_MOVING = 10  # rows
 
 
 class Scene:
-    """`named` holds the columns, each (rows, joints, k), of the faults found so far."""
+    """`named` holds the columns, each (rows, joints, k), of the faults found so far.
+
+    `root` times its transpose is the coefficients' prior covariance, by default a wide one.
+    """
 
     def __init__(
-        self, arm: Arm, rows: Rows, coefficients: Array, named: Sequence[Array] = ()
+        self,
+        arm: Arm,
+        rows: Rows,
+        coefficients: Array,
+        named: Sequence[Array] = (),
+        root: Array | None = None,
     ) -> None:
         self.arm, self.rows, self.series = arm, rows, Series(rows.segment)
-        self._coefficients, self._root, self._named = coefficients, _prior_root(arm), named
+        self._coefficients, self._named = coefficients, named
+        self._root = _prior_root(arm) if root is None else root
         self._columns = np.concatenate([rows.regressor @ self._root, self._knees(), *named], axis=2)
         self.residual = rows.residual(coefficients)
         self._stillness = self.series.widened(rows.stillness) ** 2
         _, rough = self._fitted((1.0 + _STILL_GUESS * self._stillness) ** -0.5)
-        self.weights = self._robust_weights(self.leftover(rough))
+        self.weights = self._robust_weights(rough)
         self.regression, self.fit = self._fitted(self.weights, rough.noise)
 
     def including(self, columns: Array) -> Scene:
         """The scene with one more fault named."""
-        return Scene(self.arm, self.rows, self._coefficients, [*self._named, columns])
+        return Scene(self.arm, self.rows, self._coefficients, [*self._named, columns], self._root)
 
     def measuring(self, torque: Array) -> Scene:
         """The scene with corrected torques."""
-        return Scene(self.arm, replace(self.rows, torque=torque), self._coefficients, self._named)
+        return Scene(
+            self.arm, replace(self.rows, torque=torque), self._coefficients, self._named, self._root
+        )
+
+    def narrowed_root(self, free: Array) -> Array | None:
+        """A prior only as wide as the links' changes seen beside the `free` columns, if narrower."""
+        layout, extra = self.arm.layout, self.regression.transform(free)
+        owner = np.argmax(self._root != 0.0, axis=0)  # the root is triangular
+        last = np.isin(owner, layout.columns(layout.last_link))
+        friction = (owner >= layout.links.stop) & (owner < layout.armature.start)
+        scale = np.ones(self.fit.design.shape[2])
+
+        def likelihood(columns: Indices, share: float) -> float:
+            scale[columns] = share
+            design = np.concatenate([self.fit.design * scale, extra], axis=2)
+            return self.regression.solve(design, self.fit.noise).log_likelihood
+
+        for columns in (np.flatnonzero(~last & ~friction), np.flatnonzero(last)):
+            scale[columns] = _NARROWINGS[np.argmax([likelihood(columns, s) for s in _NARROWINGS])]
+        return self._root * scale[: len(owner)] if scale.min() < 1.0 else None
 
     def fit_of(self, other: Scene) -> Fit:
         """The fit of another scene's torques under this one's weights, so that the two compare."""
@@ -146,19 +175,21 @@ class Scene:
         regression = Regression(self.residual, weights, self.rows.segment)
         return regression, regression.fit(regression.transform(self._columns), noise)
 
-    def _robust_weights(self, leftover: Array) -> Array:
+    def _robust_weights(self, rough: Fit) -> Array:
         """Low where a still joint's friction is undefined, and around knocks and glitches."""
+        leftover = self.leftover(rough)
         variance = np.ones_like(leftover)
-        for index, (errors, stillness) in enumerate(
-            zip(leftover.T, self._stillness.T, strict=True)
-        ):
+        for joint, errors in enumerate(leftover.T):
+            stillness = self._stillness[:, joint]
             moving, still = errors[stillness < 0.05], errors[stillness > 0.5]
             spread = max(
                 float(_spread(moving if len(moving) >= _FEWEST_ROWS else errors)), _QUIETEST
             )
-            excess = np.mean(still**2) / spread**2 - 1.0 if len(still) else 0.0
-            variance[:, index] += max(excess, 0.0) * stillness
-            variance[:, index] = np.maximum(variance[:, index], (errors / (_OUTLIER * spread)) ** 2)
+            # On a quiet arm a wide spread is a fault's doing, and will go when that is named.
+            noise = np.sqrt(rough.floor[joint]) if rough.mostly_quiet else spread
+            if len(still):
+                variance[:, joint] += stillness * max(np.mean(still**2) / noise**2 - 1.0, 0.0)
+            variance[:, joint] = np.maximum(variance[:, joint], (errors / (_OUTLIER * spread)) ** 2)
         return self.series.widened(variance) ** -0.5
 
 

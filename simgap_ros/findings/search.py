@@ -22,13 +22,13 @@ from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.samples import Samples
 
-_SMALLEST_EFFECT = 0.005  # N m RMS; less is below any torque sensor's resolution
+_SMALLEST_EFFECT = 0.003  # N m RMS; less is below any torque sensor's resolution
 _SCREENED = 3.0  # evidence, with the noise held, at which a fault is worth a full fit
 _MISFIT_LEFT = 0.1  # share of a joint's slow misfit that may outlast a true fault's removal
 _ARM_MISFIT_LEFT = 0.8  # of the whole arm's, while other faults remain on a few joints
 _SLACK = 1.5  # on the plausible sizes, for a rough estimate
 _SHADOW = 0.25  # of a rough fault's evidence, that a further fault needs in addition
-_FINALISTS = 3
+_FINALISTS = 4
 _MOST_FAULTS = 6
 _FEWEST_ROWS = 40
 _TIMING_PASSES = 4
@@ -104,22 +104,27 @@ def find(
 
 
 def explain(
-    twin: Twin, samples: Samples, conditioning: Conditioning, nuisance: Nuisance | None = None
+    twin: Twin,
+    samples: Samples,
+    conditioning: Conditioning,
+    nuisance: Nuisance | None = None,
+    root: Array | None = None,
 ) -> Explanation:
-    """`find`, with the fit behind it."""
+    """`find`, with the fit behind it. `root` is the prior, as `Scene` takes it."""
     findings = quantisation(samples, conditioning.position_scale)
     rows = build_rows(twin.arm, samples, conditioning)
     if len(rows) < _FEWEST_ROWS:
         return Explanation(findings)
     coefficients = twin.coefficients + (0.0 if nuisance is None else nuisance.mean)
-    stage, taken = _Stage(samples, Scene(twin.arm, rows, coefficients)), list[_Match]()
+    stage, taken = _Stage(samples, Scene(twin.arm, rows, coefficients, root=root)), list[_Match]()
     while len(taken) < _MOST_FAULTS and (step := _next_fault(stage, taken, conditioning)):
         match, stage = step
         taken.append(match)
     scene = stage.scene
     named = _reestimated(scene, [match for match in taken if match.signature.kind != "delay"])
     findings += [*stage.timing, *(match.finding() for match in named)]
-    rough = {each.joint for each in findings if each.kind in _ROUGH_KINDS}
+    # A spring's resting place is unknown, so it accounts for any offset too.
+    rough = {each.joint for each in findings if each.kind in (*_ROUGH_KINDS, "cable")}
     terms = [pair for pair in joint_terms(scene, twin, nuisance) if pair[0].joint not in rough]
     findings += [finding for finding, _ in terms]
     findings += [each for each in drive_limits(scene) if each.joint not in rough]
@@ -139,8 +144,7 @@ def _next_fault(
         if own.kind == "delay":
             # Its column is only the first order, so it is judged once it has been undone.
             timed = _undo_timing(stage, conditioning, match)
-            large = abs(timed.timing[-1].size) >= own.plausible[0]
-            if large and _accounts_for_misfit(match, scene.fit, scene.fit_of(timed.scene)):
+            if timed and _accounts_for_misfit(match, scene.fit, scene.fit_of(timed.scene)):
                 return match, timed
         elif own.level is not None or _accounts_for_misfit(match, scene.fit, fit):
             return match, replace(stage, scene=scene.including(own.columns * own.typical))
@@ -156,7 +160,8 @@ def _finalists(scene: Scene, taken: list[_Match]) -> list[tuple[_Match, Fit]]:
     screened = [
         _Match(each, estimate * each.typical, evidence)
         for each, (estimate, evidence) in zip(candidates, results, strict=True)
-        if evidence > _SCREENED
+        # A fault that has inflated the noise shows little evidence until that is refitted.
+        if evidence > (_SCREENED if scene.fit.quiet else -_SCREENED)
     ]
     screened = [match for match in screened if match.matters(_SLACK)]
     # What an approximate column has missed may resemble a weak fault elsewhere.
@@ -192,18 +197,23 @@ def _excluded(candidate: Signature, taken: list[_Match]) -> bool:
     )
 
 
-def _undo_timing(stage: _Stage, conditioning: Conditioning, match: _Match) -> _Stage:
+def _undo_timing(stage: _Stage, conditioning: Conditioning, match: _Match) -> _Stage | None:
     """Undo the shift and measure what is left, until its size and its kind have settled."""
     shift, scene = Shift(match.signature.joint, match.size), stage.scene
+    hopeless = _ARM_MISFIT_LEFT * scene.fit.misfit.sum()
     for _ in range(_TIMING_PASSES):
         undone = shift.undone(stage.samples)
         scene = scene.measuring(build_rows(scene.arm, undone, conditioning).torque)
+        if not scene.fit.mostly_quiet and scene.fit.misfit.sum() > hopeless:
+            return None
         left, odds = leftover_shift(scene, shift)
         tried, shift = shift, replace(shift, size=shift.size + left)
         odds += signal_odds(stage.samples, scene.rows, shift)
         shift = replace(shift, lag=odds > 0.0)
         if shift.lag == tried.lag and abs(left) < _SETTLED * abs(shift.size):
             break
+    if abs(shift.size) < match.signature.plausible[0]:
+        return None
     if odds > DECISIVE:
         kind, form = "lag", "" if shift.size > 0.0 else "drive"
     else:

@@ -82,6 +82,8 @@ def _limits(scene: Scene) -> Iterator[Signature]:
     clipped = np.clip(expected, rows.torque.min(axis=0) + margin, rows.torque.max(axis=0) - margin)
     for joint in range(scene.arm.joints):
         flat, lost = scene.plateau[:, joint], on_joint(clipped - expected, joint)
+        if scene.fit.mostly_quiet:  # then even a peak too brief to look flat can be judged
+            flat = flat | (np.abs(lost[:, joint, 0]) > 2.0 * margin[joint])
         if flat.any() and lost[flat, joint].std() > margin[joint]:
             level = np.median(np.abs(rows.torque[flat & (lost[:, joint, 0] != 0.0), joint]))
             yield Signature("saturation", joint, lost, 1.0, WHOLE, 1, level, "signal")

@@ -162,6 +162,7 @@ def _reported(
         looseness,
         usable,
         note,
+        exceeded,
     )
 
 

@@ -65,6 +65,7 @@ class Bound:
     looseness: float  # the bound's largest value over the measured error's
     usable: bool
     note: str  # plain words: the constants, that they are estimates, and whether it is too loose
+    exceeded: bool = False  # at some instant; the linearisation then does not hold
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.findings.finding import SENSOR_KINDS
+from simgap_ros.findings.finding import SENSOR_KINDS, TIMING_KINDS
 from simgap_ros.findings.search import Explanation
 from simgap_ros.simulation.dynamics import torque_derivatives
 from simgap_ros.validation.resimulation import Resimulator
@@ -57,7 +57,7 @@ def _mean_squares(explanation: Explanation) -> tuple[float, float, float]:
     timing = sum(
         each.torque**2 / scene.arm.joints
         for each in explanation.findings
-        if each.kind in ("delay", "lag") and each.joint is not None
+        if each.kind in TIMING_KINDS and each.joint is not None
     )
     rest = scene.residual - sensor - physics
     leftover = scene.refit_leftover(rest, counted)

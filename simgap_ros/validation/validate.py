@@ -64,6 +64,7 @@ def validate(
     if not logs:
         raise InputError("No log is given.", "Give at least one that the twin was not fitted on.")
     expected = None if twin.baseline is None else twin.baseline.conditioning
+    fitted_on = {*fitted_on, *(() if twin.baseline is None else twin.baseline.fitted_on)}
     recordings, warnings = [], []
     for index, log in enumerate(logs):
 

@@ -1,0 +1,1 @@
+"""How well `simgap validate` names faults, judges a twin and bounds its error."""
