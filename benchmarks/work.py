@@ -1,4 +1,4 @@
-"""Pick and place on the simulated arms: `python -m benchmarks.work` prints the table in docs/work.md."""
+"""Pick and place in simulation: `python -m benchmarks.work` prints the table in docs/work.md."""
 
 from __future__ import annotations
 
@@ -131,10 +131,12 @@ def report(arm: Arm, seed: int, moves: int) -> list[str]:
     declared = work(arm, seed + 1, moves // 2, declare=True)
     drops = drop_delays(work(arm, seed + 2, 40, declare=True, drop=True))
     return [
-        f"{sum(delay <= 1.0 for delay in delays)} of {moves}, median {np.median(delays):.2f} s, longest {max(delays):.2f} s",
+        f"{sum(delay <= 1.0 for delay in delays)} of {moves}, "
+        f"median {np.median(delays):.2f} s, longest {max(delays):.2f} s",
         str(mistakes),
         f"{torque_size(arm, twin.commissioned - first.commissioned):.3f} N m",
-        f"{', '.join(g for g in twin.support if g != arm.layout.last_link)}, after {min(found, default=np.inf) - plain.worn_at:.0f} s",
+        f"{', '.join(g for g in twin.support if g != arm.layout.last_link)}, "
+        f"after {min(found, default=np.inf) - plain.worn_at:.0f} s",
         f"{len(declared.of_kind('alarm'))} in {moves // 2} moves",
         f"{sum(delay <= 1.5 for delay in drops)} of {len(drops)}, longest {max(drops):.2f} s",
     ]

@@ -29,7 +29,7 @@ def textbook_log_evidence(input_power: Array, correlation: Array, variance: floa
 
 
 class Rivals:
-    """The z-test and the e-process bet on a mass at the flange, at α = 5 %, checked at every row."""
+    """The z-test and the e-process bet on a mass at the flange, at α = 5 % on every row."""
 
     def __init__(self, twin: Twin) -> None:
         assert twin.baseline is not None

@@ -14,8 +14,8 @@ from simgap_ros.calibration.noise_process import (
     STICTION,
     Step,
     Stepper,
-    starts_run,
     misfit_correlation,
+    starts_run,
     stationary_covariance,
     transition,
 )

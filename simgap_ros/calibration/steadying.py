@@ -1,7 +1,7 @@
 """Keep encoder noise out of the regressor of an arm that is still or slow.
 
-Noise on a regressor shrinks its coefficient. In brisk motion that is negligible, but an hour at rest
-would teach a filter, with great confidence, that the arm has neither inertia nor friction.
+Noise on a regressor shrinks its coefficient. In brisk motion that is negligible, but an hour at
+rest would teach a filter, with great confidence, that the arm has neither inertia nor friction.
 """
 
 from __future__ import annotations
@@ -28,10 +28,14 @@ class Steadier:
         self._friction = np.array([arm.layout.term(name) for name in JOINT_TERMS[:-1]])
         self._joints = np.arange(arm.joints)
         self._accelerations: deque[Array] = deque(maxlen=_MEAN_ROWS)
+        self._rates: deque[Array] = deque(maxlen=_MEAN_ROWS - 1)
 
     def steady(self, row: Rows, moving: bool) -> Rows:
         acceleration, speed = row.acceleration[0], np.abs(row.velocity[0])
         gentle = np.abs(acceleration).max() < _GENTLE
+        # The rate is a third derivative of the positions, and so the noisiest column of all.
+        self._rates.append(row.torque_rate * (moving or not gentle))
+        row = replace(row, torque_rate=np.sum(self._rates, axis=0) / len(self._rates))
         if not gentle:
             self._accelerations.clear()
             if speed.min() > 3.0 * _CREEP:
@@ -46,4 +50,4 @@ class Steadier:
             states[0], states[2, 0] = row.position[0], mean - acceleration
             with_excess, without = regressor(self._arm, *states)
             matrix[0] += with_excess - without
-        return replace(row, regressor=matrix, torque_rate=row.torque_rate * (moving or not gentle))
+        return replace(row, regressor=matrix)

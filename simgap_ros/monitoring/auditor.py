@@ -63,7 +63,7 @@ class Stakes:
         self.moments += np.einsum("jabs,jcbs->acbs", chosen[:, :-1], chosen)
 
     def evidence(self, age: Indices) -> Array:
-        """(bets, slots), against the better of two nulls: no change, and one too small to matter."""
+        """(bets, slots), against the better null: no change, or one too small to matter."""
         evidence = mixture_log_evidence(self.moments, self._variance)
         if evidence.max() > _NEGLIGIBLE:
             null = (

@@ -1,4 +1,4 @@
-"""One alarm's course: a touch that ends, a known tool, a fit, or a change that stays unexplained."""
+"""One alarm's course: a touch that ends, a known tool, a fit, or an unexplained change."""
 
 from __future__ import annotations
 

@@ -12,8 +12,8 @@ def mixture_log_evidence(moments: Array, variance: Array | float = 1.0) -> Array
 
     `moments` is (k, k + 1, ...): [A, b] with A = UᵀU and b = Uᵀr, for a stack of problems on the
     last axes, and `variance` is (k, ...). With unit variance,
-    E = det(I + A)^(−1/2) · exp(bᵀ(I + A)⁻¹b / 2). Eliminating one direction at a time over the whole
-    stack is several times faster than LAPACK on each small matrix.
+    E = det(I + A)^(−1/2) · exp(bᵀ(I + A)⁻¹b / 2). Eliminating one direction at a time over the
+    whole stack is several times faster than LAPACK on each small matrix.
     """
     rest, variances = (
         moments,

@@ -18,7 +18,7 @@ _DECISIVE = 10.0  # log Bayes factor
 
 
 def looks_like_push(arm: Arm, window: Window, link: int, evidence_for_mass: float) -> bool:
-    """Whether a steady force on this link, or a spring to a fixed point, explains the rows better."""
+    """Whether a steady force on this link, or a spring, explains the rows better."""
     forces, point = _force_columns(
         arm, np.array([seen.position for seen in window.sightings]), link
     )

@@ -22,7 +22,7 @@ _CERTAINTY = 3.0  # standard deviations
 
 
 class WearMeter:
-    """Friction's four terms trade off against each other, so it is read at each joint's usual speed."""
+    """Friction's four terms trade off, so it is read at each joint's usual speed."""
 
     def __init__(self, twin: Twin, smallest_torque: float) -> None:
         layout = twin.arm.layout
@@ -58,7 +58,7 @@ class WearMeter:
     def worn(
         self, belief: Belief, twin: Twin, reference_covariance: Array, ignore: set[int]
     ) -> tuple[int, float] | None:
-        """The joint whose friction has certainly grown by more than cold explains, and by how much."""
+        """The joint whose friction has grown by more than cold explains, and by how much."""
         adopted = self.friction(twin.coefficients)
         growth = self.friction(belief.mean) - adopted
         doubt = np.hypot(self.spread(belief.covariance), self.spread(reference_covariance))
@@ -69,7 +69,7 @@ class WearMeter:
         return (joint, float(growth[joint])) if excess[joint] > 0.0 else None
 
     def without_drift(self, belief: Belief, twin: Twin, covariance: Array, joint: int) -> Belief:
-        """The belief with this joint's friction back at the adopted figures, so that SAPC sees it."""
+        """The belief with this joint's friction back at the adopted figures, for SAPC to see."""
         columns = self._columns[joint]
         return belief.replaced(
             columns, twin.coefficients[columns], covariance[np.ix_(columns, columns)]

@@ -1,4 +1,4 @@
-"""Let the baseline learn the poses that the arm visits, once time has shown that nothing changed."""
+"""Let the baseline learn the poses that the arm visits, once nothing is in doubt."""
 
 from __future__ import annotations
 
