@@ -49,6 +49,8 @@ install_checkout() {
         fail "$python is older than 3.10. Set PYTHON to a newer interpreter."
     echo "Installing into $venv. Compiling the messages takes a minute or two." >&2
     [ -x "$venv/bin/pip" ] || "$python" -m venv "$venv"
+    # The pip that comes with Python 3.10 searches for many minutes among these requirements.
+    "$venv/bin/pip" install --quiet --upgrade pip >&2
     "$venv/bin/pip" install --quiet --editable "$checkout[test]" >&2
     build_inputs >"$venv/build-inputs"
 }
