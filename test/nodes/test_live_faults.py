@@ -63,9 +63,10 @@ def test_a_hanging_then_dead_calibrator_stops_nothing_and_its_successor_finishes
 
 
 def test_a_fit_that_fails_is_shown_and_ends_neither_node(rig):
-    """The test passes the requests on, with the first one damaged, as another release's would be."""
+    """The test passes the requests on, with the first one damaged."""
     station = rig.station()
-    station.monitor(ros_arguments=["-r", f"{topics.FIT_REQUEST}:=detour"]), station.calibrator()
+    station.monitor(ros_arguments=["-r", f"{topics.FIT_REQUEST}:=detour"])
+    station.calibrator()
     onward = station.node.create_publisher(FitRequest, topics.FIT_REQUEST, topics.EXCHANGE)
     answers = []
 
@@ -134,7 +135,8 @@ def test_a_monitor_that_is_starved_says_so_and_counts_what_it_lost(rig):
 def test_two_arms_in_two_namespaces_share_nothing(rig):
     left, right = rig.station("/left"), rig.station("/right")
     for station in (left, right):
-        station.monitor(state=""), station.calibrator()
+        station.monitor(state="")
+        station.calibrator()
     for station in (left, right):
         station.await_status(lambda status: status.calibrator != "absent")
         station.drive(moving(0, 13))

@@ -29,14 +29,15 @@ def test_a_tool_is_caught_weighed_and_missed_again_and_its_bag_replays_alike(rig
     simulator = rig.start("simulator", robot=robot, story="removal", speed=QUICKLY, subscribers=2)
 
     assert rig.end_of(simulator) == 0
-    status = station.await_status(lambda status: status.time > story.duration - 0.5)
-    assert (status.state, status.dropped) == ("watching", 0)
     station.await_status(lambda status: status.samples == story.duration * 1000)
+    status = next(s for s in station.heard[topics.STATUS] if s.samples == story.duration * 1000)
+    assert (status.state, status.dropped) == ("watching", 0)
     first, second = station.heard[topics.ALARM]
     assert 0.0 < first.time - mounted <= 0.5
     assert 0.0 < second.time - removed <= 0.5
     assert first.onset == pytest.approx(mounted, abs=0.3)
     weighed, emptied = station.events("calibration")
+    show_figures(station, mounted)
     assert weighed.time - mounted <= 15.0
     masses = [message.inertia.m for message in station.heard[topics.PAYLOAD]]
     assert pytest.approx(max(masses), rel=0.02) == MASS
@@ -95,18 +96,28 @@ def test_a_real_log_is_silent_until_a_tool_is_added_to_it(rig, real_logs, robot,
         extra = sign * tool_torque(arm_of(robot), samples) * (samples.time > added)[:, None]
         samples = replace(samples, torque=samples.torque + extra)
     station = rig.station(robot=robot)
-    station.monitor(commissioning_time=half, mounted=""), station.calibrator()
+    station.monitor(commissioning_time=half, mounted="")
+    station.calibrator()
     station.await_status(lambda status: status.calibrator != "absent")
 
     station.drive(samples)
 
     assert station.await_event("commissioned").time == pytest.approx(half, abs=1.5)
     if not with_a_tool:
+        show_figures(station, half)
         assert not station.events("calibration")
         return
     assert station.heard[topics.ALARM][0].time > added
     station.await_event("calibration")
+    show_figures(station, added)
     assert station.newest(topics.PAYLOAD).inertia.m == pytest.approx(MASS, rel=0.1)
+
+
+def show_figures(station, change):
+    """For the table in docs/ros.md; `pytest -rP` shows them."""
+    for event in station.events("alarm", "calibration"):
+        mass = f", {event.payload.inertia.m:.3f} kg" if event.has_calibration else ""
+        print(f"{event.kind} after {event.time - change:.2f} s{mass}")
 
 
 def tool_torque(arm, samples):
