@@ -80,7 +80,7 @@ def linear_axis(low: float, high: float, ticks: int = 5, unit: str = "", per: fl
     return Axis(low, high, tuple(marks))
 
 
-def time_axis(start: float, end: float, ticks: int = 6) -> Axis:
+def time_axis(start: float, end: float, ticks: int = 7) -> Axis:
     per, unit = next((per, unit) for least, per, unit in _TIME_UNITS if abs(end - start) >= least)
     return linear_axis(start, end, ticks, unit, per)
 

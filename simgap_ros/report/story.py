@@ -39,6 +39,8 @@ def tell_calibration(calibration: Calibration) -> str:
     """A calibration's conclusion, figures, notes and next step."""
     conclusion = conclude_calibration(calibration).sentence
     notes = [f"note: {note}" for note in calibration.notes]
+    if calibration.flagged and calibration.twin.support:  # the conclusion then names few parts
+        notes.insert(0, f"support: {phrases.groups(calibration.twin.support)}")
     details = _figures(calibration, conclusion) + notes + _next_step(calibration)
     return f"{_wrap([conclusion])}\n{_wrap(details, '  ')}".rstrip()
 

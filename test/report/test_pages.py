@@ -137,7 +137,9 @@ def test_a_day_with_ten_thousand_contacts_makes_a_small_page(show, tmp_path):
 def test_names_from_users_files_stay_text(show):
     links = tuple(replace(link, name=MARKUP) for link in ARM.links)
     arm = replace(ARM, name=MARKUP, flange_name=MARKUP, links=links)
-    calibration = with_tool(arm=arm, tool=MARKUP, notes=(MARKUP,), next_step=MARKUP)
+    calibration = with_tool(
+        arm=arm, method="known_tool", tool=MARKUP, notes=(MARKUP,), next_step=MARKUP
+    )
     options = {"sources": ["/home/me/<b>\udcff" + "log" * 60], "warnings": [MARKUP]}
     page = show(html.write_run_report, arm, recorded(*tool_change(MARKUP)), calibration, **options)
     assert count(page, "img, script") == 0
