@@ -47,7 +47,7 @@ class _Commands(click.Group):
         ).command
         return command
 
-    def main(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+    def main(self, *arguments: Any, **options: Any) -> Any:
         try:
             return super().main(*arguments, **options)
         except SimgapError as error:
@@ -55,7 +55,7 @@ class _Commands(click.Group):
         except OSError as error:
             problem = f"{error}. Check the path, its permissions and the free disk space."
         except ModuleNotFoundError as error:
-            problem = str(missing_module(error.name))
+            problem = str(missing_module(error.name or ""))
         click.echo(f"simgap: {problem}", err=True)
         sys.exit(UNUSABLE_INPUT)
 

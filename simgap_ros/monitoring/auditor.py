@@ -111,11 +111,12 @@ class Auditor:
         worthwhile = self._log_evidence[:-1].max() > _NEGLIGIBLE or self._rows % YOUNGEST == 0
         self._log_evidence[-1] = self._shapeless.evidence(self._age) if worthwhile else -np.inf
         self._log_evidence += self.bets.log_weights[:, None]
-        if worthwhile:
-            kicked = mixture_log_evidence(self._kicks, _KICK**2).max(axis=0) + np.log(_KICK_RATE)
-            self._log_evidence -= np.maximum(kicked, 0.0)
         self._log_evidence[:, self._age < YOUNGEST] = -np.inf
         self.evidence = log_sum(self._log_evidence)
+        if worthwhile:
+            # A kick takes evidence from the alarm, but says nothing of which bet is the best.
+            kicked = mixture_log_evidence(self._kicks, _KICK**2).max(axis=0) + np.log(_KICK_RATE)
+            self.evidence = log_sum(self._log_evidence - np.maximum(kicked, 0.0))
 
     def suspicion(self) -> Suspicion:
         slot = int(self._log_evidence.max(axis=0).argmax())

@@ -18,7 +18,8 @@ _MOST_ROUGHNESS = 2.0
 
 class Health:
     def __init__(self, joints: int) -> None:
-        self._power, self._spread = np.zeros((2, joints))
+        self._power: Array = np.zeros(joints)
+        self._spread: Array = np.zeros(joints)
         self._outliers = 0.0
 
     def observe_residual(self, residual: Array) -> None:

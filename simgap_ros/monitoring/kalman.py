@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg.blas import dgemm
@@ -12,16 +11,14 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.calibration.noise_process import (
     DISTURBANCE,
-    PARTS,
     STICTION,
     Step,
     stationary_covariance,
     transition,
 )
-from simgap_ros.calibration.priors import model_covariance
 from simgap_ros.calibration.twin import OFFSET_SPREAD, Noise, Nuisance, Twin
-from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.retuning import Retuner
+from simgap_ros.monitoring.state_space import StateSpace
 
 OFFSET_DRIFT = 0.01  # N m/√s: about 0.6 N m in an hour
 FRICTION_DRIFT = 0.004  # N m/√s, and that share of a friction above 1 N m
@@ -31,83 +28,6 @@ _LEFTOVER_DELAY = 0.003  # s, after one has been measured and compensated
 _SHORT_DELAY = 0.008  # s that the state takes up well
 _DELAY_DOUBT = 8.0
 _LEAST_DISTURBANCE = 0.1  # of the white variance, so that the retuner has something to raise
-# rad of travel, about a week's work, in which the links' prior uncertainty grows back. Otherwise
-# hours of one cycle would make the twin far surer of them than an imperfect model deserves.
-_FORGETTING_TRAVEL = 3e5
-_OUTLIER_SPREADS = 4.0  # of the chi-square of a row; a larger row is scaled down to this
-
-
-@dataclass(frozen=True, eq=False)
-class StateSpace:
-    """The state: all coefficients, the payload, a torque delay, and the noise's slow parts.
-
-    The payload has a block of its own, so that changing tools never disturbs the baseline.
-    """
-
-    arm: Arm
-
-    @cached_property
-    def coefficients(self) -> slice:
-        return slice(0, self.arm.layout.size)
-
-    @cached_property
-    def forgetting(self) -> Array:
-        """Variance that each link's coefficients gain in a radian of travel."""
-        return model_covariance(self.arm).diagonal()[self.arm.layout.links] / _FORGETTING_TRAVEL
-
-    @cached_property
-    def payload(self) -> slice:
-        return slice(self.coefficients.stop, self.coefficients.stop + 10)
-
-    @cached_property
-    def delay(self) -> int:
-        return self.payload.stop
-
-    @cached_property
-    def slow(self) -> slice:
-        return slice(self.delay + 1, self.size)
-
-    @cached_property
-    def size(self) -> int:
-        return self.delay + 1 + PARTS * self.arm.joints
-
-    @cached_property
-    def slow_parts(self) -> Indices:
-        """(joints, PARTS) indices."""
-        return np.arange(self.slow.start, self.size).reshape(-1, PARTS)
-
-    @cached_property
-    def slow_blocks(self) -> Indices:
-        """(joints, PARTS, PARTS) indices into the flattened covariance."""
-        return self.slow_parts[:, :, None] * self.size + self.slow_parts[:, None, :]
-
-    @cached_property
-    def offsets(self) -> Indices:
-        return self.arm.layout.term("offset")
-
-    @cached_property
-    def frictions(self) -> Indices:
-        """(2, joints) indices of the Coulomb and viscous terms, which drift with temperature."""
-        return np.array([self.arm.layout.term("coulomb"), self.arm.layout.term("viscous")])
-
-    @cached_property
-    def outlier_limit(self) -> float:
-        return self.arm.joints + _OUTLIER_SPREADS * np.sqrt(2.0 * self.arm.joints)
-
-    @cached_property
-    def _slow_observation(self) -> Array:
-        matrix = np.zeros((self.arm.joints, self.size))
-        matrix[:, self.slow] = np.repeat(np.eye(self.arm.joints), PARTS, axis=1)
-        return matrix
-
-    def observation(self, step: Step) -> Array:
-        """(joints, size): the row's torque as a linear function of the state."""
-        matrix, regressor = self._slow_observation.copy(), step.row.regressor[0]
-        matrix[:, self.coefficients] = regressor
-        matrix[:, self.payload] = regressor[:, self.arm.layout.link(-1)]
-        matrix[:, self.delay] = -step.row.torque_rate[0]
-        matrix[:, self.slow.start + STICTION :: PARTS] *= step.loading
-        return matrix
 
 
 @dataclass(frozen=True, eq=False)

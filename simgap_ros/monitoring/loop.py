@@ -259,7 +259,8 @@ class Loop:
 
     def _audit(self, steps: list[Step], samples: Samples | None) -> list[Event]:
         assert self._running is not None
-        (front, watch), events = self._running, []
+        front, watch = self._running
+        events: list[Event] = []
         for step in steps:
             self._time = max(self._time, float(step.row.ready[0]))
             calm = watch.case is None

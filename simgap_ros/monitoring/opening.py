@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from simgap_ros.signals.builder import LONGEST_STEP
 from simgap_ros.signals.samples import Samples, join_samples
+from simgap_ros.signals.series import LONGEST_STEP
 
 
 class Opening:

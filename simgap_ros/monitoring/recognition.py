@@ -78,9 +78,8 @@ class Recogniser:
         expected = [expected_match(self._twin, tool) for tool in tools]
         found = self._best(expected, None)
         if found is None and worn_too:
-            present = Match(
-                Tool("", self._twin.flange_load), self._held, *np.zeros((2, 10, 10)), 0.0
-            )
+            exact = np.zeros((10, 10))
+            present = Match(Tool("", self._twin.flange_load), self._held, exact, exact, 0.0)
             others = [e for e in expected if not self._is_present(e)]
             worn = (self._best([present, *others], joint) for joint in range(self._twin.arm.joints))
             found = max(filter(None, worn), key=lambda match: match.evidence, default=None)

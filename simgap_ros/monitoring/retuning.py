@@ -27,7 +27,7 @@ class Retuner:
 
     def __init__(self, joints: int) -> None:
         self._logs = np.zeros((2, 2, joints))  # by regime (rest, motion), then white or correlated
-        self._previous = np.zeros(joints)
+        self._previous: Array = np.zeros(joints)
         self.burst = np.ones(joints)
         self.whiteness = np.zeros(joints)  # running lag-1 correlation of the innovations
 

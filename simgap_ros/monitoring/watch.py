@@ -243,8 +243,8 @@ class Watch:
             return []
         load: str | None = self._ledger.load_name
         if self.case is not None:
-            match = self._task.expected and self.case.provisional_match(self.tools)
-            load = match.tool.name if match else None
+            found = self.case.provisional_match(self.tools) if self._task.expected else None
+            load = found.tool.name if found else None
         return [self._task.alarm(self._now, load)]
 
     def _too_light_to_see(self, tool: Tool) -> bool:
