@@ -22,6 +22,8 @@ def joint_terms(scene: Scene, twin: Twin, nuisance: Nuisance | None) -> list[tup
     change, deviation = scene.correction(fit)
     findings = []
     for kind, (term, smallest) in _TERMS.items():
+        if kind == "stiction" and not fit.mostly_quiet:
+            continue  # it rests on a few slow rows, which any misfit can bend
         at = layout.term(term)
         columns = scene.rows.regressor[:, np.arange(layout.joints), at]
         information = np.sum((columns * scene.weights) ** 2, axis=0) / fit.noise.max(axis=1)

@@ -52,6 +52,9 @@ class Scene:
         _, rough = self._fitted((1.0 + _STILL_GUESS * self._stillness) ** -0.5)
         self.weights = self._robust_weights(rough)
         self.regression, self.fit = self._fitted(self.weights, rough.noise)
+        if self.fit.mostly_quiet and not rough.mostly_quiet:  # the guessed weights hid that
+            self.weights = self._robust_weights(self.fit)
+            self.regression, self.fit = self._fitted(self.weights, self.fit.noise)
 
     def including(self, columns: Array) -> Scene:
         """The scene with one more fault named."""
@@ -64,7 +67,7 @@ class Scene:
         )
 
     def narrowed_root(self, free: Array) -> Array | None:
-        """A prior only as wide as the links' changes seen beside the `free` columns, if narrower."""
+        """A prior just as wide as the links' changes beside the `free` columns, if narrower."""
         layout, extra = self.arm.layout, self.regression.transform(free)
         owner = np.argmax(self._root != 0.0, axis=0)  # the root is triangular
         last = np.isin(owner, layout.columns(layout.last_link))

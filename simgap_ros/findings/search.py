@@ -11,6 +11,7 @@ from simgap_ros.calibration.twin import Nuisance, Twin
 from simgap_ros.findings.drive_limit import drive_limits
 from simgap_ros.findings.finding import EVIDENCE, Finding
 from simgap_ros.findings.joint_terms import joint_terms
+from simgap_ros.findings.match import ROUGH_KINDS, Match
 from simgap_ros.findings.quantisation import quantisation
 from simgap_ros.findings.regression import Fit
 from simgap_ros.findings.scene import Scene
@@ -22,10 +23,10 @@ from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.samples import Samples
 
-_SMALLEST_EFFECT = 0.003  # N m RMS; less is below any torque sensor's resolution
 _SCREENED = 3.0  # evidence, with the noise held, at which a fault is worth a full fit
 _MISFIT_LEFT = 0.1  # share of a joint's slow misfit that may outlast a true fault's removal
 _ARM_MISFIT_LEFT = 0.8  # of the whole arm's, while other faults remain on a few joints
+_OVERWHELMING = 5.0 * EVIDENCE
 _SLACK = 1.5  # on the plausible sizes, for a rough estimate
 _SHADOW = 0.25  # of a rough fault's evidence, that a further fault needs in addition
 _FINALISTS = 4
@@ -33,8 +34,6 @@ _MOST_FAULTS = 6
 _FEWEST_ROWS = 40
 _TIMING_PASSES = 4
 _SETTLED = 0.1  # of a shift, that may be left when it has been undone
-# Their columns are approximate, and what they miss must not be named as something else.
-_ROUGH_KINDS = ("saturation", "rate_limit", "deadband", "backlash", "flexibility")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,43 +52,6 @@ class _Stage:
     samples: Samples
     scene: Scene
     timing: tuple[Finding, ...] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class _Match:
-    signature: Signature
-    estimate: Array
-    evidence: float
-
-    @property
-    def size(self) -> float:
-        return float(self.estimate[0] if len(self.estimate) == 1 else np.linalg.norm(self.estimate))
-
-    @property
-    def effect(self) -> Array:
-        return self.signature.columns @ self.estimate
-
-    @property
-    def torque(self) -> float:
-        return float(np.sqrt(np.mean(self.effect**2, axis=0)).max())
-
-    @property
-    def rough(self) -> bool:
-        return self.signature.kind in _ROUGH_KINDS
-
-    def matters(self, slack: float = 1.0) -> bool:
-        low, high = self.signature.plausible
-        return (
-            low / slack <= abs(self.size) <= high * slack
-            and self.size * self.signature.sign >= 0.0
-            and self.torque * slack >= _SMALLEST_EFFECT
-        )
-
-    def finding(self) -> Finding:
-        own = self.signature
-        size = self.size if own.level is None else own.level
-        size = abs(size) if own.kind in ("deadband", "backlash") else size
-        return worded(own.kind, own.form, own.joint, size, self.evidence, self.torque)
 
 
 def find(
@@ -116,27 +78,45 @@ def explain(
     if len(rows) < _FEWEST_ROWS:
         return Explanation(findings)
     coefficients = twin.coefficients + (0.0 if nuisance is None else nuisance.mean)
-    stage, taken = _Stage(samples, Scene(twin.arm, rows, coefficients, root=root)), list[_Match]()
+    stage, taken = _Stage(samples, Scene(twin.arm, rows, coefficients, root=root)), list[Match]()
     while len(taken) < _MOST_FAULTS and (step := _next_fault(stage, taken, conditioning)):
         match, stage = step
         taken.append(match)
-    scene = stage.scene
-    named = _reestimated(scene, [match for match in taken if match.signature.kind != "delay"])
-    findings += [*stage.timing, *(match.finding() for match in named)]
+    named = _named(stage.scene, taken, twin, nuisance)
+    findings += [*stage.timing, *(finding for finding, _ in named)]
+    findings = _with_drive_limits(stage.scene, findings)
+    effects = tuple((finding.kind, effect) for finding, effect in named if finding in findings)
+    return Explanation(sorted(findings, key=lambda each: -each.evidence), stage.scene, effects)
+
+
+def _named(
+    scene: Scene, taken: list[Match], twin: Twin, nuisance: Nuisance | None
+) -> list[tuple[Finding, Array]]:
+    """The faults in the last fit, each with its torque."""
+    matches = _reestimated(scene, [match for match in taken if match.signature.kind != "delay"])
+    named = [(match.finding(), match.effect) for match in matches]
     # A spring's resting place is unknown, so it accounts for any offset too.
-    rough = {each.joint for each in findings if each.kind in (*_ROUGH_KINDS, "cable")}
-    terms = [pair for pair in joint_terms(scene, twin, nuisance) if pair[0].joint not in rough]
-    findings += [finding for finding, _ in terms]
-    findings += [each for each in drive_limits(scene) if each.joint not in rough]
-    findings.sort(key=lambda finding: -finding.evidence)
-    effects = [(match.signature.kind, match.effect) for match in named]
-    effects += [(finding.kind, effect) for finding, effect in terms]
-    return Explanation(findings, scene, tuple(effects))
+    closed = {each.joint for each, _ in named if each.kind in (*ROUGH_KINDS, "cable")}
+    terms = joint_terms(scene, twin, nuisance)
+    return named + [t for t in terms if t[0].joint not in closed and t[0].evidence > _needed(taken)]
+
+
+def _with_drive_limits(scene: Scene, findings: list[Finding]) -> list[Finding]:
+    """A saturated drive's jolts can pass for a rough fault of its joint."""
+    clipped = {each.joint for each in findings if each.kind == "saturation"}
+    limits = [each for each in drive_limits(scene) if each.joint not in clipped]
+    limited = {each.joint for each in limits}
+    return limits + [f for f in findings if f.joint not in limited or f.kind not in ROUGH_KINDS]
+
+
+def _needed(taken: list[Match]) -> float:
+    """The evidence that a further fault needs: what a rough column missed may resemble one."""
+    return EVIDENCE + _SHADOW * max((match.evidence for match in taken if match.rough), default=0.0)
 
 
 def _next_fault(
-    stage: _Stage, taken: list[_Match], conditioning: Conditioning
-) -> tuple[_Match, _Stage] | None:
+    stage: _Stage, taken: list[Match], conditioning: Conditioning
+) -> tuple[Match, _Stage] | None:
     """The strongest fault that accounts for the misfit it is meant to, and the stage without it."""
     scene = stage.scene
     for match, fit in _finalists(scene, taken):
@@ -151,53 +131,51 @@ def _next_fault(
     return None
 
 
-def _finalists(scene: Scene, taken: list[_Match]) -> list[tuple[_Match, Fit]]:
+def _finalists(scene: Scene, taken: list[Match]) -> list[tuple[Match, Fit]]:
     """The faults with enough evidence once the noise is refitted, strongest first."""
     candidates = [each for each in signatures(scene) if not _excluded(each, taken)]
     if not candidates:
         return []
     results = scene.regression.screen(scene.fit, [c.columns * c.typical for c in candidates])
     screened = [
-        _Match(each, estimate * each.typical, evidence)
+        Match(each, estimate * each.typical, evidence)
         for each, (estimate, evidence) in zip(candidates, results, strict=True)
         # A fault that has inflated the noise shows little evidence until that is refitted.
         if evidence > (_SCREENED if scene.fit.quiet else -_SCREENED)
     ]
     screened = [match for match in screened if match.matters(_SLACK)]
-    # What an approximate column has missed may resemble a weak fault elsewhere.
-    needed = EVIDENCE + _SHADOW * max(
-        (match.evidence for match in taken if match.rough), default=0.0
-    )
     finalists = []
     for match in sorted(screened, key=lambda match: -match.evidence)[:_FINALISTS]:
         own, sizes = match.signature, len(match.estimate)
         fit = scene.with_columns(own.columns * own.typical)
         evidence = fit.log_likelihood - scene.fit.log_likelihood
-        refined = _Match(own, fit.mean[-sizes:] * own.typical, evidence)
-        if evidence > needed * sizes and refined.matters():
+        refined = Match(own, fit.mean[-sizes:] * own.typical, evidence)
+        if evidence > _needed(taken) * sizes and refined.matters():
             finalists.append((refined, fit))
     return sorted(finalists, key=lambda pair: -pair[0].evidence)
 
 
-def _accounts_for_misfit(match: _Match, before: Fit, after: Fit) -> bool:
+def _accounts_for_misfit(match: Match, before: Fit, after: Fit) -> bool:
     """A real arm's misfit resembles some fault in part; a true fault removes nearly all of it."""
     power = np.mean(match.effect**2, axis=0)
     affected = power >= 0.25 * power.max()
     left = after.misfit + np.maximum(after.floor - before.floor, 0.0)
     removed = np.all((left < _MISFIT_LEFT * before.misfit)[affected])
+    if removed and after.mostly_quiet and match.evidence > _OVERWHELMING:
+        return True  # even beside a larger fault of another joint
     share = _ARM_MISFIT_LEFT if after.mostly_quiet else _MISFIT_LEFT
     return after.quiet or bool(removed and left.sum() < share * before.misfit.sum())
 
 
-def _excluded(candidate: Signature, taken: list[_Match]) -> bool:
+def _excluded(candidate: Signature, taken: list[Match]) -> bool:
     return any(
-        (each.joint == candidate.joint and each.kind in (candidate.kind, *_ROUGH_KINDS))
+        (each.joint == candidate.joint and each.kind in (candidate.kind, *ROUGH_KINDS))
         or (each.joint is None and each.kind == candidate.kind)
         for each in (match.signature for match in taken)
     )
 
 
-def _undo_timing(stage: _Stage, conditioning: Conditioning, match: _Match) -> _Stage | None:
+def _undo_timing(stage: _Stage, conditioning: Conditioning, match: Match) -> _Stage | None:
     """Undo the shift and measure what is left, until its size and its kind have settled."""
     shift, scene = Shift(match.signature.joint, match.size), stage.scene
     hopeless = _ARM_MISFIT_LEFT * scene.fit.misfit.sum()
@@ -222,7 +200,7 @@ def _undo_timing(stage: _Stage, conditioning: Conditioning, match: _Match) -> _S
     return _Stage(undone, scene, (*stage.timing, finding))
 
 
-def _reestimated(scene: Scene, named: list[_Match]) -> list[_Match]:
+def _reestimated(scene: Scene, named: list[Match]) -> list[Match]:
     """The faults' sizes from the fit that holds them all."""
     start = len(scene.fit.mean) - sum(len(match.estimate) for match in named)
     matches = []
