@@ -11,13 +11,16 @@ from pathlib import Path
 import click
 
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options
-from simgap_ros.cli.output import print_json
+from simgap_ros.cli.output import print_json, warn
 from simgap_ros.cli.run import given
 from simgap_ros.executable import require
 from simgap_ros.nodes.isolation import isolated_environment
 from simgap_ros.nodes.stories import STORIES
 from simgap_ros.nodes.supervisor import NodeSpec, Supervisor
 from simgap_ros.nodes.transcript import RUN_FILE, prepare_output
+
+# On a slow computer the monitor is up first, and would tell the user to start a driver.
+_QUIET = ("--ros-args", "--log-level", "simgap_monitor:=error")
 
 
 @click.command()
@@ -67,6 +70,7 @@ def command(
     require("rclpy", "simgap_ros.msg")
     robot = replace(robot, robot=robot.robot or "fr3")
     arm, model = robot.load(), given(**asdict(robot))
+    warn(arm.warnings)
     environment = isolated_environment(domain)
     stream = sys.stderr if as_json else sys.stdout
     with tempfile.TemporaryDirectory(prefix="simgap-demo-") as scratch:
@@ -84,7 +88,7 @@ def command(
             NodeSpec("calibrator"),
             NodeSpec("visualizer", {"publish_tf": True}),
         ]
-        with Supervisor(nodes, environment=environment, stdout=stream) as run:
+        with Supervisor(nodes, _QUIET, environment, stream) as run:
             run.wait()
         if status := run.failure():
             sys.exit(status)

@@ -84,7 +84,9 @@ class Monitor(Node):
             return
         self._drain()
         watch.session.close()
-        status = self._publish_status()
+        # The report tells where the loop stood, whether or not the driver was stopped first.
+        warnings = self._publish_status().warnings
+        status = replace(watch.status, warnings=warnings)
         self._notices.show(watch.session.problems)
         self._transcript.finish(watch.arm, watch.loop.adopted, status, *self._counts())
 

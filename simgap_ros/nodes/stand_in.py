@@ -98,7 +98,7 @@ class StandIn:
     def take_leave(self) -> float | None:
         """A node's last steps: samples that are still on their way when it ends would be lost."""
         self._ended = self._ended or time.monotonic()
-        taken = self._publisher.wait_for_all_acked(Duration(seconds=POLL)) and (
-            self._pacer is None or self._pacer.received >= self.published
-        )
+        taken = self._pacer is None or self._pacer.received >= self.published
+        if self._pacer is None or self._subscribers > 1:  # else the monitor's word is quicker
+            taken = taken and self._publisher.wait_for_all_acked(Duration(seconds=POLL))
         return None if taken or time.monotonic() - self._ended > _FAREWELL else POLL
