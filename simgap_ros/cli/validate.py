@@ -14,6 +14,7 @@ from simgap_ros.cli.options import RobotChoice, json_option, robot_options
 from simgap_ros.cli.output import print_json, progress_bar, warn
 from simgap_ros.errors import InputError
 from simgap_ros.logs.log import LogOptions
+from simgap_ros.logs.open import open_log
 from simgap_ros.model.arm import Arm
 from simgap_ros.report.html import write_validation_report
 from simgap_ros.store.files import CALIBRATION_FILE, load_baseline, load_calibration
@@ -30,7 +31,7 @@ NOT_PASSED = 1
     "--calibration",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="The calibrated twin to judge. Default: the model.",
+    help="The calibrated twin to judge, which needs no --robot. Default: the model.",
 )
 @click.option(
     "--baseline", type=click.Path(path_type=Path), metavar="FILE", help="Or a commissioned arm."
@@ -59,7 +60,12 @@ def command(
     as_json: bool,
 ) -> None:
     """Judge a twin on logs that it was not fitted on. Exits with 0 only on a pass."""
-    logs, arm = open_logs(paths, robot, log_options)
+    if calibration is not None and robot.robot is None:
+        arm = load_calibration(calibration).twin.arm
+        opened = (open_log(path, log_options) for path in paths)
+        logs = list({log.files: log for log in opened}.values())
+    else:
+        logs, arm = open_logs(paths, robot, log_options)
     twin, fitted_on = _chosen_twin(arm, calibration, baseline)
     with progress_bar("reading", 100, "%") as bar:
         result = validate(

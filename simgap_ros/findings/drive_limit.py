@@ -31,7 +31,9 @@ def drive_limits(scene: Scene) -> list[Finding]:
             busy = len(change) > 0 and np.median(change) > band[joint]
             if share > _FLAT_SHARE and level > _BANDS * band[joint] and busy:
                 evidence = count * _divergence(share, _SMOOTH_SHARE)
-                findings[joint] = worded("saturation", "drive", int(joint), level, evidence, 0.0)
+                findings[joint] = worded(
+                    "saturation", "drive", int(joint), float(level), evidence, 0.0
+                )
     return list(findings.values())
 
 

@@ -42,7 +42,7 @@ def joint_terms(scene: Scene, twin: Twin, nuisance: Nuisance | None) -> list[tup
         findings += [
             (
                 worded(kind, "", int(joint), change[at[joint]], evidence[joint], torque[joint]),
-                on_joint(columns * change[at], joint)[..., 0],
+                on_joint(columns * change[at], int(joint))[..., 0],
             )
             for joint in np.flatnonzero((size >= smallest) & (evidence > EVIDENCE) & scene.moved)
         ]

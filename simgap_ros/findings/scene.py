@@ -160,7 +160,7 @@ class Scene:
         """Each joint's white noise in a row of measured torque, in N m."""
         bends = self.series.curvature(self.series.curvature(self.rows.torque))
         gain = np.linalg.norm(self.series.curvature(self.series.curvature(self._impulse)))
-        return np.maximum(_spread(bends) / max(gain, 1.0), _QUIETEST)
+        return np.maximum(_spread(bends) / max(float(gain), 1.0), _QUIETEST)
 
     @property
     def _impulse(self) -> Array:
@@ -170,7 +170,9 @@ class Scene:
         """Nuisance columns for how and when dry friction turns round, which no model has right."""
         joints = np.arange(self.arm.joints)
         modelled = self.rows.regressor[:, joints, self.arm.layout.term("coulomb")]
-        shapes = [self.series.sign(self.rows.velocity, width) - modelled for width in _KNEE_SPEEDS]
+        shapes: list[Array] = [
+            self.series.sign(self.rows.velocity, width) - modelled for width in _KNEE_SPEEDS
+        ]
         shapes.append(_KNEE_TIME * self.series.rate(modelled))
         return np.concatenate([shape[..., None] * np.eye(len(joints)) for shape in shapes], axis=2)
 

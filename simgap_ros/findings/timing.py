@@ -94,7 +94,7 @@ def _step_odds(samples: Samples, rows: Rows, shift: Shift) -> float:
 
 def _quickest_reversals(rows: Rows, joint: int | None) -> list[tuple[float, int]]:
     before, after = rows.velocity[:-1], rows.velocity[1:]
-    turning: Array = (before * after < 0.0) * np.abs(after - before)
+    turning: Array = np.where(before * after < 0.0, np.abs(after - before), 0.0)
     turning = on_joint(turning * (np.diff(rows.segment) == 0)[:, None], joint)[..., 0]
     order = np.unravel_index(np.argsort(-turning, axis=None)[:_REVERSALS], turning.shape)
     return [

@@ -11,9 +11,9 @@ from simgap_ros.arrays import Array
 from simgap_ros.findings.timing import Shift
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.regressor import friction_terms
-from simgap_ros.signals.builder import LONGEST_STEP
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.samples import Samples
+from simgap_ros.signals.series import LONGEST_STEP
 from simgap_ros.simulation.dynamics import rigid_model, rigid_torque
 from simgap_ros.simulation.engine import TWIN, Drives
 

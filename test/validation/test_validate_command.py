@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from simgap_ros.calibration.twin import Twin
 from simgap_ros.cli.main import simgap
 from simgap_ros.logs.table_writer import write_table
-from simgap_ros.model.load import load_arm
+from simgap_ros.model.load import arm_from_text, load_arm
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.simulation import study
 from simgap_ros.simulation.dynamics import inverse_dynamics
@@ -100,6 +100,26 @@ def test_a_command_without_gravity_is_understood():
     assert validation.gap.closed_loop.flange_max < 0.2
 
 
+def test_an_arm_of_one_joint_is_validated():
+    arm = arm_from_text(
+        """<mujoco><worldbody><body><joint axis="0 1 0" damping="0.8"/>
+        <inertial mass="2" pos="0.3 0 0" diaginertia="0.01 0.05 0.05"/>
+        <site name="attachment_site" pos="0.5 0 0"/></body></worldbody></mujoco>"""
+    )
+    validation = judged(Plant(arm).run(fourier_motion(arm, 1), 6.0), arm)
+    assert (validation.verdict, validation.findings) == ("pass", ())
+
+
+def test_a_baseline_is_judged_and_knows_its_own_log(loaded, tmp_path):
+    log, baseline = tmp_path / "run.csv", tmp_path / "baseline.json"
+    write_table(log, loaded[::10])
+    assert run("commission", log, *ROBOT, "--output", baseline).exit_code == 0
+    options = ("--baseline", baseline, "--tolerance-mm", 2, "--json")
+    result = printed(run("validate", log, *ROBOT, *options))
+    assert result["verdict"] == "pass"
+    assert any("fitted on run.csv" in warning for warning in result["warnings"])
+
+
 def test_a_long_log_is_thinned_but_its_whole_torque_error_counts():
     samples = synthetic_samples(ARM, MOTION, 150.0, rate=50.0, noise=0.0)
     samples.torque[(samples.time > 15.0) & (samples.time < 16.0), 2] += 9.0
@@ -121,7 +141,7 @@ def test_the_command_gates_on_the_verdict_and_warns_of_the_fitted_log(loaded, tm
     assert run("calibrate", log, *ROBOT, "--output", calibration).exit_code == 0
     own_report = (calibration / "report.html").read_text()
     options = ("--calibration", calibration, "--output", calibration, "--tolerance-nm", 0.5)
-    after = run("validate", log, *ROBOT, *options, "--json")
+    after = run("validate", log, *options, "--json")
     result = printed(after)
     assert (after.exit_code, result["verdict"]) == (0, "pass")
     assert max(result["gap"]["torque_rms"]) < 0.1 < 2.0 < max(result["model_gap"]["torque_rms"])
