@@ -18,6 +18,7 @@ from simgap_ros.calibration.leakage import (
 from simgap_ros.calibration.refit import flange_load_is_known
 from simgap_ros.calibration.result import Calibration
 from simgap_ros.calibration.screening import Instant, Screened
+from simgap_ros.calibration.twin import OFFSET_SPREAD
 from simgap_ros.settings import Settings
 
 COMMISSION_FIRST = (
@@ -46,6 +47,7 @@ class Circumstances:
     faults: Sequence[str]  # why the fit does not account for the data
     free_load: Array  # the flange load, as fitted without requiring it to be a body
     lightest_visible: float  # kg
+    offsets: Array  # (joints,) N m that the nuisances took
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ def report(calibration: Calibration, found: Circumstances, settings: Settings) -
         *_shape(calibration, found.free_load),
         *_undetermined(calibration),
         *_unseen(calibration, found.lightest_visible, settings),
+        *_offsets(found.offsets),
         *_contacts(screened),
     ]
     steps = [remark for remark in remarks if remark.next_step]
@@ -211,6 +214,14 @@ def _unseen(calibration: Calibration, lightest: float, settings: Settings) -> It
     if unchanged and lightest > _BLIND * settings.smallest_mass:
         limit = f"below about {lightest:.2g} kg" if lightest < _HEAVIEST else "of any size"
         yield _Remark(f"A change of payload {limit} would not show in these data.")
+
+
+def _offsets(offsets: Array) -> Iterator[_Remark]:
+    for joint in np.flatnonzero(np.abs(offsets) > _SURE * OFFSET_SPREAD):
+        yield _Remark(
+            f"A constant {offsets[joint]:+.1f} N m on joint {joint + 1} is taken for its sensor's "
+            "offset and left out of the twin. If the joint turned only one way, it may be friction."
+        )
 
 
 def _contacts(screened: Screened) -> Iterator[_Remark]:

@@ -68,6 +68,7 @@ def calibrate(
         shortcomings(fitter, fit, screened.equations, solution, noise),
         _changed(twin, free.step).flange_load,
         lightest_visible(fitter, choice.fit),
+        (solution[:-1] - fit.step)[arm.layout.term("offset")],
     )
     return ambiguity.report(calibration, found, settings)
 

@@ -149,6 +149,12 @@ def test_each_logs_sensor_offsets_are_no_change():
     assert found.payload.mass == pytest.approx(0.8, abs=0.003)
 
 
+def test_an_unusually_large_offset_is_mentioned():
+    found = calibrate(bare_twin(), with_torque(rows_of(ARM.nominal), 1.5 * np.eye(7)[3]))
+    assert found.support == ()
+    assert any("+1.5 N m on joint 4" in note for note in found.notes)
+
+
 def test_a_leftover_delay_is_no_change():
     rows = rows_of(ARM.nominal)
     found = calibrate(bare_twin(), with_torque(rows, -0.008 * rows.torque_rate))
