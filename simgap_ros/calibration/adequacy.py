@@ -51,7 +51,7 @@ def lightest_visible(fitter: Fitter, fit: Fit) -> float:
     _, others = posterior(gram, fitter.grams.moment, fitter.root(sizes))
     kilogram = fitter.root({last: 1.0})[:, 0]
     power = kilogram @ (gram - gram @ others @ gram) @ kilogram
-    return float(np.sqrt(2.0 * (ENTRY_COST + _TERMS_COST) / max(power, 1e-12)))
+    return float(np.sqrt(2.0 * (ENTRY_COST + _TERMS_COST) / max(float(power), 1e-12)))
 
 
 def _residual_and_expected(

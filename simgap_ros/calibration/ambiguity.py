@@ -159,7 +159,7 @@ def _shared(calibration: Calibration, matters: float) -> Iterator[_Remark]:
         count -= sum(shared_directions(arm, (name,)).shape[1] for name in pair)
         if count:
             yield _Remark(
-                f"No motion can tell {_groups(pair[:1])} from {_groups(pair[1:])} in {count} of their terms, so only "
+                f"No motion can tell {_groups(pair)} apart in {count} of their terms, so only "
                 "the sum of those is measured."
             )
     if arm.layout.last_link in rigid and len(rigid) > 1:

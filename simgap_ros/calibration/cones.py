@@ -17,7 +17,8 @@ from simgap_ros.model import inertia
 from simgap_ros.model.layout import Layout
 
 LINK_SIZE = 0.1  # m; lengths are divided by it so that a pseudo-inertia's entries are alike
-_UNITS = np.outer(*[[LINK_SIZE, LINK_SIZE, LINK_SIZE, 1.0]] * 2)
+_LENGTHS = np.array([LINK_SIZE, LINK_SIZE, LINK_SIZE, 1.0])
+_UNITS = np.outer(_LENGTHS, _LENGTHS)
 _COLUMNS, _ROWS = np.tril_indices(4)  # Clarabel stacks the upper triangle by columns
 _PACKING = np.where(_ROWS == _COLUMNS, 1.0, np.sqrt(2.0))
 PACKED_IDENTITY = np.eye(4)[_ROWS, _COLUMNS]

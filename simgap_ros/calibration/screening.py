@@ -65,7 +65,7 @@ def screen(
     """`nuisances` is a square root of their covariance."""
     layout, stiction = twin.arm.layout, stiction_of(twin)
     groups = prior_root(priors, dict.fromkeys(priors, 1.0), len(nuisances))
-    prior = np.linalg.qr(np.hstack([groups, nuisances]).T, mode="r").T
+    prior = np.asarray(np.linalg.qr(np.hstack([groups, nuisances]).T, mode="r")).T
     whole, floor = equations, _CONTACT_FLOOR * settings.smallest_torque
     touched = _bearable(touched_at_rest(whole, floor + stiction), most=1.0)
     kept, contacts = np.flatnonzero(~touched), [touch.start for touch in stretches(touched)]
