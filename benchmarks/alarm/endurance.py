@@ -67,7 +67,7 @@ def restarts(logs: Path, seed: int) -> Iterator[Line]:
 def creep(logs: Path, seed: int) -> Iterator[Line]:
     rate = 0.6 / _HOUR
     for joint, name in zip((1, 5), ARMS, strict=True):
-        rough, task, memory = started(name, seed)
+        rough, task, memory = started(name, seed, warm_up=120.0)
 
         def wear(time: Array, state: State, joint: int = joint) -> Array:
             worn = np.arange(state.velocity.shape[1]) == joint

@@ -91,12 +91,15 @@ def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
         prior = _widen_prior(arm, prior, mean)
     if motion_time >= ENOUGH_MOTION:
         noise = replace(noise, misfit=noise.misfit * _MISFIT_MARGIN)
+        covariance, moment = _posterior(prior, grams.sum(axis=0) / _MISFIT_MARGIN**2)
     return DenseFit(covariance, moment, noise, np.sqrt(np.mean(held_out**2, axis=0)), motion_time)
 
 
 def _default_noise(joints: int) -> Noise:
-    figures = (_DEFAULT_WHITE, _DEFAULT_DISTURBANCE, _DEFAULT_CORRELATION_TIME, _DEFAULT_MISFIT)
-    return Noise(*(np.full(joints, value) for value in (*figures, _DEFAULT_WHITE, _DEFAULT_MISFIT)))
+    white, misfit = np.full(joints, _DEFAULT_WHITE), np.full(joints, _DEFAULT_MISFIT)
+    disturbance = np.full(joints, _DEFAULT_DISTURBANCE)
+    correlation_time = np.full(joints, _DEFAULT_CORRELATION_TIME)
+    return Noise(white, disturbance, correlation_time, misfit, at_rest=white, stiction=misfit)
 
 
 def _whiten(steps: list[Step], target: Array, noise: Noise, weights: Array) -> Array:
@@ -206,7 +209,7 @@ def _noise_of_motion(rows: Rows, steps: list[Step], residual: Array, noise: Nois
 def _fit_variogram(lag: Array, forgotten: Array, power: Array) -> tuple[float, ...]:
     """White, disturbance and misfit deviations and the correlation time, by relative error."""
     power = np.maximum(power, NOISE_FLOOR**2)
-    best = (np.inf, (0.0,))
+    best: tuple[float, tuple[float, ...]] = (np.inf, ())
     for correlation_time in _CORRELATION_TIMES:
         shapes = np.column_stack(
             [np.ones_like(lag), 1 - np.exp(-lag / correlation_time), forgotten]

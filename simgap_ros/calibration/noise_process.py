@@ -25,11 +25,15 @@ _RINGING_TIME = 0.4  # s for which an arm keeps settling after it stops
 _STICTION_TIME = 0.2  # s over which a still joint's friction changes while others move
 _SLIP = 0.01  # rad that a joint creeps before its friction is another
 _STICTION_REACH = 0.7  # below 1, since real friction takes a little longer to settle into sliding
+_PRESLIDING = 0.003  # rad in which a gear's friction builds up, however slowly it starts
+_CREEP = 1e-4  # per row: a servo hunts within the friction of a joint that stands still
 _TURN = 0.025  # rad/s on each side of zero within which friction changes sign
 _ENCODER_JITTER = 1e-4  # rad between rows
 _JOLT_SHARE = 0.5  # of a jolt in the model's torque that may be a timing glitch and no torque
-_FIRST_JOLT = 1.0  # N m, while a run is too young to show its jolts
+_FIRST_JOLT = 1.0  # N m, while a run is too young to show its jolts; a controller's start rings too
 _FASTEST_DECAY = 3.0  # per row; more is white noise anyway
+_LOAD_FRICTION = 0.15  # the share of a joint's friction that may depend on its load
+_MISFIT_TURN = 0.3  # how much of a misfit made of that is forgotten at a start or a stop
 _MISFIT_TRAVEL = np.array([1.5, 0.4])  # rad over which the misfit and its slope are forgotten
 
 
@@ -54,7 +58,7 @@ class Step:
     time: float
     odometer: float  # rad of joint-space travel since the first row
     slip: Array  # per joint, in stiction memories since the first row
-    turns: Array  # likewise, from starts, stops and reversals alone
+    turns: Array  # likewise, from creep, starts, stops and reversals alone
     moving: bool
     activity: float  # 1 in motion, fading to 0 at rest
     loading: Array  # how much of the stiction acts on each joint
@@ -77,7 +81,8 @@ class Stepper:
         self._rigid = np.where(np.arange(arm.layout.size) < arm.layout.links.stop, arm.nominal, 0.0)
         self._steadier = Steadier(arm)
         self._last: Step | None = None
-        self._last_motion = -np.inf
+        self._last_motion = self._run_start = -np.inf
+        self._windup: Array = np.zeros(arm.joints)  # from -1 to 1, as friction turns round
         self._model_torques: list[Array] = []
 
     def steps(self, rows: Rows) -> list[Step]:
@@ -97,7 +102,12 @@ class Stepper:
             )
             odometer = last.odometer + float(np.sqrt(moved @ moved))
             slip = last.slip + moved / _SLIP + activity * ROW_PERIOD / _STICTION_TIME
-            turns = last.turns + np.abs(_direction(row) - _direction(last.row))
+            wound = np.copysign(moved, row.position[0] - last.row.position[0]) / _PRESLIDING
+            before, self._windup = self._windup, np.clip(self._windup + wound, -1.0, 1.0)
+            turned = np.abs(_direction(row) - _direction(last.row))
+            turns = last.turns + np.maximum(turned, np.abs(self._windup - before)) + _CREEP
+        if last is None or time - last.time >= NEW_RUN_GAP:
+            self._run_start = time
         if last is None or row.segment[0] != last.row.segment[0]:
             self._model_torques = []
         jolt, loading = self._jolt(row, activity), stillness**_STICTION_REACH
@@ -107,7 +117,7 @@ class Stepper:
     def _jolt(self, row: Rows, activity: float) -> Array:
         """The model torque's third difference, which smooth motion hardly has."""
         self._model_torques = [*self._model_torques[-3:], row.regressor[0] @ self._rigid]
-        if len(self._model_torques) < 4:
+        if len(self._model_torques) < 4 or row.time[0] < self._run_start + _RINGING_TIME:
             return np.full_like(row.torque[0], _FIRST_JOLT * activity)
         oldest, older, old, new = self._model_torques
         return _JOLT_SHARE * (new - oldest + 3.0 * (older - old))
@@ -138,8 +148,14 @@ def transition(
     """`stationary` is `stationary_covariance(noise)`; a caller may retune it and the white part."""
     clocks = np.empty(stationary.shape[:2])
     clocks[:, DISTURBANCE] = abs(step.time - last.time) / noise.correlation_time
-    clocks[:, STICTION] = (step.slip - last.slip) * noise.stiction_rate + step.turns - last.turns
-    clocks[:, MISFIT] = (step.odometer - last.odometer) / _MISFIT_TRAVEL
+    turned = step.turns - last.turns
+    clocks[:, STICTION] = (step.slip - last.slip) * noise.stiction_rate + turned
+    # Part of the misfit is friction that depends on the load, and that flips with the direction.
+    flipping = _MISFIT_TURN * np.minimum(
+        (_LOAD_FRICTION * noise.stiction / (noise.misfit + NOISE_FLOOR)) ** 2, 1.0
+    )
+    travel = step.odometer - last.odometer
+    clocks[:, MISFIT] = travel / _MISFIT_TRAVEL + (flipping * turned)[:, None]
     decay = np.exp(-np.minimum(clocks, _FASTEST_DECAY))
     moving_variance = noise.white**2
     white = step.activity * moving_variance + (1.0 - step.activity) * noise.at_rest**2

@@ -25,7 +25,10 @@ _SLOTS = _FIRST_FREE + YOUNGEST + _KEPT
 _BLUR = 3  # rows before an onset that the change may already touch
 _NEGLIGIBLE = 3.0  # log evidence below which the tolerance, far from any alarm, is not weighed
 _SUSPECT_MARGIN = 8.0  # of log evidence, behind the best bet
-_MISFIT_ROWS = 300  # age from which an onset's evidence may come from the misfit of a new work area
+# Rows of motion since an onset. From the first on, its evidence may come from the misfit of a new
+# work area. From the second on, a repeated cycle may be counting that same misfit over and over.
+_MISFIT_ROWS, _CYCLE_ROWS = 300, 500
+_RUN_START_SHARE = 4.0  # of the misfit's variance at once: no step in torque vouches for that onset
 _KICK = 5.0  # times a joint's noise: the scale of a heavy-tailed disturbance's rare jumps
 _KICK_RATE = 1e-4  # for each joint and row
 _MOST_SUSPECTS = 3
@@ -62,13 +65,15 @@ class Stakes:
         chosen = signatures.take(self._columns, axis=1)
         self.moments += np.einsum("jabs,jcbs->acbs", chosen[:, :-1], chosen)
 
-    def evidence(self, age: Indices) -> Array:
+    def evidence(self, motion: Indices) -> Array:
         """(bets, slots), against the better null: no change, or one too small to matter."""
         evidence = mixture_log_evidence(self.moments, self._variance)
         if evidence.max() > _NEGLIGIBLE:
-            null = (
-                self._null_variance + self._misfit_variance * np.clip(age / _MISFIT_ROWS, 0, 1) ** 2
+            share = np.minimum(motion / _MISFIT_ROWS, 1.0) ** 2 * np.maximum(
+                motion / _CYCLE_ROWS, 1.0
             )
+            share[_RUN_START] = max(share[_RUN_START], _RUN_START_SHARE)
+            null = self._null_variance + self._misfit_variance * share
             evidence -= np.maximum(mixture_log_evidence(self.moments, null), 0.0)
         return evidence
 
@@ -88,28 +93,33 @@ class Auditor:
         self._absorbed = np.zeros((state_size, width + joints, _SLOTS), np.float32)
         self._kicks = np.zeros((1, 2, joints, _SLOTS))  # moments of a jump in one disturbance
         self._groups, self._shapeless = Stakes(bets, list(range(last))), Stakes(bets, [last])
-        self._age = np.zeros(_SLOTS, int)
+        self._age, self._motion = np.zeros((2, _SLOTS), int)  # rows since each onset
         self._onsets: list[tuple[float, Belief] | None] = [None] * _SLOTS
         self._recent: deque[Belief] = deque(maxlen=_BLUR + 1)
         self._log_evidence = np.full((len(bets.names), _SLOTS), -np.inf)
-        self._rows = self.motion_rows = 0
+        self._rows = 0
         self._information = np.zeros(width // WIDTH)
         self.evidence = -np.inf
 
+    @property
+    def motion_rows(self) -> int:
+        """Since the onset at the start of the run."""
+        return int(self._motion[_RUN_START])
+
     def restart(self) -> None:
         """Forget all onsets: the next row is the start of a run."""
-        self._rows, self.motion_rows, self.evidence = 0, 0, -np.inf
+        self._rows, self.evidence = 0, -np.inf
         self._recent.clear()
 
     def observe(self, before: Belief, prediction: Prediction, innovation: Innovation) -> None:
         self._recent.append(before)
-        self.motion_rows += prediction.step.moving
         opened = self._open_onset(prediction.step.time)
+        self._motion += prediction.step.moving
         self._accumulate(prediction, innovation, opened)
-        self._log_evidence[:-1] = self._groups.evidence(self._age)
+        self._log_evidence[:-1] = self._groups.evidence(self._motion)
         # That bet is the costliest, and any change gives the others some evidence first.
         worthwhile = self._log_evidence[:-1].max() > _NEGLIGIBLE or self._rows % YOUNGEST == 0
-        self._log_evidence[-1] = self._shapeless.evidence(self._age) if worthwhile else -np.inf
+        self._log_evidence[-1] = self._shapeless.evidence(self._motion) if worthwhile else -np.inf
         self._log_evidence += self.bets.log_weights[:, None]
         self._log_evidence[:, self._age < YOUNGEST] = -np.inf
         self.evidence = log_sum(self._log_evidence)
@@ -148,15 +158,14 @@ class Auditor:
         if slot == 0 and self._age[0] >= _ANCHOR_ROWS[0] - 1:
             self._information = self._groups.moments[0, 0, : len(self._information), 0].copy()
         self._groups.moments[..., slot] = self._shapeless.moments[..., slot] = self._age[slot] = 0
-        self._kicks[..., slot] = 0.0
+        self._kicks[..., slot] = self._motion[slot] = 0
         self._onsets[slot] = (time, self._recent[0])
         self._rows += 1
         self._age += 1
         return slot
 
     def _slot_to_reuse(self) -> int:
-        if self._rows == 0 or self.motion_rows > LONGEST_RUN:
-            self.motion_rows = 0
+        if self._rows == 0 or self.motion_rows >= LONGEST_RUN:
             return _RUN_START
         for slot, period in enumerate(_ANCHOR_ROWS):
             if self._rows % period == slot + 1:  # staggered, so that no onset counts twice

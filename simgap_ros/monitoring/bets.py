@@ -64,8 +64,7 @@ def place_bets(arm: Arm, noise: Noise, settings: Settings) -> Bets:
         directions[layout.armature.start + index, joints + index, 3] = _ARMATURE_SCALE
         tolerances[joints + index] = settings.smallest_torque / TORQUE_SCALE
     flat = directions.reshape(layout.size, -1)
-    effects = workspace_regressor(arm) @ flat / noise.misfit[:, None]
-    mimicked = _MISFIT_REACH / np.sqrt((effects**2).sum(axis=1).mean(axis=0) + 1e-12)
+    mimicked = _mimicked(arm, noise, directions)
     others = [_LINKS_WEIGHT / max(joints - 1, 1)] * (joints - 1)
     tool = _PAYLOAD_WEIGHT / 2.0
     weights = np.array(
@@ -83,3 +82,12 @@ def place_bets(arm: Arm, noise: Noise, settings: Settings) -> Bets:
             settings.smallest_mass, MASS_SCALE * float(mimicked[WIDTH * (joints - 1)])
         ),
     )
+
+
+def _mimicked(arm: Arm, noise: Noise, directions: Array) -> Array:
+    """How far along each direction the misfit can reach, with the rest of its bet free."""
+    effects = np.einsum("sjc,cgw->gsjw", workspace_regressor(arm), directions)
+    effects /= noise.misfit[:, None]
+    power = np.einsum("gsjw,gsjv->gwv", effects, effects) / effects.shape[1]
+    spread = np.linalg.inv(power + np.eye(WIDTH)).diagonal(axis1=1, axis2=2)
+    return _MISFIT_REACH * np.sqrt(spread).ravel()

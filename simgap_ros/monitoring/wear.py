@@ -62,7 +62,7 @@ class WearMeter:
         adopted = self.friction(twin.coefficients)
         growth = self.friction(belief.mean) - adopted
         doubt = np.hypot(self.spread(belief.covariance), self.spread(reference_covariance))
-        allowed = np.maximum(self._limit, _WEAR_SHARE * adopted) + _CERTAINTY * doubt
+        allowed = np.hypot(np.maximum(self._limit, _WEAR_SHARE * adopted), _CERTAINTY * doubt)
         excess = growth - allowed - COLD_FRICTION * self._coldness * np.abs(adopted)
         excess[list(ignore)] = 0.0
         joint = int(excess.argmax())
