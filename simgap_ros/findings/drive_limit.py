@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from simgap_ros.findings.finding import Finding
+from simgap_ros.findings.finding import EVIDENCE, Finding
 from simgap_ros.findings.plateau import BAND, top_rows
 from simgap_ros.findings.scene import Scene
 from simgap_ros.findings.wording import worded
@@ -34,7 +34,7 @@ def drive_limits(scene: Scene) -> list[Finding]:
                 findings[joint] = worded(
                     "saturation", "drive", int(joint), float(level), evidence, 0.0
                 )
-    return list(findings.values())
+    return [finding for finding in findings.values() if finding.evidence > EVIDENCE]
 
 
 def _divergence(seen: float, expected: float) -> float:

@@ -16,7 +16,7 @@ from simgap_ros.signals.samples import join_samples
 from simgap_ros.simulation import study
 from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.faults import Fault, corrupt, faulty_run
-from simgap_ros.simulation.motion import Rest, WithRests, fourier_motion
+from simgap_ros.simulation.motion import Rest, WithRests, fourier_motion, point_to_point
 from simgap_ros.simulation.noise import add_noise
 from simgap_ros.simulation.plant import Plant
 
@@ -108,6 +108,12 @@ def test_a_tool_picked_up_midway_and_a_touch_name_nothing():
     parts.append(plant.run(MOTION, 3.0))
     plant.set_tool(study.TOOL)
     assert find(TWIN, join_samples([*parts, plant.run(MOTION, 6.0)]), Conditioning()) == []
+
+
+def test_a_rest_at_the_peak_torque_is_no_saturation():
+    arm = load_arm("fr3")
+    samples = Plant(arm, study.study_coefficients(arm), 1003).run(point_to_point(arm, 1003), 20.0)
+    assert find(Twin.unchanged(arm), samples, Conditioning()) == []
 
 
 def test_two_faults_are_both_named():
