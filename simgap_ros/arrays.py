@@ -1,6 +1,6 @@
 """Array type aliases."""
 
-from typing import Any
+from typing import Any  # noqa: F401 (used in the quoted types)
 
 import numpy as np
 from numpy.typing import NDArray

@@ -6,6 +6,7 @@ import resource
 from collections.abc import Iterator
 from pathlib import Path
 
+import click
 import numpy as np
 from scipy.stats import chi2
 
@@ -42,6 +43,8 @@ def days(logs: Path, seed: int, count: int = 7, hours: float = 8.0) -> Iterator[
         rough.restart(0.0)
         runs.append(watch(memory, rough.run(rough.shift(hours), hours * _HOUR)))
         memory = runs[-1].memory
+        for event in runs[-1].events:
+            click.echo(f"day {len(runs)}, {event.time:.0f} s: {event.message}", err=True)
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
     alarms = sum(len(run.of_kind("alarm")) for run in runs)
     outcome = (

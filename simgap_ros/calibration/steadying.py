@@ -34,7 +34,7 @@ class Steadier:
         acceleration, speed = row.acceleration[0], np.abs(row.velocity[0])
         gentle = np.abs(acceleration).max() < _GENTLE
         # The rate is a third derivative of the positions, and so the noisiest column of all.
-        self._rates.append(row.torque_rate * (moving or not gentle))
+        self._rates.append(row.torque_rate * moving)
         row = replace(row, torque_rate=np.sum(self._rates, axis=0) / len(self._rates))
         if not gentle:
             self._accelerations.clear()

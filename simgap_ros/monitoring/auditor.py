@@ -123,7 +123,7 @@ class Auditor:
         self._log_evidence += self.bets.log_weights[:, None]
         self._log_evidence[:, self._age < YOUNGEST] = -np.inf
         self.evidence = log_sum(self._log_evidence)
-        if worthwhile:
+        if self.evidence > _NEGLIGIBLE:
             # A kick takes evidence from the alarm, but says nothing of which bet is the best.
             kicked = mixture_log_evidence(self._kicks, _KICK**2).max(axis=0) + np.log(_KICK_RATE)
             self.evidence = log_sum(self._log_evidence - np.maximum(kicked, 0.0))

@@ -105,10 +105,10 @@ class Belief:
             step.row.torque[0] - observation @ mean,
         )
 
-    def _delay_variance(self, step: Step) -> Array:
+    def _delay_variance(self, step: Step) -> Array | float:
         """The state underrates a long delay, so be lenient until the rows compensate it."""
-        excess = max(abs(self.mean[self.space.delay]) - _SHORT_DELAY, 0.0)
-        return (_DELAY_DOUBT * excess * step.row.torque_rate[0]) ** 2
+        excess = abs(self.mean[self.space.delay]) - _SHORT_DELAY
+        return (_DELAY_DOUBT * excess * step.row.torque_rate[0]) ** 2 if excess > 0.0 else 0.0
 
     def loosened(self, indices: Indices, spread: Array | float) -> Belief:
         """With independent uncertainty added to some states."""

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from rig import ARM, MOTION, Rig, holding
+from loop_rig import ARM, MOTION, Rig, holding
 
 from benchmarks.alarm.abuse import force_torque
 from simgap_ros.errors import RefusedError

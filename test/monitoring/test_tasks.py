@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from rig import ARM, MOTION, Rig, baseline_memory, holding
+from loop_rig import ARM, MOTION, Rig, baseline_memory, holding
 
 from benchmarks.work import WORN_JOINT, drop_delays, recognition, work
 from simgap_ros.calibration.tool import Tool

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from rig import ARM, MOTION, RATE, baseline_memory
+from loop_rig import ARM, MOTION, RATE, baseline_memory
 from scipy.stats import multivariate_normal
 
 from benchmarks.alarm.rivals import textbook_log_evidence, z_scores
