@@ -112,7 +112,11 @@ def _estimate_mounted(arm: Arm, rows: Rows, settings: Settings) -> tuple[Array, 
         found = calibrate(Twin.unchanged(arm), rows, settings)
     except FitError:
         return np.zeros(10), "unknown"
-    if found.flagged or not found.explained:
+    # A tool on the last axis ties with the link before, and a tool is what such a mass will be.
+    last, before = arm.layout.last_link, f"link{arm.joints - 1}"
+    on_axis = found.twin.support == (last,) and {tie.support for tie in found.ties} == {(before,)}
+    doubtful = found.flagged and not on_axis
+    if doubtful or not found.explained or "mass" in found.payload.undetermined:
         return np.zeros(10), "unknown"
     return found.twin.payload, "estimated"
 

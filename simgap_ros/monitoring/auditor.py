@@ -65,17 +65,16 @@ class Stakes:
         chosen = signatures.take(self._columns, axis=1)
         self.moments += np.einsum("jabs,jcbs->acbs", chosen[:, :-1], chosen)
 
-    def evidence(self, motion: Indices) -> Array:
-        """(bets, slots), against the better null: no change, or one too small to matter."""
-        evidence = mixture_log_evidence(self.moments, self._variance)
-        if evidence.max() > _NEGLIGIBLE:
-            share = np.minimum(motion / _MISFIT_ROWS, 1.0) ** 2 * np.maximum(
-                motion / _CYCLE_ROWS, 1.0
-            )
-            share[_RUN_START] = max(share[_RUN_START], _RUN_START_SHARE)
-            null = self._null_variance + self._misfit_variance * share
-            evidence -= np.maximum(mixture_log_evidence(self.moments, null), 0.0)
-        return evidence
+    def evidence(self) -> Array:
+        """(bets, slots), against no change at all."""
+        return mixture_log_evidence(self.moments, self._variance)
+
+    def harmless_evidence(self, motion: Indices) -> Array:
+        """For each slot, the best evidence for a change too small to matter, or for the misfit."""
+        share = np.minimum(motion / _MISFIT_ROWS, 1.0) ** 2 * np.maximum(motion / _CYCLE_ROWS, 1.0)
+        share[_RUN_START] = max(share[_RUN_START], _RUN_START_SHARE)
+        variance = self._null_variance + self._misfit_variance * share
+        return mixture_log_evidence(self.moments, variance).max(axis=0)
 
 
 class Auditor:
@@ -116,21 +115,15 @@ class Auditor:
         opened = self._open_onset(prediction.step.time)
         self._motion += prediction.step.moving
         self._accumulate(prediction, innovation, opened)
-        self._log_evidence[:-1] = self._groups.evidence(self._motion)
-        # That bet is the costliest, and any change gives the others some evidence first.
-        worthwhile = self._log_evidence[:-1].max() > _NEGLIGIBLE or self._rows % YOUNGEST == 0
-        self._log_evidence[-1] = self._shapeless.evidence(self._motion) if worthwhile else -np.inf
-        self._log_evidence += self.bets.log_weights[:, None]
-        self._log_evidence[:, self._age < YOUNGEST] = -np.inf
-        self.evidence = log_sum(self._log_evidence)
-        if self.evidence > _NEGLIGIBLE:
-            # A kick takes evidence from the alarm, but says nothing of which bet is the best.
-            kicked = mixture_log_evidence(self._kicks, _KICK**2).max(axis=0) + np.log(_KICK_RATE)
-            self.evidence = log_sum(self._log_evidence - np.maximum(kicked, 0.0))
+        self._weigh()
 
     def suspicion(self) -> Suspicion:
-        slot = int(self._log_evidence.max(axis=0).argmax())
-        scores, onset = self._log_evidence[:, slot], self._onsets[slot]
+        """The nulls decide whether there is an alarm, and the plain fit what it is about."""
+        plain = np.concatenate([self._groups.evidence(), self._shapeless.evidence()])
+        plain[:, self._age < YOUNGEST] = -np.inf
+        plain += self.bets.log_weights[:, None]
+        slot = int(plain.max(axis=0).argmax())
+        scores, onset = plain[:, slot], self._onsets[slot]
         assert onset is not None
         close = [bet for bet in np.argsort(-scores) if scores[bet] > scores.max() - _SUSPECT_MARGIN]
         names = tuple(dict.fromkeys(self.bets.names[bet] for bet in close))
@@ -149,6 +142,22 @@ class Auditor:
         covariance = np.linalg.inv(np.eye(WIDTH) + moments[:, :-1])
         mean = covariance[0] @ moments[:, -1]
         return MASS_SCALE * float(mean), MASS_SCALE * float(np.sqrt(covariance[0, 0]))
+
+    def _weigh(self) -> None:
+        """Every bet plays against the best of all nulls, since groups mimic each other."""
+        evidence, stakes = self._log_evidence, [self._groups]
+        evidence[:-1], evidence[-1] = self._groups.evidence(), -np.inf
+        # That bet is the costliest, and any change gives the others some evidence first.
+        if evidence.max() > _NEGLIGIBLE or self._rows % YOUNGEST == 0:
+            evidence[-1] = self._shapeless.evidence()
+            stakes.append(self._shapeless)
+        evidence += self.bets.log_weights[:, None]
+        evidence[:, self._age < YOUNGEST] = -np.inf
+        if evidence.max() > _NEGLIGIBLE:
+            kicked = mixture_log_evidence(self._kicks, _KICK**2).max(axis=0) + np.log(_KICK_RATE)
+            harmless = [each.harmless_evidence(self._motion) for each in stakes]
+            evidence -= np.maximum(np.max([kicked, *harmless], axis=0), 0.0)
+        self.evidence = log_sum(evidence)
 
     def _open_onset(self, time: float) -> int:
         slot = self._slot_to_reuse()

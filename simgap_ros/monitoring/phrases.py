@@ -8,8 +8,9 @@ from simgap_ros.monitoring.recognition import Match
 
 def adoption_message(calibration: Calibration) -> str:
     layout, payload = calibration.twin.arm.layout, calibration.payload
-    low, high = payload.mass_interval
-    weight = f"{payload.mass:.3f} ± {(high - low) / 2:.3f} kg" if payload.mass else "nothing"
+    spread = (payload.mass_interval[1] - payload.mass_interval[0]) / 2.0
+    digits = 3 if spread < 0.03 else 2
+    weight = f"{payload.mass:.{digits}f} ± {spread:.{digits}f} kg" if payload.mass else "nothing"
     if calibration.method == "declared" and not calibration.verified:
         return f"'{calibration.tool}' is taken as declared; it is too light a change to check."
     if calibration.method != "sapc":

@@ -11,6 +11,7 @@ from simgap_ros.calibration.noise_process import Step, starts_run
 from simgap_ros.calibration.result import Calibration
 from simgap_ros.calibration.tool import Tool
 from simgap_ros.errors import RefusedError
+from simgap_ros.monitoring.auditor import Suspicion
 from simgap_ros.monitoring.case import PERSISTS, Case, Outcome, Released
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.inquiry import Services
@@ -19,6 +20,7 @@ from simgap_ros.monitoring.ledger import Ledger
 from simgap_ros.monitoring.phrases import adoption_message, undecided_message
 from simgap_ros.monitoring.recognition import Match, expected_match, known_loads, with_payload
 from simgap_ros.monitoring.task import Task
+from simgap_ros.monitoring.tolerance import is_harmless, open_to_small_changes
 from simgap_ros.monitoring.tracker import Tracker, having_learnt
 from simgap_ros.monitoring.upkeep import Upkeep
 from simgap_ros.monitoring.verification import Verdict, step_covariance
@@ -103,13 +105,7 @@ class Watch:
         tracker, was_confirmed = self.tracker, self.tracker.confirmed
         tracker.observe(step)
         if tracker.auditor.evidence >= tracker.threshold:
-            suspicion = tracker.auditor.suspicion()
-            bets = tracker.auditor.bets
-            self.case = Case(suspicion, self._ledger.twin, bets, self._services, tracker.recent)
-            recent = [end for end in self._faded if suspicion.onset - end < _RELAPSE_TIME]
-            self.case.recurring = len(recent) == self._faded.maxlen
-            self._task.suspect(suspicion)
-            self.upkeep.interrupt()
+            self._open_case(tracker.auditor.suspicion())
             return []
         events, candidate = self.upkeep.observe(step, self._now)
         if candidate is not None:
@@ -118,6 +114,19 @@ class Watch:
             message = f"Motion confirms the stored twin's payload to {tracker.largest_swap:.3f} kg."
             events.append(Event(self._now, "confirmed", message))
         return events
+
+    def _open_case(self, suspicion: Suspicion) -> None:
+        tracker, settings = self.tracker, self._services.settings
+        case = Case(
+            suspicion, self._ledger.twin, tracker.auditor.bets, self._services, tracker.recent
+        )
+        self.upkeep.interrupt()
+        if is_harmless(case.episode, settings):
+            tracker.resume(open_to_small_changes(case.episode.belief, settings))
+            return
+        recent = [end for end in self._faded if suspicion.onset - end < _RELAPSE_TIME]
+        self.case, case.recurring = case, len(recent) == self._faded.maxlen
+        self._task.suspect(suspicion)
 
     def _follow(self, case: Case, step: Step) -> list[Event]:
         at_work = step.time - self._last_known_tool < _AT_WORK

@@ -205,3 +205,12 @@ def test_the_status_says_what_a_still_arm_cannot_see():
     assert {"link1", "joint2"} <= set(status.blind)
     assert 0.0 < status.detectable_mass < 0.05
     assert rig.run(1.0, holding(3.0 * status.detectable_mass)) == ["alarm"]
+
+
+@pytest.mark.parametrize(("mass", "friction"), [(0.05, 0.0), (0.0, 0.25)])
+def test_a_change_well_below_the_smallest_that_matters_raises_no_alarm(mass, friction):
+    rig, worn = Rig(smallest_mass=0.3, smallest_torque=1.5), ARM.nominal.copy()
+    worn[ARM.layout.term("coulomb")[3]] += friction
+    rig.run(6.0)
+    assert rig.run(12.0, holding(mass, worn)) == []
+    assert rig.run(1.0, holding(0.6, worn)) == ["alarm"]
