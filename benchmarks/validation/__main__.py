@@ -11,7 +11,7 @@ _STUDIES = {"faults": faults.run, "sizes": sizes.run, "verdict": verdict.run, "b
 
 @click.command()
 @click.argument("studies", nargs=-1, type=click.Choice(list(_STUDIES)))
-@click.option("--first-seed", default=1000, show_default=True, help="Tuning used those below 1000.")
+@click.option("--first-seed", default=1000, show_default=True, help="Of the motions and the noise.")
 @click.option("--motions", default=10, show_default=True)
 def main(studies: tuple[str, ...], first_seed: int, motions: int) -> None:
     """Print the tables of docs/validation.md."""
