@@ -17,6 +17,8 @@ from simgap_ros.monitoring.window import Window
 
 _WINS = 3.0  # log Bayes factor over the adopted twin
 _CONTRIVED = 40.0  # several links can mimic one force, so they must beat it clearly
+_GAIN = 0.1
+_SENSOR_DOUBT = 10.0  # log odds that a sensor has failed rather than that an inner link has changed
 _DOUBT = 4.0  # on a short fit's covariance, since the fresh rows lie in other poses
 
 
@@ -67,6 +69,19 @@ def verify(twin: Twin, held: Array, candidate: Calibration, window: Window) -> V
         free = np.zeros((layout.size, 10))
         free[layout.link(links[0])] = square_root(unknown_tool_covariance())
         evidence = max(evidence, window.score_change(np.zeros(layout.size), free).evidence)
+    doubt = _SENSOR_DOUBT * (links != [arm.joints - 1])
+    if links and (joint := _joint_with_wrong_gain(window, evidence - doubt)) is not None:
+        return Verdict(
+            "refuted", reason=f"A wrong gain of joint {joint + 1}'s sensor fits as well."
+        )
     if links and any(looks_like_push(arm, window, link, evidence) for link in range(arm.joints)):
         return Verdict("refuted", reason="It has no inertia: a hand or a cable, not a mass.")
     return Verdict("verified", candidate)
+
+
+def _joint_with_wrong_gain(window: Window, to_beat: float) -> int | None:
+    """In a few seconds of motion, a link can mimic the gain of the joint that carries it."""
+    expected = np.array([seen.torque - seen.error for seen in window.sightings])
+    columns = window.whiten(_GAIN * expected[:, :, None] * np.eye(expected.shape[1]))
+    evidence = [window.score(column[:, None]).evidence for column in columns.T]
+    return int(np.argmax(evidence)) if max(evidence) > to_beat else None

@@ -27,6 +27,7 @@ class Sighting:
     observation: Array
     cross: Array
     white_variance: Array
+    torque: Array  # as measured
     error: Array
     forgetting: Array  # the running sum of -ln(decay) of the slow parts
 
@@ -41,6 +42,7 @@ class Sighting:
             prediction.observation,
             prediction.cross,
             prediction.white_variance,
+            step.row.torque[0],
             prediction.error,
             (0.0 if previous is None else previous.forgetting) - np.log(prediction.decay),
         )

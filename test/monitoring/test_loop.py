@@ -9,6 +9,7 @@ from simgap_ros.errors import RefusedError
 from simgap_ros.monitoring.exchange import Answer, solve
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.signals.samples import join_samples
+from simgap_ros.simulation.faults import Fault, corrupt
 from simgap_ros.simulation.motion import Rest, WithRests
 
 
@@ -214,3 +215,12 @@ def test_a_change_well_below_the_smallest_that_matters_raises_no_alarm(mass, fri
     rig.run(6.0)
     assert rig.run(12.0, holding(mass, worn)) == []
     assert rig.run(1.0, holding(0.6, worn)) == ["alarm"]
+
+
+@pytest.mark.parametrize("joint", [2, 4])
+def test_a_failing_sensor_is_named_and_not_booked_as_mass(joint):
+    rig = Rig()
+    rig.run(4.0)
+    events = rig.loop.feed(corrupt(rig.samples(14.0), Fault("sensor_gain", joint, 5.0)))
+    assert [event.kind for event in events] == ["alarm", "unexplained"]
+    assert f"oint {joint}'s" in events[-1].message
