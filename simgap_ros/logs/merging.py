@@ -14,6 +14,7 @@ def merge_by_joints(parts: Sequence[RawSamples], rows: Sequence[list[int]]) -> l
     """One batch for each publisher, such as an arm and its gripper on one topic.
 
     Parts that share a joint are one publisher's. `rows` holds each part's places in the stream.
+    The batches are in the order of their first messages, however the stream was cut into parts.
     """
     publishers: list[tuple[set[str], list[int]]] = []
     for index, part in enumerate(parts):
@@ -22,6 +23,7 @@ def merge_by_joints(parts: Sequence[RawSamples], rows: Sequence[list[int]]) -> l
             publishers.remove(other)
             names, members = names | other[0], other[1] + members
         publishers.append((names, members))
+    publishers.sort(key=lambda publisher: min(rows[index][0] for index in publisher[1]))
     return [
         _merge([parts[index] for index in members], [rows[index] for index in members])
         for _, members in publishers

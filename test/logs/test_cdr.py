@@ -1,18 +1,22 @@
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from log_cases import JOINT_STATE, joint_state, store
+from property_settings import SEEDED
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import JointState
 
 from simgap_ros.logs.cdr import JointStateDecoder
 from simgap_ros.logs.messages import from_messages
 
-SEEDED = settings(derandomize=True, max_examples=80, deadline=None, database=None)
 NAMES = st.lists(st.text("abé_1", min_size=1, max_size=9), min_size=1, max_size=5, unique=True)
 LAYOUTS = st.tuples(
     NAMES, st.text("xy", max_size=9), st.tuples(*[st.booleans()] * 3), st.booleans()
 )
+ARM_IN_TWO_FRAMES_AROUND_A_HAND = [
+    (names, frame, (True, True, True), True)
+    for names, frame in ((["a"], "x"), (["b"], "x"), (["a"], "y"))
+]
 
 
 def assert_equal_batches(found, expected):
@@ -25,8 +29,9 @@ def assert_equal_batches(found, expected):
         np.testing.assert_array_equal(ours.effort[:, columns], theirs.effort)
 
 
-@SEEDED
+@settings(SEEDED, max_examples=80)
 @given(st.lists(LAYOUTS, min_size=1, max_size=3), st.integers(1, 12))
+@example(ARM_IN_TWO_FRAMES_AROUND_A_HAND, 3)
 def test_any_mix_of_layouts_decodes_to_what_was_serialised(layouts, count):
     rng, messages, data = np.random.default_rng(count), [], []
     for index in range(count):

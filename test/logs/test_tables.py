@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from log_cases import assert_same, read, run
+from property_settings import SEEDED
 
 from simgap_ros.errors import InputError, LogError
 from simgap_ros.logs.table_file import LONGEST_LINE
@@ -55,7 +56,7 @@ def saved(path, table):
     return path
 
 
-@settings(derandomize=True, max_examples=120, deadline=None, database=None)
+@settings(SEEDED, max_examples=120)
 @given(
     clock=st.sampled_from(CLOCKS),
     headings=st.sampled_from(HEADINGS),
@@ -85,7 +86,7 @@ def test_any_dialect_gives_the_same_samples(
     assert log.count == len(SAMPLES)
 
 
-@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@settings(SEEDED, max_examples=100)
 @given(st.lists(st.tuples(st.integers(0, 1500), st.text(',;"\n.-e9:x\0 ', max_size=4)), max_size=6))
 def test_any_damage_gives_samples_or_a_message(tmp_path_factory, edits):
     text = "\n".join(",".join(row) for row in lines()[:10])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from property_settings import SEEDED
 from stream_faults import (
     ARM,
     EPOCH,
@@ -153,7 +154,7 @@ STEPS = st.sampled_from([0, 1, TICK, TICK, TICK, 3 * TICK, -TICK, 10**9, -(10**1
 VALUES = st.sampled_from([0, 0, 1, 1, 1, 2, 500, None])
 
 
-@settings(derandomize=True, max_examples=120, deadline=None, database=None)
+@settings(SEEDED, max_examples=120)
 @given(st.lists(st.tuples(STEPS, VALUES), min_size=1, max_size=80), st.integers(1, 9))
 def test_any_stream_gives_finite_rising_samples_however_it_is_batched(steps, size):
     stamp = EPOCH + np.cumsum([step or 0 for step, _ in steps])

@@ -1,10 +1,10 @@
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from property_settings import SEEDED
 
 from simgap_ros.signals.resampler import GRID_PERIOD, Resampler
 
-SEEDED = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 STEPS = st.lists(st.floats(1e-5, 0.05), min_size=2, max_size=60)
 DELAYS = st.floats(-0.05, 0.1)
 
@@ -18,7 +18,7 @@ def resample(time, values, delay, size):
     return cells
 
 
-@SEEDED
+@settings(SEEDED, max_examples=60)
 @given(STEPS, DELAYS, st.integers(1, 60))
 def test_each_cell_is_the_mean_of_the_line_through_the_samples(steps, delay, size):
     time = 3.0 + np.cumsum(steps)
