@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -82,7 +83,7 @@ def arm_from_text(
         flange=flange_pose,
         tool_in_model=tool,
         torque=torque or ("motor" if source.format == "mjcf" else "link"),
-        gravity=np.array(tree.gravity if gravity is None else gravity, dtype=float),
+        gravity=_valid_gravity(tree.gravity if gravity is None else gravity),
         home=np.array([_home(body) for body in bodies]),
         source=source,
         warnings=tuple(warnings),
@@ -101,6 +102,17 @@ def _preset_arm(
     home = np.array(preset.home[: len(links)])
     # The user cannot act on warnings about a bundled model.
     return replace(arm, links=links, home=home, preset=name, warnings=())
+
+
+def _valid_gravity(given: Sequence[float]) -> Array:
+    with suppress(TypeError, ValueError, OverflowError):
+        gravity = np.array(given, dtype=float)
+        if gravity.shape == (3,) and np.isfinite(gravity).all():
+            return gravity
+    raise ModelError(
+        f"The gravity {given!r} is not three finite numbers.",
+        "Give x, y and z in m/s² in the base frame, such as 0, 0 and -9.81.",
+    )
 
 
 def check_masses(top: Body) -> None:

@@ -158,6 +158,21 @@ def test_encodings_and_ruled_comments_are_read(tmp_path, encoding):
     assert_clean(load_arm(tmp_path / "arm.urdf", flange="fr3_link8"))
 
 
+@pytest.mark.parametrize(
+    "gravity",
+    [(), (0, -9.81), (0, 0, -9.81, 0), (0, 0, np.nan), (0, 0, -np.inf), (0, 0, None), (0, 0, [1]),
+     [[0, 0, -9.81]], -9.81, "down"],
+)  # fmt: skip
+def test_a_gravity_that_is_not_three_finite_numbers_is_refused(gravity):
+    with pytest.raises(ModelError, match="not three finite numbers"):
+        load_arm("fr3", gravity=gravity)
+
+
+@pytest.mark.parametrize("gravity", [(0, 0, 0), [0.0, 0.0, 9.81], np.array([9.81, 0.0, 0.0])])
+def test_any_finite_gravity_is_kept(gravity):
+    assert load_arm("fr3", gravity=gravity).gravity.tolist() == list(gravity)
+
+
 def chain(joints):
     links = (attached(f"l{n + 1}", f"l{n}", "revolute") for n in range(joints))
     return f'<robot><link name="l0"/>{"".join(links)}</robot>'
