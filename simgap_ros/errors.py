@@ -1,5 +1,7 @@
 """Every error that the package raises on purpose."""
 
+UNUSABLE_INPUT = 2  # the exit status of a process that one of them has ended
+
 
 class SimgapError(Exception):
     """A failure with a known cause, and what the user can do about it."""

@@ -11,9 +11,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-from simgap_ros.errors import InstallError, SimgapError
-
-UNUSABLE_INPUT = 2
+from simgap_ros.errors import UNUSABLE_INPUT, InstallError, SimgapError
 
 # By module name: where a machine with a ROS distribution gets it.
 _FROM_APT = {

@@ -13,8 +13,7 @@ from simgap_ros.calibration.twin import Twin
 from simgap_ros.model import inertia
 
 Z_95 = 1.959964  # standard deviations to each side of a 95 % interval
-COMPONENTS = ("mass", "com_x", "com_y", "com_z", "ixx", "iyy", "izz", "ixy", "ixz", "iyz")
-_TENSOR_ENTRIES = ([0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2])
+COMPONENTS = ("mass", "com_x", "com_y", "com_z", *inertia.TENSOR_NAMES)
 _WEIGHTLESS = 1e-6  # kg; a lighter load has no centre of mass
 # A component is undetermined when its interval reaches further than this to either side.
 _VAGUE_MASS = 0.25  # of the mass
@@ -54,7 +53,7 @@ def load_of(parameters: Array, covariance: Array) -> Load:
     values[0], reach[0] = mass, Z_95 * np.sqrt(max(covariance[0, 0], 0.0))
     if abs(mass) > _WEIGHTLESS:
         values[1:4] = inertia.centre_of_mass(parameters)
-        values[4:] = _possible_tensor(parameters)[_TENSOR_ENTRIES]
+        values[4:] = _possible_tensor(parameters)[inertia.TENSOR_ENTRIES]
         slopes = _slopes(parameters)
         reach = Z_95 * np.sqrt(np.maximum(np.diag(slopes @ covariance @ slopes.T), 0.0))
     intervals = np.column_stack([values - reach, values + reach])
@@ -84,10 +83,7 @@ def _covariance_of_mounted(twin: Twin) -> Array:
 
 def _possible_tensor(body: Array) -> Array:
     sign = np.sign(body[0])
-    tensor = sign * inertia.central_tensor(body)
-    spreads, axes = np.linalg.eigh(0.5 * np.trace(tensor) * np.eye(3) - tensor)
-    moments = (axes * np.maximum(spreads, 0.0)) @ axes.T
-    return sign * (np.trace(moments) * np.eye(3) - moments)
+    return sign * inertia.nearest_possible_tensor(sign * inertia.central_tensor(body))
 
 
 def _slopes(body: Array) -> Array:

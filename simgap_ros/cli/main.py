@@ -10,10 +10,8 @@ from typing import Any
 import click
 
 from simgap_ros import __version__
-from simgap_ros.errors import SimgapError
+from simgap_ros.errors import UNUSABLE_INPUT, SimgapError
 from simgap_ros.executable import missing_module
-
-UNUSABLE_INPUT = 2
 
 # Each is the `command` of the module of that name, in the order of a first day's use.
 COMMANDS = (

@@ -13,6 +13,10 @@ from numpy.typing import ArrayLike
 
 from simgap_ros.arrays import Array
 
+# The order in which people, tool files and drivers list a tensor, and its rows and columns.
+TENSOR_NAMES = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
+TENSOR_ENTRIES = ([0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2])
+
 _TENSOR_ROWS = [0, 0, 1, 0, 1, 2]
 _TENSOR_COLUMNS = [0, 1, 1, 2, 2, 2]
 _MASSLESS = 1e-12  # kg; below this a centre of mass is undefined
@@ -33,6 +37,15 @@ def centre_of_mass(body: Array) -> Array:
 def central_tensor(body: Array) -> Array:
     """The 3×3 inertia tensor about the centre of mass, in kg m²."""
     return _origin_tensor(body) - _parallel_axis(body[0], centre_of_mass(body))
+
+
+def nearest_possible_tensor(tensor: Array, least_spread: float = 0.0) -> Array:
+    """`tensor`, with the mass's second moment along every axis raised to `least_spread` (kg m²)."""
+    spreads, axes = np.linalg.eigh(0.5 * np.trace(tensor) * np.eye(3) - tensor)
+    if spreads[0] >= least_spread:
+        return tensor
+    second_moments = axes * np.maximum(spreads, least_spread) @ axes.T
+    return np.trace(second_moments) * np.eye(3) - second_moments
 
 
 def pseudo_inertia(body: Array) -> Array:

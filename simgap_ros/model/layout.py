@@ -10,7 +10,6 @@ import numpy as np
 from simgap_ros.arrays import Indices
 from simgap_ros.errors import InputError
 
-LINK_TERMS = ("m", "mcx", "mcy", "mcz", "ixx", "ixy", "iyy", "ixz", "iyz", "izz")
 JOINT_TERMS = ("coulomb", "viscous", "stribeck", "quadratic", "offset")
 
 

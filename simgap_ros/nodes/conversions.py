@@ -11,7 +11,7 @@ from geometry_msgs.msg import Inertia, Vector3
 from simgap_ros.arrays import Array
 from simgap_ros.model import inertia
 
-_TENSOR = {"ixx": (0, 0), "iyy": (1, 1), "izz": (2, 2), "ixy": (0, 1), "ixz": (0, 2), "iyz": (1, 2)}
+_TENSOR = dict(zip(inertia.TENSOR_NAMES, zip(*inertia.TENSOR_ENTRIES, strict=True), strict=True))
 _LAST_SECOND = 2**31 - 1  # a stamp's seconds are an int32
 
 

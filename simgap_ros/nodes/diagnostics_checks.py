@@ -12,12 +12,12 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import JointStatus, Status
 from simgap_ros.report import phrases
 from simgap_ros.report.conclusions import conclude_calibration, mass_of
+from simgap_ros.report.parts import ALARMED_STATES
 
 SILENT_AFTER = 2.0  # s; drivers publish at 30 Hz or more
 _LOSS_SHOWN_FOR = 30.0  # s that a loss stays on display, so that someone can see it
 _LOSS_THAT_MATTERS = 0.01  # of the samples between two checks; rows average over less
 _DRIFT_THAT_MATTERS = 1.0  # N m; a sound sensor's offset moves by up to 0.6 between runs
-_ALARMED = ("suspect", "collecting", "verifying", "unexplained")
 _CALIBRATOR_FAULTS = {
     "absent": "No calibrator is running, so a change can be detected but not calibrated. "
     "Start the calibrator node in the monitor's namespace.",
@@ -174,7 +174,7 @@ def _judge_joint(number: int, joint: JointStatus, status: Status) -> tuple[Level
     residual = f"Residual {joint.residual_rms:.2f} N m"
     if status.state == "paused":
         return Level.OK, "Not checked while the monitor is paused."
-    if status.state in _ALARMED:
+    if status.state in ALARMED_STATES:
         if f"joint{number}" in status.suspects:
             return (
                 Level.WARN,

@@ -23,11 +23,10 @@ from launch_ros.parameter_descriptions import ParameterValue
 from simgap_ros.errors import InputError, InstallError, SimgapError
 from simgap_ros.model.preset import PRESET_NAMES
 from simgap_ros.nodes.isolation import isolated_environment
+from simgap_ros.nodes.supervisor import RESPAWN_DELAY, STOP_DEADLINE
 from simgap_ros.settings import Settings
 
 _PACKAGE = "simgap_ros"
-_RESPAWN_DELAY = 2.0  # s
-_STOP_DEADLINE = "20"  # s; the monitor may still be writing its report
 _HIGHEST_DOMAIN = 232  # whose ports still fit into 16 bits
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number"}
@@ -98,9 +97,13 @@ class Graph:
         parameters = defaults | self.pick("robot", *(argument.name for argument in _MONITOR))
         nodes = [
             self._node(
-                "monitor", parameters, files, on_exit=_end_launch, sigterm_timeout=_STOP_DEADLINE
+                "monitor",
+                parameters,
+                files,
+                on_exit=_end_launch,
+                sigterm_timeout=f"{STOP_DEADLINE:g}",
             ),
-            self._node("calibrator", {}, respawn=True, respawn_delay=_RESPAWN_DELAY),
+            self._node("calibrator", {}, respawn=True, respawn_delay=RESPAWN_DELAY),
         ]
         if self.given.get("record"):
             # Beside a real arm, a full disk is no reason to stop watching.

@@ -13,6 +13,7 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from simgap_ros.arrays import Array
+from simgap_ros.model.poses import rotation_quaternion
 from simgap_ros.report import phrases
 
 Colour = tuple[float, float, float, float]
@@ -63,14 +64,8 @@ def label(centre: Array, lines: list[str], height: float, colour: Colour) -> Sha
 
 
 def quaternion(rotation: Array) -> Array:
-    """x, y, z, w of a rotation matrix, without the start-up time of SciPy's."""
-    trace = np.trace(rotation)
-    products = np.empty((4, 4))  # four times the quaternion's outer product with itself
-    products[:3, :3] = rotation + rotation.T + (1 - trace) * np.eye(3)
-    products[:3, 3] = products[3, :3] = (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]]
-    products[3, 3] = 1 + trace
-    longest = products[np.argmax(np.diag(products))]
-    return np.asarray(longest / np.linalg.norm(longest))
+    """A rotation matrix's quaternion in the order of ROS: x, y, z, w."""
+    return np.roll(rotation_quaternion(rotation), -1)
 
 
 def marker_array(scene: Scene, frame: str, gone: set[tuple[str, int]]) -> MarkerArray:

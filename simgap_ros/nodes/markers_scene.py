@@ -13,7 +13,7 @@ from simgap_ros.model import inertia
 from simgap_ros.nodes.conversions import inertia_parameters
 from simgap_ros.nodes.markers import Colour, Scene, ball, ellipsoid, label, rod
 from simgap_ros.report import phrases
-from simgap_ros.report.parts import PartState, part_states
+from simgap_ros.report.parts import ALARMED_STATES, PartState, part_states
 from simgap_ros.report.skeleton import Skeleton
 
 COLOURS: dict[str, Colour] = {
@@ -23,7 +23,6 @@ COLOURS: dict[str, Colour] = {
     "undecided": (1.0, 0.7, 0.1, 0.55),  # see-through, for those who cannot tell it by its hue
     "suspect": (1.0, 0.25, 0.2, 1.0),
 }
-_ALARMED = ("suspect", "collecting", "verifying", "unexplained")
 _WHITE: Colour = (1.0, 1.0, 1.0, 1.0)
 _JOINT_SHADE = 0.7
 _ACROSS = 0.3  # the cosine between a hinge's axis and its link stays below this
@@ -55,7 +54,7 @@ class View:
         return "agrees" if watched else "unchecked"
 
     def parts(self) -> dict[str, PartState]:
-        suspects = self.status.suspects if self.status and self.state in _ALARMED else ()
+        suspects = self.status.suspects if self.status and self.state in ALARMED_STATES else ()
         if self.twin is None:
             return part_states((), (), suspects)
         ties = [tie.support for tie in self.twin.ties]
@@ -105,7 +104,7 @@ def _status(shape: Skeleton, view: View) -> Scene:
         lines += _twin_lines(view.twin)
     doubtful = view.twin is not None and (view.twin.flagged or view.twin.ties)
     tone = "undecided" if doubtful and view.rest == "agrees" else view.rest
-    colour = _tint("suspect" if view.state in _ALARMED else tone, alpha=1.0)
+    colour = _tint("suspect" if view.state in ALARMED_STATES else tone, alpha=1.0)
     height = 0.8 * float(shape.radii[0])
     # Under the base, where the arm never is.
     below = shape.foot - [0.0, 0.0, height * (3.0 + 0.6 * len(lines))]

@@ -11,13 +11,13 @@ from std_msgs.msg import Header
 
 from simgap_ros import msg
 from simgap_ros.calibration.result import Calibration, Load
+from simgap_ros.calibration.summary import COMPONENTS
 from simgap_ros.calibration.twin import Twin
 from simgap_ros.model import inertia
+from simgap_ros.model.inertia import TENSOR_NAMES
 from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.monitoring.events import Event, Status
 from simgap_ros.nodes.conversions import inertia_message
-
-_LOAD_QUANTITIES = ("mass", "com_x", "com_y", "com_z", "ixx", "iyy", "izz", "ixy", "ixz", "iyz")
 
 
 def status_message(header: Header, status: Status, joint_names: tuple[str, ...]) -> msg.Status:
@@ -129,7 +129,7 @@ def _fill_in(message: msg.Event | msg.InertialParameters, calibration: Calibrati
 def load_inertia(load: Load) -> Inertia:
     """The figures that the JSON and the report give, which need not be the raw parameters'."""
     x, y, z = map(float, load.com)
-    entries = zip(_LOAD_QUANTITIES[4:], map(float, load.inertia), strict=True)
+    entries = zip(TENSOR_NAMES, map(float, load.inertia), strict=True)
     return Inertia(m=float(load.mass), com=Vector3(x=x, y=y, z=z), **dict(entries))
 
 
@@ -137,9 +137,7 @@ def _load(load: Load) -> msg.Load:
     ends = np.vstack([load.mass_interval, load.com_interval, load.inertia_interval])
     return msg.Load(
         inertia=load_inertia(load),
-        confidence=[
-            _interval(name, *pair) for name, pair in zip(_LOAD_QUANTITIES, ends, strict=True)
-        ],
+        confidence=[_interval(name, *pair) for name, pair in zip(COMPONENTS, ends, strict=True)],
         undetermined=list(load.undetermined),
     )
 

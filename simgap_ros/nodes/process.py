@@ -12,10 +12,9 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from simgap_ros.errors import InputError, SimgapError
+from simgap_ros.errors import UNUSABLE_INPUT, InputError, SimgapError
 from simgap_ros.nodes.install_check import refuse_foreign_rclpy
 
-UNUSABLE_INPUT = 2
 _LONGEST_WAIT = 0.25  # s; a signal is noticed only between waits
 
 

@@ -14,11 +14,12 @@ from dataclasses import dataclass, field
 from types import TracebackType
 from typing import IO, Any
 
+from simgap_ros.errors import UNUSABLE_INPUT
+
 _POLL = 0.1  # s
-_RESPAWN_DELAY = 2.0  # s
-_STOP_DEADLINE = 20.0  # s; the monitor may still be writing its report
+RESPAWN_DELAY = 2.0  # s
+STOP_DEADLINE = 20.0  # s; the monitor may still be writing its report
 _HELPER_DEADLINE = 3.0  # s, for nodes that hold nothing worth waiting for
-_UNUSABLE_INPUT = 2
 _PR_SET_PDEATHSIG = 1
 
 
@@ -71,7 +72,7 @@ class Supervisor:
             process.send_signal(signal.SIGCONT)
         for name, process in self._processes.items():
             try:
-                process.wait(_STOP_DEADLINE if self._nodes[name].essential else _HELPER_DEADLINE)
+                process.wait(STOP_DEADLINE if self._nodes[name].essential else _HELPER_DEADLINE)
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
@@ -95,7 +96,7 @@ class Supervisor:
             status = process.returncode
             # SIGTERM is ours, and ends a node by default only while it is still starting.
             if self._nodes[name].essential and status not in (0, None, -signal.SIGTERM):
-                if status != _UNUSABLE_INPUT:  # else it has said why itself
+                if status != UNUSABLE_INPUT:  # else it has said why itself
                     print(f"simgap: the {name} ended with status {status}.", file=sys.stderr)
                 return status if status > 0 else 128 - status
         return 0
@@ -105,7 +106,7 @@ class Supervisor:
 
     def _respawn(self, name: str, status: int) -> None:
         died = self._died.setdefault(name, time.monotonic())
-        if status != _UNUSABLE_INPUT and time.monotonic() - died >= _RESPAWN_DELAY:
+        if status != UNUSABLE_INPUT and time.monotonic() - died >= RESPAWN_DELAY:
             print(f"simgap: the {name} ended with status {status}; restarting it.", file=sys.stderr)
             del self._died[name]
             self._start(name)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 PartState = Literal["unchanged", "changed", "undecided", "suspect"]
+ALARMED_STATES = ("suspect", "collecting", "verifying", "unexplained")
 
 
 def part_states(

@@ -10,11 +10,14 @@ from numpy.typing import ArrayLike
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.tool import Tool
 from simgap_ros.errors import InputError
-from simgap_ros.model.inertia import central_tensor, centre_of_mass
+from simgap_ros.model.inertia import (
+    TENSOR_ENTRIES,
+    central_tensor,
+    centre_of_mass,
+    nearest_possible_tensor,
+)
 from simgap_ros.model.inertia import parameters as parameters_of
 
-TENSOR_NAMES = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
-_ROWS, _COLUMNS = [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]
 FARTHEST = 2.0  # m; a centre of mass or a radius of gyration beyond this is in the wrong unit
 HEAVIEST = 150.0  # kg, several times what arms with torque sensing carry; more is in grams
 _ROUNDING = 0.02  # of the largest moment: how far rounded figures of a flat body may be impossible
@@ -24,12 +27,12 @@ _THINNEST = 1e-3  # m, RMS extent; drivers and simulators reject a body that is 
 def body(mass: float, com: ArrayLike, entries: Sequence[float] | Array) -> Array:
     """Ten parameters, from kg, m and the tensor's `TENSOR_NAMES` about the centre of mass."""
     tensor = np.zeros((3, 3))
-    tensor[_ROWS, _COLUMNS] = tensor[_COLUMNS, _ROWS] = entries
+    tensor[TENSOR_ENTRIES] = tensor.T[TENSOR_ENTRIES] = entries
     return parameters_of(mass, com, tensor)
 
 
 def tensor_entries(tensor: Array) -> Array:
-    return tensor[_ROWS, _COLUMNS]
+    return tensor[TENSOR_ENTRIES]
 
 
 def possible_tensor(parameters: Array) -> Array:
@@ -37,13 +40,7 @@ def possible_tensor(parameters: Array) -> Array:
 
     A measured load is the difference of two bodies, and its tensor is the least certain part of it.
     """
-    tensor = central_tensor(parameters)
-    spreads, axes = np.linalg.eigh(0.5 * np.trace(tensor) * np.eye(3) - tensor)
-    floor = parameters[0] * _THINNEST**2
-    if spreads[0] >= floor:
-        return tensor
-    second_moments = axes * np.maximum(spreads, floor) @ axes.T
-    return np.trace(second_moments) * np.eye(3) - second_moments
+    return nearest_possible_tensor(central_tensor(parameters), parameters[0] * _THINNEST**2)
 
 
 def make_tool(name: str, mass: float, com: ArrayLike, inertia: ArrayLike = (0, 0, 0)) -> Tool:

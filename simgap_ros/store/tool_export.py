@@ -16,7 +16,8 @@ from simgap_ros.calibration.summary import load_of
 from simgap_ros.calibration.tool import Tool
 from simgap_ros.errors import RefusedError
 from simgap_ros.model import inertia
-from simgap_ros.store.bodies import TENSOR_NAMES, possible_tensor, tensor_entries
+from simgap_ros.model.inertia import TENSOR_NAMES
+from simgap_ros.store.bodies import possible_tensor, tensor_entries
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ import yaml
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.tool import BARE, Tool
 from simgap_ros.errors import InputError
+from simgap_ros.model.inertia import TENSOR_NAMES
 from simgap_ros.store import typed_numbers
-from simgap_ros.store.bodies import TENSOR_NAMES, make_tool
+from simgap_ros.store.bodies import make_tool
 
 LARGEST_FILE = 64 * 2**10  # bytes; a tool takes three lines
 _EXAMPLE = (
