@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
 from threadpoolctl import threadpool_limits
 
 from benchmarks.alarm import abuse, endurance, real, sensitivity
-from benchmarks.alarm.runs import HEADER
+from benchmarks.alarm.runs import HEADER, Line
 
-CASES = {
+CASES: dict[str, Callable[..., Iterator[Line]]] = {
     "unchanged": real.unchanged,
     "payloads": real.added_payloads,
     "weighing": real.weighing,
@@ -30,7 +31,8 @@ CASES = {
 @click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
 @click.option("--logs", type=Path, default=Path("../shared/logs"), help="The public logs' folder.")
 @click.option("--seed", default=1000, help="The defaults were chosen on seeds below 100.")
-def main(cases: tuple[str, ...], logs: Path, seed: int) -> None:
+@click.option("--days", default=7, help="Eight-hour days; each takes about six CPU-minutes.")
+def main(cases: tuple[str, ...], logs: Path, seed: int, days: int) -> None:
     """Run the named CASES, or all of them."""
     click.echo(f"| {' | '.join(HEADER)} |\n|{' --- |' * len(HEADER)}")
     with threadpool_limits(1):
@@ -38,7 +40,7 @@ def main(cases: tuple[str, ...], logs: Path, seed: int) -> None:
             if CASES[name].__module__ == real.__name__ and not logs.is_dir():
                 click.echo(f"Skipping '{name}': the public logs are not in {logs}.", err=True)
                 continue
-            for line in CASES[name](logs, seed):
+            for line in CASES[name](logs, seed, *([days] if name == "days" else [])):
                 click.echo(f"| {' | '.join((*line, *[''] * (len(HEADER) - len(line))))} |")
 
 

@@ -26,9 +26,11 @@ _COMMISSIONING = 30.0  # s
 _HOUR = 3600.0
 
 
-def started(name: str, seed: int, warm_up: float = 0.0) -> tuple[RoughArm, Motion, Memory]:
+def started(
+    name: str, seed: int, warm_up: float = 0.0, roughness: float = 1.0
+) -> tuple[RoughArm, Motion, Memory]:
     """A rough arm with its first task, commissioned on it and then watched for `warm_up` s."""
-    rough = RoughArm(load_arm(name), seed)
+    rough = RoughArm(load_arm(name), seed, roughness)
     task = rough.task()
     memory = commissioned(
         rough.arm, join_samples(list(rough.run(task, _COMMISSIONING))), np.zeros(10)
@@ -36,7 +38,7 @@ def started(name: str, seed: int, warm_up: float = 0.0) -> tuple[RoughArm, Motio
     return rough, task, watch(memory, rough.run(task, warm_up)).memory if warm_up else memory
 
 
-def days(logs: Path, seed: int, count: int = 7, hours: float = 8.0) -> Iterator[Line]:
+def days(logs: Path, seed: int, count: int, hours: float = 8.0) -> Iterator[Line]:
     rough, _, memory = started(ARMS[seed % 2], seed)
     runs, peaks = [], []
     for _ in range(count):
@@ -54,17 +56,19 @@ def days(logs: Path, seed: int, count: int = 7, hours: float = 8.0) -> Iterator[
 
 
 def restarts(logs: Path, seed: int) -> Iterator[Line]:
-    runs, rest = [], 5.0
-    for name in ARMS:
-        rough, task, memory = started(name, seed, warm_up=120.0)
-        rough.coefficients = with_tool(rough.arm, rough.coefficients, TOOL * 0.1 / TOOL[0])
-        for _ in range(10):
-            rough.restart(0.0)
-            runs.append(watch(memory, rough.run(WithRests(task, [(0.0, rest)]), 90.0)))
-    yield (
-        "20 restarts with 0.1 kg swapped in, from the first motion",
-        *delays(runs, [rest] * len(runs)),
-    )
+    rest = 5.0
+    for title, roughness, duration in (("quiet", 0.05, 30.0), ("rough", 1.0, 160.0)):
+        runs = []
+        for name in ARMS:
+            rough, task, memory = started(name, seed, warm_up=120.0, roughness=roughness)
+            rough.coefficients = with_tool(rough.arm, rough.coefficients, TOOL * 0.1 / TOOL[0])
+            for _ in range(10):
+                rough.restart(0.0)
+                runs.append(watch(memory, rough.run(WithRests(task, [(0.0, rest)]), duration)))
+        ours, *rivals = delays(runs, [rest] * len(runs))
+        hinted = sum(bool(run.of_kind("undecided")) and not run.of_kind("alarm") for run in runs)
+        case = f"20 restarts with 0.1 kg swapped in, {title} arms"
+        yield case, f"{ours}; {hinted} more told as undecided", *rivals
 
 
 def creep(logs: Path, seed: int) -> Iterator[Line]:

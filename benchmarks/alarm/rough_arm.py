@@ -55,10 +55,10 @@ class Shift:
 class RoughArm:
     """Wrong link masses, a misfit that depends on the pose, and correlated, heavy-tailed noise."""
 
-    def __init__(self, arm: Arm, seed: int) -> None:
+    def __init__(self, arm: Arm, seed: int, roughness: float = 1.0) -> None:
         self.arm, self.rng = arm, np.random.default_rng(seed)
         layout, rng = arm.layout, self.rng
-        self._scale = np.where(np.arange(arm.joints) <= arm.joints // 2, 1.0, 1.0 / 3.0)
+        self._scale = roughness * np.where(np.arange(arm.joints) <= arm.joints // 2, 1.0, 1.0 / 3.0)
         self.coefficients = arm.nominal.copy()
         self.coefficients[layout.links] *= np.repeat(rng.uniform(0.9, 1.1, arm.joints), 10)
         for term in ("coulomb", "viscous"):

@@ -91,7 +91,6 @@ def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
         prior = _widen_prior(arm, prior, mean)
     if motion_time >= ENOUGH_MOTION:
         noise = replace(noise, misfit=noise.misfit * _MISFIT_MARGIN)
-        covariance, moment = _posterior(prior, grams.sum(axis=0) / _MISFIT_MARGIN**2)
     return DenseFit(covariance, moment, noise, np.sqrt(np.mean(held_out**2, axis=0)), motion_time)
 
 

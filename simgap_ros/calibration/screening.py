@@ -163,7 +163,9 @@ class _DenseFit:
         mass = float(step[0] * _STEP_SPREAD[0])
         needed = min(_STEP_SHARE + _CHANCE_TIME / self._equations.duration, 0.8)
         # A load that comes and goes many times fits no one window, but always has the same torques.
-        repeated = share > _REPEATED_SHARE and scan.share_along(step) > needed
+        # Noise alone lies along any one direction by a share of one in the number of joints.
+        beyond_chance = max(needed, 2.0 / self._layout.joints)
+        repeated = share > _REPEATED_SHARE and scan.share_along(step) > beyond_chance
         found = (share > needed or repeated) and abs(mass) >= settings.smallest_mass
         return (start, end, mass) if found else None
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from simgap_ros.arrays import Array
 
 BARE = "bare"  # the reserved name of the empty flange
+COMMISSIONED = "as commissioned"  # the load of that day, where it was not the bare flange
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.linalg.blas import sgemm
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.calibration.noise_process import DISTURBANCE
 from simgap_ros.monitoring.bets import MASS_SCALE, WIDTH, Bets
 from simgap_ros.monitoring.evidence import log_sum, mixture_log_evidence
 from simgap_ros.monitoring.kalman import Belief, Innovation, Prediction
@@ -30,7 +29,10 @@ _SUSPECT_MARGIN = 8.0  # of log evidence, behind the best bet
 _MISFIT_ROWS, _CYCLE_ROWS = 300, 500
 _RUN_START_SHARE = 4.0  # of the misfit's variance at once: no step in torque vouches for that onset
 _KICK = 5.0  # times a joint's noise: the scale of a heavy-tailed disturbance's rare jumps
-_KICK_RATE = 1e-4  # for each joint and row
+_KICK_TIME = 3.0  # s over which it fades
+# Log odds of a kick. A tool shows on several joints, so it need only fit about as well as one does;
+# a change of one joint must outlast it.
+_KICK_OR_TOOL, _KICK_OR_OTHER = -18.0, -5.0
 _MOST_SUSPECTS = 3
 _OCCAM = 8.0  # typical log cost of not knowing a change's size
 
@@ -91,6 +93,9 @@ class Auditor:
         # touches, and single precision will do: the filter's own feedback corrects its rounding.
         self._absorbed = np.zeros((state_size, width + joints, _SLOTS), np.float32)
         self._kicks = np.zeros((1, 2, joints, _SLOTS))  # moments of a jump in one disturbance
+        self._kick_sizes = np.zeros((joints, _SLOTS))
+        tools = np.array(bets.names) == bets.names[joints - 1]
+        self._kick_odds = np.where(tools, _KICK_OR_TOOL, _KICK_OR_OTHER)[:, None]
         self._groups, self._shapeless = Stakes(bets, list(range(last))), Stakes(bets, [last])
         self._age, self._motion = np.zeros((2, _SLOTS), int)  # rows since each onset
         self._onsets: list[tuple[float, Belief] | None] = [None] * _SLOTS
@@ -154,9 +159,9 @@ class Auditor:
         evidence += self.bets.log_weights[:, None]
         evidence[:, self._age < YOUNGEST] = -np.inf
         if evidence.max() > _NEGLIGIBLE:
-            kicked = mixture_log_evidence(self._kicks, _KICK**2).max(axis=0) + np.log(_KICK_RATE)
+            kicked = mixture_log_evidence(self._kicks, _KICK**2).max(axis=0) + self._kick_odds
             harmless = [each.harmless_evidence(self._motion) for each in stakes]
-            evidence -= np.maximum(np.max([kicked, *harmless], axis=0), 0.0)
+            evidence -= np.maximum(kicked, np.max(harmless, axis=0).clip(0.0))
         self.evidence = log_sum(evidence)
 
     def _open_onset(self, time: float) -> int:
@@ -192,11 +197,13 @@ class Auditor:
         self._absorbed[:, :, opened] = 0.0
         noise = prediction.belief.noise
         kick = np.hypot(noise.white, noise.disturbance) if prediction.step.moving else noise.at_rest
-        self._absorbed[space.slow_parts[:, DISTURBANCE], width + np.arange(joints), opened] = -kick
+        self._kick_sizes *= np.exp(-ROW_PERIOD / _KICK_TIME)
+        self._kick_sizes[:, opened] = kick
         flat = -(whitener @ prediction.observation).astype(np.float32) @ absorbed
         change = whitener @ prediction.step.row.regressor[0] @ self.bets.directions
         shaped = flat.reshape(joints, -1, _SLOTS)
         shaped[:, :width] += change[:, :, None]
+        shaped[:, width:] += whitener[:, :, None] * self._kick_sizes
         sgemm(1.0, flat.T, innovation.gain.T.astype(np.float32), 1.0, absorbed.T, overwrite_c=True)
         signatures = np.empty((joints, width + joints + 1, _SLOTS))
         signatures[:, :-1], signatures[:, -1] = shaped, (whitener @ prediction.error)[:, None]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from simgap_ros.calibration.noise_process import Step
+from simgap_ros.calibration.result import Calibration
 from simgap_ros.calibration.tool import Tool
 from simgap_ros.calibration.twin import Twin
 from simgap_ros.monitoring.auditor import Suspicion
@@ -13,7 +14,7 @@ from simgap_ros.monitoring.bets import Bets
 from simgap_ros.monitoring.episode import Episode
 from simgap_ros.monitoring.inquiry import Inquiry, Services
 from simgap_ros.monitoring.recognition import Match, Recogniser
-from simgap_ros.monitoring.verification import Verdict
+from simgap_ros.monitoring.verification import Verdict, score_candidate
 
 PERSISTS = 1.0  # s; a change that lasts longer is no mere touch
 _SHORT_WINDOW, _LONG_WINDOW = 10, 30  # rows
@@ -65,6 +66,12 @@ class Case:
         if self.recurring and verdict is not None and verdict.outcome == "gone":
             return self.inquiry.refute("It comes and goes with the pose, as a cable's pull does.")
         return verdict
+
+    def still_fits(self, candidate: Calibration) -> bool:
+        belief, window = self.episode.belief, self.episode.window(_SHORT_WINDOW)
+        return score_candidate(
+            self._twin, belief.mean[belief.space.payload], candidate, window
+        ).fits
 
     def provisional_match(self, tools: Sequence[Tool]) -> Match | None:
         return self._match(tools, _SHORT_WINDOW, worn_too=False)

@@ -141,9 +141,12 @@ class Inquiry:
             return Verdict("unsure")  # friction is an offset until its joint has turned round
         if impostor := self._impostor(ticket.request, candidate):
             return Verdict("refuted", reason=impostor)
+        if verdict.outcome == "verified" and (doubt := _doubt_of_payload(candidate)):
+            waiting = self._moving_time < LONGEST / 2.0
+            return Verdict("unsure") if waiting else Verdict("refuted", reason=doubt)
         rough = is_rough(candidate, _FIRST_PRECISION, self._services.settings)
         if patient and rough and verdict.outcome == "verified":
-            self.held_back = None if "mass" in candidate.payload.undetermined else verdict
+            self.held_back = verdict
             return Verdict("unsure")
         return verdict
 
@@ -160,6 +163,17 @@ def _rows(steps: Sequence[Step]) -> Rows:
     rows = join_rows([step.row for step in steps])
     breaks = np.diff(rows.time, prepend=rows.time[0]) > 1.5 * ROW_PERIOD
     return replace(rows, segment=np.cumsum(breaks))
+
+
+def _doubt_of_payload(candidate: Calibration) -> str:
+    """Why a refitted payload must not be published, however well it predicts."""
+    twin, payload = candidate.twin, candidate.payload
+    if twin.arm.layout.last_link not in candidate.selected or not payload.mass:
+        return ""
+    known = twin.baseline is not None and twin.baseline.mounted_origin == "declared"
+    if known and candidate.flange_load.mass_interval[1] < 0.0:
+        return "The flange would carry less than nothing: something pulls it up."
+    return "It may be a load, but the motion does not weigh it." * ("mass" in payload.undetermined)
 
 
 def is_rough(candidate: Calibration, precision: float, settings: Settings) -> bool:

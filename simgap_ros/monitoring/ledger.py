@@ -9,10 +9,9 @@ from itertools import count
 import numpy as np
 
 from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.tool import BARE, Tool
+from simgap_ros.calibration.tool import BARE, COMMISSIONED, Tool
 from simgap_ros.calibration.twin import Baseline, Twin
 from simgap_ros.monitoring.memory import Memory
-from simgap_ros.monitoring.recognition import COMMISSIONED
 
 _SAME_TOOL = 3.0  # standard deviations of the mass and of each first moment
 
@@ -20,6 +19,7 @@ _SAME_TOOL = 3.0  # standard deviations of the mass and of each first moment
 class Ledger:
     def __init__(self, memory: Memory) -> None:
         self.memory, self.revision = memory, 0
+        self.ask_first = False  # after a rollback, the same change must not just come back
 
     @property
     def adopted(self) -> Calibration:
@@ -42,9 +42,13 @@ class Ledger:
             return self.adopted.tool
         return COMMISSIONED if self.twin.flange_load.any() else BARE
 
-    def adopt(self, calibration: Calibration) -> Calibration:
-        previous = self.memory.adopted
+    def adopt(self, calibration: Calibration, refinement: bool = False) -> Calibration:
+        """A refinement takes its rough version's place, so that a rollback undoes both."""
+        previous, self.ask_first = self.memory.adopted, False
         identifier = 1 if previous is None else previous.identifier + 1
+        previous = self.memory.previous if refinement else previous
+        if calibration.method == "commissioning" and calibration.identifier == 0:
+            self._write(acknowledged=())
         self._write(adopted=replace(calibration, identifier=identifier), previous=previous)
         return self.adopted
 
@@ -53,6 +57,12 @@ class Ledger:
         self._write(adopted=replace(self.adopted, **fields))  # type: ignore[arg-type]
 
     def set_baseline(self, baseline: Baseline) -> None:
+        """What is learnt of the noise and the signals also holds after a rollback."""
+        previous = self.memory.previous
+        old = None if previous is None else previous.twin.baseline
+        if previous and old and np.array_equal(old.noise.misfit, self.baseline.noise.misfit):
+            kept = replace(old, noise=baseline.noise, conditioning=baseline.conditioning)
+            self._write(previous=replace(previous, twin=replace(previous.twin, baseline=kept)))
         self.amend(twin=replace(self.twin, baseline=baseline))
 
     def acknowledge(self, message: str) -> None:

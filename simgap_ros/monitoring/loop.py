@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.noise_process import Step
+from simgap_ros.calibration.noise_process import NEW_RUN_GAP, Step
 from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.tool import Tool
+from simgap_ros.calibration.tool import COMMISSIONED, Tool
 from simgap_ros.calibration.twin import Nuisance, Twin
 from simgap_ros.errors import FitError, RefusedError, SignalError
 from simgap_ros.findings import Finding, find
@@ -24,8 +24,8 @@ from simgap_ros.monitoring.inquiry import Services
 from simgap_ros.monitoring.kalman import Belief
 from simgap_ros.monitoring.ledger import Ledger
 from simgap_ros.monitoring.memory import Memory
-from simgap_ros.monitoring.opening import Opening
-from simgap_ros.monitoring.recognition import COMMISSIONED, known_loads
+from simgap_ros.monitoring.opening import Opening, too_sparse
+from simgap_ros.monitoring.recognition import known_loads
 from simgap_ros.monitoring.reporting import watch_status
 from simgap_ros.monitoring.startup import Mounted, commission_steps
 from simgap_ros.monitoring.task import Task, is_same_load
@@ -149,14 +149,17 @@ class Loop:
             raise RefusedError("There is no earlier twin to return to.", "Commission anew instead.")
         adopted = self._ledger.adopt(previous)
         if self._running is not None:
-            self._start_watch(self._running[0], confirmed=False).ask_first = True
+            self._start_watch(self._running[0], confirmed=False)
+        self._ledger.ask_first = True
         message = "Back at the twin before; the next candidate will wait to be accepted."
         return [Event(self._time, "rollback", message, calibration=adopted)]
 
     def recommission(self) -> list[Event]:
         """A confirmed twin says what is mounted, so that the known tools keep their meaning."""
         if self._running is not None and self.status().confirmed:
-            self._mounted = Mounted.on(self._ledger.twin)
+            self._mounted = Mounted.on(
+                self._ledger.twin, self._time + self._settings.commissioning_time + NEW_RUN_GAP
+            )
         elif self._running is not None:
             self._mounted = Mounted()
         self._commissioning, self._running = True, None
@@ -167,8 +170,11 @@ class Loop:
     def declare(self, tool: str | Tool) -> list[Event]:
         """Say what the flange carries from now on: all of it, by name or by inertia."""
         tool = self._named(tool) if isinstance(tool, str) else tool
+        # A name says nothing of figures that the task gives itself.
+        named = any(tool is known for known in self.memory().tools)
         held = self.adopted is not None and (
-            tool.name == self._ledger.load_name or is_same_load(tool, self.adopted.flange_load)
+            (named and tool.name == self._ledger.load_name)
+            or is_same_load(tool, self.adopted.flange_load)
         )
         self._task.declare(
             tool, self._time, held, unsettled=bool(self._running and self._watch().case)
@@ -210,6 +216,10 @@ class Loop:
             return self._audit(self._running[0].steps(samples), samples)
         used = self._opening.take(samples)
         self._time = float(samples.time[used - 1])
+        if self._opening.too_sparse:
+            self._opening, error = self._new_opening(), too_sparse()
+            self._fault = str(error)
+            raise error
         if not self._opening.complete:
             return []
         events = self._begin()
@@ -239,6 +249,7 @@ class Loop:
             message = "The load changed during commissioning, which starts again. Keep one load on."
             return [Event(self._time, "warning", message)]
         adopted, self._commissioning = self._ledger.adopt(first.calibration), False
+        self._task.load_changed(self._ledger.load_name, adopted.flange_load)
         events = self._warnings(front.diagnosis)
         events.append(Event(self._time, "commissioned", first.message, calibration=adopted))
         watch = self._start_watch(front, confirmed=True)
@@ -255,6 +266,7 @@ class Loop:
         tracker = Tracker(belief if confirmed else belief.in_new_run(), self._settings, confirmed)
         watch = Watch(self._ledger, self._task, self._services, tracker)
         self._running = front, watch
+        self._task.forget_alarm()
         return watch
 
     def _audit(self, steps: list[Step], samples: Samples | None) -> list[Event]:
@@ -284,7 +296,6 @@ class Loop:
     def _recondition(self, old: Diagnosis, diagnosis: Diagnosis, rest: Samples) -> list[Event]:
         """Motion has shown a delay or a sign that the first samples hid: start the run again."""
         front = FrontEnd(self._arm, diagnosis, self._ring)
-        self._task.touch_ended(-np.inf, -np.inf)
         self._ledger.set_baseline(
             replace(self._ledger.baseline, conditioning=diagnosis.conditioning)
         )

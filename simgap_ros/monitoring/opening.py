@@ -4,8 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
+from simgap_ros.errors import SignalError
 from simgap_ros.signals.samples import Samples, join_samples
 from simgap_ros.signals.series import LONGEST_STEP
+
+_MOST_GAPS = 100
+
+
+def too_sparse() -> SignalError:
+    return SignalError("The samples are too sparse to follow the arm.", "Publish at 30 Hz or more.")
 
 
 class Opening:
@@ -15,11 +22,15 @@ class Opening:
         self.needed, self.gathered = needed, 0.0
         self.moved = False
         self._parts: list[Samples] = []
-        self._latest = np.inf
+        self._latest, self._gaps = np.inf, 0
 
     @property
     def complete(self) -> bool:
         return self.gathered >= self.needed - 1e-9
+
+    @property
+    def too_sparse(self) -> bool:
+        return self._gaps > _MOST_GAPS and not self.complete
 
     @property
     def samples(self) -> Samples | None:
@@ -35,6 +46,7 @@ class Opening:
             self._parts.append(samples[:used])
             swing = np.abs(samples.position[:used] - self._parts[0].position[0]).max()
             self.moved |= bool(swing > 0.1)
+        self._gaps += int(np.sum(steps[:used] > LONGEST_STEP))
         self.gathered, self._latest = float(gathered[used - 1]), samples.time[used - 1]
         return used
 

@@ -12,7 +12,7 @@ from simgap_ros.calibration.cones import lifted
 from simgap_ros.calibration.priors import given_tool_covariance, unknown_tool_covariance
 from simgap_ros.calibration.result import Calibration
 from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.tool import BARE, Tool
+from simgap_ros.calibration.tool import BARE, COMMISSIONED, Tool
 from simgap_ros.calibration.twin import Twin
 from simgap_ros.model import inertia
 from simgap_ros.monitoring.bets import SHAPELESS, TORQUE_SCALE, Bets
@@ -20,12 +20,12 @@ from simgap_ros.monitoring.evidence import square_root
 from simgap_ros.monitoring.pushes import looks_like_push
 from simgap_ros.monitoring.window import Score, Window
 
-COMMISSIONED = "as commissioned"  # the load of that day, where it was not the bare flange
 # Log Bayes factors.
 _OVER_PRESENT = 12.0  # against the load that the twin holds now
 _OVER_OTHER_TOOLS = 6.0
 _OVER_ANYTHING_ELSE = 0.0  # against an unknown tool, or a change of another group
 _OVER_UNWORN = 15.0
+_MASS_AGREEMENT = 3.0  # standard deviations between the tool and what the rows alone weigh
 _MASS_RESOLUTION = 0.12  # of the step: the rows alone must weigh it about this well
 
 
@@ -100,13 +100,16 @@ class Recogniser:
             return None
         if worn is not None and score.evidence < self._score(best, None).evidence + _OVER_UNWORN:
             return None
-        if not self._beats_the_unknown(best, score.evidence, worn):
+        spread = self._weighing_spread(best, score.evidence, worn)
+        if spread is None:
             return None
         factor = square_root(best.tolerance)
+        # A similar part would pass too, so the interval is no narrower than the rows alone allow.
+        similar = spread * best.payload.any() * self._twin.arm.flange_to_link[:, 0]
         return replace(
             best,
             payload=best.payload + factor @ score.mean[:10],
-            covariance=factor @ score.covariance[:10, :10] @ factor.T,
+            covariance=factor @ score.covariance[:10, :10] @ factor.T + np.outer(similar, similar),
             evidence=score.evidence,
             alike=tuple(
                 other.tool.name
@@ -127,14 +130,19 @@ class Recogniser:
         friction = [layout.term(name)[worn] for name in ("coulomb", "viscous")]
         return np.column_stack([columns, TORQUE_SCALE * self._all[:, friction]])
 
-    def _beats_the_unknown(self, best: Match, evidence: float, worn: int | None) -> bool:
+    def _weighing_spread(self, best: Match, evidence: float, worn: int | None) -> float | None:
+        """How well (kg) the rows alone weigh the load, or None if they do not bear the tool out."""
         arm, bets, window = self._twin.arm, self._bets, self._window
         factor = arm.flange_to_link @ square_root(unknown_tool_covariance())
         free = window.score(self._with_wear(self._link @ factor, worn))
         step = abs(best.payload[0] - self._held[0])
         spread = np.sqrt(factor[0] @ free.covariance[:10, :10] @ factor[0])
         if step > 0.0 and spread > max(_MASS_RESOLUTION * step, bets.mass_tolerance):
-            return False
+            return None
+        # The unknown tool pays for its ten free figures, so it alone would let a near miss pass.
+        miss = self._held[0] + factor[0] @ free.mean[:10] - best.payload[0]
+        if abs(miss) > _MASS_AGREEMENT * np.sqrt(spread**2 + best.tolerance[0, 0]):
+            return None
         columns = self._all @ bets.directions
         rivals = [free.evidence] + [
             window.score(columns[:, bets.columns(bet)]).evidence
@@ -142,8 +150,9 @@ class Recogniser:
             if worn is None or name == SHAPELESS or name.startswith("link")
         ]
         if evidence < max(rivals) + _OVER_ANYTHING_ELSE:
-            return False
-        return not looks_like_push(arm, window, arm.joints - 1, evidence - _OVER_OTHER_TOOLS)
+            return None
+        pushed = looks_like_push(arm, window, arm.joints - 1, evidence - _OVER_OTHER_TOOLS)
+        return None if pushed else float(spread)
 
 
 def with_payload(adopted: Calibration, match: Match, method: str, verified: bool) -> Calibration:

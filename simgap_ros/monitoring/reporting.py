@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from simgap_ros.calibration.noise_process import NEW_RUN_GAP
 from simgap_ros.monitoring.bets import MASS_SCALE, TORQUE_SCALE
 from simgap_ros.monitoring.case import PERSISTS
 from simgap_ros.monitoring.events import Status
@@ -17,13 +18,15 @@ def watch_status(watch: Watch, ledger: Ledger, time: float) -> Status:
     tracker, case, layout = watch.tracker, watch.case, ledger.twin.arm.layout
     sizes = tracker.auditor.detectable(tracker.threshold).tolist()
     detectable = dict(zip(layout.groups, sizes, strict=False))
+    last = tracker.belief.last
+    recent = last is None or time - last.time < NEW_RUN_GAP
     return Status(
         *_state(watch, time),
         time=time,
         evidence=max(tracker.auditor.evidence, 0.0),
         threshold=tracker.threshold,
         suspects=() if case is None else case.suspicion.suspects,
-        confirmed=tracker.confirmed and case is None,
+        confirmed=tracker.confirmed and case is None and recent,
         detectable_mass=detectable[layout.last_link],
         detectable={group: size for group, size in detectable.items() if size < _BLIND},
         blind=tuple(
@@ -39,7 +42,7 @@ def _state(watch: Watch, time: float) -> tuple[str, str]:
     if watch.candidate is not None:
         return "verifying", "A verified candidate waits for the accept service."
     if case is None:
-        if watch.upkeep.inquiry is not None:
+        if watch.upkeep.inquiry is not None and watch.upkeep.asked:
             return "watching", f"Refitting in the background. {watch.upkeep.inquiry.missing}"
         if not watch.tracker.confirmed:
             return "watching", "Unconfirmed: move the arm, to tell new offsets from a swapped tool."

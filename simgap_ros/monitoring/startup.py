@@ -13,6 +13,7 @@ from simgap_ros.calibration.summary import summarise
 from simgap_ros.calibration.twin import Twin
 from simgap_ros.errors import SignalError
 from simgap_ros.model.arm import Arm
+from simgap_ros.monitoring.opening import too_sparse
 from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.rows import join_rows
@@ -31,10 +32,11 @@ class Mounted:
 
     parameters: Array | None = None
     known_from: Twin | None = None  # the twin that says so, rather than the user
+    until: float = float("inf")  # s; after a pause or a gap, that twin vouches for nothing
 
     @classmethod
-    def on(cls, twin: Twin) -> Mounted:
-        return cls(twin.flange_load - twin.arm.tool_in_model, twin)
+    def on(cls, twin: Twin, until: float) -> Mounted:
+        return cls(twin.flange_load - twin.arm.tool_in_model, twin, until)
 
 
 def commission_steps(
@@ -42,11 +44,10 @@ def commission_steps(
 ) -> FirstTwin | None:
     """None if the load changed meanwhile, which one baseline must not average."""
     if not steps:
-        raise SignalError(
-            "The samples are too sparse to commission on.", "Publish at 30 Hz or more."
-        )
+        raise too_sparse()
     rows = join_rows([step.row for step in steps])
     touched = touched_at_rest(arm, rows)
+    mounted = mounted if rows.time[-1] <= mounted.until else Mounted()
     try:
         steady, _ = steady_rows(Twin.unchanged(arm), rows[~touched], settings)
     except SignalError:

@@ -8,7 +8,7 @@ import numpy as np
 
 from simgap_ros.calibration.priors import given_tool_covariance
 from simgap_ros.calibration.result import Load
-from simgap_ros.calibration.tool import BARE, Tool
+from simgap_ros.calibration.tool import BARE, COMMISSIONED, Tool
 from simgap_ros.monitoring.auditor import Suspicion
 from simgap_ros.monitoring.events import Event
 from simgap_ros.signals.rows import ROW_PERIOD
@@ -40,13 +40,19 @@ class Task:
         self._grace_time = grace_time
         self.expected: Tool | None = None  # None until the task first declares
         self.pending: Declaration | None = None  # declared, and not yet seen
+        self._emptier: set[str] = set()  # names of the loads that mean the expected part is gone
         self._held: Suspicion | None = None
         self._due = 0.0
         self._last_touch = -float("inf")
 
     def declare(self, tool: Tool, time: float, already_held: bool, unsettled: bool) -> None:
         """`unsettled` says that a change is under examination, which this may not be about."""
-        self.expected = tool
+        before, self.expected = self.expected, tool
+        if before is not None and np.array_equal(before.parameters, tool.parameters):
+            return  # saying it again must not put off the verdict
+        self._emptier = {BARE, COMMISSIONED}
+        if before is not None and before.parameters[0] < tool.parameters[0]:
+            self._emptier.add(before.name)
         self.pending = None if already_held else Declaration(tool, time)
         if already_held and not unsettled:
             self._held = None
@@ -64,6 +70,10 @@ class Task:
         self._last_touch = time
         if self._held is not None and self._held.onset >= onset:
             self._held = None
+
+    def forget_alarm(self) -> None:
+        """The twin that it was raised against is gone."""
+        self._held = None
 
     def load_changed(self, name: str, load: Load) -> None:
         expected = self.expected
@@ -97,24 +107,24 @@ class Task:
     def is_due(self, time: float) -> bool:
         return self._held is not None and self.pending is None and time >= self._due
 
-    def alarm(self, time: float, load: str | None) -> Event:
+    def alarm(self, time: float, load: str | None, never_came: bool = False) -> Event:
         """`load` names what the flange seems to carry now, if that is known."""
         held, self._held = self._held, None
-        message, details = self._discrepancy(load, changed=held is not None)
+        message, details = self._discrepancy(load, never_came)
         if held is None:
             return Event(time, "alarm", message, details=details)
         lead = f"The torques have left the twin since {held.onset:.2f} s."
         text = f"{lead} {message}".strip()
         return Event(time, "alarm", text, held.onset, held.suspects, held.evidence, details=details)
 
-    def _discrepancy(self, load: str | None, changed: bool) -> tuple[str, dict[str, str]]:
-        if self.expected is None or load == self.expected.name:
+    def _discrepancy(self, load: str | None, never_came: bool) -> tuple[str, dict[str, str]]:
+        if self.expected is None or (load == self.expected.name and not never_came):
             return "", {}
         expected = self.expected.name
         details = {"expected": expected, "found": load or ""}
-        if not changed and expected != BARE and load == BARE:
+        if never_came and expected != BARE and load in self._emptier:
             kind, text = "missed_grasp", f"Missed grasp: '{expected}' was declared, but never came."
-        elif load == BARE:
+        elif expected != BARE and load in self._emptier:
             kind, text = "dropped_part", f"Dropped part: '{expected}' is no longer held."
         elif load:
             kind, text = "wrong_part", f"Wrong part: the task expects '{expected}', not '{load}'."

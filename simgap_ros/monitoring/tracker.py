@@ -24,7 +24,7 @@ class Tracker:
         self.health = Health(belief.space.arm.joints)
         self.recent: deque[Step] = deque(maxlen=_RECALLED_ROWS)
         self.auditor = self._new_auditor()
-        self.largest_swap = float("inf")  # kg, that may have happened before this run unnoticed
+        self.swap = (0.0, float("inf"))  # kg: mean and deviation of a change before this run
 
     def observe(self, step: Step) -> None:
         before = self.belief
@@ -39,11 +39,10 @@ class Tracker:
         self.health.observe_innovation(innovation)
         self.recent.append(step)
         if not self.confirmed and step.moving and self.auditor.motion_rows % _CHECK_ROWS == 0:
-            mass, spread = self.auditor.payload_since_start()
-            self.largest_swap = abs(mass) + 2.0 * spread
+            mass, spread = self.swap = self.auditor.payload_since_start()
             # A vague baseline may never rule out a small swap, and waiting longer will not help.
             self.confirmed = (
-                self.largest_swap
+                abs(mass) + 2.0 * spread
                 < max(
                     _CONFIRMING * self._settings.smallest_mass,
                     2.0 * self.auditor.bets.mass_tolerance,

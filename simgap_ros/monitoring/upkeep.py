@@ -34,22 +34,32 @@ class Upkeep:
         self._background: Background | None = None
         self._told_worn: set[int] = set()
         self._rows = 0
-        self.refined_tool = ""  # the library entry that a refined payload replaces
+
+    @property
+    def refining(self) -> bool:
+        return self._background is not None and self._background.refining
 
     @property
     def inquiry(self) -> Inquiry | None:
         return None if self._background is None else self._background.inquiry
+
+    @property
+    def asked(self) -> bool:
+        """Whether the user or a wear alarm is waiting for the inquiry's answer."""
+        return self._background is not None and not self.refining
 
     def inquire(self, belief: Belief, onset: float) -> None:
         """Have SAPC look for whatever separates the arm from this belief."""
         twin = self._ledger.twin
         self._background = Background(Inquiry(twin, Episode(belief, onset), self._services), twin)
 
-    def interrupt(self) -> None:
+    def interrupt(self, candidate_lost: bool) -> None:
+        if candidate_lost:
+            self._told_worn.clear()
         self._widener.doubt()
         if self._background is not None:
             self._background.interrupt()
-            if self._background.refining:
+            if not self.asked:
                 self._background = None
 
     def adopted(self, calibration: Calibration, inquiry: Inquiry | None) -> None:
@@ -57,24 +67,24 @@ class Upkeep:
         self._widener.doubt()
         if calibration.method != "sapc":
             return
-        inquiry, self._background, self.refined_tool = inquiry or self.inquiry, None, ""
+        inquiry, self._background = inquiry or self.inquiry, None
         self._told_worn = {
             j for j in self._told_worn if f"joint{j + 1}" not in calibration.selected
         }
         if inquiry and is_rough(calibration, _FINE, self._services.settings) and inquiry.refine():
             self._background = Background(inquiry, calibration.twin, refining=True)
-            self.refined_tool = calibration.tool
 
     def observe(self, step: Step, now: float) -> tuple[list[Event], Calibration | None]:
         """Any events, and a verified candidate if an inquiry has one."""
         self._rows += 1
         if self._rows % WEAR_ROWS == 0:
             self.wear.observe(step)
-        if self._background is not None:
-            verdict = self._background.add(step, self._ledger.twin)
-            return ([], None) if verdict is None else self._conclude(self._background, verdict, now)
-        self._widen(step)
-        return self._check_wear(step, now) if self._rows % _WEAR_CHECK_ROWS == 0 else [], None
+        if self._background is None:
+            self._widen(step)
+        elif verdict := self._background.add(step, self._ledger.twin):
+            return self._conclude(self._background, verdict, now)
+        due = self._rows % _WEAR_CHECK_ROWS == 0 and not self.asked
+        return self._check_wear(step, now) if due else [], None
 
     def _conclude(
         self, background: Background, verdict: Verdict, now: float
@@ -82,18 +92,20 @@ class Upkeep:
         if verdict.outcome == "verified" and verdict.candidate is not None:
             candidate = background.merged(verdict.candidate, self._ledger.adopted)
             if candidate is not None and not self._is_no_better(background, candidate):
-                if not self._services.settings.auto_adopt:
+                if self._ledger.ask_first or not self._services.settings.auto_adopt:
                     self._background = None
                 return [], replace(candidate, verified=True)
         refuted = verdict.outcome == "refuted"
-        if refuted and not background.refining and background.inquiry.refutations < _ATTEMPTS:
+        if refuted and self.asked and background.inquiry.refutations < _ATTEMPTS:
             return [], None
         self._background = None
         if background.refining:
             return [], None
         if refuted:
             return [Event(now, "unexplained", f"The twin stays as it was. {verdict.reason}")], None
-        return [Event(now, "confirmed", "A new fit found nothing that matters to change.")], None
+        return [
+            Event(now, "confirmed", "A new fit found nothing that this motion shows to matter.")
+        ], None
 
     def _is_no_better(self, background: Background, candidate: Calibration) -> bool:
         new, old = (

@@ -13,7 +13,7 @@ from simgap_ros.calibration.result import Calibration
 from simgap_ros.calibration.twin import Twin
 from simgap_ros.monitoring.evidence import square_root
 from simgap_ros.monitoring.pushes import looks_like_push
-from simgap_ros.monitoring.window import Window
+from simgap_ros.monitoring.window import Score, Window
 
 _WINS = 3.0  # log Bayes factor over the adopted twin
 _CONTRIVED = 40.0  # several links can mimic one force, so they must beat it clearly
@@ -45,20 +45,25 @@ def step_covariance(candidate: Calibration) -> Array:
     return covariance
 
 
-def verify(twin: Twin, held: Array, candidate: Calibration, window: Window) -> Verdict:
+def score_candidate(twin: Twin, held: Array, candidate: Calibration, window: Window) -> Score:
     """`held` is the payload, in the last link's frame, that the window's belief predicts with."""
-    arm, layout = twin.arm, twin.arm.layout
-    if not candidate.selected or not candidate.explained:
-        if window.quiet:
-            return Verdict("gone")
-        return Verdict("refuted", reason="No few links or joints account for it.")
+    layout = twin.arm.layout
     step = candidate.twin.change - twin.change
     if layout.last_link in candidate.selected:
         step[layout.link(-1)] = candidate.twin.change[layout.link(-1)] - held
     columns = layout.columns(*candidate.selected)
     factor = np.zeros((layout.size, len(columns)))
     factor[columns] = square_root(step_covariance(candidate)[np.ix_(columns, columns)])
-    score = window.score_change(step, factor)
+    return window.score_change(step, factor)
+
+
+def verify(twin: Twin, held: Array, candidate: Calibration, window: Window) -> Verdict:
+    arm, layout = twin.arm, twin.arm.layout
+    if not candidate.selected or not candidate.explained:
+        if window.quiet:
+            return Verdict("gone")
+        return Verdict("refuted", reason="No few links or joints account for it.")
+    score = score_candidate(twin, held, candidate, window)
     if window.quiet and score.evidence < _WINS:
         return Verdict("gone" if score.evidence < -_WINS else "unsure", candidate)
     if not score.fits or score.evidence < _WINS:
@@ -85,3 +90,11 @@ def _joint_with_wrong_gain(window: Window, to_beat: float) -> int | None:
     columns = window.whiten(_GAIN * expected[:, :, None] * np.eye(expected.shape[1]))
     evidence = [window.score(column[:, None]).evidence for column in columns.T]
     return int(np.argmax(evidence)) if max(evidence) > to_beat else None
+
+
+def is_same_change(old: Calibration, new: Calibration) -> bool:
+    """Whether a second candidate only repeats the first."""
+    (low, high), (new_low, new_high) = old.payload.mass_interval, new.payload.mass_interval
+    return (
+        (old.selected, old.tool) == (new.selected, new.tool) and low <= new_high and new_low <= high
+    )

@@ -17,13 +17,13 @@ from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.inquiry import Services
 from simgap_ros.monitoring.kalman import Belief
 from simgap_ros.monitoring.ledger import Ledger
-from simgap_ros.monitoring.phrases import adoption_message, undecided_message
+from simgap_ros.monitoring.phrases import adoption_message, confirmation, undecided_message
 from simgap_ros.monitoring.recognition import Match, expected_match, known_loads, with_payload
 from simgap_ros.monitoring.task import Task
 from simgap_ros.monitoring.tolerance import is_harmless, open_to_small_changes
 from simgap_ros.monitoring.tracker import Tracker, having_learnt
 from simgap_ros.monitoring.upkeep import Upkeep
-from simgap_ros.monitoring.verification import Verdict, step_covariance
+from simgap_ros.monitoring.verification import Verdict, is_same_change, step_covariance
 
 _REFUTATIONS = 2  # before a change is called unexplained; the first may be a second change
 _AT_WORK = 60.0  # s after a known tool was seen, in which another may come at any moment
@@ -38,7 +38,6 @@ class Watch:
         self.tracker, self.upkeep = tracker, Upkeep(ledger, services, tracker)
         self.case: Case | None = None
         self.candidate: Calibration | None = None  # verified, and waiting for the user
-        self.ask_first = False  # after a rollback, the same change must not just come back
         self._last_known_tool = -np.inf
         self._faded: deque[float] = deque(maxlen=3)  # when long cases ended without an answer
         self._now = 0.0
@@ -70,6 +69,10 @@ class Watch:
     def accept(self, now: float) -> list[Event]:
         if self.candidate is None:
             raise RefusedError("No candidate is waiting.", "Recalibrate, or wait for one.")
+        if self.case is not None and not self.case.still_fits(self.candidate):
+            raise RefusedError(
+                "The arm has changed again since the candidate.", "Wait for the next one."
+            )
         self._now = now
         return self._adopt(self.candidate)
 
@@ -111,8 +114,7 @@ class Watch:
         if candidate is not None:
             events += self._offer(candidate)
         if tracker.confirmed and not was_confirmed:
-            message = f"Motion confirms the stored twin's payload to {tracker.largest_swap:.3f} kg."
-            events.append(Event(self._now, "confirmed", message))
+            events.append(Event(self._now, *confirmation(*tracker.swap, tracker.auditor.bets)))
         return events
 
     def _open_case(self, suspicion: Suspicion) -> None:
@@ -120,7 +122,8 @@ class Watch:
         case = Case(
             suspicion, self._ledger.twin, tracker.auditor.bets, self._services, tracker.recent
         )
-        self.upkeep.interrupt()
+        self.upkeep.interrupt(candidate_lost=self.candidate is not None)
+        self.candidate = None
         if is_harmless(case.episode, settings):
             tracker.resume(open_to_small_changes(case.episode.belief, settings))
             return
@@ -204,45 +207,52 @@ class Watch:
             self.tracker.resume(self.tracker.belief.loosened(friction, _WEAR_SPREAD))
         return events
 
+    @property
+    def _automatic(self) -> bool:
+        return self._services.settings.auto_adopt and not self._ledger.ask_first
+
     def _offer(self, candidate: Calibration) -> list[Event]:
-        if self._services.settings.auto_adopt and not self.ask_first:
+        if self._automatic:
             return self._adopt(candidate)
-        first, self.candidate = self.candidate is None, candidate
+        old, self.candidate = self.candidate, candidate
+        self._task.load_changed(candidate.tool, candidate.flange_load)
         if self.case is not None and candidate.method == "sapc":
             self.case.inquiry.start_again(self._services.settings.collecting_time)
+        if old is not None and is_same_change(old, candidate):
+            return []
         message = f"A verified candidate waits to be accepted. {adoption_message(candidate)}"
-        return [Event(self._now, "candidate", message, calibration=candidate)] if first else []
+        return [Event(self._now, "candidate", message, calibration=candidate)]
 
     def _adopt(self, candidate: Calibration) -> list[Event]:
-        case, twin, last = self.case, self._ledger.twin, self._ledger.twin.arm.layout.link(-1)
+        case, twin, layout = self.case, self._ledger.twin, self._ledger.twin.arm.layout
+        refinement = case is None and self.upkeep.refining
         if candidate.method == "sapc":
-            candidate = self._ledger.remember(
-                candidate, self.upkeep.refined_tool if not case else ""
-            )
-        adopted = self._ledger.adopt(candidate)
+            rough_tool = self._ledger.adopted.tool if refinement else ""
+            candidate = self._ledger.remember(candidate, rough_tool)
+        adopted, self.candidate = self._ledger.adopt(candidate, refinement), None
         self._task.load_changed(self._ledger.load_name, adopted.flange_load)
-        self.candidate, self.ask_first = None, False
+        new_payload = layout.last_link in adopted.selected
         if case is not None:
-            step, covariance = adopted.twin.change - twin.change, step_covariance(adopted)
-            belief = case.episode.belief
-            if twin.arm.layout.last_link in adopted.selected:
-                belief = belief.with_payload(twin.change[last], np.zeros((10, 10)))
-            self.tracker.confirmed = True
-            self._close(belief.changed(step, covariance))
+            belief, self.tracker.confirmed = case.episode.belief, True
+            if new_payload:
+                belief = belief.with_payload(twin.change[layout.link(-1)], np.zeros((10, 10)))
+            self._close(belief.changed(adopted.twin.change - twin.change, step_covariance(adopted)))
+        elif new_payload and adopted.method == "sapc" and not refinement:
+            # The filter may have booked some of this payload on the links.
+            self.tracker.resume(Belief.of(adopted.twin, step_covariance(adopted)).in_new_run())
         self.upkeep.adopted(adopted, None if case is None else case.inquiry)
-        onset = None if case is None else case.suspicion.onset
-        return [
-            Event(self._now, "calibration", adoption_message(adopted), onset, calibration=adopted)
-        ]
+        onset, message = None if case is None else case.suspicion.onset, adoption_message(adopted)
+        return [Event(self._now, "calibration", message, onset, calibration=adopted)]
 
     def _close(self, belief: Belief) -> None:
         self.case = self.candidate = None
-        self.ask_first = False
         self.tracker.resume(belief)
 
     def _task_events(self, step: Step) -> list[Event]:
         missing = self._task.overdue(step.time, step.moving)
         if missing is not None and self.case is None and self._too_light_to_see(missing):
+            if not self._automatic:
+                return []
             match = expected_match(self._ledger.twin, missing)
             self.tracker.resume(self.belief.with_payload(match.payload, match.tolerance))
             return self._adopt(
@@ -254,7 +264,7 @@ class Watch:
         if self.case is not None:
             found = self.case.provisional_match(self.tools) if self._task.expected else None
             load = found.tool.name if found else None
-        return [self._task.alarm(self._now, load)]
+        return [self._task.alarm(self._now, load, never_came=missing is not None)]
 
     def _too_light_to_see(self, tool: Tool) -> bool:
         twin, tracker = self._ledger.twin, self.tracker

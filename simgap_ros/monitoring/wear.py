@@ -61,7 +61,8 @@ class WearMeter:
         """The joint whose friction has grown by more than cold explains, and by how much."""
         adopted = self.friction(twin.coefficients)
         growth = self.friction(belief.mean) - adopted
-        doubt = np.hypot(self.spread(belief.covariance), self.spread(reference_covariance))
+        # The tracked friction began as the reference, so their errors do not add.
+        doubt = np.maximum(self.spread(belief.covariance), self.spread(reference_covariance))
         allowed = np.hypot(np.maximum(self._limit, _WEAR_SHARE * adopted), _CERTAINTY * doubt)
         excess = growth - allowed - COLD_FRICTION * self._coldness * np.abs(adopted)
         excess[list(ignore)] = 0.0

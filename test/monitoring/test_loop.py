@@ -5,7 +5,7 @@ import pytest
 from loop_rig import ARM, MOTION, Rig, holding
 
 from benchmarks.alarm.abuse import force_torque
-from simgap_ros.errors import RefusedError
+from simgap_ros.errors import RefusedError, SignalError
 from simgap_ros.monitoring.exchange import Answer, solve
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.signals.samples import join_samples
@@ -132,6 +132,8 @@ def test_a_change_that_was_rolled_back_is_not_adopted_again_by_itself():
     rig.run(6.0, holding(0.8))
     rig.loop.rollback()
     assert rig.run(3.0, holding(0.8)) == ["alarm", "candidate"]
+    assert rig.run(3.0) == ["contact"]
+    assert rig.run(3.0, holding(0.8)) == ["alarm", "candidate"]
     assert rig.mass == 0.0
 
 
@@ -154,6 +156,23 @@ def test_commissioning_anew_keeps_the_known_load_as_mounted():
     rig.run(1.0, holding(0.8))
     assert rig.run(1.5) == ["alarm", "calibration"]
     assert rig.mass == pytest.approx(-0.8, rel=0.02)
+
+
+def test_commissioning_anew_in_a_pause_does_not_trust_the_old_load():
+    rig = Rig()
+    rig.run(6.0)
+    rig.loop.pause(True)
+    rig.run(3.0, holding(1.0))
+    rig.loop.recommission()
+    rig.loop.pause(False)
+    rig.run(10.5, holding(1.0))
+    assert rig.loop.adopted.flange_load.mass == pytest.approx(1.0, rel=0.02)
+
+
+def test_a_stream_that_is_too_sparse_is_refused():
+    rig = Rig()
+    with pytest.raises(SignalError, match="30 Hz"):
+        rig.loop.feed(rig.samples(60.0)[::150])
 
 
 def test_a_load_that_changes_during_commissioning_is_not_averaged():

@@ -6,6 +6,7 @@ from loop_rig import ARM, MOTION, Rig, baseline_memory, holding
 from benchmarks.work import WORN_JOINT, drop_delays, recognition, work
 from simgap_ros.calibration.tool import Tool
 from simgap_ros.errors import RefusedError
+from simgap_ros.monitoring.memory import Memory
 from simgap_ros.simulation.motion import WithRests
 from simgap_ros.simulation.study import TOOL
 
@@ -52,6 +53,31 @@ def test_a_load_may_be_declared_by_its_inertia():
         rig.loop.declare("kettle")
 
 
+def test_a_missed_grasp_is_found_though_it_is_declared_again_under_the_old_name():
+    rig = rig_with()
+    rig.loop.declare(Tool("unnamed", TOOL))
+    rig.run(2.0, holding(0.8))
+    for _ in range(3):
+        rig.loop.declare(Tool("unnamed", 2.0 * TOOL))
+        rig.run(1.0, holding(0.8))
+    assert rig.last("alarm").details["task"] == "missed_grasp"
+
+
+def test_a_declaration_before_commissioning_changes_nothing():
+    rig = Rig(memory=Memory())
+    rig.loop.declare("bare")
+    assert rig.run(13.0) == ["commissioned"]
+
+
+def test_a_candidate_that_no_longer_fits_cannot_be_accepted():
+    rig = Rig(memory=replace(baseline_memory(), tools=(Tool("cup", TOOL),)), auto_adopt=False)
+    rig.run(3.0)
+    assert rig.run(1.5, holding(0.8)) == ["alarm", "candidate"]
+    rig.run(1.0, holding(1.5))
+    with pytest.raises(RefusedError, match="changed again"):
+        rig.loop.accept()
+
+
 def test_a_match_at_rest_is_provisional():
     rig = rig_with(WithRests(MOTION, [(2.5, 6.0)]), cup=0.3)
     assert rig.run(2.0, holding(0.3)) == ["alarm", "undecided"]
@@ -67,6 +93,14 @@ def test_tools_too_alike_are_reported_and_not_guessed():
 
 def test_an_unknown_part_is_not_taken_for_the_nearest_known_one():
     rig = rig_with(cup=0.5)
-    rig.run(6.0, holding(0.56))
+    rig.run(6.0, holding(0.6))
     assert rig.loop.adopted.method == "sapc"
-    assert rig.mass == pytest.approx(0.56, rel=0.02)
+    assert rig.mass == pytest.approx(0.6, rel=0.02)
+
+
+@pytest.mark.parametrize(("known", "held"), [(0.5, 0.53), (0.1, 0.115)])
+def test_the_interval_holds_even_for_a_part_that_passes_for_a_known_one(known, held):
+    rig = rig_with(cup=known)
+    rig.run(6.0, holding(held))
+    low, high = rig.loop.adopted.payload.mass_interval
+    assert 0.0 < low < held < high
