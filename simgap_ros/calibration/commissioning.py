@@ -33,7 +33,7 @@ def commission(
     arm: Arm, rows: Rows, conditioning: Conditioning, settings: Settings, mounted: Array | None
 ) -> Baseline:
     """`mounted` is what the flange carries beyond the model; None has it estimated."""
-    touched = touched_at_rest(arm, rows)
+    touched = swinging_at_rest(arm, rows)
     rows = rows[~touched]
     if len(rows) < FEWEST_ROWS:
         raise SignalError(
@@ -90,7 +90,7 @@ def valid_correction(arm: Arm, mean: Array, covariance: Array) -> Array:
     return correction
 
 
-def touched_at_rest(arm: Arm, rows: Rows) -> Mask:
+def swinging_at_rest(arm: Arm, rows: Rows) -> Mask:
     """Rows of a still arm whose torque swings: somebody is touching it."""
     if len(rows) < 2 * _TOUCH_ROWS + 1:
         return np.zeros(len(rows), bool)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning import commission, touched_at_rest
+from simgap_ros.calibration.commissioning import commission, swinging_at_rest
 from simgap_ros.calibration.steady import steady_rows
 from simgap_ros.calibration.twin import Baseline, Twin
 from simgap_ros.logs.loading import load_rows
@@ -32,7 +32,7 @@ def commission_on_logs(
 ) -> Commissioned:
     """Contacts are left out. A change of load raises `SignalError`, which says where to cut."""
     rows, conditioning, warnings = load_rows(logs, arm, progress=progress)
-    touched = touched_at_rest(arm, rows)  # first, since these may be most of the log
+    touched = swinging_at_rest(arm, rows)  # first, since these may be most of the log
     rows, left_out = steady_rows(Twin.unchanged(arm), rows[~touched], settings)
     if touched.any():
         left_out = (

@@ -5,21 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 EVIDENCE = 12.0  # natural logarithm of the likelihood ratio that names a fault, per free size
-KINDS = (
-    "delay",
-    "lag",
-    "sensor_gain",
-    "sensor_bias",
-    "saturation",
-    "rate_limit",
-    "quantisation",
-    "deadband",
-    "backlash",
-    "stiction",
-    "flexibility",
-    "thermal_drift",
-    "cable",
-)
 TIMING_KINDS = ("delay", "lag")
 # Faults of the measurement, as opposed to physics that the twin lacks.
 SENSOR_KINDS = ("delay", "lag", "sensor_gain", "sensor_bias", "thermal_drift", "quantisation")
@@ -28,7 +13,7 @@ _MASS_LIKE = ("sensor_gain", "sensor_bias", "saturation", "thermal_drift", "cabl
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str  # one of KINDS
+    kind: str  # docs/validation.md lists them
     joint: int | None  # from 1; None when it concerns the whole arm
     size: float  # in `unit`, signed
     unit: str

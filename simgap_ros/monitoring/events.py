@@ -7,36 +7,11 @@ from dataclasses import dataclass, field
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.result import Calibration
 
-STATES = (
-    "waiting",
-    "commissioning",
-    "watching",
-    "suspect",
-    "collecting",
-    "verifying",
-    "paused",
-    "unexplained",
-)
-EVENT_KINDS = (
-    "commissioned",
-    "alarm",
-    "contact",
-    "calibration",
-    "undecided",
-    "unexplained",
-    "rollback",
-    "candidate",
-    "confirmed",
-    "declared",
-    "acknowledged",
-    "warning",
-)
-
 
 @dataclass(frozen=True, eq=False)
 class Event:
     time: float  # s since the first sample, of the newest sample consumed
-    kind: str  # one of EVENT_KINDS
+    kind: str  # docs/alarm.md lists them
     message: str  # one or two plain sentences
     onset: float | None = None
     suspects: tuple[str, ...] = ()  # group names, likeliest first
@@ -58,7 +33,7 @@ class JointStatus:
 
 @dataclass(frozen=True)
 class Status:
-    state: str  # one of STATES
+    state: str  # docs/alarm.md lists them
     message: str  # why, and what would move it on
     time: float = 0.0
     evidence: float = 0.0  # natural logarithms, like the threshold

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning import commission, touched_at_rest
+from simgap_ros.calibration.commissioning import commission, swinging_at_rest
 from simgap_ros.calibration.noise_process import Step
 from simgap_ros.calibration.result import Calibration
 from simgap_ros.calibration.steady import steady_rows
@@ -46,7 +46,7 @@ def commission_steps(
     if not steps:
         raise too_sparse()
     rows = join_rows([step.row for step in steps])
-    touched = touched_at_rest(arm, rows)
+    touched = swinging_at_rest(arm, rows)
     mounted = mounted if rows.time[-1] <= mounted.until else Mounted()
     try:
         steady, _ = steady_rows(Twin.unchanged(arm), rows[~touched], settings)

@@ -7,11 +7,11 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from numpy.typing import ArrayLike
 
 from simgap_ros.arrays import Array
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm, Link
+from simgap_ros.model.document import words
 from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.model.regressor import friction_terms
 from simgap_ros.simulation.defect import Defect
@@ -92,15 +92,15 @@ def mujoco_model(
         cable, gear = _defective(arm, defect) if defect and defect.joint == index else ("", "")
         bodies = (
             f"<body {_placement(link)}>{_inertial(coefficients[arm.layout.link(index)])}"
-            f'<joint name="motor{index}" axis="{_words(link.axis)}" {cable} '
-            f'armature="{_words(drives.armature[index])}" '
-            f'frictionloss="{_words(drives.coulomb[index])}" '
-            f'damping="{_words(drives.viscous[index])}"/>{gear}{bodies}</body>'
+            f'<joint name="motor{index}" axis="{words(link.axis)}" {cable} '
+            f'armature="{words(drives.armature[index])}" '
+            f'frictionloss="{words(drives.coulomb[index])}" '
+            f'damping="{words(drives.viscous[index])}"/>{gear}{bodies}</body>'
         )
     return mujoco.MjModel.from_xml_string(
         f'<mujoco><compiler angle="radian"/><size memory="1M"/>'
         f'<option integrator="{integrator.name}" '
-        f'timestep="{integrator.step}" gravity="{_words(arm.gravity)}">'
+        f'timestep="{integrator.step}" gravity="{words(arm.gravity)}">'
         '<flag contact="disable" equality="disable" actuation="disable" '
         f'sensor="disable"/></option><worldbody>{bodies}</worldbody></mujoco>'
     )
@@ -108,10 +108,10 @@ def mujoco_model(
 
 def _defective(arm: Arm, defect: Defect) -> tuple[str, str]:
     """The motor joint's attributes for a cable, and the joint between the motor and its link."""
-    cable = f'stiffness="{_words(defect.spring)}" springref="{_words(arm.home[defect.joint])}"'
-    gear = f'<joint axis="{_words(arm.links[defect.joint].axis)}" armature="{_GEAR_INERTIA}"'
+    cable = f'stiffness="{words(defect.spring)}" springref="{words(arm.home[defect.joint])}"'
+    gear = f'<joint axis="{words(arm.links[defect.joint].axis)}" armature="{_GEAR_INERTIA}"'
     if defect.play > 0.0:
-        ends = _words([-defect.play / 2.0, defect.play / 2.0])
+        ends = words([-defect.play / 2.0, defect.play / 2.0])
         return cable, f'{gear} range="{ends}" solreflimit="0.004 1" solimplimit="0.99 0.99 0.001"/>'
     if defect.compliance > 0.0:
         stiffness = 1.0 / float(defect.compliance)
@@ -120,7 +120,7 @@ def _defective(arm: Arm, defect: Defect) -> tuple[str, str]:
 
 
 def _placement(link: Link) -> str:
-    return f'pos="{_words(link.placement[:3, 3])}" xyaxes="{_words(link.placement[:3, :2].T)}"'
+    return f'pos="{words(link.placement[:3, 3])}" xyaxes="{words(link.placement[:3, :2].T)}"'
 
 
 def _inertial(body: Array) -> str:
@@ -129,10 +129,6 @@ def _inertial(body: Array) -> str:
     spread = np.maximum(0.5 * moments.sum() - moments, _SMALLEST_MOMENT)
     axes[:, 2] = np.cross(axes[:, 0], axes[:, 1])
     return (
-        f'<inertial mass="{_words(body[0])}" pos="{_words(inertia.centre_of_mass(body))}" '
-        f'xyaxes="{_words(axes[:, :2].T)}" diaginertia="{_words(spread.sum() - spread)}"/>'
+        f'<inertial mass="{words(body[0])}" pos="{words(inertia.centre_of_mass(body))}" '
+        f'xyaxes="{words(axes[:, :2].T)}" diaginertia="{words(spread.sum() - spread)}"/>'
     )
-
-
-def _words(numbers: ArrayLike) -> str:
-    return " ".join(repr(float(number)) for number in np.ravel(numbers))
