@@ -20,6 +20,7 @@ from simgap_ros.signals.rows import ROW_PERIOD, join_rows
 
 _QUARANTINE = round(15.0 / ROW_PERIOD)  # rows of motion without a doubt, before and after
 _WORTHWHILE = 0.8  # some joint's uncertainty must fall to this share
+_FAR_BETTER = 0.5  # the same share for a friction, since taking a new one forgives its wear
 _KNOWN_FRICTION = 0.03  # N m; a friction known this well is the reference for wear, and stays
 
 
@@ -56,7 +57,7 @@ class Widener:
 def _with_knowledge(twin: Twin, old: Baseline, belief: Belief, wear: WearMeter) -> Baseline | None:
     arm, layout, part = twin.arm, twin.arm.layout, belief.space.coefficients
     before, after = old.covariance, belief.covariance[part, part]
-    settled = wear.spread(before) <= np.maximum(_KNOWN_FRICTION, wear.spread(after) / _WORTHWHILE)
+    settled = wear.spread(before) <= np.maximum(_KNOWN_FRICTION, wear.spread(after) / _FAR_BETTER)
     kept = layout.columns(*(f"joint{joint + 1}" for joint in np.flatnonzero(settled)))
     kept = np.setdiff1d(kept, layout.term("offset"))
     belief = belief.replaced(kept, twin.coefficients[kept], before[np.ix_(kept, kept)])
