@@ -12,13 +12,14 @@ from simgap_ros.calibration.twin import Twin
 from simgap_ros.monitoring.auditor import Suspicion
 from simgap_ros.monitoring.bets import Bets
 from simgap_ros.monitoring.episode import Episode
-from simgap_ros.monitoring.inquiry import Inquiry, Services
+from simgap_ros.monitoring.inquiry import BLUR, Inquiry, Services
 from simgap_ros.monitoring.recognition import Match, Recogniser
 from simgap_ros.monitoring.verification import Verdict, score_candidate
 
 PERSISTS = 1.0  # s; a change that lasts longer is no mere touch
 _SHORT_WINDOW, _LONG_WINDOW = 10, 30  # rows
 _CONFIRMING_ROWS = 5  # of motion
+_WEAR_ROWS = 14  # of motion, before a joint's wear may be part of the explanation
 _CONFIRMING_TRAVEL = 0.03  # rad
 _EAGER_ROWS = 40  # of unbroken motion in which every second row is tested against the tools
 _LAZY_PERIOD = 20  # rows
@@ -51,21 +52,29 @@ class Case:
                 self.inquiry.gather(step)
                 self._rows += 1
 
-    def add(self, step: Step, tools: Sequence[Tool], worn_too: bool) -> Outcome | None:
+    def add(self, step: Step, tools: Sequence[Tool], at_work: bool) -> Outcome | None:
+        """`at_work` says that known tools have been coming and going."""
         self.episode.add(step)
         self._rows += 1
         self._unbroken_motion = self._unbroken_motion + 1 if step.moving else 0
         if self.recurring:
             if self.episode.calm_rows >= _LONG_CALM and step.moving:
                 return Released()
-        elif self.episode.has_ended(self._bets):
+        elif not (at_work and self._may_hold_a_light_part) and self.episode.has_ended(self._bets):
             return Released()
-        if match := self._confirmed_match(tools, worn_too):
+        if match := self._confirmed_match(tools, at_work):
             return match
         verdict = self.inquiry.add(step)
         if self.recurring and verdict is not None and verdict.outcome == "gone":
             return self.inquiry.refute("It comes and goes with the pose, as a cable's pull does.")
         return verdict
+
+    @property
+    def _may_hold_a_light_part(self) -> bool:
+        """As a part leaves the table, what remains may look like the end of a touch."""
+        if not self._unbroken_motion:
+            return self.episode.stands_out
+        return min(self.episode.calm_rows, self._unbroken_motion) < _SHORT_WINDOW + _CONFIRMING_ROWS
 
     def still_fits(self, candidate: Calibration) -> bool:
         belief, window = self.episode.belief, self.episode.window(_SHORT_WINDOW)
@@ -77,7 +86,9 @@ class Case:
         return self._match(tools, _SHORT_WINDOW, worn_too=False)
 
     def _confirmed_match(self, tools: Sequence[Tool], worn_too: bool) -> Match | None:
-        seen = [s for s in self.episode.sightings if s.time > self.suspicion.onset][-_SHORT_WINDOW:]
+        seen = [s for s in self.episode.sightings if s.time > self.suspicion.onset + BLUR][
+            -_SHORT_WINDOW:
+        ]
         period = 2 if self._unbroken_motion <= _EAGER_ROWS or worn_too else _LAZY_PERIOD
         if (
             len(seen) < _SHORT_WINDOW
@@ -87,7 +98,7 @@ class Case:
         ):
             return None
         match = self._match(
-            tools, _SHORT_WINDOW, worn_too and self.episode.moving_rows > _SHORT_WINDOW
+            tools, _SHORT_WINDOW, worn_too and self.episode.moving_rows > _WEAR_ROWS
         )
         if (match is None or match.alike) and self._rows % _SHORT_WINDOW == 0:
             return self._match(tools, _LONG_WINDOW, worn_too=False) or match

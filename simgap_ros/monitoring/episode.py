@@ -55,6 +55,11 @@ class Episode:
             self.calm_rows = self.calm_rows + 1 if receded else 0
             self._loud_at_rest &= not step.moving
 
+    @property
+    def stands_out(self) -> bool:
+        """Whether the newest error is beyond noise, even if a touch could have left it behind."""
+        return bool(np.any(np.abs(self.sightings[-1].error) > _LOUD * self.sightings[-1].spread))
+
     def window(self, rows: int) -> Window:
         """The newest rows, from the onset on."""
         return Window([seen for seen in self.sightings if seen.time >= self.onset][-rows:])

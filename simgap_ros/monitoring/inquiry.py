@@ -22,7 +22,7 @@ from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
 
 LONGEST = 30.0  # s of rows in one fit
 _PATIENCE = 2.5  # times the collecting time that a vague but verified answer is held back
-_BLUR = 0.12  # s after an onset in which rows still mix before and after
+BLUR = 0.12  # s after an onset in which rows still mix before and after
 _BEFORE = 2.0  # s of rows ahead of the onset that a fit may lean on
 _ACTIVE = 0.5  # rows of less activity add nothing to a fit, and may hold a hand
 _LEAST_TRAVEL = 0.5  # rad; weight and a push differ only from pose to pose
@@ -45,7 +45,7 @@ class Inquiry:
     def __init__(
         self, twin: Twin, episode: Episode, services: Services, before: Sequence[Step] = ()
     ) -> None:
-        self._before = [s for s in before if 0.0 < episode.onset - _BLUR - s.time < _BEFORE]
+        self._before = [s for s in before if 0.0 < episode.onset - BLUR - s.time < _BEFORE]
         self.twin, self.episode, self._services = twin, episode, services
         self.steps: deque[Step] = deque(maxlen=round(LONGEST / ROW_PERIOD))
         self.ticket: Ticket | None = None
@@ -67,7 +67,7 @@ class Inquiry:
         )
 
     def gather(self, step: Step) -> None:
-        if step.time < self.episode.onset + _BLUR or step.activity < _ACTIVE:
+        if step.time < self.episode.onset + BLUR or step.activity < _ACTIVE:
             return
         if not self.steps:
             self._at_start = self.episode.belief

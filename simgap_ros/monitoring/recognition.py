@@ -26,6 +26,7 @@ _OVER_OTHER_TOOLS = 6.0
 _OVER_ANYTHING_ELSE = 0.0  # against an unknown tool, or a change of another group
 _OVER_UNWORN = 15.0
 _MASS_AGREEMENT = 3.0  # standard deviations between the tool and what the rows alone weigh
+_STEP_ERROR = 0.01  # of the step: the load that was held is not known exactly either
 _MASS_RESOLUTION = 0.12  # of the step: the rows alone must weigh it about this well
 
 
@@ -141,7 +142,9 @@ class Recogniser:
             return None
         # The unknown tool pays for its ten free figures, so it alone would let a near miss pass.
         miss = self._held[0] + factor[0] @ free.mean[:10] - best.payload[0]
-        if abs(miss) > _MASS_AGREEMENT * np.sqrt(spread**2 + best.tolerance[0, 0]):
+        if abs(miss) > _MASS_AGREEMENT * np.sqrt(
+            spread**2 + best.tolerance[0, 0] + (_STEP_ERROR * step) ** 2
+        ):
             return None
         columns = self._all @ bets.directions
         rivals = [free.evidence] + [

@@ -133,7 +133,7 @@ class Watch:
 
     def _follow(self, case: Case, step: Step) -> list[Event]:
         at_work = step.time - self._last_known_tool < _AT_WORK
-        outcome = case.add(step, self.tools, worn_too=at_work)
+        outcome = case.add(step, self.tools, at_work)
         if outcome is not None:
             return self._conclude(case, outcome)
         lasted = step.time - case.suspicion.onset > PERSISTS
