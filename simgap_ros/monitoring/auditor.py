@@ -30,9 +30,9 @@ _MISFIT_ROWS, _CYCLE_ROWS = 300, 500
 _RUN_START_SHARE = 4.0  # of the misfit's variance at once: no step in torque vouches for that onset
 _KICK = 5.0  # times a joint's noise: the scale of a heavy-tailed disturbance's rare jumps
 _KICK_TIME = 3.0  # s over which it fades
-# Log odds of a kick. A tool shows on several joints, so it need only fit about as well as one does;
+# Log odds of a kick. A tool shows on several joints, so it soon fits better than one does;
 # a change of one joint must outlast it.
-_KICK_OR_TOOL, _KICK_OR_OTHER = -18.0, -5.0
+_KICK_OR_TOOL, _KICK_OR_OTHER = -12.0, -5.0
 _MOST_SUSPECTS = 3
 _OCCAM = 8.0  # typical log cost of not knowing a change's size
 

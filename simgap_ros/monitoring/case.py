@@ -43,6 +43,7 @@ class Case:
         self.inquiry = Inquiry(twin, self.episode, services, past)
         self.standing = ""  # why it is unexplained, once that has been told
         self.told_undecided = False
+        self.tentative = False  # no alarm yet: this may be only the misfit of a new work area
         self.recurring = False  # it keeps fading and coming back, so only a long calm ends it
         self._rows = self._unbroken_motion = 0
         start = -float("inf") if suspicion.before.last is None else suspicion.before.last.time
@@ -73,7 +74,7 @@ class Case:
     def _may_hold_a_light_part(self) -> bool:
         """As a part leaves the table, what remains may look like the end of a touch."""
         if not self._unbroken_motion:
-            return self.episode.stands_out
+            return self.episode.stands_out()
         return min(self.episode.calm_rows, self._unbroken_motion) < _SHORT_WINDOW + _CONFIRMING_ROWS
 
     def still_fits(self, candidate: Calibration) -> bool:

@@ -55,10 +55,10 @@ class Episode:
             self.calm_rows = self.calm_rows + 1 if receded else 0
             self._loud_at_rest &= not step.moving
 
-    @property
-    def stands_out(self) -> bool:
-        """Whether the newest error is beyond noise, even if a touch could have left it behind."""
-        return bool(np.any(np.abs(self.sightings[-1].error) > _LOUD * self.sightings[-1].spread))
+    def stands_out(self, deviations: float = _LOUD) -> bool:
+        """Whether the newest errors are beyond noise, even if a touch could have left them."""
+        newest = list(self.sightings)[-_CALM_AT_REST:]
+        return all(np.any(np.abs(seen.error) > deviations * seen.spread) for seen in newest)
 
     def window(self, rows: int) -> Window:
         """The newest rows, from the onset on."""

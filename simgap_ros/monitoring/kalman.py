@@ -11,6 +11,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.calibration.noise_process import (
     DISTURBANCE,
+    NOISE_FLOOR,
     STICTION,
     Step,
     stationary_covariance,
@@ -60,6 +61,7 @@ class Belief:
     mean: Array
     covariance: Array
     noise: Noise
+    wander: Array | float
     retuner: Retuner
     last: Step | None = None
 
@@ -71,7 +73,7 @@ class Belief:
         mean, covariance = np.zeros(space.size), np.zeros((space.size, space.size))
         mean[space.coefficients] = twin.commissioned
         covariance[space.coefficients, space.coefficients] = baseline.covariance
-        belief = cls(space, mean, covariance, baseline.noise, Retuner(twin.arm.joints))
+        belief = cls(space, mean, covariance, baseline.noise, 0.0, Retuner(twin.arm.joints))
         belief = belief.with_noise(baseline.noise).with_delay(measured=False)
         return belief.changed(twin.change, change_covariance)
 
@@ -91,12 +93,13 @@ class Belief:
         covariance[:, space.slow] *= decay
         variance = covariance.reshape(-1)[:: space.size + 1]
         covariance.reshape(-1)[space.slow_blocks] += move.innovation_covariance
-        variance[space.arm.layout.links] += space.forgetting * (step.odometer - last.odometer)
+        links = space.arm.layout.links
+        covariance[links, links] += self.wander * (step.odometer - last.odometer)
         variance[space.offsets] += OFFSET_DRIFT**2 * elapsed
         variance[space.frictions] += (FRICTION_DRIFT * np.maximum(friction, 1.0)) ** 2 * elapsed
         observation = space.observation(step)
         return Prediction(
-            Belief(space, mean, covariance, self.noise, self.retuner, step),
+            Belief(space, mean, covariance, self.noise, self.wander, self.retuner, step),
             step,
             decay,
             observation,
@@ -139,7 +142,8 @@ class Belief:
         slow.reshape(-1)[space.slow_blocks] = stationary_covariance(noise)
         parts = space.slow_parts.ravel()
         fresh = self.replaced(parts, np.zeros(len(parts)), slow[space.slow, space.slow])
-        return replace(fresh, noise=noise, retuner=Retuner(space.arm.joints))
+        wander = space.wander(noise.misfit + NOISE_FLOOR / 10.0)
+        return replace(fresh, noise=noise, wander=wander, retuner=Retuner(space.arm.joints))
 
     def with_payload(self, payload: Array, covariance: Array) -> Belief:
         """`payload` is the last link's whole change, in that link's frame."""
@@ -191,6 +195,7 @@ def innovate(prediction: Prediction) -> Innovation:
         before.mean + scores @ gain,
         before.covariance,
         before.noise,
+        before.wander,
         before.retuner.updated(error / spread, prediction.step.activity),
         prediction.step,
     )

@@ -6,6 +6,8 @@ from simgap_ros.calibration.result import Calibration
 from simgap_ros.monitoring.bets import Bets
 from simgap_ros.monitoring.recognition import Match
 
+_LIKELY = 4.0  # standard deviations
+
 
 def adoption_message(calibration: Calibration) -> str:
     layout, payload = calibration.twin.arm.layout, calibration.payload
@@ -25,7 +27,7 @@ def adoption_message(calibration: Calibration) -> str:
 
 def confirmation(mass: float, spread: float, bets: Bets) -> tuple[str, str]:
     """The kind and message for what motion has shown of a swap before the run."""
-    if abs(mass) > max(3.0 * spread, bets.mass_tolerance):
+    if abs(mass) > max(_LIKELY * spread, bets.mass_tolerance):
         return "undecided", (
             f"The payload seems {mass:+.2f} kg off since the start, which is too little for an "
             "alarm on this arm. If a tool was swapped, recalibrate."

@@ -8,13 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
+from simgap_ros.calibration.coverage import workspace_regressor
 from simgap_ros.calibration.noise_process import PARTS, STICTION, Step
 from simgap_ros.calibration.priors import model_covariance
 from simgap_ros.model.arm import Arm
 
-# rad of travel, about a week's work, in which the links' prior uncertainty grows back. Otherwise
-# hours of one cycle would make the twin far surer of them than an imperfect model deserves.
-_FORGETTING_TRAVEL = 3e5
+# A cycle repeats its misfit, which the filter takes for ever better evidence on the links. So they
+# wander: in this travel (rad, about a quarter of an hour's work), each direction by the misfit.
+_WANDER_TRAVEL = 1000.0
 _OUTLIER_SPREADS = 4.0  # of the chi-square of a row; a larger row is scaled down to this
 
 
@@ -31,10 +32,15 @@ class StateSpace:
     def coefficients(self) -> slice:
         return slice(0, self.arm.layout.size)
 
-    @cached_property
-    def forgetting(self) -> Array:
-        """Variance that each link's coefficients gain in a radian of travel."""
-        return model_covariance(self.arm).diagonal()[self.arm.layout.links] / _FORGETTING_TRAVEL
+    def wander(self, misfit: Array) -> Array:
+        """Covariance that the links' coefficients gain in a radian of travel."""
+        links = self.arm.layout.links
+        effects = workspace_regressor(self.arm)[:, :, links] / misfit[:, None]
+        power = np.einsum("sja,sjb->ab", effects, effects) / len(effects)
+        prior = model_covariance(self.arm)[links, links]
+        visible = np.linalg.solve(np.eye(len(prior)) + prior @ power, prior)
+        wander = visible @ power @ visible.T
+        return (wander + wander.T) / (2.0 * _WANDER_TRAVEL)
 
     @cached_property
     def payload(self) -> slice:

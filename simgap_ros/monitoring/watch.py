@@ -27,6 +27,9 @@ from simgap_ros.monitoring.verification import Verdict, is_same_change, step_cov
 
 _REFUTATIONS = 2  # before a change is called unexplained; the first may be a second change
 _AT_WORK = 60.0  # s after a known tool was seen, in which another may come at any moment
+# Evidence that took longer than this (s) to gather raises an alarm only once a fit is verified, or
+# the error is this many standard deviations. Otherwise the twin just learns the new work area.
+_SUDDEN, _UNMISTAKABLE = 8.0, 8.0
 _LONG_CASE = 30  # rows of motion
 _RELAPSE_TIME = 60.0  # s
 _WEAR_SPREAD = 1.0  # N m
@@ -82,7 +85,7 @@ class Watch:
         alarms = [self._task.alarm(now, None)] if self._task.is_due(np.inf) else []
         if case is not None and case.inquiry.held_back is not None:
             return alarms + self._conclude(case, case.inquiry.held_back)
-        if case is None or case.standing or case.told_undecided or self.candidate:
+        if case is None or case.standing or case.told_undecided or case.tentative or self.candidate:
             return alarms
         message = "The log ended before the change could be decided; the twin stays as it was."
         return [*alarms, Event(now, "undecided", message, case.suspicion.onset)]
@@ -129,17 +132,32 @@ class Watch:
             return
         recent = [end for end in self._faded if suspicion.onset - end < _RELAPSE_TIME]
         self.case, case.recurring = case, len(recent) == self._faded.maxlen
-        self._task.suspect(suspicion)
+        gradual = self._now - suspicion.onset > _SUDDEN and case.episode.moving_rows > 0
+        case.tentative = gradual and tracker.confirmed
+        if not case.tentative:
+            self._task.suspect(suspicion)
 
     def _follow(self, case: Case, step: Step) -> list[Event]:
         at_work = step.time - self._last_known_tool < _AT_WORK
         outcome = case.add(step, self.tools, at_work)
+        if case.tentative and not self._is_borne_out(case, outcome):
+            if outcome is not None:
+                self._close(having_learnt(case.suspicion.before, case.inquiry.steps))
+            return []
+        if case.tentative:
+            case.tentative = False
+            self._task.suspect(case.suspicion)
         if outcome is not None:
             return self._conclude(case, outcome)
         lasted = step.time - case.suspicion.onset > PERSISTS
         if lasted and not (case.told_undecided or case.episode.moving_rows or self._task.pending):
             return self._undecided(case, case.provisional_match(self.tools))
         return []
+
+    @staticmethod
+    def _is_borne_out(case: Case, outcome: Outcome | None) -> bool:
+        verified = isinstance(outcome, Verdict) and outcome.outcome == "verified"
+        return verified or isinstance(outcome, Match) or case.episode.stands_out(_UNMISTAKABLE)
 
     def _conclude(self, case: Case, outcome: Outcome) -> list[Event]:
         if isinstance(outcome, Match):
