@@ -7,11 +7,26 @@ from dataclasses import dataclass, field
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.result import Calibration
 
+EVENT_KINDS = (
+    "commissioned",
+    "alarm",
+    "contact",
+    "calibration",
+    "undecided",
+    "unexplained",
+    "rollback",
+    "candidate",
+    "confirmed",
+    "declared",
+    "acknowledged",
+    "warning",
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Event:
     time: float  # s since the first sample, of the newest sample consumed
-    kind: str  # docs/alarm.md lists them
+    kind: str  # one of EVENT_KINDS
     message: str  # one or two plain sentences
     onset: float | None = None
     suspects: tuple[str, ...] = ()  # group names, likeliest first
