@@ -144,7 +144,7 @@ def report(arm: Arm, seed: int, moves: int) -> list[str]:
 
 @click.command()
 @click.option("--moves", default=200)
-@click.option("--seed", default=1000, help="The defaults were chosen on seeds below 100.")
+@click.option("--seed", default=1000, help="Of the simulated arms.")
 def main(moves: int, seed: int) -> None:
     rows = (
         "Recognised within 1 s of the first free motion",

@@ -30,8 +30,8 @@ CASES: dict[str, Callable[..., Iterator[Line]]] = {
 @click.command()
 @click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
 @click.option("--logs", type=Path, default=Path("../shared/logs"), help="The public logs' folder.")
-@click.option("--seed", default=1000, help="The defaults were chosen on seeds below 100.")
-@click.option("--days", default=7, help="Eight-hour days; each takes about six CPU-minutes.")
+@click.option("--seed", default=1000, help="Of the simulated arms.")
+@click.option("--days", default=7, help="Eight-hour days; each takes about seven CPU-minutes.")
 def main(cases: tuple[str, ...], logs: Path, seed: int, days: int) -> None:
     """Run the named CASES, or all of them."""
     click.echo(f"| {' | '.join(HEADER)} |\n|{' --- |' * len(HEADER)}")
