@@ -101,6 +101,7 @@ class Auditor:
         self._onsets: list[tuple[float, Belief] | None] = [None] * _SLOTS
         self._recent: deque[Belief] = deque(maxlen=_BLUR + 1)
         self._log_evidence = np.full((len(bets.names), _SLOTS), -np.inf)
+        self._promise = np.full(_SLOTS, -np.inf)  # which onsets are worth keeping
         self._rows = 0
         self._information = np.zeros(width // WIDTH)
         self.evidence = -np.inf
@@ -158,10 +159,15 @@ class Auditor:
             stakes.append(self._shapeless)
         evidence += self.bets.log_weights[:, None]
         evidence[:, self._age < YOUNGEST] = -np.inf
-        if evidence.max() > _NEGLIGIBLE:
+        self._promise = evidence.max(axis=0)
+        if self._promise.max() > _NEGLIGIBLE:
             kicked = mixture_log_evidence(self._kicks, _KICK**2).max(axis=0) + self._kick_odds
-            harmless = [each.harmless_evidence(self._motion) for each in stakes]
-            evidence -= np.maximum(kicked, np.max(harmless, axis=0).clip(0.0))
+            harmless = np.max([each.harmless_evidence(self._motion) for each in stakes], 0).clip(
+                0.0
+            )
+            # An onset that still looks like a kick is kept: only time can tell.
+            self._promise -= harmless
+            evidence -= np.maximum(kicked, harmless)
         self.evidence = log_sum(evidence)
 
     def _open_onset(self, time: float) -> int:
@@ -184,7 +190,7 @@ class Auditor:
         for slot, period in enumerate(_ANCHOR_ROWS):
             if self._rows % period == slot + 1:  # staggered, so that no onset counts twice
                 return slot
-        best, age = self._log_evidence[:, _FIRST_FREE:].max(axis=0), self._age[_FIRST_FREE:]
+        best, age = self._promise[_FIRST_FREE:].copy(), self._age[_FIRST_FREE:]
         best[(age >= 0) & (age < YOUNGEST)] = np.inf
         return _FIRST_FREE + int(best.argmin())
 

@@ -28,6 +28,7 @@ _ACTIVE = 0.5  # rows of less activity add nothing to a fit, and may hold a hand
 _LEAST_TRAVEL = 0.5  # rad; weight and a push differ only from pose to pose
 _IMPOSTOR_SHARE = 0.25
 _FIRST_PRECISION = 0.1  # of the mass: the 95 % half-width that a first answer should have
+_SECOND_PRECISION = 0.15  # the same, once patience has run out
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,8 +145,9 @@ class Inquiry:
         if verdict.outcome == "verified" and (doubt := _doubt_of_payload(candidate)):
             waiting = self._moving_time < LONGEST / 2.0
             return Verdict("unsure") if waiting else Verdict("refuted", reason=doubt)
-        rough = is_rough(candidate, _FIRST_PRECISION, self._services.settings)
-        if patient and rough and verdict.outcome == "verified":
+        precision = _FIRST_PRECISION if patient else _SECOND_PRECISION
+        rough = is_rough(candidate, precision, self._services.settings)
+        if rough and self._moving_time < LONGEST / 2.0 and verdict.outcome == "verified":
             self.held_back = verdict
             return Verdict("unsure")
         return verdict

@@ -1,6 +1,13 @@
 import pytest
 
-from benchmarks.alarm.real import LONG_LOGS, contact_run, halves, read, with_tool_torque
+from benchmarks.alarm.real import (
+    CONTACT_RUNS,
+    LONG_LOGS,
+    contact_run,
+    halves,
+    read,
+    with_tool_torque,
+)
 from benchmarks.alarm.runs import watch
 
 
@@ -23,9 +30,9 @@ def test_a_tool_added_to_a_real_log_is_caught_and_weighed(both_ways):
     assert run.memory.adopted.payload.mass == pytest.approx(0.8, rel=0.1)
 
 
-@pytest.mark.parametrize("name", ["b8", "f4"])
-def test_real_touches_are_reported_one_by_one_and_never_adopted(real_logs, name):
-    run, touches, reported, strays = contact_run(real_logs, name)
+def test_real_touches_are_reported_one_by_one_and_never_adopted(real_logs):
+    runs, *counts = zip(*(contact_run(real_logs, name) for name in CONTACT_RUNS), strict=True)
+    touches, reported, strays = map(sum, counts)
     assert reported >= 0.9 * touches
     assert strays <= 1
-    assert run.of_kind("calibration") == []
+    assert not any(run.of_kind("calibration") for run in runs)
