@@ -41,10 +41,14 @@ def open_logs(
     paths: Sequence[str | Path], robot: RobotChoice, options: LogOptions
 ) -> tuple[list[Log], Arm]:
     """The logs, and the arm: that of --robot, else the first log's own description."""
-    opened = (open_log(path, options) for path in paths)
-    # A pattern such as joint_states_*.csv names one log several times.
-    logs = list({log.files: log for log in opened}.values())
+    logs = distinct_logs(paths, options)
     return logs, robot.load(None if robot.robot else logs[0].description)
+
+
+def distinct_logs(paths: Sequence[str | Path], options: LogOptions) -> list[Log]:
+    """A pattern such as joint_states_*.csv names one log several times."""
+    opened = (open_log(path, options) for path in paths)
+    return list({log.files: log for log in opened}.values())
 
 
 def _split_names(_context: Any, _option: Any, names: str | None) -> tuple[str, ...] | None:

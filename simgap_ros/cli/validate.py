@@ -9,12 +9,11 @@ from pathlib import Path
 import click
 
 from simgap_ros.calibration.twin import Twin
-from simgap_ros.cli.log_options import log_options, open_logs
+from simgap_ros.cli.log_options import distinct_logs, log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options
 from simgap_ros.cli.output import print_json, progress_bar, warn
 from simgap_ros.errors import InputError
 from simgap_ros.logs.log import LogOptions
-from simgap_ros.logs.open import open_log
 from simgap_ros.model.arm import Arm
 from simgap_ros.report.html import write_validation_report
 from simgap_ros.store.files import CALIBRATION_FILE, load_baseline, load_calibration
@@ -62,8 +61,7 @@ def command(
     """Judge a twin on logs that it was not fitted on. Exits with 0 only on a pass."""
     if calibration is not None and robot.robot is None:
         arm = load_calibration(calibration).twin.arm
-        opened = (open_log(path, log_options) for path in paths)
-        logs = list({log.files: log for log in opened}.values())
+        logs = distinct_logs(paths, log_options)
     else:
         logs, arm = open_logs(paths, robot, log_options)
     twin, fitted_on = _chosen_twin(arm, calibration, baseline)

@@ -35,22 +35,16 @@ def load_rows(
     arm: Arm,
     conditioning: Conditioning | None = None,
     progress: Callable[[float], None] | None = None,
-    keep_timing: bool = False,
 ) -> LoadedRows:
     """The rows of all logs, in rising time. Each log is diagnosed by itself.
 
-    `conditioning` is what to expect, and holds wherever a log does not contradict it. With
-    `keep_timing` its delay and lag hold regardless.
+    `conditioning` is what to expect, and holds wherever a log does not contradict it.
     """
     kept, warnings, offset = Thinner(), [], 0.0
     applied: list[Conditioning] = []
     for index, log in enumerate(logs):
         diagnosis = diagnose_log(log, arm, conditioning or (applied[0] if applied else None))
         own = diagnosis.conditioning
-        if keep_timing and conditioning is not None:
-            own = replace(
-                own, torque_delay=conditioning.torque_delay, torque_lag=conditioning.torque_lag
-            )
         builder = RowBuilder(arm, own, index * SEGMENTS_PER_LOG)
         for samples in log.samples(arm):
             rows = builder.push(samples)

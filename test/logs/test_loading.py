@@ -38,10 +38,9 @@ def test_each_log_is_conditioned_by_itself_and_follows_the_one_before(tmp_path):
     assert steps == sorted(steps) and logs[0].digest != logs[1].digest
 
 
-def test_a_given_timing_can_be_kept_against_the_data(tmp_path):
+def test_a_logs_own_timing_overrules_the_expected_one(tmp_path):
     log = logged(tmp_path / "run.csv", late(run(8.0), 3))
     assert load_rows([log], ARM, Conditioning())[1].lateness == pytest.approx(0.03, abs=0.002)
-    assert load_rows([log], ARM, Conditioning(), keep_timing=True)[1] == Conditioning()
 
 
 def test_a_log_that_starts_with_a_long_rest_is_diagnosed_where_it_moves(tmp_path):
