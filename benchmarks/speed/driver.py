@@ -49,20 +49,27 @@ class Receiver:
     cpu: dict[str, list[float]] = field(default_factory=dict)  # s
     memory: dict[str, list[float]] = field(default_factory=dict)  # MB
 
-    def listen(self) -> None:
-        for topic, inbox in self.inboxes.items():
-            taken = inbox.take()
-            if topic in (topics.STATUS, topics.ALARM, topics.EVENTS):
-                self.heard.setdefault(topic, []).extend(taken)
+    def chores(self) -> list[Callable[[], None]]:
+        """A second's observations, in pieces that each fit between two samples."""
+        measures = [partial(self._measure, name) for name in self.processes]
+        reads = [partial(self._read, topic) for topic in self.inboxes]
+        return [lambda: self.times.append(time.monotonic()), *measures, *reads]
 
-    def observe(self) -> None:
-        self.listen()
-        self.times.append(time.monotonic())
-        for name, process in self.processes.items():
-            if process.poll() is not None:
-                raise RuntimeError(f"The {name} ended with status {process.returncode}.")
-            self.cpu.setdefault(name, []).append(cpu_seconds(process))
-            self.memory.setdefault(name, []).append(megabytes(process))
+    def listen(self) -> None:
+        for topic in self.inboxes:
+            self._read(topic)
+
+    def _read(self, topic: str) -> None:
+        taken = self.inboxes[topic].take()
+        if topic in (topics.STATUS, topics.ALARM, topics.EVENTS):
+            self.heard.setdefault(topic, []).extend(taken)
+
+    def _measure(self, name: str) -> None:
+        process = self.processes[name]
+        if process.poll() is not None:
+            raise RuntimeError(f"The {name} ended with status {process.returncode}.")
+        self.cpu.setdefault(name, []).append(cpu_seconds(process))
+        self.memory.setdefault(name, []).append(megabytes(process))
 
     def messages(self, topic: str, first: int = 0) -> list[tuple[Any, float]]:
         """Each with its time of arrival in this process's middleware, in s since 1970."""
@@ -148,6 +155,7 @@ def _drive(receivers: Sequence[Receiver], duration: float, loaded: Schedule, rat
     origin = time.time() + _HEAD_START
     offsets = np.round(np.arange(len(messages)) * 1e9 / rate).astype(np.int64)
     stamp(messages, round(origin * 1e9) + offsets)
+    chores = [chore for receiver in receivers for chore in receiver.chores()]
     called, returned = np.empty((2, len(messages)))
     for index, message in enumerate(messages):
         data = message.tobytes()
@@ -157,9 +165,8 @@ def _drive(receivers: Sequence[Receiver], duration: float, loaded: Schedule, rat
         for receiver in receivers:
             receiver.publisher.publish(data)
         returned[index] = time.time()
-        if index % round(rate) == 0:
-            for receiver in receivers:
-                receiver.observe()
+        if (turn := index % round(rate)) < len(chores):
+            chores[turn]()
     return Run(list(receivers), called, returned)
 
 

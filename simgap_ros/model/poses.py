@@ -19,7 +19,8 @@ def pose(translation: ArrayLike = (0.0, 0.0, 0.0), rotation: ArrayLike | None = 
 
 def axis_rotation(axis: ArrayLike, angle: ArrayLike) -> Array:
     """Rotation about a unit `axis`; an array of angles gives a stack of matrices."""
-    cross = np.cross(np.eye(3), np.asarray(axis, dtype=float))
+    x, y, z = np.asarray(axis, dtype=float).tolist()
+    cross = np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
     angles = np.asarray(angle, dtype=float)[..., None, None]
     return np.eye(3) + np.sin(angles) * cross + (1.0 - np.cos(angles)) * (cross @ cross)
 

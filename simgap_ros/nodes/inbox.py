@@ -15,6 +15,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
 
+DRAIN_PERIOD = 0.02  # s, in the monitor; it adds to an alarm's delay, which must stay under a row
 _SEQUENCE = "publication_sequence_number"
 Received = tuple[bytes, float]  # a message, and its time of arrival in s since 1970
 

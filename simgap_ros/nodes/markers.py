@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from builtin_interfaces.msg import Duration
-from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
 from numpy.typing import ArrayLike
-from std_msgs.msg import ColorRGBA, Header
+from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from simgap_ros.arrays import Array
@@ -68,34 +67,35 @@ def quaternion(rotation: Array) -> Array:
     return np.roll(rotation_quaternion(rotation), -1)
 
 
-def marker_array(scene: Scene, frame: str, gone: set[tuple[str, int]]) -> MarkerArray:
-    """The scene's markers, and deletions of those that are `gone`.
+class Canvas:
+    """Keeps its markers from frame to frame, since making one costs more than filling it in."""
 
-    Their stamps are zero, which RViz reads as "now" under any clock and without any transform.
-    """
-    header = Header(frame_id=frame)
-    markers = [Marker(header=header, ns=ns, id=number, action=Marker.DELETE) for ns, number in gone]
-    for (namespace, number), shape in scene.items():
-        figures = np.concatenate([shape.centre, shape.orientation, shape.size])
-        if np.isfinite(figures).all():
-            markers.append(_marker(header, namespace, number, shape, figures.tolist()))
-    return MarkerArray(markers=markers)
+    def __init__(self) -> None:
+        self._drawn: dict[tuple[str, int], Marker] = {}
+
+    def markers(self, scene: Scene, frame: str) -> MarkerArray:
+        """The scene's markers, and deletions of those that are gone. Good until the next call.
+
+        Their stamps are zero, which RViz reads as "now" under any clock and without any transform.
+        """
+        header, before, self._drawn = Header(frame_id=frame), self._drawn, {}
+        for key, shape in scene.items():
+            figures = np.concatenate([shape.centre, shape.orientation, shape.size])
+            if np.isfinite(figures).all():
+                marker = self._drawn[key] = before.pop(key, None) or _new_marker(*key)
+                marker.header = header
+                _fill_in(marker, shape, figures.tolist())
+        gone = [Marker(header=header, ns=ns, id=n, action=Marker.DELETE) for ns, n in before]
+        return MarkerArray(markers=[*gone, *self._drawn.values()])
 
 
-def _marker(
-    header: Header, namespace: str, number: int, shape: Shape, figures: list[float]
-) -> Marker:
-    x, y, z, qx, qy, qz, qw = figures[:-3]
-    width, depth, height = (max(size, _THINNEST) for size in figures[-3:])
-    red, green, blue, alpha = shape.colour
-    return Marker(
-        header=header,
-        ns=namespace,
-        id=number,
-        type=shape.kind,
-        pose=Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw)),
-        scale=Vector3(x=width, y=depth, z=height),
-        color=ColorRGBA(r=red, g=green, b=blue, a=alpha),
-        lifetime=Duration(sec=LIFETIME),
-        text=shape.text,
-    )
+def _new_marker(namespace: str, number: int) -> Marker:
+    return Marker(ns=namespace, id=number, lifetime=Duration(sec=LIFETIME))
+
+
+def _fill_in(marker: Marker, shape: Shape, figures: list[float]) -> None:
+    at, turn, size, tint = marker.pose.position, marker.pose.orientation, marker.scale, marker.color
+    at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w = figures[:-3]
+    size.x, size.y, size.z = (max(length, _THINNEST) for length in figures[-3:])
+    tint.r, tint.g, tint.b, tint.a = shape.colour
+    marker.type, marker.text = shape.kind, shape.text

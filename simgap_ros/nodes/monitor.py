@@ -21,11 +21,12 @@ from simgap_ros.nodes.commands import Command, offer_commands
 from simgap_ros.nodes.diagnostics import DiagnosticsPublisher, InputHealth
 from simgap_ros.nodes.driver_state import DriverState
 from simgap_ros.nodes.handover import Handover
+from simgap_ros.nodes.inbox import DRAIN_PERIOD
 from simgap_ros.nodes.messages import status_message
 from simgap_ros.nodes.monitor_parameters import declare_monitor
 from simgap_ros.nodes.notices import Notices
 from simgap_ros.nodes.outputs import Outputs
-from simgap_ros.nodes.process import run_node
+from simgap_ros.nodes.process import defer_to_the_driver, run_node
 from simgap_ros.nodes.source import SILENCE, JointSource
 from simgap_ros.nodes.transcript import Transcript
 from simgap_ros.nodes.watch import Watch
@@ -35,7 +36,6 @@ from simgap_ros.store.driver_load import compare_load
 from simgap_ros.store.session import Session
 
 # In wall seconds.
-_DRAIN_PERIOD = 0.02  # it adds to an alarm's delay, which must stay under a row's 0.05
 _STATUS_PERIOD = 0.2
 _CHORE_PERIOD = 1.0
 _FAST_STATUS = 0.3  # s of samples after which a status goes out anyway, in a fast replay
@@ -77,7 +77,7 @@ class Monitor(Node):
             if now >= self._chores_due:
                 self._chores_due = now + _CHORE_PERIOD
                 self._do_chores(status)
-        return _DRAIN_PERIOD
+        return DRAIN_PERIOD
 
     def close(self) -> None:
         if (watch := self._watch) is None:
@@ -244,6 +244,7 @@ class Monitor(Node):
 
 
 def main() -> None:
+    defer_to_the_driver()
     run_node(Monitor)
 
 

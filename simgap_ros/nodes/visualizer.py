@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 from rclpy.node import Node
+from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from visualization_msgs.msg import MarkerArray
@@ -18,16 +19,18 @@ from simgap_ros.errors import ModelError
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import arm_from_text
 from simgap_ros.nodes import topics
-from simgap_ros.nodes.markers import marker_array
+from simgap_ros.nodes.inbox import DRAIN_PERIOD, Inbox
+from simgap_ros.nodes.markers import Canvas
 from simgap_ros.nodes.markers_frames import base_of
 from simgap_ros.nodes.markers_scene import View, scene
 from simgap_ros.nodes.markers_transforms import Frames, TransformPublisher
 from simgap_ros.nodes.parameters import declare
-from simgap_ros.nodes.process import run_node
+from simgap_ros.nodes.process import defer_to_the_driver, run_node
 from simgap_ros.report.skeleton import skeleton
 
 _FRAME_PERIOD = 0.1  # s, while a viewer is subscribed
 _IDLE_PERIOD = 1.0  # s; well within the markers' lifetime
+_STEP_TAIL = 0.003  # s after a residual, by when the monitor has ended that step
 _SILENT_AFTER = 3.0  # s without a message, of topics that come at least once a second
 
 
@@ -44,17 +47,24 @@ class Visualizer(Node):
         self._twin: msg.InertialParameters | None = None
         self._positions: dict[str, float] = {}
         self._status_at = self._positions_at = -math.inf
-        self._drawn: set[tuple[str, int]] = set()
+        self._monitor_rested = 0.0  # s since 1970, at the end of some step of the monitor
+        self._canvas = Canvas()
         self._markers = self.create_publisher(MarkerArray, topics.MARKERS, topics.LATCHED)
-        for kind, name, callback, qos in (
-            (String, topics.CORRECTED_DESCRIPTION, self._on_description, topics.LATCHED),
-            (msg.InertialParameters, topics.INERTIAL_PARAMETERS, self._on_twin, topics.LATCHED),
-            (msg.Status, topics.STATUS, self._on_status, topics.NEWEST_ONLY),
-            (JointState, topics.RESIDUAL, self._on_residual, topics.NEWEST_ONLY),
+        for kind, name, callback in (
+            (String, topics.CORRECTED_DESCRIPTION, self._on_description),
+            (msg.InertialParameters, topics.INERTIAL_PARAMETERS, self._on_twin),
         ):
-            self.create_subscription(kind, name, callback, qos)
+            self.create_subscription(kind, name, callback, topics.LATCHED)
+        self._statuses = Inbox(self, msg.Status, topics.STATUS, topics.NEWEST_ONLY)
+        self._residuals = Inbox(self, JointState, topics.RESIDUAL, topics.NEWEST_ONLY)
 
     def step(self) -> float:
+        """Frames fall between the monitor's steps, so that the two never hold two cores at once."""
+        period = self._show()
+        return period - (time.time() - self._monitor_rested) % DRAIN_PERIOD
+
+    def _show(self) -> float:
+        self._read_inboxes()
         self._load_arm()
         if self._arm is None:
             return _FRAME_PERIOD
@@ -81,13 +91,15 @@ class Visualizer(Node):
     def _on_twin(self, message: msg.InertialParameters) -> None:
         self._twin = message
 
-    def _on_status(self, message: msg.Status) -> None:
-        self._status, self._status_at = message, time.monotonic()
-
-    def _on_residual(self, message: JointState) -> None:
-        pairs = zip(message.name, message.position, strict=False)
-        self._positions.update((name, angle) for name, angle in pairs if math.isfinite(angle))
-        self._positions_at = time.monotonic()
+    def _read_inboxes(self) -> None:
+        now = time.monotonic()
+        for data, _ in self._statuses.take()[-1:]:
+            self._status, self._status_at = deserialize_message(data, msg.Status), now
+        for data, arrival in self._residuals.take()[-1:]:
+            message = deserialize_message(data, JointState)
+            pairs = zip(message.name, message.position, strict=False)
+            self._positions.update((name, angle) for name, angle in pairs if math.isfinite(angle))
+            self._positions_at, self._monitor_rested = now, arrival + _STEP_TAIL
 
     def _load_arm(self) -> None:
         wanted = (self._description, "" if self._twin is None else self._twin.header.frame_id)
@@ -112,11 +124,11 @@ class Visualizer(Node):
         twin = None if status is not None and status.state == "commissioning" else self._twin
         view = View(status, twin, moving=now - self._positions_at < _SILENT_AFTER)
         shapes = scene(skeleton(arm, position), view)
-        self._markers.publish(marker_array(shapes, self._frame, self._drawn - shapes.keys()))
-        self._drawn = set(shapes)
+        self._markers.publish(self._canvas.markers(shapes, self._frame))
 
 
 def main() -> None:
+    defer_to_the_driver()
     run_node(Visualizer)
 
 
