@@ -27,7 +27,7 @@ ENOUGH_MOTION = 4.0  # s; with less, the noise of motion is taken to be a real a
 # Typical of the shoulder and elbow of torque-sensing arms, in N m.
 _DEFAULT_WHITE, _DEFAULT_DISTURBANCE, _DEFAULT_MISFIT = 0.15, 0.15, 0.4
 _DEFAULT_CORRELATION_TIME = 0.3  # s
-_CORRELATION_TIMES = (0.1, 0.3, 1.0, 3.0)  # s
+_CORRELATION_TIMES = (0.05, 0.1, 0.3, 1.0, 3.0)  # s; the first is that of the rows' own overlap
 _LAGS = (1, 2, 3, 5, 8, 13, 21, 34)  # rows
 _FOLDS = 5
 _ROUNDS = 4

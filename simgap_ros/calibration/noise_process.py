@@ -117,8 +117,10 @@ class Stepper:
     def _jolt(self, row: Rows, activity: float) -> Array:
         """The model torque's third difference, which smooth motion hardly has."""
         self._model_torques = [*self._model_torques[-3:], row.regressor[0] @ self._rigid]
-        if len(self._model_torques) < 4 or row.time[0] < self._run_start + _RINGING_TIME:
+        if self._last is None or row.time[0] < self._run_start + _RINGING_TIME:
             return np.full_like(row.torque[0], _FIRST_JOLT * activity)
+        if len(self._model_torques) < 4:  # a glitch was cut out, and the arm goes on as before
+            return np.sqrt(self._last.jolt_variance)
         oldest, older, old, new = self._model_torques
         return _JOLT_SHARE * (new - oldest + 3.0 * (older - old))
 

@@ -104,14 +104,19 @@ class Belief:
             decay,
             observation,
             observation @ covariance,
-            move.white_variance + self._delay_variance(step),
+            move.white_variance + self._delay_variance(last, step),
             step.row.torque[0] - observation @ mean,
         )
 
-    def _delay_variance(self, step: Step) -> Array | float:
-        """The state underrates a long delay, so be lenient until the rows compensate it."""
+    def _delay_variance(self, last: Step, step: Step) -> Array | float:
+        """The state fits a long delay only while the torque's slope is steady.
+
+        Leniency for the slope itself would deafen a slow arm, whose misfit can pass for a delay.
+        """
         excess = abs(self.mean[self.space.delay]) - _SHORT_DELAY
-        return (_DELAY_DOUBT * excess * step.row.torque_rate[0]) ** 2 if excess > 0.0 else 0.0
+        if excess <= 0.0:
+            return 0.0
+        return (_DELAY_DOUBT * excess * (step.row.torque_rate[0] - last.row.torque_rate[0])) ** 2
 
     def loosened(self, indices: Indices, spread: Array | float) -> Belief:
         """With independent uncertainty added to some states."""

@@ -9,6 +9,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 
 _RATE = 0.01  # per row: the noise follows within about ten seconds
+_FIRST_ROWS = 20  # that the stored noise counts for, so that a run's own rows soon outweigh it
 _BURST_RATE = 0.15  # per row: vibration comes and goes within a second
 _CLIP = 3.0  # standard deviations
 _LONGEST_BURST = 1e3  # in variance
@@ -27,6 +28,7 @@ class Retuner:
 
     def __init__(self, joints: int) -> None:
         self._logs = np.zeros((2, 2, joints))  # by regime (rest, motion), then white or correlated
+        self._rows = [_FIRST_ROWS] * 2  # by regime
         self._previous: Array = np.zeros(joints)
         self.burst = np.ones(joints)
         self.whiteness = np.zeros(joints)  # running lag-1 correlation of the innovations
@@ -53,15 +55,16 @@ class Retuner:
         scores = np.minimum(np.maximum(scores, -_CLIP), _CLIP)
         excess, lagged = scores * scores - 1.0, scores * self._previous
         regime = int(activity > 0.5)
-        logs = self._logs.copy()
-        logs[regime, 0] += _RATE * (excess - lagged)
-        logs[regime, 1] += _RATE * (excess + 2.0 * lagged)
+        logs, rows = self._logs.copy(), self._rows.copy()
+        rate, rows[regime] = max(_RATE, 1.0 / rows[regime]), rows[regime] + 1
+        logs[regime, 0] += rate * (excess - lagged)
+        logs[regime, 1] += rate * (excess + 2.0 * lagged)
         logs[regime] = np.minimum(np.maximum(logs[regime], _LOWEST[regime]), _HIGHEST)
         # Differences see vibration but not a lasting shift, which must not raise the noise.
         jump = 0.5 * (scores - self._previous) ** 2
         burst = self.burst * (1.0 + _BURST_RATE * (np.minimum(jump, _CLIP**2) - 1.0))
         result = object.__new__(Retuner)
-        result._logs, result._previous = logs, scores
+        result._logs, result._rows, result._previous = logs, rows, scores
         result.burst = np.minimum(np.maximum(burst, 1.0), _LONGEST_BURST)
         result.whiteness = self.whiteness + _RATE * (lagged - self.whiteness)
         return result
