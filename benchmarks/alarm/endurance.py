@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import chi2
 
 from benchmarks.alarm.rough_arm import RoughArm
-from benchmarks.alarm.runs import Line, alarm_counts, commissioned, delays, watch
+from benchmarks.alarm.runs import Line, Run, alarm_counts, commissioned, delays, watch
 from simgap_ros.arrays import Array
 from simgap_ros.model.load import load_arm
 from simgap_ros.monitoring.memory import Memory
@@ -23,6 +23,7 @@ from simgap_ros.simulation.study import TOOL
 
 ARMS = ("fr3", "iiwa14")
 _COMMISSIONING = 30.0  # s
+_FIRST_REST = 5.0  # s after a restart
 _HOUR = 3600.0
 
 
@@ -56,19 +57,30 @@ def days(logs: Path, seed: int, count: int, hours: float = 8.0) -> Iterator[Line
 
 
 def restarts(logs: Path, seed: int) -> Iterator[Line]:
-    rest = 5.0
-    for title, roughness, duration in (("quiet", 0.05, 30.0), ("rough", 1.0, 160.0)):
-        runs = []
-        for name in ARMS:
-            rough, task, memory = started(name, seed, warm_up=120.0, roughness=roughness)
+    """Ten arms of each kind, since their baselines differ more than their restarts do."""
+    for title, roughness, duration in (("quiet", 0.05, 30.0), ("rough", 1.0, 140.0)):
+        swapped, unchanged = [], []
+        for index in range(10):
+            rough, task, memory = started(ARMS[index % 2], seed + index, 120.0, roughness)
+            unchanged += [_restarted(rough, rough.task(), memory, duration) for _ in range(2)]
             rough.coefficients = with_tool(rough.arm, rough.coefficients, TOOL * 0.1 / TOOL[0])
-            for _ in range(10):
-                rough.restart(0.0)
-                runs.append(watch(memory, rough.run(WithRests(task, [(0.0, rest)]), duration)))
-        ours, *rivals = delays(runs, [rest] * len(runs))
-        hinted = sum(bool(run.of_kind("undecided")) and not run.of_kind("alarm") for run in runs)
-        case = f"20 restarts with 0.1 kg swapped in, {title} arms"
-        yield case, f"{ours}; {hinted} more told as undecided", *rivals
+            swapped += [_restarted(rough, task, memory, duration) for _ in range(2)]
+        ours, *rivals = delays(swapped, [_FIRST_REST] * len(swapped))
+        adopted = sum(bool(run.of_kind("calibration")) for run in swapped)
+        outcome = f"{ours}; {adopted} adopted; {_only_undecided(swapped)} more told as undecided"
+        yield f"20 restarts with 0.1 kg swapped in, {title} arms", outcome, *rivals
+        ours, *rivals = alarm_counts(unchanged)
+        outcome = f"{ours}; {_only_undecided(unchanged)} told as undecided"
+        yield f"20 restarts in a new work area, {title} arms", outcome, *rivals
+
+
+def _restarted(rough: RoughArm, task: Motion, memory: Memory, duration: float) -> Run:
+    rough.restart(0.0)
+    return watch(memory, rough.run(WithRests(task, [(0.0, _FIRST_REST)]), duration))
+
+
+def _only_undecided(runs: list[Run]) -> int:
+    return sum(bool(run.of_kind("undecided")) and not run.of_kind("alarm") for run in runs)
 
 
 def creep(logs: Path, seed: int) -> Iterator[Line]:

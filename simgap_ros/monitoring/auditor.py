@@ -95,6 +95,7 @@ class Auditor:
         self._kicks = np.zeros((1, 2, joints, _SLOTS))  # moments of a jump in one disturbance
         self._kick_sizes = np.zeros((joints, _SLOTS))
         tools = np.array(bets.names) == bets.names[joints - 1]
+        self._tools = np.flatnonzero(tools)
         self._kick_odds = np.where(tools, _KICK_OR_TOOL, _KICK_OR_OTHER)[:, None]
         self._groups, self._shapeless = Stakes(bets, list(range(last))), Stakes(bets, [last])
         self._age, self._motion = np.zeros((2, _SLOTS), int)  # rows since each onset
@@ -148,6 +149,15 @@ class Auditor:
         covariance = np.linalg.inv(np.eye(WIDTH) + moments[:, :-1])
         mean = covariance[0] @ moments[:, -1]
         return MASS_SCALE * float(mean), MASS_SCALE * float(np.sqrt(covariance[0, 0]))
+
+    def tool_since_start(self) -> Suspicion:
+        """The bets on a tool alone, at that same onset."""
+        onset = self._onsets[_RUN_START]
+        assert onset is not None
+        plain = (self._groups.evidence()[:, _RUN_START] + self.bets.log_weights[:-1])[self._tools]
+        harmless = max(self._groups.harmless_evidence(self._motion)[_RUN_START], 0.0)
+        tool = self.bets.names[self._tools[0]]
+        return Suspicion(onset[0], (tool,), log_sum(plain) - float(harmless), onset[1])
 
     def _weigh(self) -> None:
         """Every bet plays against the best of all nulls, since groups mimic each other."""

@@ -1,4 +1,4 @@
-"""An inquiry that runs beside the auditor: into wear, a rough payload, or on request."""
+"""An inquiry that runs beside the auditor: into wear, a swap, a rough payload, or on request."""
 
 from __future__ import annotations
 
@@ -18,8 +18,10 @@ _CLEARANCE = 10  # rows that the auditor must pass before an earlier one counts 
 class Background:
     """Takes only rows that the auditor has passed, and takes known tool changes out of them."""
 
-    def __init__(self, inquiry: Inquiry, adopted: Twin, refining: bool = False) -> None:
-        self.inquiry, self.refining = inquiry, refining
+    def __init__(
+        self, inquiry: Inquiry, adopted: Twin, refining: bool = False, into_wear: bool = False
+    ) -> None:
+        self.inquiry, self.refining, self.into_wear = inquiry, refining, into_wear
         self._last = adopted.arm.layout.link(-1)
         self._payload = adopted.change[self._last]
         self._waiting: deque[Step] = deque()

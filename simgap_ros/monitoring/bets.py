@@ -27,7 +27,7 @@ _LIGHT_TOOL = 0.15  # of the usual scale: a narrower bet wins sooner on a small 
 # The null's spread, as a share of the smallest change that matters: that change then lies ten
 # deviations out, which is the evidence that an alarm takes.
 _NULL_SHARE = 0.1
-_MISFIT_REACH = 2.0  # standard deviations of the misfit that may line up with one direction
+MISFIT_REACH = 2.0  # standard deviations of the misfit that may line up with one direction
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,4 +90,4 @@ def _mimicked(arm: Arm, noise: Noise, directions: Array) -> Array:
     effects /= noise.misfit[:, None]
     power = np.einsum("gsjw,gsjv->gwv", effects, effects) / effects.shape[1]
     spread = np.linalg.inv(power + np.eye(WIDTH)).diagonal(axis1=1, axis2=2)
-    return _MISFIT_REACH * np.sqrt(spread).ravel()
+    return MISFIT_REACH * np.sqrt(spread).ravel()

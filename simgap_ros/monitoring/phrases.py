@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from simgap_ros.calibration.result import Calibration
-from simgap_ros.monitoring.bets import Bets
 from simgap_ros.monitoring.recognition import Match
-
-_LIKELY = 4.0  # standard deviations
 
 
 def adoption_message(calibration: Calibration) -> str:
@@ -23,16 +20,6 @@ def adoption_message(calibration: Calibration) -> str:
     parts += [f"Recalibrated {', '.join(others)}."] if others else []
     parts += ["The data leave open where the mass sits."] if calibration.flagged else []
     return " ".join(parts)
-
-
-def confirmation(mass: float, spread: float, bets: Bets) -> tuple[str, str]:
-    """The kind and message for what motion has shown of a swap before the run."""
-    if abs(mass) > max(_LIKELY * spread, bets.mass_tolerance):
-        return "undecided", (
-            f"The payload seems {mass:+.2f} kg off since the start, which is too little for an "
-            "alarm on this arm. If a tool was swapped, recalibrate."
-        )
-    return "confirmed", f"Motion confirms the stored payload to {abs(mass) + 2 * spread:.3f} kg."
 
 
 def undecided_message(match: Match | None, moving: bool) -> str:

@@ -26,7 +26,7 @@ def watch_status(watch: Watch, ledger: Ledger, time: float) -> Status:
         evidence=max(tracker.auditor.evidence, 0.0),
         threshold=tracker.threshold,
         suspects=() if case is None else case.suspicion.suspects,
-        confirmed=tracker.confirmed and case is None and recent,
+        confirmed=tracker.confirmed and case is None and recent and not watch.upkeep.swapped,
         detectable_mass=detectable[layout.last_link],
         detectable={group: size for group, size in detectable.items() if size < _BLIND},
         blind=tuple(
@@ -44,6 +44,8 @@ def _state(watch: Watch, time: float) -> tuple[str, str]:
     if case is None:
         if watch.upkeep.inquiry is not None and watch.upkeep.asked:
             return "watching", f"Refitting in the background. {watch.upkeep.inquiry.missing}"
+        if watch.upkeep.swapped:
+            return "watching", watch.upkeep.swapped.standing
         if not watch.tracker.confirmed:
             return "watching", "Unconfirmed: move the arm, to tell new offsets from a swapped tool."
         return "watching", "The twin agrees with the arm."

@@ -8,6 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from simgap_ros.arrays import Array
+from simgap_ros.calibration.coverage import workspace_regressor
+from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.episode import Episode
 from simgap_ros.monitoring.kalman import Belief
 from simgap_ros.settings import Settings
@@ -32,10 +35,20 @@ def is_harmless(episode: Episode, settings: Settings) -> bool:
 
 def open_to_small_changes(belief: Belief, settings: Settings) -> Belief:
     """So that the Kalman twin takes the change up, and the auditor is rid of it."""
-    space, to_link = belief.space, belief.space.arm.flange_to_link
-    factor = to_link[:, :4] * settings.smallest_mass * [1.0, *[_LEVER] * 3]
-    covariance = np.zeros((space.arm.layout.size,) * 2)
-    last = space.arm.layout.link(-1)
+    drives = np.append(belief.space.frictions, belief.space.offsets)
+    return open_to_mass(belief, settings.smallest_mass).loosened(drives, settings.smallest_torque)
+
+
+def open_to_mass(belief: Belief, mass: float) -> Belief:
+    """Likewise, for a payload that may differ by about this much."""
+    arm = belief.space.arm
+    factor = arm.flange_to_link[:, :4] * mass * [1.0, *[_LEVER] * 3]
+    covariance, last = np.zeros((arm.layout.size,) * 2), arm.layout.link(-1)
     covariance[last, last] = factor @ factor.T
-    widened = belief.changed(np.zeros(len(covariance)), covariance)
-    return widened.loosened(np.append(space.frictions, space.offsets), settings.smallest_torque)
+    return belief.changed(np.zeros(len(covariance)), covariance)
+
+
+def usual_torque(arm: Arm, mass: float) -> Array:
+    """Each joint's RMS torque over the workspace, from this mass at the flange."""
+    unit = workspace_regressor(arm)[:, :, arm.layout.link(-1)] @ arm.flange_to_link[:, 0]
+    return abs(mass) * np.sqrt(np.mean(unit**2, axis=0))

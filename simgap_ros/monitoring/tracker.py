@@ -6,14 +6,14 @@ from collections import deque
 from collections.abc import Iterable
 
 from simgap_ros.calibration.noise_process import Step, starts_run
-from simgap_ros.monitoring.auditor import LONGEST_RUN, Auditor, alarm_threshold
+from simgap_ros.monitoring.auditor import Auditor, alarm_threshold
 from simgap_ros.monitoring.bets import place_bets
 from simgap_ros.monitoring.health import Health
 from simgap_ros.monitoring.kalman import Belief, innovate
+from simgap_ros.monitoring.swap import LONGEST_UNSEEN, SwapCheck
 from simgap_ros.settings import Settings
 
 _RECALLED_ROWS = 200  # so that a fit can start at an onset that long ago
-_CONFIRMING = 3.0  # times the smallest mass that matters: a swap that large must be ruled out
 _CHECK_ROWS = 10
 
 
@@ -24,12 +24,12 @@ class Tracker:
         self.health = Health(belief.space.arm.joints)
         self.recent: deque[Step] = deque(maxlen=_RECALLED_ROWS)
         self.auditor = self._new_auditor()
-        self.swap = (0.0, float("inf"))  # kg: mean and deviation of a change before this run
+        self.swap = SwapCheck(0.0 if confirmed else LONGEST_UNSEEN)
 
     def observe(self, step: Step) -> None:
         before = self.belief
         if before.last is not None and starts_run(before.last, step):
-            self.confirmed = False
+            self.unconfirm(abs(step.time - before.last.time))
             self.resume(before)
             before = self.belief
         prediction = before.predict(step)
@@ -38,22 +38,20 @@ class Tracker:
         self.belief = innovation.belief
         self.health.observe_innovation(innovation)
         self.recent.append(step)
-        if not self.confirmed and step.moving and self.auditor.motion_rows % _CHECK_ROWS == 0:
-            mass, spread = self.swap = self.auditor.payload_since_start()
-            # A vague baseline may never rule out a small swap, and waiting longer will not help.
-            self.confirmed = (
-                abs(mass) + 2.0 * spread
-                < max(
-                    _CONFIRMING * self._settings.smallest_mass,
-                    2.0 * self.auditor.bets.mass_tolerance,
-                )
-                or self.auditor.motion_rows == LONGEST_RUN
-            )
+        looking = self.swap.unseen or not self.confirmed
+        if looking and step.moving and self.auditor.motion_rows % _CHECK_ROWS == 0:
+            self.swap.update(self.auditor, self._settings)
+            self.confirmed = self.confirmed or self.swap.ruled_out
+
+    def unconfirm(self, gap: float) -> None:
+        self.swap = SwapCheck(gap if self.confirmed else max(gap, self.swap.unseen))
+        self.confirmed = False
 
     def resume(self, belief: Belief) -> None:
         """Go on from another belief. Until confirmed, offsets may still hide a swapped tool."""
         new_noise = belief.noise is not self.belief.noise
         self.belief = belief if self.confirmed else belief.in_new_run()
+        self.swap = SwapCheck(0.0 if self.confirmed else self.swap.unseen)
         if new_noise:
             self.auditor = self._new_auditor()
         self.auditor.restart()

@@ -1,4 +1,4 @@
-"""What goes on while the auditor is content: wear, widening, and inquiries in the background."""
+"""What goes on while the auditor is content: wear, swaps, widening and background inquiries."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.inquiry import Inquiry, Services, is_rough
 from simgap_ros.monitoring.kalman import Belief
 from simgap_ros.monitoring.ledger import Ledger
+from simgap_ros.monitoring.swap import SwapCheck
+from simgap_ros.monitoring.tolerance import open_to_mass
 from simgap_ros.monitoring.tracker import Tracker
 from simgap_ros.monitoring.verification import Verdict
 from simgap_ros.monitoring.wear import WEAR_ROWS, WearMeter
@@ -23,6 +25,7 @@ _WEAR_CHECK_ROWS = 20
 _FINE = 0.02  # of the mass: the 95 % half-width beyond which a payload is worth refining
 _BETTER = 0.85  # of the interval: a refined payload must gain this much to be announced
 _ATTEMPTS = 3
+_WEAR_ATTEMPTS = 5  # minutes of motion have shown the wear, and the first short fits may not
 _DOUBTFUL = 0.5  # of the threshold
 
 
@@ -34,6 +37,7 @@ class Upkeep:
         self._background: Background | None = None
         self._told_worn: set[int] = set()
         self._rows = 0
+        self.swapped: SwapCheck | None = None  # it raised an alarm, and no fit has weighed it yet
 
     @property
     def refining(self) -> bool:
@@ -45,13 +49,14 @@ class Upkeep:
 
     @property
     def asked(self) -> bool:
-        """Whether the user or a wear alarm is waiting for the inquiry's answer."""
+        """Whether the user or an alarm is waiting for the inquiry's answer."""
         return self._background is not None and not self.refining
 
-    def inquire(self, belief: Belief, onset: float) -> None:
+    def inquire(self, belief: Belief, onset: float, into_wear: bool = False) -> None:
         """Have SAPC look for whatever separates the arm from this belief."""
         twin = self._ledger.twin
-        self._background = Background(Inquiry(twin, Episode(belief, onset), self._services), twin)
+        inquiry = Inquiry(twin, Episode(belief, onset), self._services)
+        self._background = Background(inquiry, twin, into_wear=into_wear)
 
     def interrupt(self, candidate_lost: bool) -> None:
         if candidate_lost:
@@ -65,6 +70,8 @@ class Upkeep:
     def adopted(self, calibration: Calibration, inquiry: Inquiry | None) -> None:
         """Keep weighing a payload that is known only roughly."""
         self._widener.doubt()
+        if any(group.startswith("link") for group in calibration.selected):
+            self.swapped = None
         if calibration.method != "sapc":
             return
         inquiry, self._background = inquiry or self.inquiry, None
@@ -73,6 +80,24 @@ class Upkeep:
         }
         if inquiry and is_rough(calibration, _FINE, self._services.settings) and inquiry.refine():
             self._background = Background(inquiry, calibration.twin, refining=True)
+
+    def check_swap(self, step: Step, now: float, just_confirmed: bool) -> list[Event]:
+        """Tell what motion has shown of a swap that is too small to stand out in any one row."""
+        tracker, swap = self._tracker, self._tracker.swap
+        found = swap.suspicion
+        if swap.likely and found is not None and found.evidence >= tracker.threshold:
+            self.swapped, tracker.confirmed = swap, True
+            tracker.resume(open_to_mass(tracker.belief, swap.largest))
+            self.inquire(found.before, step.time)
+            about = found.onset, found.suspects, found.evidence
+            return [Event(now, "alarm", swap.finding, *about, details={"cause": "swap"})]
+        if swap.likely and (just_confirmed or not swap.unseen) and not self.swapped:
+            swap.likely, hint = False, "That is too little for an alarm on this arm."
+            return [Event(now, "undecided", f"{swap.finding} {hint} Recalibrate if it is so.")]
+        if not just_confirmed or self.swapped:
+            return []
+        message = f"Motion confirms the stored payload to {swap.largest:.3f} kg."
+        return [Event(now, "confirmed", message)]
 
     def observe(self, step: Step, now: float) -> tuple[list[Event], Calibration | None]:
         """Any events, and a verified candidate if an inquiry has one."""
@@ -95,12 +120,17 @@ class Upkeep:
                 if self._ledger.ask_first or not self._services.settings.auto_adopt:
                     self._background = None
                 return [], replace(candidate, verified=True)
+        if verdict.outcome == "gone" and background.into_wear:
+            verdict = background.inquiry.refute("No fit bears the wear out.")
         refuted = verdict.outcome == "refuted"
-        if refuted and self.asked and background.inquiry.refutations < _ATTEMPTS:
+        attempts = _WEAR_ATTEMPTS if background.into_wear else _ATTEMPTS
+        if refuted and self.asked and background.inquiry.refutations < attempts:
             return [], None
         self._background = None
         if background.refining:
             return [], None
+        if self.swapped:
+            return [Event(now, "undecided", self.swapped.standing)], None
         if refuted:
             return [Event(now, "unexplained", f"The twin stays as it was. {verdict.reason}")], None
         return [
@@ -115,7 +145,8 @@ class Upkeep:
 
     def _widen(self, step: Step) -> None:
         tracker = self._tracker
-        if tracker.auditor.evidence > _DOUBTFUL * tracker.threshold or not tracker.confirmed:
+        swapped = self.swapped or tracker.swap.looms or not tracker.confirmed
+        if swapped or tracker.auditor.evidence > _DOUBTFUL * tracker.threshold:
             self._widener.doubt()
             return
         wider = self._widener.observe(step, tracker.belief, self._ledger.twin, self.wear)
@@ -132,7 +163,8 @@ class Upkeep:
             return []
         joint, growth = worn
         self._told_worn.add(joint)
-        self.inquire(self.wear.without_drift(belief, twin, reference, joint), step.time)
+        unworn = self.wear.without_drift(belief, twin, reference, joint)
+        self.inquire(unworn, step.time, into_wear=True)
         message = f"The friction of joint {joint + 1} has crept up by {growth:.2f} N m."
         return [
             Event(

@@ -17,10 +17,10 @@ from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.inquiry import Services
 from simgap_ros.monitoring.kalman import Belief
 from simgap_ros.monitoring.ledger import Ledger
-from simgap_ros.monitoring.phrases import adoption_message, confirmation, undecided_message
+from simgap_ros.monitoring.phrases import adoption_message, undecided_message
 from simgap_ros.monitoring.recognition import Match, expected_match, known_loads, with_payload
 from simgap_ros.monitoring.task import Task
-from simgap_ros.monitoring.tolerance import is_harmless, open_to_small_changes
+from simgap_ros.monitoring.tolerance import is_harmless, open_to_small_changes, usual_torque
 from simgap_ros.monitoring.tracker import Tracker, having_learnt
 from simgap_ros.monitoring.upkeep import Upkeep
 from simgap_ros.monitoring.verification import Verdict, is_same_change, step_covariance
@@ -48,7 +48,7 @@ class Watch:
     def step(self, step: Step, now: float) -> list[Event]:
         self._now, last = now, self.belief.last
         if last is not None and starts_run(last, step):
-            self.tracker.confirmed = False
+            self.tracker.unconfirm(abs(step.time - last.time))
             self.upkeep.wear.cool()
         events = self._watch(step) if self.case is None else self._follow(self.case, step)
         events = [*self._task_events(step), *events]
@@ -92,11 +92,13 @@ class Watch:
 
     def acknowledge(self, now: float) -> list[Event]:
         """Keep the twin, and from now on tolerate what it misses."""
-        case = self.case
-        if case is None or not (case.standing or case.told_undecided or self.candidate):
+        case, swap, baseline = self.case, self.upkeep.swapped, self._ledger.baseline
+        if case is not None and (case.standing or case.told_undecided or self.candidate):
+            size = np.sqrt(np.mean([seen.error**2 for seen in case.episode.sightings], axis=0))
+        elif case is None and swap is not None:
+            size = usual_torque(self._ledger.twin.arm, swap.mass)
+        else:
             raise RefusedError("No change is standing.", "There is nothing to acknowledge.")
-        size = np.sqrt(np.mean([seen.error**2 for seen in case.episode.sightings], axis=0))
-        belief, baseline = case.episode.belief, self._ledger.baseline
         noise = replace(baseline.noise, misfit=np.maximum(baseline.noise.misfit, 1.5 * size))
         message = (
             f"The standing change of up to {size.max():.2f} N m (joint {size.argmax() + 1}) is "
@@ -104,8 +106,9 @@ class Watch:
         )
         self._ledger.set_baseline(replace(baseline, noise=noise))
         self._ledger.acknowledge(message)
-        self._close(belief.with_noise(noise))
-        return [Event(now, "acknowledged", message, case.suspicion.onset)]
+        self._close(self.belief.with_noise(noise))
+        self.upkeep.swapped = None
+        return [Event(now, "acknowledged", message, None if case is None else case.suspicion.onset)]
 
     def _watch(self, step: Step) -> list[Event]:
         tracker, was_confirmed = self.tracker, self.tracker.confirmed
@@ -113,12 +116,9 @@ class Watch:
         if tracker.auditor.evidence >= tracker.threshold:
             self._open_case(tracker.auditor.suspicion())
             return []
+        told = self.upkeep.check_swap(step, self._now, tracker.confirmed and not was_confirmed)
         events, candidate = self.upkeep.observe(step, self._now)
-        if candidate is not None:
-            events += self._offer(candidate)
-        if tracker.confirmed and not was_confirmed:
-            events.append(Event(self._now, *confirmation(*tracker.swap, tracker.auditor.bets)))
-        return events
+        return told + events + ([] if candidate is None else self._offer(candidate))
 
     def _open_case(self, suspicion: Suspicion) -> None:
         tracker, settings = self.tracker, self._services.settings

@@ -154,7 +154,7 @@ class Monitor(Node):
         if not status.confirmed:
             raise RefusedError(
                 "The load is unconfirmed: it may have been changed while nobody watched.",
-                "Move the arm until the status says confirmed.",
+                status.message,
             )
         return adopted
 

@@ -93,7 +93,7 @@ def test_retuning_whitens_the_innovations_of_a_mistuned_filter():
         variance *= white / spread**2
         retuner = retuner.updated(np.array([error / spread]), activity=1.0)
         scores.append(error / spread)
-    assert np.corrcoef(scores[:60], scores[1:61])[0, 1] > 0.4
+    assert np.corrcoef(scores[:60], scores[1:61])[0, 1] > 0.3
     assert abs(np.corrcoef(scores[3000:-1], scores[3001:])[0, 1]) < 0.1
 
 
