@@ -110,7 +110,7 @@ class Loop:
         else:
             front, watch = self._running
             status = watch_status(watch, self._ledger, self._time)
-            status = replace(status, warnings=tuple(front.diagnosis.warnings))
+            status = replace(status, warnings=(*front.diagnosis.warnings, *status.warnings))
         if self._paused or self._driver_paused:
             who = "on request" if self._paused else "by the driver's mode"
             status = replace(status, state="paused", message=f"Auditing is paused {who}.")

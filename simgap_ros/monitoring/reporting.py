@@ -18,7 +18,7 @@ def watch_status(watch: Watch, ledger: Ledger, time: float) -> Status:
     tracker, case, layout = watch.tracker, watch.case, ledger.twin.arm.layout
     sizes = tracker.auditor.detectable(tracker.threshold).tolist()
     detectable = dict(zip(layout.groups, sizes, strict=False))
-    last = tracker.belief.last
+    last, swapped = tracker.belief.last, watch.upkeep.swapped
     recent = last is None or time - last.time < NEW_RUN_GAP
     return Status(
         *_state(watch, time),
@@ -26,7 +26,7 @@ def watch_status(watch: Watch, ledger: Ledger, time: float) -> Status:
         evidence=max(tracker.auditor.evidence, 0.0),
         threshold=tracker.threshold,
         suspects=() if case is None else case.suspicion.suspects,
-        confirmed=tracker.confirmed and case is None and recent and not watch.upkeep.swapped,
+        confirmed=tracker.confirmed and case is None and recent and swapped is None,
         detectable_mass=detectable[layout.last_link],
         detectable={group: size for group, size in detectable.items() if size < _BLIND},
         blind=tuple(
@@ -34,6 +34,7 @@ def watch_status(watch: Watch, ledger: Ledger, time: float) -> Status:
         ),
         broken_assumptions=tracker.health.broken_assumptions(tracker.belief),
         joints=tracker.health.joints(watch.belief, ledger.twin, watch.upkeep.wear),
+        warnings=(swapped.standing,) if swapped and not watch.upkeep.asked else (),
     )
 
 
@@ -45,7 +46,7 @@ def _state(watch: Watch, time: float) -> tuple[str, str]:
         if watch.upkeep.inquiry is not None and watch.upkeep.asked:
             return "watching", f"Refitting in the background. {watch.upkeep.inquiry.missing}"
         if watch.upkeep.swapped:
-            return "watching", watch.upkeep.swapped.standing
+            return "watching", "Unconfirmed: the tool seems to have been swapped."
         if not watch.tracker.confirmed:
             return "watching", "Unconfirmed: move the arm, to tell new offsets from a swapped tool."
         return "watching", "The twin agrees with the arm."

@@ -124,8 +124,8 @@ def _quiet_run(record: RunRecord, calibration: Calibration, status: Status | Non
         text += ", but the twin's payload is flagged, so do not trust that figure."
         return Conclusion("caution", "Flagged", text, calibration.next_step)
     if status is not None and not status.confirmed:
-        text += ", but the arm did not move enough to confirm its twin."
-        return Conclusion("caution", "Unconfirmed", text, "Move every joint for a few seconds.")
+        text += ", but motion has not confirmed the twin."
+        return Conclusion("caution", "Unconfirmed", text, status.message)
     return Conclusion("good", "No change", text + ".")
 
 

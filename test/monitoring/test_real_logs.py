@@ -30,6 +30,14 @@ def test_a_tool_added_to_a_real_log_is_caught_and_weighed(both_ways):
     assert run.memory.adopted.payload.mass == pytest.approx(0.8, rel=0.1)
 
 
+def test_a_light_tool_is_heard_through_a_slow_arms_misfit(real_logs):
+    arm, samples = read(real_logs, *LONG_LOGS["Med 7, 100 s"])
+    memory, half = next(halves(arm, samples))
+    onset = half.time[0] + 12.5  # by now the misfit has passed for a long delay
+    run = watch(memory, [with_tool_torque(arm, half, onset, 0.2).between(0.0, onset + 3.0)])
+    assert onset < run.first_alarms[0] < onset + 3.0
+
+
 def test_real_touches_are_reported_one_by_one_and_never_adopted(real_logs):
     runs, *counts = zip(*(contact_run(real_logs, name) for name in CONTACT_RUNS), strict=True)
     touches, reported, strays = map(sum, counts)

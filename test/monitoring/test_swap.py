@@ -34,6 +34,7 @@ def test_it_raises_one_alarm_and_the_twin_stays_unconfirmed_until_acknowledged(e
     assert alarm.details == {"cause": "swap"} and alarm.suspects == ("link7",)
     assert events[-1].kind == "undecided"
     assert not loop.status().confirmed
+    assert events[-1].message in loop.status().warnings
     assert loop.adopted.payload.mass == 0.0
 
     assert [event.kind for event in loop.acknowledge()] == ["acknowledged"]
