@@ -13,6 +13,7 @@ from simgap_ros.monitoring.auditor import Suspicion
 from simgap_ros.monitoring.bets import Bets
 from simgap_ros.monitoring.episode import Episode
 from simgap_ros.monitoring.inquiry import BLUR, Inquiry, Services
+from simgap_ros.monitoring.kalman import Belief, innovate
 from simgap_ros.monitoring.recognition import Match, Recogniser
 from simgap_ros.monitoring.verification import Verdict, score_candidate
 
@@ -76,6 +77,16 @@ class Case:
         if not self._unbroken_motion:
             return self.episode.stands_out()
         return min(self.episode.calm_rows, self._unbroken_motion) < _SHORT_WINDOW + _CONFIRMING_ROWS
+
+    def having_learnt(self, belief: Belief) -> Belief:
+        """The belief from when the case opened, brought up to its newest row."""
+        assert belief.last is not None and self.episode.belief.last is not None
+        opened, newest = belief.last.time, self.episode.belief.last
+        for step in self.inquiry.steps:
+            if opened < step.time < newest.time:
+                belief = innovate(belief.predict(step)).belief
+        # Rows at rest or of a failed fit are left out, which must not pass for a gap.
+        return belief.predict(newest).belief
 
     def still_fits(self, candidate: Calibration) -> bool:
         belief, window = self.episode.belief, self.episode.window(_SHORT_WINDOW)

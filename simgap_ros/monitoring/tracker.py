@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable
 
 from simgap_ros.calibration.noise_process import Step, starts_run
 from simgap_ros.monitoring.auditor import Auditor, alarm_threshold
@@ -60,9 +59,3 @@ class Tracker:
     def _new_auditor(self) -> Auditor:
         space = self.belief.space
         return Auditor(place_bets(space.arm, self.belief.noise, self._settings), space.size)
-
-
-def having_learnt(belief: Belief, steps: Iterable[Step]) -> Belief:
-    for step in steps:
-        belief = innovate(belief.predict(step)).belief
-    return belief

@@ -21,7 +21,7 @@ from simgap_ros.monitoring.phrases import adoption_message, undecided_message
 from simgap_ros.monitoring.recognition import Match, expected_match, known_loads, with_payload
 from simgap_ros.monitoring.task import Task
 from simgap_ros.monitoring.tolerance import is_harmless, open_to_small_changes, usual_torque
-from simgap_ros.monitoring.tracker import Tracker, having_learnt
+from simgap_ros.monitoring.tracker import Tracker
 from simgap_ros.monitoring.upkeep import Upkeep
 from simgap_ros.monitoring.verification import Verdict, is_same_change, step_covariance
 
@@ -142,7 +142,7 @@ class Watch:
         outcome = case.add(step, self.tools, at_work)
         if case.tentative and not self._is_borne_out(case, outcome):
             if outcome is not None:
-                self._close(having_learnt(case.suspicion.before, case.inquiry.steps))
+                self._close(case.having_learnt(self.tracker.belief))
             return []
         if case.tentative:
             case.tentative = False
@@ -183,7 +183,7 @@ class Watch:
 
     def _dismiss(self, case: Case) -> list[Event]:
         """The filter must see these rows, or it would raise the same alarm again."""
-        self._close(having_learnt(case.suspicion.before, case.inquiry.steps))
+        self._close(case.having_learnt(self.tracker.belief))
         message = "Further motion did not bear the alarm out; the twin stays."
         return [Event(self._now, "confirmed", message, case.suspicion.onset)]
 
