@@ -171,14 +171,18 @@ class Auditor:
         evidence[:, self._age < YOUNGEST] = -np.inf
         self._promise = evidence.max(axis=0)
         if self._promise.max() > _NEGLIGIBLE:
-            kicked = mixture_log_evidence(self._kicks, _KICK**2).max(axis=0) + self._kick_odds
-            harmless = np.max([each.harmless_evidence(self._motion) for each in stakes], 0).clip(
-                0.0
-            )
+            harmless = np.max([each.harmless_evidence(self._motion) for each in stakes], 0)
+            kicked, harmless = self._kick_evidence() + self._kick_odds, harmless.clip(0.0)
             # An onset that still looks like a kick is kept: only time can tell.
             self._promise -= harmless
             evidence -= np.maximum(kicked, harmless)
         self.evidence = log_sum(evidence)
+
+    def _kick_evidence(self) -> Array:
+        """For each onset, the best kick since then, on which a bet from earlier can feed too."""
+        own = mixture_log_evidence(self._kicks, _KICK**2).max(axis=0)
+        since = (self._age >= 0) & (self._age <= self._age[:, None])
+        return np.where(since, own, -np.inf).max(axis=1)
 
     def _open_onset(self, time: float) -> int:
         slot = self._slot_to_reuse()
