@@ -49,6 +49,10 @@ class Fit:
         """Each joint's mean power beyond that floor, in the band of the motion itself."""
         return self.noise[:, self.slow].mean(axis=1) - self.floor
 
+    def misfit_left(self, before: Fit) -> Array:
+        """What remains of an earlier fit's misfit, even where it now passes for noise."""
+        return self.misfit + np.maximum(self.floor - before.floor, 0.0)
+
     @property
     def quiet(self) -> bool:
         """Whether the leftover is little more than noise.
@@ -106,6 +110,12 @@ class Regression:
         return Fit(
             design, mean, inverse_root.T @ inverse_root, noise, self._slow, float(log_likelihood)
         )
+
+    def normal_equations(self, design: Array, noise: Array) -> tuple[Array, Array]:
+        """The whitened design's Gram matrix, and its product with the target."""
+        scale = noise**-0.5
+        matrix = (design * scale[..., None]).reshape(-1, design.shape[2])
+        return matrix.T @ matrix, matrix.T @ (self._target * scale).ravel()
 
     def screen(self, fit: Fit, columns: list[Array]) -> list[tuple[Array, float]]:
         """For each block of further columns, its estimate and its evidence with the noise held."""

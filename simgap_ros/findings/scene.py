@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
-from simgap_ros.arrays import Array, Indices, Mask
-from simgap_ros.calibration.priors import model_covariance, unknown_tool_covariance
+from simgap_ros.arrays import Array, Mask
 from simgap_ros.findings.plateau import flat_top
+from simgap_ros.findings.priors import wide_root
 from simgap_ros.findings.regression import Fit, Regression
 from simgap_ros.findings.series import Series
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.rows import Rows
 from simgap_ros.simulation.dynamics import torque_derivatives
 
-_PRIOR_WIDTH = 3.0  # times the commissioning prior: any change of a group must fit inside
-_NARROWINGS = (1.0, 0.1, 0.03, 0.01, 0.003, 0.001)
 _STILL_GUESS = 1e3  # a still joint's variance over a moving one's, before it has been measured
 _OUTLIER = 4.0  # robust standard deviations, beyond which a row loses weight
 _MAD_TO_SIGMA = 1.4826
@@ -45,7 +43,7 @@ class Scene:
     ) -> None:
         self.arm, self.rows, self.series = arm, rows, Series(rows.segment)
         self._coefficients, self._named = coefficients, named
-        self._root = _prior_root(arm) if root is None else root
+        self._root = wide_root(arm) if root is None else root
         self._columns = np.concatenate([rows.regressor @ self._root, self._knees(), *named], axis=2)
         self.residual = rows.residual(coefficients)
         self._stillness = self.series.widened(rows.stillness) ** 2
@@ -66,22 +64,9 @@ class Scene:
             self.arm, replace(self.rows, torque=torque), self._coefficients, self._named, self._root
         )
 
-    def narrowed_root(self, free: Array) -> Array | None:
-        """A prior just as wide as the links' changes beside the `free` columns, if narrower."""
-        layout, extra = self.arm.layout, self.regression.transform(free)
-        owner = np.argmax(self._root != 0.0, axis=0)  # the root is triangular
-        last = np.isin(owner, layout.columns(layout.last_link))
-        friction = (owner >= layout.links.stop) & (owner < layout.armature.start)
-        scale = np.ones(self.fit.design.shape[2])
-
-        def likelihood(columns: Indices, share: float) -> float:
-            scale[columns] = share
-            design = np.concatenate([self.fit.design * scale, extra], axis=2)
-            return self.regression.solve(design, self.fit.noise).log_likelihood
-
-        for columns in (np.flatnonzero(~last & ~friction), np.flatnonzero(last)):
-            scale[columns] = _NARROWINGS[np.argmax([likelihood(columns, s) for s in _NARROWINGS])]
-        return self._root * scale[: len(owner)] if scale.min() < 1.0 else None
+    def under(self, root: Array) -> Scene:
+        """The scene with another prior."""
+        return Scene(self.arm, self.rows, self._coefficients, self._named, root)
 
     def fit_of(self, other: Scene) -> Fit:
         """The fit of another scene's torques under this one's weights, so that the two compare."""
@@ -200,13 +185,3 @@ class Scene:
 
 def _spread(values: Array) -> Array:
     return _MAD_TO_SIGMA * np.median(np.abs(values), axis=0)
-
-
-@lru_cache(maxsize=8)
-def _prior_root(arm: Arm) -> Array:
-    covariance, last = model_covariance(arm), arm.layout.link(-1)
-    covariance[last, last] += arm.flange_to_link @ unknown_tool_covariance() @ arm.flange_to_link.T
-    free = np.diag(covariance) > 0.0
-    root = np.zeros((len(free), free.sum()))
-    root[free] = np.linalg.cholesky(covariance[np.ix_(free, free)])
-    return _PRIOR_WIDTH * root

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,8 +18,7 @@ from simgap_ros.findings.regression import Fit
 from simgap_ros.findings.scene import Scene
 from simgap_ros.findings.signature import Signature
 from simgap_ros.findings.signatures import signatures
-from simgap_ros.findings.timing import DECISIVE, Shift, leftover_shift, signal_odds
-from simgap_ros.findings.wording import worded
+from simgap_ros.findings.timing import Shift, settle
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.samples import Samples
@@ -32,8 +32,6 @@ _SHADOW = 0.25  # of a rough fault's evidence, that a further fault needs in add
 _FINALISTS = 4
 _MOST_FAULTS = 6
 _FEWEST_ROWS = 40
-_TIMING_PASSES = 4
-_SETTLED = 0.1  # of a shift, that may be left when it has been undone
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,15 +68,16 @@ def explain(
     samples: Samples,
     conditioning: Conditioning,
     nuisance: Nuisance | None = None,
-    root: Array | None = None,
+    known: Sequence[Match] = (),
 ) -> Explanation:
-    """`find`, with the fit behind it. `root` is the prior, as `Scene` takes it."""
+    """`find`, with the fit behind it. The `known` faults are in that fit from the start."""
     findings = quantisation(samples, conditioning.position_scale)
     rows = build_rows(twin.arm, samples, conditioning)
     if len(rows) < _FEWEST_ROWS:
         return Explanation(findings)
     coefficients = twin.coefficients + (0.0 if nuisance is None else nuisance.mean)
-    stage, taken = _Stage(samples, Scene(twin.arm, rows, coefficients, root=root)), list[Match]()
+    columns = [match.signature.columns * match.signature.typical for match in known]
+    stage, taken = _Stage(samples, Scene(twin.arm, rows, coefficients, columns)), list(known)
     while len(taken) < _MOST_FAULTS and (step := _next_fault(stage, taken, conditioning)):
         match, stage = step
         taken.append(match)
@@ -159,7 +158,7 @@ def _accounts_for_misfit(match: Match, before: Fit, after: Fit) -> bool:
     """A real arm's misfit resembles some fault in part; a true fault removes nearly all of it."""
     power = np.mean(match.effect**2, axis=0)
     affected = power >= 0.25 * power.max()
-    left = after.misfit + np.maximum(after.floor - before.floor, 0.0)
+    left = after.misfit_left(before)
     removed = np.all((left < _MISFIT_LEFT * before.misfit)[affected])
     if removed and after.mostly_quiet and match.evidence > _OVERWHELMING:
         return True  # even beside a larger fault of another joint
@@ -176,28 +175,12 @@ def _excluded(candidate: Signature, taken: list[Match]) -> bool:
 
 
 def _undo_timing(stage: _Stage, conditioning: Conditioning, match: Match) -> _Stage | None:
-    """Undo the shift and measure what is left, until its size and its kind have settled."""
-    shift, scene = Shift(match.signature.joint, match.size), stage.scene
-    hopeless = _ARM_MISFIT_LEFT * scene.fit.misfit.sum()
-    for _ in range(_TIMING_PASSES):
-        undone = shift.undone(stage.samples)
-        scene = scene.measuring(build_rows(scene.arm, undone, conditioning).torque)
-        if not scene.fit.mostly_quiet and scene.fit.misfit.sum() > hopeless:
-            return None
-        left, odds = leftover_shift(scene, shift)
-        tried, shift = shift, replace(shift, size=shift.size + left)
-        odds += signal_odds(stage.samples, scene.rows, shift)
-        shift = replace(shift, lag=odds > 0.0)
-        if shift.lag == tried.lag and abs(left) < _SETTLED * abs(shift.size):
-            break
-    if abs(shift.size) < match.signature.plausible[0]:
+    shift = Shift(match.signature.joint, match.size)
+    timed = settle(stage.samples, stage.scene, conditioning, shift)
+    if timed is None:
         return None
-    if odds > DECISIVE:
-        kind, form = "lag", "" if shift.size > 0.0 else "drive"
-    else:
-        kind, form = "delay", "" if odds < -DECISIVE else "undecided"
-    finding = worded(kind, form, shift.joint, shift.size, match.evidence, match.torque)
-    return _Stage(undone, scene, (*stage.timing, finding))
+    finding = timed.finding(match.evidence, match.torque)
+    return _Stage(timed.samples, timed.scene, (*stage.timing, finding))
 
 
 def _reestimated(scene: Scene, named: list[Match]) -> list[Match]:

@@ -10,11 +10,11 @@ from simgap_ros.findings.gears import gears
 from simgap_ros.findings.plateau import BAND, flat_top
 from simgap_ros.findings.scene import Scene
 from simgap_ros.findings.signature import WHOLE, Signature, on_joint
+from simgap_ros.findings.timing import SMALLEST_SHIFT
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.simulation.distortion import slew_limited
 from simgap_ros.simulation.dynamics import flange_jacobian
 
-SMALLEST_SHIFT = 0.004  # s; a driver's own sampling leaves up to half of that
 _DEADBAND_WIDTHS = (0.15, 0.3, 0.6, 1.2)  # N m
 _RAMP_SPREAD = 0.01  # of the steepest slope, by which the rows of one ramp may differ
 _FEWEST_BRAKING = 10  # rows
@@ -24,7 +24,7 @@ _JUMP_MARGIN = 10  # rows on each side of a jump
 
 def signatures(scene: Scene) -> list[Signature]:
     """All that the motion could reveal."""
-    sources = (_timing, _sensors, _jumps, _limits, _deadbands, gears, _cables)
+    sources = (_timing, sensor_faults, _jumps, _limits, _deadbands, gears, _cables)
     return [
         each
         for source in sources
@@ -40,7 +40,7 @@ def _timing(scene: Scene) -> Iterator[Signature]:
         yield Signature("delay", joint, on_joint(late, joint), 0.03, (SMALLEST_SHIFT, 0.5))
 
 
-def _sensors(scene: Scene) -> Iterator[Signature]:
+def sensor_faults(scene: Scene) -> Iterator[Signature]:
     rows = scene.rows
     elapsed = np.outer(rows.time - rows.time[0], np.ones(scene.arm.joints))
     progress = elapsed / elapsed[-1]

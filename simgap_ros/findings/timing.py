@@ -6,21 +6,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simgap_ros.arrays import Array
+from simgap_ros.findings.finding import Finding
+from simgap_ros.findings.friction_steps import StepFit, quickest_reversals
 from simgap_ros.findings.scene import Scene
 from simgap_ros.findings.signature import on_joint
-from simgap_ros.signals.rows import ROW_PERIOD, Rows
+from simgap_ros.findings.wording import worded
+from simgap_ros.signals.builder import build_rows
+from simgap_ros.signals.conditioning import Conditioning
+from simgap_ros.signals.rows import Rows
 from simgap_ros.signals.samples import Samples
 from simgap_ros.simulation.distortion import low_passed
 
-DECISIVE = 2.0  # natural logarithm of the odds at which one of the two is preferred
+SMALLEST_SHIFT = 0.004  # s; a driver's own sampling leaves up to half of that
+DECISIVE = 4.0  # natural logarithm of the odds at which one of the two is preferred
+_PASSES = 4
+_SETTLED = 0.1  # of a shift, that may be left when it has been undone
+_HOPELESS = 0.8  # of a rough arm's misfit, left when the shift has been undone
 _SMOOTHING = 3  # passes that keep the positions' noise out of the torque's second derivative
 _LAGGED_ROUGHNESS = (1.5, 2.6)  # about 1.94 for lagged white noise, and 1 for white noise
-_REVERSALS = 8  # the quickest are examined
-_STEP_WIDTHS = (0.001, 0.002, 0.004, 0.007, 0.012, 0.02, 0.035, 0.06)  # s, half a step's duration
-_STEP_REACH = 0.1  # s on each side of a reversal
-_STEP_SLACK = 0.04  # s by which a step may miss the reversal
-_CLEAR_STEP = 0.5  # share of the detrended variance that a step must explain
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,48 @@ class Shift:
         return replace(samples, torque=torque)
 
 
-def leftover_shift(scene: Scene, shift: Shift) -> tuple[float, float]:
-    """In a scene with `shift` undone: the delay still left, and the log odds of a lag.
+@dataclass(frozen=True, eq=False)
+class Timed:
+    """Samples and their scene with a shift undone."""
+
+    samples: Samples
+    scene: Scene
+    shift: Shift
+    odds: float  # natural logarithm, of a lag against a delay
+    deviation: float  # s, of the shift's size
+
+    def finding(self, evidence: float, torque: float) -> Finding:
+        if self.odds > DECISIVE:
+            kind, form = "lag", "" if self.shift.size > 0.0 else "drive"
+        else:
+            kind, form = "delay", "" if self.odds < -DECISIVE else "undecided"
+        shift = self.shift
+        return worded(kind, form, shift.joint, shift.size, evidence, torque, self.deviation)
+
+
+def settle(
+    samples: Samples, scene: Scene, conditioning: Conditioning, shift: Shift
+) -> Timed | None:
+    """Undo the shift and measure what is left, until its size and its kind have settled."""
+    hopeless = _HOPELESS * scene.fit.misfit.sum()
+    for _ in range(_PASSES):
+        undone = shift.undone(samples)
+        scene = scene.measuring(build_rows(scene.arm, undone, conditioning).torque)
+        if not scene.fit.mostly_quiet and scene.fit.misfit.sum() > hopeless:
+            return None
+        left, deviation, odds = _leftover_shift(scene, shift)
+        tried, shift = shift, replace(shift, size=shift.size + left)
+        odds += signal_odds(samples, scene, shift)
+        shift = replace(shift, lag=odds > 0.0)
+        if shift.lag == tried.lag and abs(left) < _SETTLED * abs(shift.size):
+            break
+    if abs(shift.size) < SMALLEST_SHIFT:
+        return None
+    return Timed(undone, scene, shift, odds, deviation)
+
+
+def _leftover_shift(scene: Scene, shift: Shift) -> tuple[float, float, float]:
+    """In a scene with `shift` undone: the delay left, its deviation, and the log odds of a lag.
 
     A lag T differs from the delay T by T²/2 times the torque's second derivative.
     """
@@ -56,52 +99,34 @@ def leftover_shift(scene: Scene, shift: Shift) -> tuple[float, float]:
     bend = width * 0.5 * shift.size * abs(shift.size) * bend
     fit = scene.with_columns(np.concatenate([late, bend], axis=2))
     share, variance = width * fit.mean[-1] + shift.lag, width**2 * fit.covariance[-1, -1]
-    return abs(shift.size) * float(fit.mean[-2]), float((share - 0.5) / variance)
+    left, deviation = abs(shift.size) * np.array([fit.mean[-2], np.sqrt(fit.covariance[-2, -2])])
+    return float(left), float(deviation), float((share - 0.5) / variance)
 
 
-def signal_odds(samples: Samples, rows: Rows, shift: Shift) -> float:
+def signal_odds(samples: Samples, scene: Scene, shift: Shift) -> float:
     """Log odds of a lag from the torque's fine detail, which the rows have averaged away."""
     if shift.size <= 0.0:
         return 0.0
-    return 2.0 * DECISIVE * _noise_is_lagged(samples, shift) + _step_odds(samples, rows, shift)
+    steps = _step_odds(samples, scene.rows, shift)
+    if scene.arm.torque == "link":  # behind a gear that sticks, a step may be rounded without a lag
+        steps = min(steps, 0.0)
+    return 2.0 * DECISIVE * _noise_is_lagged(samples, shift) + steps
 
 
 def _step_odds(samples: Samples, rows: Rows, shift: Shift) -> float:
-    """Dry friction steps at each reversal. A delay keeps the step symmetric; a lag adds a tail."""
-    period = max(float(np.median(np.diff(samples.time))), 1e-3)
-    reach, slack = round((_STEP_REACH + shift.size) / period), round(_STEP_SLACK / period)
-    if shift.size < 1.5 * period:
+    """Dry friction steps at each reversal. A delay keeps the step's corners; a lag rounds them."""
+    if shift.size < 1.5 * np.median(np.diff(samples.time)):
         return 0.0
-    time = period * np.arange(-reach - slack, reach + slack + 1)
-    steps = [np.clip(time / width, -1.0, 1.0) for width in _STEP_WIDTHS]
-    steps += [np.tanh(time / width) for width in _STEP_WIDTHS]
-    tails = [np.interp(time + shift.size, time, low_passed(time, s, shift.size)) for s in steps]
-    window = time[slack : len(time) - slack]
-    trend = np.linalg.qr(np.vander(window, 3))[0]
-    shapes = np.lib.stride_tricks.sliding_window_view(np.array([steps, tails]), len(window), axis=2)
-    shapes = (shapes - shapes @ trend @ trend.T).reshape(2, -1, len(window))
-    shapes /= np.linalg.norm(shapes, axis=2, keepdims=True)
-    odds = 0.0
-    for moment, joint in _quickest_reversals(rows, shift.joint):
-        torque = np.interp(moment + shift.size + window, samples.time, samples.torque[:, joint])
-        torque -= trend @ (trend.T @ torque)
-        left = np.maximum(torque @ torque - np.max((shapes @ torque) ** 2, axis=1), 1e-12)
-        if left.min() < (1.0 - _CLEAR_STEP) * (torque @ torque):
-            # Neither shape is exact, so no single step is trusted very far.
-            odds += np.clip(0.5 * len(window) * np.log(left[0] / left[1]), -DECISIVE, DECISIVE)
+    fits, odds = (StepFit(samples), StepFit(samples, shift.size)), 0.0
+    for reversal in quickest_reversals(rows, shift.joint):
+        sharp, rounded = (fit.around(reversal.joint, reversal.time + shift.size) for fit in fits)
+        if sharp is None or rounded is None:
+            continue
+        best = min(sharp, rounded, key=lambda step: step.misfit)
+        if best.clear and best.exact:  # the jolts of a sticking joint fit neither shape
+            ratio = 0.5 * len(fits[0].window) * np.log(sharp.misfit / rounded.misfit)
+            odds += np.clip(ratio, -DECISIVE, DECISIVE)  # one step alone never decides
     return float(odds)
-
-
-def _quickest_reversals(rows: Rows, joint: int | None) -> list[tuple[float, int]]:
-    before, after = rows.velocity[:-1], rows.velocity[1:]
-    turning: Array = np.where(before * after < 0.0, np.abs(after - before), 0.0)
-    turning = on_joint(turning * (np.diff(rows.segment) == 0)[:, None], joint)[..., 0]
-    order = np.unravel_index(np.argsort(-turning, axis=None)[:_REVERSALS], turning.shape)
-    return [
-        (rows.time[row] + ROW_PERIOD * abs(before[row, index]) / turning[row, index], index)
-        for row, index in zip(*order, strict=True)
-        if turning[row, index] > 0.0
-    ]
 
 
 def _noise_is_lagged(samples: Samples, shift: Shift) -> bool:

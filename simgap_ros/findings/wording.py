@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from simgap_ros.findings.finding import Finding
 
+_VAGUE = 0.15  # of a size, from which its uncertainty is told
 # By kind and form: the size's unit, and the sentence.
 _WORDS = {
     ("delay", ""): (
@@ -71,9 +72,15 @@ _WORDS = {
 
 
 def worded(
-    kind: str, form: str, index: int | None, size: float, evidence: float, torque: float
+    kind: str,
+    form: str,
+    index: int | None,
+    size: float,
+    evidence: float,
+    torque: float,
+    deviation: float = 0.0,
 ) -> Finding:
-    """The finding on the joint of this `index`, from 0."""
+    """The finding on the joint of this `index`, from 0. `deviation` is that of the size."""
     joint = None if index is None else index + 1
     unit, sentence = _WORDS[kind, form]
     message = sentence.format(
@@ -84,4 +91,8 @@ def worded(
         inverse=1.0 / size if size else 0.0,
         side="after" if size > 0.0 else "before",
     )
+    if 2.0 * deviation > _VAGUE * abs(size):
+        message += (
+            f" Its trace is faint, so the size may be {200 * deviation / abs(size):.0f} % off."
+        )
     return Finding(kind, joint, float(size), unit, float(evidence), message, float(torque))
