@@ -7,13 +7,26 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from simgap_ros.arrays import Array
+from simgap_ros.calibration.excitation import design_motion
+from simgap_ros.calibration.excitation_limits import MotionLimits
 from simgap_ros.calibration.twin import Twin
+from simgap_ros.findings.finding import TIMING_KINDS, Finding
 from simgap_ros.findings.log_timing import explain_with_timing
+from simgap_ros.findings.wording import UNDECIDED
 from simgap_ros.model.arm import Arm
-from simgap_ros.signals.conditioning import Conditioning
+from simgap_ros.signals.diagnosis import diagnose
 from simgap_ros.signals.samples import Samples
 from simgap_ros.simulation import study
-from simgap_ros.simulation.motion import Motion, WithRests, fourier_motion
+from simgap_ros.simulation.motion import (
+    TOP_ACCELERATION,
+    TOP_SPEED,
+    Motion,
+    WithRests,
+    fourier_motion,
+)
+
+EITHER = "delay or lag"
+_TOP_JERK = 60.0  # rad/s³
 
 
 def gentle_motion(arm: Arm, seed: int) -> Motion:
@@ -26,27 +39,47 @@ def true_coefficients(arm: Arm, seed: int) -> Array:
     return study.study_coefficients(arm) if seed % 2 else arm.nominal
 
 
+def designed_motion(arm: Arm, seed: int) -> Motion:
+    """What `simgap excite` designs within the study's speed and acceleration."""
+    limits = MotionLimits(speed=TOP_SPEED, acceleration=TOP_ACCELERATION, jerk=_TOP_JERK)
+    return design_motion(arm, limits, study.DURATION, seed=seed).motion
+
+
+def findings(arm: Arm, samples: Samples) -> list[Finding]:
+    """As `simgap validate` names them for the maker's model."""
+    conditioning = diagnose(arm, samples).conditioning
+    return explain_with_timing(Twin.unchanged(arm), samples, conditioning).findings
+
+
+def name(finding: Finding) -> str:
+    return EITHER if UNDECIDED in finding.message else finding.kind
+
+
 @dataclass
 class Tally:
     """What was named in the runs with one kind of fault."""
 
     runs: int = 0
     right: int = 0
+    either: int = 0  # on the right joint, but as "a delay or a lag"
     silent: int = 0
     others: Counter[str] = field(default_factory=Counter)
 
-    def add(self, arm: Arm, samples: Samples, kind: str, joint: int | None) -> bool:
-        """Whether the fault was named, on its joint."""
-        found = explain_with_timing(Twin.unchanged(arm), samples, Conditioning()).findings
-        named = {(each.kind, each.joint) for each in found}
+    def add(self, found: list[Finding], kind: str, joint: int | None) -> None:
+        named = {(name(each), each.joint) for each in found}
+        fitting = {(kind, joint), (EITHER if kind in TIMING_KINDS else kind, joint)}
         self.runs += 1
         self.right += (kind, joint) in named
+        self.either += bool(named & fitting - {(kind, joint)})
         self.silent += not named
         self.others.update(
             other if at == joint or not kind else f"{other} elsewhere"
-            for other, at in named - {(kind, joint)}
+            for other, at in named - fitting
         )
-        return (kind, joint) in named
+
+    @property
+    def other_names(self) -> str:
+        return ", ".join(f"{other} {count}" for other, count in self.others.most_common())
 
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
@@ -57,15 +90,9 @@ def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> N
 
 def print_confusion(tallies: Mapping[str, Tally]) -> None:
     print_table(
-        ["Injected", "Runs", "Named on its joint", "Nothing named", "Other names"],
+        ["Injected", "Runs", "Named on its joint", "As a delay or a lag", "Nothing", "Other names"],
         (
-            [
-                name,
-                t.runs,
-                t.right,
-                t.silent,
-                ", ".join(f"{k} {n}" for k, n in t.others.most_common()),
-            ]
-            for name, t in tallies.items()
+            [label, t.runs, t.right, t.either or "", t.silent, t.other_names]
+            for label, t in tallies.items()
         ),
     )

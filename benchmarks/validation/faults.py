@@ -1,26 +1,28 @@
-"""Six faults of the torque signal, on every joint in turn, and runs without any."""
+"""Six faults of the torque signal, on every joint in turn."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
+from benchmarks.validation import oracle
 from benchmarks.validation.common import (
     Tally,
+    designed_motion,
+    findings,
     gentle_motion,
     print_confusion,
     print_table,
     true_coefficients,
 )
+from simgap_ros.findings.finding import TIMING_KINDS
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
-from simgap_ros.signals.builder import build_rows
-from simgap_ros.signals.samples import Samples
 from simgap_ros.simulation import study
 from simgap_ros.simulation.faults import Fault, corrupt
-from simgap_ros.simulation.motion import fourier_motion, point_to_point
-from simgap_ros.simulation.noise import add_noise
+from simgap_ros.simulation.motion import Motion
 from simgap_ros.simulation.plant import Plant
 
 _SIZES = {
@@ -31,60 +33,40 @@ _SIZES = {
     "saturation": 0.8,  # of the joint's peak torque
     "thermal_drift": 0.5,
 }
-_TIMING = ("delay", "lag")
 
 
-def run(seeds: range) -> None:
-    tallies: dict[str, Tally] = defaultdict(Tally)
-    for arm in (load_arm("fr3", "motor"), load_arm("fr3", "link")):
-        _each_joint(arm, seeds, tallies)
+def run(seeds: range, motion: Callable[[Arm, int], Motion] = gentle_motion) -> None:
     for side in ("motor", "link"):
-        fr3, iiwa = load_arm("fr3", side), load_arm("iiwa14", side)
-        for arm, motion in ((fr3, point_to_point), (iiwa, fourier_motion)):
-            for seed in seeds:
-                plant = Plant(arm, true_coefficients(arm, seed), seed)
-                tallies["nothing"].add(arm, plant.run(motion(arm, seed), study.DURATION), "", None)
-    print_confusion(tallies)
+        print(f"With {side}-side torque:\n")
+        _each_joint(load_arm("fr3", side), seeds, motion)
 
 
-def _each_joint(arm: Arm, seeds: range, tallies: dict[str, Tally]) -> None:
-    joints = range(1, arm.joints + 1)
-    hits: Counter[tuple[str, int | None]] = Counter()
-    traces = defaultdict(list)
+def run_designed(seeds: range) -> None:
+    run(seeds, designed_motion)
+
+
+def _each_joint(arm: Arm, seeds: range, motion: Callable[[Arm, int], Motion]) -> None:
+    joints, distances = range(1, arm.joints + 1), []
+    totals: dict[str, Tally] = defaultdict(Tally)
+    cells: dict[tuple[str, int | None], Tally] = defaultdict(Tally)
     for seed in seeds:
         plant = Plant(arm, true_coefficients(arm, seed), noise=0.0)
-        clean = plant.run(gentle_motion(arm, seed), study.DURATION)
-        tallies["nothing"].add(arm, add_noise(clean, seed), "", None)
+        clean = plant.run(motion(arm, seed), study.DURATION)
+        distances.append(oracle.distances(arm, clean, _SIZES))
         for kind, size in _SIZES.items():
-            for joint in (*joints, None) if kind in _TIMING else joints:
+            for joint in (*joints, None) if kind in TIMING_KINDS else joints:
                 peak = np.abs(clean.torque[:, (joint or 1) - 1]).max()
                 fault = Fault(kind, joint, size * peak if kind == "saturation" else size)
-                name = kind if joint else f"{kind}, all joints"
-                hits[kind, joint] += tallies[name].add(
-                    arm, corrupt(clean, fault, seed), kind, joint
-                )
-        for kind in ("delay", "sensor_gain"):
-            traces[kind].append(_traces(arm, clean, Fault(kind, None, _SIZES[kind])))
-    print(f"Named, of {len(seeds)} runs, with {arm.torque}-side torque:\n")
-    rows = [[kind, *(hits[kind, joint] for joint in joints)] for kind in _SIZES]
-    rows += [
-        [f"trace of the {kind}, mN m", *(f"{1e3 * each:.1f}" for each in np.median(values, axis=0))]
-        for kind, values in traces.items()
-    ]
+                found = findings(arm, corrupt(clean, fault, seed))
+                totals[kind if joint else f"{kind}, all joints"].add(found, kind, joint)
+                cells[kind, joint].add(found, kind, joint)
+    print_confusion(totals)
+    rows = [[kind, *(_cell(cells[kind, joint]) for joint in joints)] for kind in _SIZES]
+    for label in distances[0]:
+        medians = np.median([each[label] for each in distances], axis=0)
+        rows.append([f"σ of the {label}", *(f"{m:.{int(m < 10.0)}f}" for m in medians)])
     print_table(["Joint", *joints], rows)
 
 
-def _traces(arm: Arm, clean: Samples, fault: Fault) -> list[float]:
-    """For the fault on each joint alone, the RMS torque that no change of coefficients can imitate.
-
-    Only moving rows count. It is found without noise and without the search, by least squares.
-    """
-    rows = build_rows(arm, clean)
-    change = build_rows(arm, corrupt(clean, fault)).torque - rows.torque
-    moving = np.abs(rows.velocity) > 0.15
-    alone = (change[..., None] * np.eye(arm.joints))[moving]
-    left = (
-        alone
-        - rows.regressor[moving] @ np.linalg.lstsq(rows.regressor[moving], alone, rcond=1e-9)[0]
-    )
-    return list(np.sqrt(np.sum(left**2, axis=0) / np.maximum(moving.sum(axis=0), 1)))
+def _cell(tally: Tally) -> str:
+    return f"{tally.right} + {tally.either}" if tally.either else str(tally.right)

@@ -6,7 +6,13 @@ from functools import cache
 
 import numpy as np
 
-from benchmarks.validation.common import Tally, gentle_motion, print_confusion, true_coefficients
+from benchmarks.validation.common import (
+    Tally,
+    findings,
+    gentle_motion,
+    print_confusion,
+    true_coefficients,
+)
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
 from simgap_ros.signals.samples import Samples
@@ -36,7 +42,8 @@ def run(seeds: range) -> None:
         for size in sizes:
             tally = Tally()
             for seed in seeds:
-                tally.add(arm, _samples(arm, Fault(injected, joint, size), seed), kind, joint)
+                samples = _samples(arm, Fault(injected, joint, size), seed)
+                tally.add(findings(arm, samples), kind, joint)
                 lost = tally.runs - tally.right > round((1.0 - _RELIABLE) * len(seeds), 6)
                 if lost and size != sizes[-1]:
                     break

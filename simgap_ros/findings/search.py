@@ -27,6 +27,8 @@ _SCREENED = 3.0  # evidence, with the noise held, at which a fault is worth a fu
 _MISFIT_LEFT = 0.1  # share of a joint's slow misfit that may outlast a true fault's removal
 _ARM_MISFIT_LEFT = 0.8  # of the whole arm's, while other faults remain on a few joints
 _OVERWHELMING = 5.0 * EVIDENCE
+# In addition: a gear has many signatures, and they share the positions' noise with the residual.
+_GEAR_EVIDENCE = 0.5 * EVIDENCE
 _SLACK = 1.5  # on the plausible sizes, for a rough estimate
 _SHADOW = 0.25  # of a rough fault's evidence, that a further fault needs in addition
 _FINALISTS = 4
@@ -149,7 +151,8 @@ def _finalists(scene: Scene, taken: list[Match]) -> list[tuple[Match, Fit]]:
         fit = scene.with_columns(own.columns * own.typical)
         evidence = fit.log_likelihood - scene.fit.log_likelihood
         refined = Match(own, fit.mean[-sizes:] * own.typical, evidence)
-        if evidence > _needed(taken) * sizes and refined.matters():
+        extra = _GEAR_EVIDENCE if own.kind in ("backlash", "flexibility") else 0.0
+        if evidence > _needed(taken) * sizes + extra and refined.matters():
             finalists.append((refined, fit))
     return sorted(finalists, key=lambda pair: -pair[0].evidence)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simgap_ros.arrays import Array
 from simgap_ros.findings.finding import Finding
 from simgap_ros.findings.friction_steps import StepFit, quickest_reversals
 from simgap_ros.findings.scene import Scene
@@ -16,6 +17,7 @@ from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.rows import Rows
 from simgap_ros.signals.samples import Samples
 from simgap_ros.simulation.distortion import low_passed
+from simgap_ros.simulation.dynamics import rigid_model, rigid_torque
 
 SMALLEST_SHIFT = 0.004  # s; a driver's own sampling leaves up to half of that
 DECISIVE = 4.0  # natural logarithm of the odds at which one of the two is preferred
@@ -23,6 +25,7 @@ _PASSES = 4
 _SETTLED = 0.1  # of a shift, that may be left when it has been undone
 _HOPELESS = 0.8  # of a rough arm's misfit, left when the shift has been undone
 _SMOOTHING = 3  # passes that keep the positions' noise out of the torque's second derivative
+_BEND_ERROR = 1e-5  # s², of that derivative's coefficient, from the rows' finite differences
 _LAGGED_ROUGHNESS = (1.5, 2.6)  # about 1.94 for lagged white noise, and 1 for white noise
 
 
@@ -97,19 +100,27 @@ def _leftover_shift(scene: Scene, shift: Shift) -> tuple[float, float, float]:
     bend = on_joint(series.curvature(series.smoothed(expected, _SMOOTHING)), shift.joint)
     width = 10.0  # of the prior, in units of a lag's own bend: wide enough not to matter
     bend = width * 0.5 * shift.size * abs(shift.size) * bend
-    fit = scene.with_columns(np.concatenate([late, bend], axis=2))
+    fit = scene.with_columns(np.concatenate([_smoothing_error(scene), late, bend], axis=2))
     share, variance = width * fit.mean[-1] + shift.lag, width**2 * fit.covariance[-1, -1]
+    variance += (_BEND_ERROR / (0.5 * shift.size**2)) ** 2
     left, deviation = abs(shift.size) * np.array([fit.mean[-2], np.sqrt(fit.covariance[-2, -2])])
     return float(left), float(deviation), float((share - 0.5) / variance)
+
+
+def _smoothing_error(scene: Scene) -> Array:
+    """What rows lose by smoothing the motion first, which resembles a 10 ms lag's bend."""
+    rows, model = scene.rows, rigid_model(scene.arm, scene.refitted)
+    state, smoothed = (rows.position, rows.velocity, rows.acceleration), scene.series.smoothed
+    error = smoothed(rigid_torque(model, *state)) - rigid_torque(model, *map(smoothed, state))
+    return error[..., None]
 
 
 def signal_odds(samples: Samples, scene: Scene, shift: Shift) -> float:
     """Log odds of a lag from the torque's fine detail, which the rows have averaged away."""
     if shift.size <= 0.0:
         return 0.0
-    steps = _step_odds(samples, scene.rows, shift)
-    if scene.arm.torque == "link":  # behind a gear that sticks, a step may be rounded without a lag
-        steps = min(steps, 0.0)
+    # Behind a gear, a step is mixed with the jolts of other joints, and rounded where it sticks.
+    steps = _step_odds(samples, scene.rows, shift) if scene.arm.torque == "motor" else 0.0
     return 2.0 * DECISIVE * _noise_is_lagged(samples, shift) + steps
 
 

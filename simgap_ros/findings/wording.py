@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from simgap_ros.findings.finding import Finding
 
+UNDECIDED = "a delay, a clock offset or a lag, which this motion is too smooth to tell apart."
 _VAGUE = 0.15  # of a size, from which its uncertainty is told
 # By kind and form: the size's unit, and the sentence.
 _WORDS = {
@@ -13,8 +14,7 @@ _WORDS = {
     ),
     ("delay", "undecided"): (
         "s",
-        "{Whose} torque comes {ms:.1f} ms {side} the motion: a delay, a clock offset or a lag, "
-        "which this motion is too smooth to tell apart.",
+        "{Whose} torque comes {ms:.1f} ms {side} the motion: " + UNDECIDED,
     ),
     ("lag", ""): ("s", "{Whose} torque follows the motion through a low-pass of {ms:.1f} ms."),
     ("lag", "drive"): (

@@ -12,6 +12,7 @@ from simgap_ros.report.charts import Chart, Mark, line, linear_axis, logarithmic
 from simgap_ros.report.conclusions import Conclusion, Tone
 from simgap_ros.report.envelope import Envelope
 from simgap_ros.report.residual_section import Comparison, compare, joint_charts
+from simgap_ros.validation.remarks import AT_ONCE, remedy
 from simgap_ros.validation.result import Bound, Check, Gap, Validation
 
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "caution"}
@@ -48,7 +49,7 @@ def validation_section(validation: Validation) -> ValidationSection:
     gaps = [validation.gap] if before is None else [before, validation.gap]
     return ValidationSection(
         Conclusion(_TONES[verdict], verdict.capitalize(), first),
-        " ".join(rest),
+        " ".join([*rest, *remedy(validation)]),
         [_check_bar(check) for check in validation.checks],
         compare(None if before is None else before.torque_rms, validation.gap.torque_rms),
         [(name, *(_errors(gap)[name] for gap in gaps)) for name in _errors(validation.gap)],
@@ -102,6 +103,8 @@ def _bound_chart(bound: Bound) -> Chart:
 
 def _horizons(bound: Bound) -> str:
     def lasting(seconds: float, otherwise: str) -> str:
+        if seconds == 0.0:
+            return AT_ONCE
         return f"for {phrases.significant(seconds, 2)} s" if math.isfinite(seconds) else otherwise
 
     return (

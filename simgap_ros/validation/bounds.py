@@ -144,7 +144,7 @@ def _reported(
     elif not np.isfinite(looseness):
         note += "These gains do not hold the twin in every pose, so there is no bound."
     else:
-        note += f"It is {looseness:.3g} times the measured error" + (
+        note += f"The bound is {looseness:.3g} times the measured error" + (
             "." if usable else ": too loose to use."
         )
     # Each plotted point keeps the largest error since the one before.

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from simgap_ros.validation.remarks import AT_ONCE, remedy
 from simgap_ros.validation.result import Bound, Gap, MotionError, Validation
 
 _WIDTH = 100
@@ -121,7 +122,8 @@ def _explanation(validation: Validation) -> Iterator[str]:
             f"{share.name} {100 * share.fraction:.0f} %" for share in validation.shares
         )
         yield f"Shares of the gap: {parts}."
-    yield "Findings:" if validation.findings else "No fault is named."
+        yield from remedy(validation)
+    yield "Findings:" if validation.findings else "No fault is named, which rules none out."
     for finding in validation.findings:
         yield _wrapped(
             f"  {finding.kind}: {finding.message} (evidence {finding.evidence:.0f})", "    "
@@ -130,6 +132,8 @@ def _explanation(validation: Validation) -> Iterator[str]:
 
 def _horizon(bound: Bound) -> str:
     def lasting(seconds: float) -> str:
+        if seconds == 0.0:
+            return AT_ONCE
         return f"for {seconds:.3g} s" if math.isfinite(seconds) else "throughout"
 
     return (

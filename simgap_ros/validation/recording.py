@@ -8,7 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.calibration.twin import Twin
 from simgap_ros.errors import SignalError
+from simgap_ros.findings.finding import TIMING_KINDS
+from simgap_ros.findings.log_timing import explain_with_timing
+from simgap_ros.findings.search import Explanation
 from simgap_ros.logs.loading import diagnose_log
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
@@ -19,6 +23,7 @@ from simgap_ros.validation.torque_error import TorqueError
 
 STRETCH = 10.0  # s that stay together when a long log is thinned
 _MOST_STRETCHES = 12
+_COMPENSATED = "which is compensated"  # in the diagnosis's note on timing
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,24 +32,40 @@ class Recording:
     conditioning: Conditioning
     errors: tuple[TorqueError, ...]  # one for each set of coefficients
     warnings: tuple[str, ...] = ()
+    explanation: Explanation | None = None  # if the samples have been searched already
 
 
 def read_recording(
     log: Log,
-    arm: Arm,
+    twin: Twin,
     candidates: Sequence[Array],
-    expected: Conditioning | None = None,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Recording:
+    """The log's recording, searched for faults."""
+    arm, expected = twin.arm, None if twin.baseline is None else twin.baseline.conditioning
     diagnosis = diagnose_log(log, arm, expected)
+    conditioning, notes = diagnosis.conditioning, diagnosis.warnings
 
     def batches() -> Iterable[Samples]:
         for samples in log.samples(arm):
             yield samples
             progress(log.progress)
 
-    recording = record(batches(), arm, candidates, diagnosis.conditioning)
-    return replace(recording, warnings=(*log.warnings, *diagnosis.warnings, *recording.warnings))
+    recording = record(batches(), arm, candidates, conditioning)
+    explanation = explain_with_timing(twin, recording.samples, conditioning)
+    if conditioning.lateness and _only_some_joints_are_late(explanation):
+        # Compensating every joint for one's lateness would put an error on the sound ones.
+        untimed = replace(conditioning, torque_delay=0.0, torque_lag=0.0)
+        recording = record(log.samples(arm), arm, candidates, untimed)
+        notes = tuple(note for note in notes if _COMPENSATED not in note)
+    warnings = (*log.warnings, *notes, *recording.warnings)
+    return replace(recording, warnings=warnings, explanation=explanation)
+
+
+def _only_some_joints_are_late(explanation: Explanation) -> bool:
+    late = {each.joint for each in explanation.findings if each.kind in TIMING_KINDS}
+    explained = explanation.scene is not None and explanation.scene.fit.quiet
+    return explained and bool(late) and None not in late
 
 
 def record(

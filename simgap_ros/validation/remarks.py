@@ -8,11 +8,19 @@ import numpy as np
 
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
-from simgap_ros.validation.result import Check
-from simgap_ros.validation.tracks import Track
+from simgap_ros.validation.resimulation import STRIDE
+from simgap_ros.validation.result import Check, Validation
+from simgap_ros.validation.tracks import STEP, Track
 from simgap_ros.validation.verdict import overall
 
 _SMALLEST_TRAVEL = 0.05  # rad; a joint that moves less has not been tested
+AT_ONCE = f"for less than {STRIDE * STEP:g} s"  # a horizon too short to measure
+_REMEDIES = {
+    "parametric": "The gap is mainly in the twin's coefficients: calibrate or commission it.",
+    "structural": "The gap is mainly physics that the model lacks, which no calibration adds.",
+    "numerical": "The gap is mainly the integrator's own error, which a shorter step removes.",
+    "sensor": "The gap is mainly in the signals, not the twin: check the sensors and the driver.",
+}
 
 
 def summary(checks: Sequence[Check]) -> str:
@@ -44,6 +52,12 @@ def summary(checks: Sequence[Check]) -> str:
         f"The data cannot tell whether the twin is within the tolerance. Least certain is {figure} "
         f"({spread}) against {allowed}. Record a longer run."
     )
+
+
+def remedy(validation: Validation) -> list[str]:
+    """For a twin that failed, what to do about the greater part of its gap, if there is one."""
+    failed = validation.verdict == "fail"
+    return [_REMEDIES[each.name] for each in validation.shares if failed and each.fraction > 0.5]
 
 
 def fitted_warning(log: Log) -> str:

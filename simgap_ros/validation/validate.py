@@ -63,7 +63,6 @@ def validate(
     tolerance = Tolerance(tolerance_nm, tolerance_mm)
     if not logs:
         raise InputError("No log is given.", "Give at least one that the twin was not fitted on.")
-    expected = None if twin.baseline is None else twin.baseline.conditioning
     fitted_on = {*fitted_on, *(() if twin.baseline is None else twin.baseline.fitted_on)}
     recordings, warnings = [], []
     for index, log in enumerate(logs):
@@ -71,7 +70,7 @@ def validate(
         def advance(done: float, before: int = index) -> None:
             progress((before + done) / len(logs))
 
-        recordings.append(read_recording(log, twin.arm, compared(twin), expected, advance))
+        recordings.append(read_recording(log, twin, compared(twin), advance))
         where = f"{log.path.name}: " if len(logs) > 1 else ""
         warnings += [where + warning for warning in recordings[-1].warnings]
         if fitted_on and log.digest in fitted_on:
@@ -94,7 +93,9 @@ def judge(twin: Twin, recordings: Sequence[Recording], tolerance: Tolerance) -> 
     replays = [_Replay.of(simulator, paths, gains) for simulator in simulators]
     gap, *model_gap = (replay.gap(error) for replay, error in zip(replays, errors, strict=True))
     checks = _checks(errors[0], replays[0].closed, tolerance)
-    explanations = [explain_with_timing(twin, r.samples, r.conditioning) for r in recordings]
+    explanations = [
+        r.explanation or explain_with_timing(twin, r.samples, r.conditioning) for r in recordings
+    ]
     linear = bounds.Linearisation.along(simulators[0], paths)
     within = tolerance.flange or DEFAULT_HORIZON_TOLERANCE
     stride = -(-len(errors[0].time) // _PLOTTED)

@@ -181,3 +181,12 @@ def test_unusable_input_exits_with_2_and_no_traceback(exact, tmp_path, options):
     result = run("validate", tmp_path / "run.csv", *ROBOT, *options)
     assert result.exit_code == 2
     assert "simgap: " in result.output
+
+
+def test_one_joints_delay_fails_that_joint_and_no_other(exact, tmp_path):
+    write_table(tmp_path / "late.csv", corrupt(exact, Fault("delay", 2, 0.03)))
+    result = printed(run("validate", tmp_path / "late.csv", *ROBOT, "--tolerance-nm", 1, "--json"))
+    assert [(each["kind"], each["joint"]) for each in result["findings"]] == [("delay", 2)]
+    errors = result["gap"]["torque_rms"]
+    assert errors.pop(1) > 5.0 * max(errors)
+    assert not any("compensated" in warning for warning in result["warnings"])
