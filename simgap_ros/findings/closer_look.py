@@ -50,7 +50,7 @@ def _faint(
     if own.kind != "delay":
         return Explanation([match.finding()], scene, ((own.kind, match.effect),))
     timed = settle(samples, search.narrowed(own.joint), conditioning, Shift(own.joint, match.size))
-    return timed and _timed(scene, timed, match.evidence)
+    return _timed(scene, timed, match.evidence) if timed else None
 
 
 def _by_steps(samples: Samples, conditioning: Conditioning, scene: Scene) -> Explanation | None:

@@ -14,6 +14,7 @@ from simgap_ros.findings.wording import worded
 # By kind: the coefficient, and the least that is worth naming, in N m.
 _TERMS = {"sensor_bias": ("offset", 0.2), "stiction": ("stribeck", 0.15)}
 _MISFIT_AS_OFFSET = 0.5  # share of a baseline's misfit that a short stretch may show as constant
+_LEFT_OVER = 0.5  # of an offset, by which the fit that holds it may miss a typical row
 
 
 def joint_terms(scene: Scene, twin: Twin, nuisance: Nuisance | None) -> list[tuple[Finding, Array]]:
@@ -39,11 +40,20 @@ def joint_terms(scene: Scene, twin: Twin, nuisance: Nuisance | None) -> list[tup
         # The evidence is against half of the least that matters, not against zero.
         evidence = 0.5 * (size - 0.5 * smallest) ** 2 / variance
         torque = size * np.sqrt(np.mean(columns**2, axis=0))
+        named = (size >= smallest) & (evidence > EVIDENCE) & scene.moved
+        if kind == "sensor_bias" and named.any():
+            named &= _typical_leftover(scene) < _LEFT_OVER * size
         findings += [
             (
                 worded(kind, "", int(joint), change[at[joint]], evidence[joint], torque[joint]),
                 on_joint(columns * change[at], int(joint))[..., 0],
             )
-            for joint in np.flatnonzero((size >= smallest) & (evidence > EVIDENCE) & scene.moved)
+            for joint in np.flatnonzero(named)
         ]
     return findings
+
+
+def _typical_leftover(scene: Scene) -> Array:
+    """Beside a long push the fit can hold an offset that the other rows plainly lack."""
+    moving = (scene.rows.stillness < 0.5) | ~scene.moved
+    return np.abs(np.nanmedian(np.where(moving, scene.leftover(scene.fit), np.nan), axis=0))

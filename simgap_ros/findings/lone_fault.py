@@ -67,4 +67,4 @@ def _comes_back(scene: Scene, joint: int) -> bool:
     position = scene.rows.position[:, joint]
     away = position - position.mean()
     sides = np.sign(away[np.abs(away) > 0.5 * away.std()])
-    return np.count_nonzero(np.diff(sides)) >= _FEWEST_PASSAGES
+    return bool(np.count_nonzero(np.diff(sides)) >= _FEWEST_PASSAGES)

@@ -21,7 +21,7 @@ _ROLL_OFF = 7.3  # Hz, at which that filter passes 1/e of the power
 _CORNER = 0.2  # Hz, below which a slow misfit's spectrum is flat
 _MOTION_BAND = 1.0  # Hz
 _LONGEST_PIECE = 400  # rows transformed together
-_QUIETEST = 1e-3  # N m in a row; noise-free simulations would otherwise give infinite evidence
+_QUIETEST = 5e-3  # N m in a row; without noise, the filters' own errors would be named as faults
 # Misfit over the noise floor. Noise alone gives up to 2, and real arms give tens to hundreds.
 _QUIET_JOINT = 30.0
 _QUIET_ARM = 3.0  # for the median joint

@@ -60,6 +60,10 @@ def test_without_frictions_steps_a_wrists_lag_is_left_undecided():
     assert UNDECIDED in found[0].message
 
 
+def test_a_simulation_without_noise_names_nothing():
+    assert validated(LINK, changed(LINK)) == []
+
+
 @pytest.mark.parametrize(("coulomb", "viscous"), [(1.05, 1.05), (1.0, 2.5)])
 def test_a_wrists_friction_is_neither_a_gain_error_nor_a_delay(coulomb, viscous):
     true = MOTOR.nominal.copy()

@@ -110,6 +110,13 @@ def test_a_tool_picked_up_midway_and_a_touch_name_nothing():
     assert find(TWIN, join_samples([*parts, plant.run(MOTION, 6.0)]), Conditioning()) == []
 
 
+def test_a_long_push_is_no_sensor_bias():
+    plant, motion = Plant(ARM, seed=102), WithRests(fourier_motion(ARM, 102), [(0.0, 0.0)])
+    before = plant.run(motion, 10.0)
+    plant.push((3.0, 5.0, -4.0), duration=2.0)
+    assert find(TWIN, join_samples([before, plant.run(motion, 8.0)]), Conditioning()) == []
+
+
 def test_a_rest_at_the_peak_torque_is_no_saturation():
     arm = load_arm("fr3")
     samples = Plant(arm, study.study_coefficients(arm), 1003).run(point_to_point(arm, 1003), 20.0)
