@@ -8,12 +8,13 @@ from simgap_ros.arrays import Array
 from simgap_ros.findings.match import Match
 from simgap_ros.findings.priors import grouped_root
 from simgap_ros.findings.scene import Scene
-from simgap_ros.findings.signature import Signature
+from simgap_ros.findings.signature import WHOLE, Signature, on_joint
 from simgap_ros.findings.signatures import signatures
 from simgap_ros.findings.sparse_prior import SparsePriors
 
 _KINDS = ("delay", "sensor_gain")
 _FINALISTS = 3
+_CLIPPED_AT = (0.6, 0.7, 0.8, 0.9)  # of the peak
 
 
 class FaintSearch:
@@ -36,13 +37,22 @@ class FaintSearch:
             return None
         match, widths = max(found, key=lambda pair: pair[0].evidence)
         # Another fault, too small to be named, may fit better still.
-        best = self._screened(self._signatures, widths)[0].signature
+        best = self._screened([*self._signatures, *self._clippings(match)], widths)[0].signature
         return match if best is match.signature and match.matters() else None
 
     def narrowed(self, joint: int | None) -> Scene:
         """The scene under the likeliest sparse prior, whatever this joint's timing."""
         free = [each for each in self._signatures if (each.kind, each.joint) == ("delay", joint)]
         return self._scene.under(self._root * self._widths_beside(free)[: self._root.shape[1]])
+
+    def _clippings(self, match: Match) -> list[Signature]:
+        """A clipped torque reads low too, and noise may hide its flat top."""
+        own, expected = match.signature, self._scene.expected
+        if own.kind != "sensor_gain" or match.size > 0.0:
+            return []
+        levels = np.outer(_CLIPPED_AT, np.abs(expected).max(axis=0))
+        losses = [on_joint(np.clip(expected, -at, at) - expected, own.joint) for at in levels]
+        return [Signature("saturation", own.joint, lost, 1.0, WHOLE, 1) for lost in losses]
 
     def _widths_beside(self, free: list[Signature]) -> Array:
         start = np.append(self._wide, np.ones(len(free)))
