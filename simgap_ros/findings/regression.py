@@ -21,7 +21,7 @@ _ROLL_OFF = 7.3  # Hz, at which that filter passes 1/e of the power
 _CORNER = 0.2  # Hz, below which a slow misfit's spectrum is flat
 _MOTION_BAND = 1.0  # Hz
 _LONGEST_PIECE = 400  # rows transformed together
-_QUIETEST = 1e-3  # N m in a row; noise-free simulations would otherwise give infinite evidence
+_QUIETEST = 5e-3  # N m in a row; without noise, the filters' own errors would be named as faults
 # Misfit over the noise floor. Noise alone gives up to 2, and real arms give tens to hundreds.
 _QUIET_JOINT = 30.0
 _QUIET_ARM = 3.0  # for the median joint
@@ -48,6 +48,10 @@ class Fit:
     def misfit(self) -> Array:
         """Each joint's mean power beyond that floor, in the band of the motion itself."""
         return self.noise[:, self.slow].mean(axis=1) - self.floor
+
+    def misfit_left(self, before: Fit) -> Array:
+        """What remains of an earlier fit's misfit, even where it now passes for noise."""
+        return self.misfit + np.maximum(self.floor - before.floor, 0.0)
 
     @property
     def quiet(self) -> bool:
@@ -106,6 +110,12 @@ class Regression:
         return Fit(
             design, mean, inverse_root.T @ inverse_root, noise, self._slow, float(log_likelihood)
         )
+
+    def normal_equations(self, design: Array, noise: Array) -> tuple[Array, Array]:
+        """The whitened design's Gram matrix, and its product with the target."""
+        scale = noise**-0.5
+        matrix = (design * scale[..., None]).reshape(-1, design.shape[2])
+        return matrix.T @ matrix, matrix.T @ (self._target * scale).ravel()
 
     def screen(self, fit: Fit, columns: list[Array]) -> list[tuple[Array, float]]:
         """For each block of further columns, its estimate and its evidence with the noise held."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from simgap_ros.findings.finding import Finding
 
+UNDECIDED = "a delay, a clock offset or a lag, which this motion is too smooth to tell apart."
+_VAGUE = 0.15  # of a size, from which its uncertainty is told
 # By kind and form: the size's unit, and the sentence.
 _WORDS = {
     ("delay", ""): (
@@ -12,8 +14,7 @@ _WORDS = {
     ),
     ("delay", "undecided"): (
         "s",
-        "{Whose} torque comes {ms:.1f} ms {side} the motion: a delay, a clock offset or a lag, "
-        "which this motion is too smooth to tell apart.",
+        "{Whose} torque comes {ms:.1f} ms {side} the motion: " + UNDECIDED,
     ),
     ("lag", ""): ("s", "{Whose} torque follows the motion through a low-pass of {ms:.1f} ms."),
     ("lag", "drive"): (
@@ -71,9 +72,15 @@ _WORDS = {
 
 
 def worded(
-    kind: str, form: str, index: int | None, size: float, evidence: float, torque: float
+    kind: str,
+    form: str,
+    index: int | None,
+    size: float,
+    evidence: float,
+    torque: float,
+    deviation: float = 0.0,
 ) -> Finding:
-    """The finding on the joint of this `index`, from 0."""
+    """The finding on the joint of this `index`, from 0. `deviation` is that of the size."""
     joint = None if index is None else index + 1
     unit, sentence = _WORDS[kind, form]
     message = sentence.format(
@@ -84,4 +91,8 @@ def worded(
         inverse=1.0 / size if size else 0.0,
         side="after" if size > 0.0 else "before",
     )
+    if 2.0 * deviation > _VAGUE * abs(size):
+        message += (
+            f" Its trace is faint, so the size may be {200 * deviation / abs(size):.0f} % off."
+        )
     return Finding(kind, joint, float(size), unit, float(evidence), message, float(torque))
