@@ -112,6 +112,13 @@ class Auditor:
         """Since the onset at the start of the run."""
         return int(self._motion[_RUN_START])
 
+    @property
+    def run_start(self) -> tuple[float, Belief]:
+        """That onset's time, and the belief from just before it."""
+        onset = self._onsets[_RUN_START]
+        assert onset is not None
+        return onset
+
     def restart(self) -> None:
         """Forget all onsets: the next row is the start of a run."""
         self._rows, self.evidence = 0, -np.inf
@@ -152,12 +159,10 @@ class Auditor:
 
     def tool_since_start(self) -> Suspicion:
         """The bets on a tool alone, at that same onset."""
-        onset = self._onsets[_RUN_START]
-        assert onset is not None
         plain = (self._groups.evidence()[:, _RUN_START] + self.bets.log_weights[:-1])[self._tools]
         harmless = max(self._groups.harmless_evidence(self._motion)[_RUN_START], 0.0)
-        tool = self.bets.names[self._tools[0]]
-        return Suspicion(onset[0], (tool,), log_sum(plain) - float(harmless), onset[1])
+        tool, (onset, before) = self.bets.names[self._tools[0]], self.run_start
+        return Suspicion(onset, (tool,), log_sum(plain) - float(harmless), before)
 
     def _weigh(self) -> None:
         """Every bet plays against the best of all nulls, since groups mimic each other."""

@@ -6,14 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from simgap_ros.arrays import Array
+from simgap_ros.calibration.noise_process import Step
 from simgap_ros.monitoring.auditor import LONGEST_RUN, Auditor, Suspicion
 from simgap_ros.monitoring.bets import MISFIT_REACH
+from simgap_ros.monitoring.kalman import Belief
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
 
 LONGEST_UNSEEN = 3600.0  # s that a gap counts for at most, and that a start counts for
 _FIRST_ROWS = 160  # of motion; a swap that shows sooner is plain enough for an ordinary alarm
 _CONFIRMING = 3.0  # times the smallest mass that matters: a swap that large must be ruled out
+_FAMILIAR = 1.0 / 3.0  # of the misfit; a baseline that is less sure of the poses extrapolates
 _SURE = 3.0  # standard deviations, with the misfit's
 _LIKELY = 4.0  # those of the noise alone
 
@@ -21,7 +25,8 @@ _LIKELY = 4.0  # those of the noise alone
 class SwapCheck:
     """The run's first onset stands for every row that went unseen, and weighs as much as they.
 
-    So the mean time between false alarms still holds, in time by the clock.
+    So the mean time between false alarms still holds, in time by the clock. That is only trusted in
+    familiar poses: elsewhere, links that were fitted to one area's misfit can mimic a light tool.
     """
 
     def __init__(self, unseen: float = 0.0) -> None:
@@ -29,8 +34,10 @@ class SwapCheck:
         self.mass, self.spread = 0.0, float("inf")  # kg
         self.suspicion: Suspicion | None = None  # while the data favour a swap
         self.ruled_out = self.likely = False
+        self._novelty = _Novelty()
 
-    def update(self, auditor: Auditor, settings: Settings) -> None:
+    def update(self, step: Step, auditor: Auditor, settings: Settings) -> None:
+        self._novelty.add(step, auditor.run_start[1])
         self.mass, noise = auditor.payload_since_start()
         tolerance, ended = auditor.bets.mass_tolerance, auditor.motion_rows >= LONGEST_RUN
         # A repeated cycle averages the noise away, but not what its misfit mimics.
@@ -40,7 +47,7 @@ class SwapCheck:
         self.ruled_out = ended or abs(self.mass) + 2.0 * noise < limit
         self.likely = abs(self.mass) > max(_LIKELY * noise, _SURE * self.spread)
         self.suspicion = None
-        if auditor.motion_rows >= _FIRST_ROWS:
+        if auditor.motion_rows >= _FIRST_ROWS and self._novelty.share < _FAMILIAR:
             found = auditor.tool_since_start()
             if found.evidence > 0.0:
                 weight = float(np.log(max(self.unseen / ROW_PERIOD, 1.0)))
@@ -66,8 +73,34 @@ class SwapCheck:
         )
 
     @property
+    def hint(self) -> str:
+        return (
+            f"{self.finding} On this arm a new work area can look the same, so there is no alarm. "
+            "If a tool was swapped, recalibrate."
+        )
+
+    @property
     def standing(self) -> str:
         return (
             f"{self.finding} This motion cannot weigh that, so the twin stays unconfirmed. "
             "Acknowledge it, commission anew, or put the old tool back and restart."
         )
+
+
+class _Novelty:
+    """How unsure a belief is of the links' torque in the poses so far, an offset aside."""
+
+    def __init__(self) -> None:
+        self.share = float("inf")  # of the misfit, RMS over the joints
+        self._count, self._square = 0, 0.0
+        self._sum: Array | float = 0.0
+
+    def add(self, step: Step, belief: Belief) -> None:
+        links = belief.space.arm.layout.links
+        covariance = belief.covariance[links, links]
+        row = step.row.regressor[0][:, links] / belief.noise.misfit[:, None]
+        self._count, self._sum = self._count + 1, self._sum + row
+        self._square += float(np.sum(row @ covariance * row))
+        mean = self._sum / self._count
+        variance = self._square / self._count - float(np.sum(mean @ covariance * mean))
+        self.share = float(np.sqrt(max(variance, 0.0) / len(row)))

@@ -39,7 +39,7 @@ class Tracker:
         self.recent.append(step)
         looking = self.swap.unseen or not self.confirmed
         if looking and step.moving and self.auditor.motion_rows % _CHECK_ROWS == 0:
-            self.swap.update(self.auditor, self._settings)
+            self.swap.update(step, self.auditor, self._settings)
             self.confirmed = self.confirmed or self.swap.ruled_out
 
     def unconfirm(self, gap: float) -> None:

@@ -92,8 +92,8 @@ class Upkeep:
             about = found.onset, found.suspects, found.evidence
             return [Event(now, "alarm", swap.finding, *about, details={"cause": "swap"})]
         if swap.likely and (just_confirmed or not swap.unseen) and not self.swapped:
-            swap.likely, hint = False, "That is too little for an alarm on this arm."
-            return [Event(now, "undecided", f"{swap.finding} {hint} Recalibrate if it is so.")]
+            swap.likely = False
+            return [Event(now, "undecided", swap.hint)]
         if not just_confirmed or self.swapped:
             return []
         message = f"Motion confirms the stored payload to {swap.largest:.3f} kg."

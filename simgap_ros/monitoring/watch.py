@@ -133,7 +133,8 @@ class Watch:
         recent = [end for end in self._faded if suspicion.onset - end < _RELAPSE_TIME]
         self.case, case.recurring = case, len(recent) == self._faded.maxlen
         gradual = self._now - suspicion.onset > _SUDDEN and case.episode.moving_rows > 0
-        case.tentative = gradual and tracker.confirmed
+        tool = suspicion.suspects[0] == self._ledger.twin.arm.layout.last_link
+        case.tentative = gradual and (tracker.confirmed or not tool)
         if not case.tentative:
             self._task.suspect(suspicion)
 

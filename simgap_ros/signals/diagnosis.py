@@ -23,6 +23,7 @@ _BEYOND_LIMITS = 0.5  # rad
 _DECIDED = 0.005  # s, the standard deviation at which a lateness that matters would show
 _POOR_FIT = 0.08  # of a joint's torque scale, left over by a fit of everything
 _NOISE_FREE = 1e-6  # N m; no real sensor agrees with a model so well
+COMPENSATED = "which is compensated."  # ends the note on timing
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,7 @@ def _describe(found: Conditioning, expected: Conditioning | None) -> list[str]:
         kind = f"a low-pass lag of {1e3 * found.torque_lag:.0f} ms" if found.torque_lag else ""
         notes.append(
             f"The torques {'lag' if found.lateness > 0.0 else 'lead'} the positions by "
-            f"{1e3 * abs(found.lateness):.1f} ms ({kind or 'a delay'}), which is compensated."
+            f"{1e3 * abs(found.lateness):.1f} ms ({kind or 'a delay'}), {COMPENSATED}"
         )
     if expected is not None and found != expected:
         notes.append(

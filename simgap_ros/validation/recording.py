@@ -18,12 +18,12 @@ from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.builder import RowBuilder
 from simgap_ros.signals.conditioning import Conditioning
+from simgap_ros.signals.diagnosis import COMPENSATED
 from simgap_ros.signals.samples import Samples, join_samples
 from simgap_ros.validation.torque_error import TorqueError
 
 STRETCH = 10.0  # s that stay together when a long log is thinned
 _MOST_STRETCHES = 12
-_COMPENSATED = "which is compensated"  # in the diagnosis's note on timing
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def read_recording(
         # Compensating every joint for one's lateness would put an error on the sound ones.
         untimed = replace(conditioning, torque_delay=0.0, torque_lag=0.0)
         recording = record(log.samples(arm), arm, candidates, untimed)
-        notes = tuple(note for note in notes if _COMPENSATED not in note)
+        notes = tuple(note for note in notes if COMPENSATED not in note)
     warnings = (*log.warnings, *notes, *recording.warnings)
     return replace(recording, warnings=warnings, explanation=explanation)
 

@@ -243,3 +243,15 @@ def test_a_failing_sensor_is_named_and_not_booked_as_mass(joint):
     events = rig.loop.feed(corrupt(rig.samples(14.0), Fault("sensor_gain", joint, 5.0)))
     assert [event.kind for event in events] == ["alarm", "unexplained"]
     assert f"oint {joint}'s" in events[-1].message
+
+
+def test_a_dismissed_case_with_an_old_onset_is_no_gap_in_the_stream():
+    rig = Rig()
+    rig.run(15.0)
+    watch = rig.loop._running[1]
+    watch._open_case(watch.tracker.auditor.tool_since_start())
+    rig.run(1.0)
+    watch.case.inquiry.start_again(3.0)  # as after a failed fit
+    watch._dismiss(watch.case)
+    assert rig.run(0.1) == []
+    assert rig.loop.status().confirmed

@@ -33,3 +33,18 @@ def test_creeping_friction_is_caught_and_put_on_its_joint():
     run = watch(memory, rough.run(task, 130.0, extra=wear), Settings())
     assert run.of_kind("alarm")[0].suspects[0] == "joint6"
     assert run.memory.adopted.twin.support == ("joint6",)
+
+
+def test_a_joints_passing_kick_at_a_reversal_raises_no_alarm():
+    rough, task, memory = started("iiwa14", seed=8)
+    time = np.arange(5.0, 70.0, 0.01)
+    reversals = time[1:][np.diff(np.sign(task.at(time).velocity[:, 3])) != 0]
+    kicks = reversals[np.diff(reversals, prepend=-np.inf) > 2.0] + 0.1
+
+    def kicked(time, state):
+        since = time[:, None] - kicks
+        fading = np.where(since > 0.0, np.exp(-np.abs(since)), 0.0).sum(axis=1)
+        return 1.3 * fading[:, None] * (np.arange(7) == 3)
+
+    assert len(kicks) > 5
+    assert watch(memory, rough.run(task, 70.0, extra=kicked)).of_kind("alarm") == []
