@@ -13,7 +13,8 @@ from simgap_ros.monitoring.exchange import solve
 from simgap_ros.msg import FitAnswer, FitRequest
 from simgap_ros.nodes import topics
 from simgap_ros.nodes.parameters import declare
-from simgap_ros.nodes.process import defer_to_the_driver, run_node
+from simgap_ros.nodes.process import run_node
+from simgap_ros.nodes.scheduling import defer_to_the_driver
 from simgap_ros.store.wire import decode_request, encode_answer
 
 

@@ -26,7 +26,8 @@ from simgap_ros.nodes.messages import status_message
 from simgap_ros.nodes.monitor_parameters import declare_monitor
 from simgap_ros.nodes.notices import Notices
 from simgap_ros.nodes.outputs import Outputs
-from simgap_ros.nodes.process import defer_to_the_driver, run_node
+from simgap_ros.nodes.process import run_node
+from simgap_ros.nodes.scheduling import defer_to_the_driver
 from simgap_ros.nodes.source import SILENCE, JointSource
 from simgap_ros.nodes.transcript import Transcript
 from simgap_ros.nodes.watch import Watch

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 
 import rclpy
 from rclpy.clock import Clock, ClockType
@@ -44,16 +42,6 @@ def run_node(factory: Callable[[], Node]) -> None:
         # Python restores the default handlers as it exits, but leaves ignored signals alone.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
-
-
-def defer_to_the_driver() -> None:
-    """Never take a core from a running process on waking. The share of the CPU stays the same.
-
-    Threads inherit this, so it comes before ROS starts its own. A policy from `chrt` is kept.
-    """
-    with suppress(AttributeError, OSError):  # not Linux, or not allowed in this container
-        if os.sched_getscheduler(0) == os.SCHED_OTHER:
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def start_ros(arguments: list[str] | None = None) -> None:

@@ -25,7 +25,8 @@ from simgap_ros.nodes.markers_frames import base_of
 from simgap_ros.nodes.markers_scene import View, scene
 from simgap_ros.nodes.markers_transforms import Frames, TransformPublisher
 from simgap_ros.nodes.parameters import declare
-from simgap_ros.nodes.process import defer_to_the_driver, run_node
+from simgap_ros.nodes.process import run_node
+from simgap_ros.nodes.scheduling import defer_to_the_driver
 from simgap_ros.report.skeleton import skeleton
 
 _FRAME_PERIOD = 0.1  # s, while a viewer is subscribed
@@ -59,7 +60,7 @@ class Visualizer(Node):
         self._residuals = Inbox(self, JointState, topics.RESIDUAL, topics.NEWEST_ONLY)
 
     def step(self) -> float:
-        """Frames fall between the monitor's steps, so that the two never hold two cores at once."""
+        """Frames fall between the monitor's steps, so that they delay no alarm on a shared core."""
         period = self._show()
         return period - (time.time() - self._monitor_rested) % DRAIN_PERIOD
 

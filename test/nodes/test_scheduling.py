@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -8,16 +9,26 @@ pytestmark = pytest.mark.skipif(not hasattr(os, "SCHED_BATCH"), reason="needs Li
 
 SCRIPT = """
 import os, sys
-from simgap_ros.nodes.process import defer_to_the_driver
-os.sched_setscheduler(0, getattr(os, sys.argv[1]), os.sched_param(0))
+from simgap_ros.nodes.scheduling import defer_to_the_driver
+os.sched_setscheduler(0, int(sys.argv[1]), os.sched_param(0))
+os.sched_setaffinity(0, map(int, sys.argv[2:]))
 defer_to_the_driver()
-print(os.sched_getscheduler(0))
+print([os.sched_getscheduler(0), sorted(os.sched_getaffinity(0))])
 """
 
 
-@pytest.mark.parametrize(
-    ("given", "expected"), [("SCHED_OTHER", "SCHED_BATCH"), ("SCHED_IDLE", "SCHED_IDLE")]
-)
-def test_a_node_defers_to_the_driver_unless_the_user_chose_a_policy(given, expected):
-    printed = subprocess.check_output([sys.executable, "-c", SCRIPT, given], text=True)
-    assert int(printed) == getattr(os, expected)
+def deferred(policy, cores):
+    command = [sys.executable, "-c", SCRIPT, *map(str, (policy, *cores))]
+    return json.loads(subprocess.check_output(command))
+
+
+def test_a_node_leaves_the_first_core_to_the_driver():
+    cores = sorted(os.sched_getaffinity(0))
+    if len(cores) != os.cpu_count() or len(cores) < 2:
+        pytest.skip("needs all of several cores")
+    assert deferred(os.SCHED_OTHER, cores) == [os.SCHED_BATCH, cores[1:]]
+
+
+def test_the_users_own_policy_and_cores_are_kept():
+    cores = sorted(os.sched_getaffinity(0))[:1]
+    assert deferred(os.SCHED_IDLE, cores) == [os.SCHED_IDLE, cores]
