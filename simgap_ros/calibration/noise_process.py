@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.calibration.exploration import Explorer
 from simgap_ros.calibration.steadying import Steadier
 from simgap_ros.calibration.twin import Noise
 from simgap_ros.model.arm import Arm
@@ -63,6 +64,7 @@ class Step:
     activity: float  # 1 in motion, fading to 0 at rest
     loading: Array  # how much of the stiction acts on each joint
     jolt_variance: Array  # (N m)²
+    explored: float = 0.0  # rad of travel in new work areas, each after a long routine
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,7 @@ class Stepper:
 
     def __init__(self, arm: Arm) -> None:
         self._rigid = np.where(np.arange(arm.layout.size) < arm.layout.links.stop, arm.nominal, 0.0)
-        self._steadier = Steadier(arm)
+        self._steadier, self._explorer = Steadier(arm), Explorer(arm.joints)
         self._last: Step | None = None
         self._last_motion = self._run_start = -np.inf
         self._windup: Array = np.zeros(arm.joints)  # from -1 to 1, as friction turns round
@@ -101,6 +103,7 @@ class Stepper:
                 np.abs(row.position[0] - last.row.position[0]) - _ENCODER_JITTER, 0.0
             )
             odometer = last.odometer + float(np.sqrt(moved @ moved))
+            self._explorer.move(row.position[0], odometer - last.odometer)
             slip = last.slip + moved / _SLIP + activity * ROW_PERIOD / _STICTION_TIME
             wound = np.copysign(moved, row.position[0] - last.row.position[0]) / _PRESLIDING
             before, self._windup = self._windup, np.clip(self._windup + wound, -1.0, 1.0)
@@ -111,7 +114,8 @@ class Stepper:
         if last is None or row.segment[0] != last.row.segment[0]:
             self._model_torques = []
         jolt, loading = self._jolt(row, activity), stillness**_STICTION_REACH
-        self._last = Step(row, time, odometer, slip, turns, moving, activity, loading, jolt**2)
+        clocks, explored = (time, odometer, slip, turns), self._explorer.distance
+        self._last = Step(row, *clocks, moving, activity, loading, jolt**2, explored)
         return self._last
 
     def _jolt(self, row: Rows, activity: float) -> Array:

@@ -25,6 +25,7 @@ _CONFIRMING_TRAVEL = 0.03  # rad
 _EAGER_ROWS = 40  # of unbroken motion in which every second row is tested against the tools
 _LAZY_PERIOD = 20  # rows
 _LONG_CALM = 400  # rows
+_UNMISTAKABLE = 8.0  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,16 @@ class Case:
         if not self._unbroken_motion:
             return self.episode.stands_out()
         return min(self.episode.calm_rows, self._unbroken_motion) < _SHORT_WINDOW + _CONFIRMING_ROWS
+
+    def is_borne_out(self, outcome: Outcome | None) -> bool:
+        """Of a tentative case. Inner links do not creep, but they do fit a new area's misfit."""
+        if isinstance(outcome, Match) or self.episode.stands_out(_UNMISTAKABLE):
+            return True
+        if not isinstance(outcome, Verdict) or outcome.outcome != "verified":
+            return False
+        assert outcome.candidate is not None
+        links = {group for group in outcome.candidate.selected if group.startswith("link")}
+        return links <= {self._twin.arm.layout.last_link}
 
     def having_learnt(self, belief: Belief) -> Belief:
         """The belief from when the case opened, brought up to its newest row."""

@@ -24,6 +24,7 @@ from simgap_ros.monitoring.state_space import StateSpace
 OFFSET_DRIFT = 0.01  # N m/√s: about 0.6 N m in an hour
 FRICTION_DRIFT = 0.004  # N m/√s, and that share of a friction above 1 N m
 COLD_FRICTION = 0.25  # the share by which a cold arm's friction may be higher
+_EXPLORING = 4.0  # per radian in a new work area: the growth of the links' variance
 _UNSEEN_DELAY = 0.04  # s of torque delay that a resting arm cannot reveal
 _LEFTOVER_DELAY = 0.003  # s, after one has been measured and compensated
 _SHORT_DELAY = 0.008  # s that the state takes up well
@@ -95,6 +96,9 @@ class Belief:
         covariance.reshape(-1)[space.slow_blocks] += move.innovation_covariance
         links = space.arm.layout.links
         covariance[links, links] += self.wander * (step.odometer - last.odometer)
+        if step.explored > last.explored:
+            forgotten = min(_EXPLORING * (step.explored - last.explored), 0.5)
+            covariance[links, links] += forgotten * space.doubt(covariance[links, links])
         variance[space.offsets] += OFFSET_DRIFT**2 * elapsed
         variance[space.frictions] += (FRICTION_DRIFT * np.maximum(friction, 1.0)) ** 2 * elapsed
         observation = space.observation(step)

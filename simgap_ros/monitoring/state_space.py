@@ -42,6 +42,20 @@ class StateSpace:
         wander = visible @ power @ visible.T
         return (wander + wander.T) / (2.0 * _WANDER_TRAVEL)
 
+    def doubt(self, links: Array) -> Array:
+        """The rate at which this covariance of the links grows as their data are forgotten."""
+        root, inverse = self._link_prior
+        shares, axes = np.linalg.eigh(inverse @ links @ inverse.T)  # of the prior's variance
+        factor = root @ axes * np.sqrt(np.maximum(shares * (1.0 - shares), 0.0))
+        return factor @ factor.T
+
+    @cached_property
+    def _link_prior(self) -> tuple[Array, Array]:
+        """A square root of the prior's covariance, and its inverse."""
+        links = self.arm.layout.links
+        root = np.linalg.cholesky(model_covariance(self.arm)[links, links])
+        return root, np.linalg.inv(root)
+
     @cached_property
     def payload(self) -> slice:
         return slice(self.coefficients.stop, self.coefficients.stop + 10)

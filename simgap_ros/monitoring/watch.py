@@ -27,9 +27,9 @@ from simgap_ros.monitoring.verification import Verdict, is_same_change, step_cov
 
 _REFUTATIONS = 2  # before a change is called unexplained; the first may be a second change
 _AT_WORK = 60.0  # s after a known tool was seen, in which another may come at any moment
-# Evidence that took longer than this (s) to gather raises an alarm only once a fit is verified, or
-# the error is this many standard deviations. Otherwise the twin just learns the new work area.
-_SUDDEN, _UNMISTAKABLE = 8.0, 8.0
+# Evidence that took longer than this (s) to gather raises an alarm only once it is borne out.
+# Otherwise the twin just learns the new work area.
+_SUDDEN = 8.0
 _LONG_CASE = 30  # rows of motion
 _RELAPSE_TIME = 60.0  # s
 _WEAR_SPREAD = 1.0  # N m
@@ -141,7 +141,7 @@ class Watch:
     def _follow(self, case: Case, step: Step) -> list[Event]:
         at_work = step.time - self._last_known_tool < _AT_WORK
         outcome = case.add(step, self.tools, at_work)
-        if case.tentative and not self._is_borne_out(case, outcome):
+        if case.tentative and not case.is_borne_out(outcome):
             if outcome is not None:
                 self._close(case.having_learnt(self.tracker.belief))
             return []
@@ -154,11 +154,6 @@ class Watch:
         if lasted and not (case.told_undecided or case.episode.moving_rows or self._task.pending):
             return self._undecided(case, case.provisional_match(self.tools))
         return []
-
-    @staticmethod
-    def _is_borne_out(case: Case, outcome: Outcome | None) -> bool:
-        verified = isinstance(outcome, Verdict) and outcome.outcome == "verified"
-        return verified or isinstance(outcome, Match) or case.episode.stands_out(_UNMISTAKABLE)
 
     def _conclude(self, case: Case, outcome: Outcome) -> list[Event]:
         if isinstance(outcome, Match):

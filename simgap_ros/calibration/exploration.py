@@ -1,0 +1,34 @@
+"""Notice when an arm that has long repeated itself leaves the poses that it knows.
+
+A repeated cycle makes a filter sure of links that only cancel that cycle's misfit. Elsewhere they
+can be off by ten times the misfit.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+
+_NEAR = 0.3  # rad in joint space, within which a pose is known
+_KEPT = 512  # poses; a long cycle's worth, and then the oldest are forgotten
+_ROUTINE = 200.0  # rad among known poses, some minutes' work, after which a new one counts fully
+_SETTLING = 6.0  # rad among known poses after which an area is new no more
+_BREAK = 10.0  # rad among new poses that break a routine; varied work never has one
+
+
+class Explorer:
+    def __init__(self, joints: int) -> None:
+        self.distance = 0.0  # rad of travel in new areas, since the first row
+        self._poses = np.full((_KEPT, joints), np.inf)
+        self._count, self._routine, self._newness = 0, 0.0, 0.0
+
+    def move(self, position: Array, travel: float) -> None:
+        offsets = self._poses - position
+        if np.einsum("pj,pj->p", offsets, offsets).min() > _NEAR**2:
+            self._poses[self._count % _KEPT] = position
+            self._count, self._newness = self._count + 1, 1.0
+        self._newness = max(self._newness - travel / _SETTLING, 0.0)
+        new = self._newness * travel
+        self._routine = min(self._routine * float(np.exp(-new / _BREAK)) + travel - new, _ROUTINE)
+        self.distance += new * (self._routine / _ROUTINE) ** 2
