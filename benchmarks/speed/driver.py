@@ -37,6 +37,10 @@ _DISPLAYS = {
 }
 
 
+class Congested(Exception):
+    """The middleware refused a sample, since too many are still on their way."""
+
+
 @dataclass
 class Receiver:
     """The processes in one namespace, and what was seen of them once a second."""
@@ -48,6 +52,12 @@ class Receiver:
     times: list[float] = field(default_factory=list)  # s
     cpu: dict[str, list[float]] = field(default_factory=dict)  # s
     memory: dict[str, list[float]] = field(default_factory=dict)  # MB
+
+    def publish(self, data: bytes) -> None:
+        try:
+            self.publisher.publish(data)
+        except RuntimeError as error:  # rclpy's own class for this is private
+            raise Congested from error
 
     def chores(self) -> list[Callable[[], None]]:
         """A second's observations, in pieces that each fit between two samples."""
@@ -163,7 +173,7 @@ def _drive(receivers: Sequence[Receiver], duration: float, loaded: Schedule, rat
             time.sleep(early)
         called[index] = time.time()
         for receiver in receivers:
-            receiver.publisher.publish(data)
+            receiver.publish(data)
         returned[index] = time.time()
         if (turn := index % round(rate)) < len(chores):
             chores[turn]()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.speed.driver import Receiver, Run, run_empty_subscriber, run_monitors
+from benchmarks.speed.driver import Congested, Receiver, Run, run_empty_subscriber, run_monitors
 from benchmarks.speed.figures import Figure, compared
 from benchmarks.speed.stream import RATE
 from simgap_ros.arrays import Array, Mask
@@ -64,7 +64,11 @@ def two_arms(seconds: float) -> Iterator[Figure]:
 def breaking(seconds: float) -> Iterator[Figure]:
     """Doubles the rate of one arm's stream until the monitor or the publisher gives way."""
     for rate in _RATES:
-        run = run_monitors(_WARM_UP + seconds, _tool_changes, rate)
+        try:
+            run = run_monitors(_WARM_UP + seconds, _tool_changes, rate)
+        except Congested:
+            yield Figure(f"Stream of {rate / 1e3:g} kHz", "the middleware refuses to publish it")
+            return
         (arm,) = run.receivers
         reached = (len(run.called) - 1) / (run.called[-1] - run.called[0])
         missing, said = _missing(run), arm.status().dropped
