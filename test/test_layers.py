@@ -78,3 +78,11 @@ def test_the_api_and_the_help_work_without_ros():
     )
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert ended.returncode == 0, ended.stderr
+
+
+def test_the_loop_starts_without_the_slowest_imports():
+    script = (
+        "import sys, simgap_ros.cli.replay\n"
+        "print(*{'scipy.signal', 'scipy.stats', 'scipy.optimize', 'mujoco'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []

@@ -31,4 +31,5 @@ class Explorer:
         self._newness = max(self._newness - travel / _SETTLING, 0.0)
         new = self._newness * travel
         self._routine = min(self._routine * float(np.exp(-new / _BREAK)) + travel - new, _ROUTINE)
-        self.distance += new * (self._routine / _ROUTINE) ** 2
+        if self._routine > _BREAK:
+            self.distance += new * (self._routine / _ROUTINE) ** 2
