@@ -6,6 +6,8 @@ can be off by ten times the misfit.
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from simgap_ros.arrays import Array
@@ -21,15 +23,23 @@ class Explorer:
     def __init__(self, joints: int) -> None:
         self.distance = 0.0  # rad of travel in new areas, since the first row
         self._poses = np.full((_KEPT, joints), np.inf)
-        self._count, self._routine, self._newness = 0, 0.0, 0.0
+        self._count = self._nearest = 0
+        self._routine = self._newness = 0.0
 
     def move(self, position: Array, travel: float) -> None:
-        offsets = self._poses - position
-        if np.einsum("pj,pj->p", offsets, offsets).min() > _NEAR**2:
-            self._poses[self._count % _KEPT] = position
-            self._count, self._newness = self._count + 1, 1.0
+        offset = self._poses[self._nearest] - position  # mostly still near, which saves the search
+        if offset @ offset > _NEAR**2:
+            self._search(position)
         self._newness = max(self._newness - travel / _SETTLING, 0.0)
         new = self._newness * travel
-        self._routine = min(self._routine * float(np.exp(-new / _BREAK)) + travel - new, _ROUTINE)
+        self._routine = min(self._routine * math.exp(-new / _BREAK) + travel - new, _ROUTINE)
         if self._routine > _BREAK:
             self.distance += new * (self._routine / _ROUTINE) ** 2
+
+    def _search(self, position: Array) -> None:
+        squares = np.square(self._poses[: self._count + 1] - position).sum(axis=1)
+        self._nearest = int(squares.argmin())
+        if squares[self._nearest] > _NEAR**2:
+            self._nearest = self._count % _KEPT
+            self._poses[self._nearest] = position
+            self._count, self._newness = self._count + 1, 1.0

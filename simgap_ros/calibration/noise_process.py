@@ -7,7 +7,10 @@ Stiction acts only on a slow joint, and is drawn anew whenever that joint slips.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -76,6 +79,15 @@ class Transition:
     white_variance: Array
 
 
+class _Stride(NamedTuple):
+    """The motion from one row to the next."""
+
+    travel: float  # rad
+    slip: Array
+    wound: Array
+    turned: Array
+
+
 class Stepper:
     """Adds the clocks to a stream of rows."""
 
@@ -88,32 +100,47 @@ class Stepper:
         self._model_torques: list[Array] = []
 
     def steps(self, rows: Rows) -> list[Step]:
-        return [self._step(rows[index : index + 1]) for index in range(len(rows))]
+        if not len(rows):
+            return []
+        # What needs no memory is done for all rows at once.
+        moving = (rows.stillness.min(axis=1) < 0.5).tolist()
+        loading, direction = rows.stillness**_STICTION_REACH, _direction(rows.velocity)
+        first = rows if self._last is None else self._last.row
+        stride = rows.position - np.concatenate([first.position[:1], rows.position[:-1]])
+        moved = np.maximum(np.abs(stride) - _ENCODER_JITTER, 0.0)
+        turned = direction - np.concatenate([_direction(first.velocity[:1]), direction[:-1]])
+        strides = zip(
+            np.sqrt((moved * moved).sum(axis=1)).tolist(),
+            moved / _SLIP,
+            np.copysign(moved, stride) / _PRESLIDING,
+            np.abs(turned),
+            strict=True,
+        )
+        return [
+            self._step(rows[index : index + 1], moving[index], loading[index], _Stride(*each))
+            for index, each in enumerate(strides)
+        ]
 
-    def _step(self, row: Rows) -> Step:
-        time, last, stillness = float(row.time[0]), self._last, row.stillness[0]
-        moving = bool(stillness.min() < 0.5)
+    def _step(self, row: Rows, moving: bool, loading: Array, stride: _Stride) -> Step:
+        time, last = float(row.time[0]), self._last
         row = self._steadier.steady(row, moving)
         if moving:
             self._last_motion = time
-        activity = float(np.exp(min(self._last_motion - time, 0.0) / _RINGING_TIME))
-        odometer, slip, turns = 0.0, np.zeros_like(stillness), np.zeros_like(stillness)
-        if last is not None:
-            moved = np.maximum(
-                np.abs(row.position[0] - last.row.position[0]) - _ENCODER_JITTER, 0.0
-            )
-            odometer = last.odometer + float(np.sqrt(moved @ moved))
-            self._explorer.move(row.position[0], odometer - last.odometer)
-            slip = last.slip + moved / _SLIP + activity * ROW_PERIOD / _STICTION_TIME
-            wound = np.copysign(moved, row.position[0] - last.row.position[0]) / _PRESLIDING
-            before, self._windup = self._windup, np.clip(self._windup + wound, -1.0, 1.0)
-            turned = np.abs(_direction(row) - _direction(last.row))
-            turns = last.turns + np.maximum(turned, np.abs(self._windup - before)) + _CREEP
+        activity = math.exp(min(self._last_motion - time, 0.0) / _RINGING_TIME)
+        if last is None:
+            odometer, slip, turns = 0.0, np.zeros_like(loading), np.zeros_like(loading)
+        else:
+            odometer = last.odometer + stride.travel
+            self._explorer.move(row.position[0], stride.travel)
+            slip = last.slip + stride.slip + activity * ROW_PERIOD / _STICTION_TIME
+            before = self._windup
+            self._windup = np.minimum(np.maximum(before + stride.wound, -1.0), 1.0)
+            turns = last.turns + np.maximum(stride.turned, np.abs(self._windup - before)) + _CREEP
         if last is None or time - last.time >= NEW_RUN_GAP:
             self._run_start = time
         if last is None or row.segment[0] != last.row.segment[0]:
             self._model_torques = []
-        jolt, loading = self._jolt(row, activity), stillness**_STICTION_REACH
+        jolt = self._jolt(row, activity)
         clocks, explored = (time, odometer, slip, turns), self._explorer.distance
         self._last = Step(row, *clocks, moving, activity, loading, jolt**2, explored)
         return self._last
@@ -129,14 +156,19 @@ class Stepper:
         return _JOLT_SHARE * (new - oldest + 3.0 * (older - old))
 
 
-def _direction(row: Rows) -> Array:
+def _direction(velocity: Array) -> Array:
     """A sign of the speed that is flat about zero, where encoder noise and touches move it."""
-    cube = row.velocity[0] ** 3
+    cube = velocity**3
     return cube / (np.abs(cube) + _TURN**3)
 
 
 def stationary_covariance(noise: Noise) -> Array:
     """(joints, PARTS, PARTS), in motion."""
+    return _stationary_covariance(noise).copy()
+
+
+@lru_cache(maxsize=4)
+def _stationary_covariance(noise: Noise) -> Array:
     covariance = noise.misfit[:, None, None] ** 2 * _MISFIT_SHAPE
     covariance[:, DISTURBANCE, DISTURBANCE] = noise.disturbance**2
     covariance[:, STICTION, STICTION] = noise.stiction**2
@@ -156,20 +188,24 @@ def transition(
     clocks[:, DISTURBANCE] = abs(step.time - last.time) / noise.correlation_time
     turned = step.turns - last.turns
     clocks[:, STICTION] = (step.slip - last.slip) * noise.stiction_rate + turned
-    # Part of the misfit is friction that depends on the load, and that flips with the direction.
-    flipping = _MISFIT_TURN * np.minimum(
-        (_LOAD_FRICTION * noise.stiction / (noise.misfit + NOISE_FLOOR)) ** 2, 1.0
-    )
     travel = step.odometer - last.odometer
-    clocks[:, MISFIT] = travel / _MISFIT_TRAVEL + (flipping * turned)[:, None]
+    clocks[:, MISFIT] = travel / _MISFIT_TRAVEL + (_flipping(noise) * turned)[:, None]
     decay = np.exp(-np.minimum(clocks, _FASTEST_DECAY))
-    moving_variance = noise.white**2
-    white = step.activity * moving_variance + (1.0 - step.activity) * noise.at_rest**2
+    white = moving_variance = noise.white**2
     covariance = stationary * (1.0 - decay[:, :, None] * decay[:, None, :])
-    covariance[:, DISTURBANCE, DISTURBANCE] *= white / moving_variance
+    if step.activity < 1.0:
+        white = step.activity * moving_variance + (1.0 - step.activity) * noise.at_rest**2
+        covariance[:, DISTURBANCE, DISTURBANCE] *= white / moving_variance
     white = np.maximum(white * white_factor, NOISE_FLOOR**2)
     # Ordinary position noise makes small jolts, which the white part already holds.
     return Transition(decay, covariance, np.maximum(white, step.jolt_variance - 4.0 * white))
+
+
+@lru_cache(maxsize=4)
+def _flipping(noise: Noise) -> Array:
+    """Part of the misfit is friction that depends on the load, and flips with the direction."""
+    share = (_LOAD_FRICTION * noise.stiction / (noise.misfit + NOISE_FLOOR)) ** 2
+    return _MISFIT_TURN * np.minimum(share, 1.0)
 
 
 def starts_run(last: Step, step: Step) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -31,6 +32,7 @@ COMMANDS = (
     "history",
     "set-load",
 )
+_YOUNG_OBJECTS = 50_000  # before a collection; a batch of messages is thousands of tuples
 
 
 class _Commands(click.Group):
@@ -68,4 +70,5 @@ def main() -> None:
     # The matrices are small: more BLAS threads would only take cores from the robot's driver.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    gc.set_threshold(_YOUNG_OBJECTS)
     simgap(prog_name="simgap")

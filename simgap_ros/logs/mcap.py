@@ -88,15 +88,16 @@ class McapFile:
 
     def _unpack(self, records: bytes) -> Iterator[tuple[int, int, bytes]]:
         record, message, end = _RECORD.unpack_from, _MESSAGE_HEAD.unpack_from, 0
-        while end < len(records):
+        size, record_head, message_head = len(records), _RECORD.size, _MESSAGE_HEAD.size
+        while end < size:
             operation, length = record(records, end)
-            start = end + _RECORD.size
+            start = end + record_head
             end = start + length
-            if end > len(records) or operation == 0:
+            if end > size or operation == 0:
                 raise EOFError
             if operation == _MESSAGE:
                 channel, received = message(records, start)
-                yield channel, received, records[start + _MESSAGE_HEAD.size : end]
+                yield channel, received, records[start + message_head : end]
             else:
                 self._note(operation, records[start:end])
 

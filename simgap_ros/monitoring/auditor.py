@@ -231,9 +231,10 @@ class Auditor:
         shaped[:, width:] += whitener[:, :, None] * self._kick_sizes
         sgemm(1.0, flat.T, innovation.gain.T.astype(np.float32), 1.0, absorbed.T, overwrite_c=True)
         signatures = np.empty((joints, width + joints + 1, _SLOTS))
-        signatures[:, :-1], signatures[:, -1] = shaped, (whitener @ prediction.error)[:, None]
+        scores = whitener @ prediction.error
+        signatures[:, :-1], signatures[:, -1] = shaped, scores[:, None]
         self._groups.add(signatures)
         self._shapeless.add(signatures)
         kicks = signatures[:, width:-1]
-        self._kicks[0, 0] += (kicks * kicks).sum(axis=0)
-        self._kicks[0, 1] += (kicks * signatures[:, -1:]).sum(axis=0)
+        self._kicks[0, 0] += np.einsum("jks,jks->ks", kicks, kicks)
+        self._kicks[0, 1] += (scores @ kicks.reshape(joints, -1)).reshape(joints, -1)

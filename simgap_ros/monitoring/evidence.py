@@ -15,17 +15,14 @@ def mixture_log_evidence(moments: Array, variance: Array | float = 1.0) -> Array
     E = det(I + A)^(−1/2) · exp(bᵀ(I + A)⁻¹b / 2). Eliminating one direction at a time over the
     whole stack is several times faster than LAPACK on each small matrix.
     """
-    rest, variances = (
-        moments,
-        variance if isinstance(variance, np.ndarray) else [variance] * len(moments),
-    )
-    explained, determinant = np.zeros(moments.shape[2:]), np.ones(moments.shape[2:])
-    for direction in variances:
-        pivot = 1.0 + direction * rest[0, 0]
-        weighted = rest[0, 1:] * (direction / pivot)
-        explained += weighted[-1] * rest[0, -1]
-        determinant *= pivot
-        rest = rest[1:, 1:] - rest[1:, :1] * weighted
+    rest, explained, determinant = moments, 0.0, 1.0
+    for direction in variance if isinstance(variance, np.ndarray) else [variance] * len(moments):
+        first = rest[0]
+        pivot = 1.0 + direction * first[0]
+        weighted = first[1:] * (direction / pivot)
+        explained, determinant = explained + weighted[-1] * first[-1], determinant * pivot
+        if len(rest) > 1:
+            rest = rest[1:, 1:] - rest[1:, :1] * weighted
     return 0.5 * (explained - np.log(determinant))
 
 

@@ -41,7 +41,20 @@ class Metronome:
 
     def push(self, time: Array, chords: list[float]) -> Array:
         """`chords` are the distances moved up to each sample."""
+        if self._stays_exact(time):
+            self._steps.extend(np.diff(time[-_SEED[1] - 1 :]).tolist())
+            self._stamp = self._latest = float(time[-1])
+            return time
         return np.array([self._time(*sample) for sample in zip(time.tolist(), chords, strict=True)])
+
+    def _stays_exact(self, time: Array) -> bool:
+        """Whether a long batch goes on with even stamps, which need no look one by one."""
+        if self._beat is not None or not self._steps or len(time) <= _SEED[1]:
+            return False
+        steps = np.diff(time, prepend=self._stamp)
+        even = np.abs(np.diff(steps, prepend=self._steps[-1])).max() < _EXACT
+        usual = _EXACT < steps.min() <= steps.max() <= LONGEST_STEP
+        return bool(even and usual and time[0] > self._latest)
 
     def _time(self, stamp: float, chord: float) -> float:
         step, self._stamp, time = max(stamp - self._stamp, _EXACT), stamp, stamp

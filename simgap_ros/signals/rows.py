@@ -31,7 +31,7 @@ class Rows:
         return len(self.time)
 
     def __getitem__(self, selection: slice | Mask | Indices) -> Rows:
-        return Rows(*(getattr(self, name)[selection] for name in ROW_FIELDS))
+        return Rows(*[column[selection] for column in vars(self).values()])
 
     def residual(self, coefficients: Array) -> Array:
         """Measured minus predicted torque, (rows, joints) in N m."""
