@@ -35,7 +35,7 @@ class Steadier:
         gentle = np.abs(acceleration).max() < _GENTLE
         # The rate is a third derivative of the positions, and so the noisiest column of all.
         self._rates.append(row.torque_rate * moving)
-        row = replace(row, torque_rate=sum(self._rates) / len(self._rates))
+        row = replace(row, torque_rate=np.add.reduce(self._rates) / len(self._rates))
         if not gentle:
             self._accelerations.clear()
             if speed.min() > 3.0 * _CREEP:
