@@ -31,7 +31,7 @@ CASES: dict[str, Callable[..., Iterator[Line]]] = {
 @click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
 @click.option("--logs", type=Path, default=Path("../shared/logs"), help="The public logs' folder.")
 @click.option("--seed", default=1000, help="Of the simulated arms.")
-@click.option("--days", default=7, help="Eight-hour days; each takes about seven CPU-minutes.")
+@click.option("--days", default=7, help="Eight-hour days; each takes 7 to 20 CPU-minutes.")
 def main(cases: tuple[str, ...], logs: Path, seed: int, days: int) -> None:
     """Run the named CASES, or all of them."""
     click.echo(f"| {' | '.join(HEADER)} |\n|{' --- |' * len(HEADER)}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import resource
 from collections.abc import Iterator
 from pathlib import Path
@@ -46,6 +47,7 @@ def days(logs: Path, seed: int, count: int, hours: float = 8.0) -> Iterator[Line
         rough.restart(0.0)
         runs.append(watch(memory, rough.run(rough.shift(hours), hours * _HOUR)))
         memory = runs[-1].memory
+        gc.collect()  # a real restart ends the process, and the day's loop with it
         for event in runs[-1].events:
             click.echo(f"day {len(runs)}, {event.time:.0f} s: {event.message}", err=True)
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
