@@ -20,6 +20,7 @@ CASES: dict[str, Callable[..., Iterator[Line]]] = {
     "hour": sensitivity.after_an_hour,
     "restarts": endurance.restarts,
     "creep": endurance.creep,
+    "routine": endurance.after_routine,
     "rate": endurance.false_alarm_rate,
     "no-mode": abuse.no_mode_given,
     "cables": abuse.cables,

@@ -76,6 +76,18 @@ def restarts(logs: Path, seed: int) -> Iterator[Line]:
         yield f"20 restarts in a new work area, {title} arms", outcome, *rivals
 
 
+def after_routine(logs: Path, seed: int) -> Iterator[Line]:
+    """A repeated cycle is what can make a stored baseline too sure of itself."""
+    runs = []
+    for index in range(8):
+        rough, _, memory = started(ARMS[index % 2], seed + index, 0.5 * _HOUR)
+        runs += [_restarted(rough, rough.task(), memory, 60.0) for _ in range(5)]
+    ours, *rivals = alarm_counts(runs)
+    adopted = sum(bool(run.of_kind("calibration")) for run in runs)
+    outcome = f"{ours}; {adopted} adopted; {_only_undecided(runs)} told as undecided"
+    yield "40 restarts in a new work area, after half an hour of one cycle", outcome, *rivals
+
+
 def _restarted(rough: RoughArm, task: Motion, memory: Memory, duration: float) -> Run:
     rough.restart(0.0)
     return watch(memory, rough.run(WithRests(task, [(0.0, _FIRST_REST)]), duration))

@@ -26,6 +26,11 @@ class Explorer:
         self._count = self._nearest = 0
         self._routine = self._newness = 0.0
 
+    @property
+    def in_routine(self) -> bool:
+        """Whether the arm has kept to known poses for so long that it only repeats itself."""
+        return self._routine >= _ROUTINE
+
     def move(self, position: Array, travel: float) -> None:
         offset = self._poses[self._nearest] - position  # mostly still near, which saves the search
         if offset @ offset > _NEAR**2:

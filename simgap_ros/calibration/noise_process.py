@@ -68,6 +68,7 @@ class Step:
     loading: Array  # how much of the stiction acts on each joint
     jolt_variance: Array  # (N m)²
     explored: float = 0.0  # rad of travel in new work areas, each after a long routine
+    in_routine: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,8 +142,9 @@ class Stepper:
         if last is None or row.segment[0] != last.row.segment[0]:
             self._model_torques = []
         jolt = self._jolt(row, activity)
-        clocks, explored = (time, odometer, slip, turns), self._explorer.distance
-        self._last = Step(row, *clocks, moving, activity, loading, jolt**2, explored)
+        clocks = time, odometer, slip, turns
+        exploration = self._explorer.distance, self._explorer.in_routine
+        self._last = Step(row, *clocks, moving, activity, loading, jolt**2, *exploration)
         return self._last
 
     def _jolt(self, row: Rows, activity: float) -> Array:

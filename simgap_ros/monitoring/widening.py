@@ -34,6 +34,12 @@ class Widener:
 
     def observe(self, step: Step, belief: Belief, twin: Twin, wear: WearMeter) -> Baseline | None:
         """A wider baseline, now and then."""
+        baseline = twin.baseline
+        assert baseline is not None
+        # A routine teaches its own misfit, which a restart in another area would trust.
+        if step.in_routine and baseline.motion_time >= ENOUGH_MOTION:
+            self.doubt()
+            return None
         if not step.moving:
             return None
         self._steps.append(step)
@@ -41,8 +47,6 @@ class Widener:
             return None
         cleared, steps = self._waiting, self._steps
         self._waiting, self._steps = belief, []
-        baseline = twin.baseline
-        assert baseline is not None
         if cleared is None:
             return None
         try:

@@ -29,6 +29,16 @@ def test_only_a_new_area_after_a_long_routine_counts():
     assert explored(explorer, circles(3)) == 0.0
 
 
+def test_a_routine_takes_many_cycles_and_ends_in_a_new_area():
+    explorer = Explorer(3)
+    explored(explorer, circles(10))
+    assert not explorer.in_routine
+    explored(explorer, circles(30))
+    assert explorer.in_routine
+    explored(explorer, circles(1, centre=2.0))
+    assert not explorer.in_routine
+
+
 def test_work_that_never_repeats_itself_does_not_count():
     steps = np.random.default_rng(0).normal(0.02, 0.02, (10_000, 3))
     assert explored(Explorer(3), np.cumsum(steps, axis=0)) < 0.01

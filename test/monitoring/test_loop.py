@@ -5,6 +5,7 @@ import pytest
 from loop_rig import ARM, MOTION, Rig, holding
 
 from benchmarks.alarm.abuse import force_torque
+from simgap_ros.calibration.exploration import Explorer
 from simgap_ros.errors import RefusedError, SignalError
 from simgap_ros.monitoring.exchange import Answer, solve
 from simgap_ros.monitoring.memory import Memory
@@ -198,6 +199,17 @@ def test_a_baseline_from_a_second_at_rest_stays_silent_and_widens_in_motion():
     assert rig.run(38.0) == []
     assert rig.loop.adopted.twin.baseline.motion_time > 10.0
     assert rig.run(0.5, holding(0.1)) == ["alarm"]
+
+
+@pytest.mark.parametrize("routine", [False, True])
+def test_a_routine_widens_only_a_baseline_that_has_seen_no_motion(monkeypatch, routine):
+    monkeypatch.setattr(Explorer, "in_routine", routine)
+    rig = Rig(WithRests(MOTION, [(0.0, 3.0)]), Memory(), commissioning_time=1.0)
+    rig.run(40.0)
+    baseline = rig.loop.adopted.twin.baseline
+    assert baseline.motion_time > 10.0
+    rig.run(35.0)
+    assert (rig.loop.adopted.twin.baseline is baseline) == routine
 
 
 def test_a_delay_that_rest_hid_is_compensated_without_an_alarm():
