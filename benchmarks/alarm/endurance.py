@@ -68,7 +68,7 @@ def restarts(logs: Path, seed: int) -> Iterator[Line]:
             rough.coefficients = with_tool(rough.arm, rough.coefficients, TOOL * 0.1 / TOOL[0])
             swapped += [_restarted(rough, task, memory, duration) for _ in range(2)]
         ours, *rivals = delays(swapped, [_FIRST_REST] * len(swapped))
-        adopted = sum(bool(run.of_kind("calibration")) for run in swapped)
+        adopted = _adopted(swapped)
         outcome = f"{ours}; {adopted} adopted; {_only_undecided(swapped)} more told as undecided"
         yield f"20 restarts with 0.1 kg swapped in, {title} arms", outcome, *rivals
         ours, *rivals = alarm_counts(unchanged)
@@ -83,14 +83,17 @@ def after_routine(logs: Path, seed: int) -> Iterator[Line]:
         rough, _, memory = started(ARMS[index % 2], seed + index, 0.5 * _HOUR)
         runs += [_restarted(rough, rough.task(), memory, 60.0) for _ in range(5)]
     ours, *rivals = alarm_counts(runs)
-    adopted = sum(bool(run.of_kind("calibration")) for run in runs)
-    outcome = f"{ours}; {adopted} adopted; {_only_undecided(runs)} told as undecided"
+    outcome = f"{ours}; {_adopted(runs)} adopted; {_only_undecided(runs)} told as undecided"
     yield "40 restarts in a new work area, after half an hour of one cycle", outcome, *rivals
 
 
 def _restarted(rough: RoughArm, task: Motion, memory: Memory, duration: float) -> Run:
     rough.restart(0.0)
     return watch(memory, rough.run(WithRests(task, [(0.0, _FIRST_REST)]), duration))
+
+
+def _adopted(runs: list[Run]) -> int:
+    return sum(bool(run.of_kind("calibration")) for run in runs)
 
 
 def _only_undecided(runs: list[Run]) -> int:
