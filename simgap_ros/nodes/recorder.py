@@ -33,6 +33,7 @@ class Recorder(Node):
         path = Path(folder or time.strftime("simgap_%Y_%m_%d-%H_%M_%S")).expanduser().absolute()
         self._bag = BagWriter(path, storage)
         self._inboxes: dict[str, Inbox] = {}
+        self._log_times: dict[str, int] = {}  # ns, of each topic's last message
         self._unknown: set[str] = set()
         self._surveyed = 0.0
         self._written = 0
@@ -59,12 +60,17 @@ class Recorder(Node):
 
     def _write(self) -> None:
         messages = [
-            (round(received * 1e9), topic, data)
+            (self._log_time(topic, received), topic, data)
             for topic, inbox in self._inboxes.items()
             for data, received in inbox.take()
         ]
         self._bag.write(sorted(messages, key=lambda message: message[0]))
         self._written += len(messages)
+
+    def _log_time(self, topic: str, received: float) -> int:
+        """A resent message is received after its successors, and bags are read in order of time."""
+        self._log_times[topic] = max(round(received * 1e9), self._log_times.get(topic, 0) + 1)
+        return self._log_times[topic]
 
     def _survey(self) -> None:
         # Inputs come last: a source that waits for its subscribers then waits for all of this.
