@@ -42,6 +42,7 @@ class Baseline:
     notes: tuple[str, ...] = ()  # how the arm differs from its model, and what would improve it
     motion_time: float = 0.0  # s of motion behind the noise figures; with little, they are defaults
     fitted_on: tuple[str, ...] = ()  # digests of the logs behind it
+    poses: tuple[Array, ...] = ()  # thinned, of the motion that last widened it
 
 
 @dataclass(frozen=True, eq=False)

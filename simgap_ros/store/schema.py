@@ -160,6 +160,7 @@ def baseline(layout: Layout) -> Codec:
         ),
         correction=coefficients(layout),
         covariance=covariance(layout.size),
+        poses=tuple_of(per_joint),
     )
 
 

@@ -37,6 +37,7 @@ def made_up_baseline(fr3):
         12.5,
         ("µ",),
         9.0,
+        poses=tuple(rng.uniform(-1.0, 1.0, (3, fr3.joints))),
     )
 
 

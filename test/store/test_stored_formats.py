@@ -64,6 +64,7 @@ def names_in(paths):
 def test_the_first_baseline_and_calibration_are_still_read(arm):
     baseline = load_baseline(FIRST / "baseline.json", arm)
     assert (baseline.mounted_origin, round(baseline.duration)) == ("declared", 20)
+    assert baseline.poses == ()
     for calibration in (load_calibration(FIRST / "results", given) for given in (None, arm)):
         assert calibration.twin.support == ("link2",)
         assert calibration.twin.payload[0] == pytest.approx(calibration.payload.mass)
