@@ -11,9 +11,8 @@ import math
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.calibration.known_poses import KEPT, NEAR
 
-_NEAR = 0.3  # rad in joint space, within which a pose is known
-_KEPT = 512  # poses; a long cycle's worth, and then the oldest are forgotten
 _ROUTINE = 200.0  # rad among known poses, some minutes' work, after which a new one counts fully
 _SETTLING = 6.0  # rad among known poses after which an area is new no more
 _BREAK = 10.0  # rad among new poses that break a routine; varied work never has one
@@ -22,7 +21,7 @@ _BREAK = 10.0  # rad among new poses that break a routine; varied work never has
 class Explorer:
     def __init__(self, joints: int) -> None:
         self.distance = 0.0  # rad of travel in new areas, since the first row
-        self._poses = np.full((_KEPT, joints), np.inf)
+        self._poses = np.full((KEPT, joints), np.inf)
         self._count = self._nearest = 0
         self._routine = self._newness = 0.0
 
@@ -33,7 +32,7 @@ class Explorer:
 
     def move(self, position: Array, travel: float) -> None:
         offset = self._poses[self._nearest] - position  # mostly still near, which saves the search
-        if offset @ offset > _NEAR**2:
+        if offset @ offset > NEAR**2:
             self._search(position)
         self._newness = max(self._newness - travel / _SETTLING, 0.0)
         new = self._newness * travel
@@ -44,7 +43,7 @@ class Explorer:
     def _search(self, position: Array) -> None:
         squares = np.square(self._poses[: self._count + 1] - position).sum(axis=1)
         self._nearest = int(squares.argmin())
-        if squares[self._nearest] > _NEAR**2:
-            self._nearest = self._count % _KEPT
+        if squares[self._nearest] > NEAR**2:
+            self._nearest = self._count % KEPT
             self._poses[self._nearest] = position
             self._count, self._newness = self._count + 1, 1.0

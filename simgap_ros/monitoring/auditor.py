@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg.blas import sgemm
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.monitoring.bets import MASS_SCALE, WIDTH, Bets
+from simgap_ros.monitoring.bets import MASS_SCALE, WHOLE_MISFIT, WIDTH, Bets
 from simgap_ros.monitoring.evidence import log_sum, mixture_log_evidence
 from simgap_ros.monitoring.kalman import Belief, Innovation, Prediction
 from simgap_ros.signals.rows import ROW_PERIOD
@@ -71,10 +71,8 @@ class Stakes:
         """(bets, slots), against no change at all."""
         return mixture_log_evidence(self.moments, self._variance)
 
-    def harmless_evidence(self, motion: Indices) -> Array:
+    def harmless_evidence(self, share: Array) -> Array:
         """For each slot, the best evidence for a change too small to matter, or for the misfit."""
-        share = np.minimum(motion / _MISFIT_ROWS, 1.0) ** 2 * np.maximum(motion / _CYCLE_ROWS, 1.0)
-        share[_RUN_START] = max(share[_RUN_START], _RUN_START_SHARE)
         variance = self._null_variance + self._misfit_variance * share
         return mixture_log_evidence(self.moments, variance).max(axis=0)
 
@@ -106,6 +104,7 @@ class Auditor:
         self._rows = 0
         self._information = np.zeros(width // WIDTH)
         self.evidence = -np.inf
+        self.overconfident = False  # the run began in new poses, of which the baseline seems sure
 
     @property
     def motion_rows(self) -> int:
@@ -160,9 +159,19 @@ class Auditor:
     def tool_since_start(self) -> Suspicion:
         """The bets on a tool alone, at that same onset."""
         plain = (self._groups.evidence()[:, _RUN_START] + self.bets.log_weights[:-1])[self._tools]
-        harmless = max(self._groups.harmless_evidence(self._motion)[_RUN_START], 0.0)
+        harmless = max(self._groups.harmless_evidence(self._misfit_shares())[_RUN_START], 0.0)
         tool, (onset, before) = self.bets.names[self._tools[0]], self.run_start
         return Suspicion(onset, (tool,), log_sum(plain) - float(harmless), before)
+
+    def _misfit_shares(self) -> Array:
+        """How much of the misfit's variance the null holds, for each onset."""
+        motion = self._motion
+        share = np.minimum(motion / _MISFIT_ROWS, 1.0) ** 2 * np.maximum(motion / _CYCLE_ROWS, 1.0)
+        share[_RUN_START] = max(share[_RUN_START], _RUN_START_SHARE)
+        if self.overconfident:  # the filter is slow to learn this misfit, and any onset feeds on it
+            share = WHOLE_MISFIT * np.minimum(share, 1.0)
+            share[motion >= motion[_RUN_START] - YOUNGEST] = WHOLE_MISFIT
+        return share
 
     def _weigh(self) -> None:
         """Every bet plays against the best of all nulls, since groups mimic each other."""
@@ -176,7 +185,8 @@ class Auditor:
         evidence[:, self._age < YOUNGEST] = -np.inf
         self._promise = evidence.max(axis=0)
         if self._promise.max() > _NEGLIGIBLE:
-            harmless = np.max([each.harmless_evidence(self._motion) for each in stakes], 0)
+            shares = self._misfit_shares()
+            harmless = np.max([each.harmless_evidence(shares) for each in stakes], 0)
             kicked, harmless = self._kick_evidence() + self._kick_odds, harmless.clip(0.0)
             # An onset that still looks like a kick is kept: only time can tell.
             self._promise -= harmless
@@ -194,6 +204,8 @@ class Auditor:
         if self._rows == 0:
             self._onsets = [None] * _SLOTS
             self._age[:] = -(2**40)  # unused slots never count
+        if slot == _RUN_START:
+            self.overconfident = False
         if slot == 0 and self._age[0] >= _ANCHOR_ROWS[0] - 1:
             self._information = self._groups.moments[0, 0, : len(self._information), 0].copy()
         self._groups.moments[..., slot] = self._shapeless.moments[..., slot] = self._age[slot] = 0

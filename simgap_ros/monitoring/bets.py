@@ -28,6 +28,7 @@ _LIGHT_TOOL = 0.15  # of the usual scale: a narrower bet wins sooner on a small 
 # deviations out, which is the evidence that an alarm takes.
 _NULL_SHARE = 0.1
 MISFIT_REACH = 2.0  # standard deviations of the misfit that may line up with one direction
+WHOLE_MISFIT = (_NULL_SHARE * MISFIT_REACH) ** -2  # in variances of `misfit_scale`
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.calibration.known_poses import Poses, is_known
 from simgap_ros.calibration.noise_process import Step
 from simgap_ros.monitoring.auditor import LONGEST_RUN, Auditor, Suspicion
 from simgap_ros.monitoring.bets import MISFIT_REACH
@@ -18,6 +19,8 @@ LONGEST_UNSEEN = 3600.0  # s that a gap counts for at most, and that a start cou
 _FIRST_ROWS = 160  # of motion; a swap that shows sooner is plain enough for an ordinary alarm
 _CONFIRMING = 3.0  # times the smallest mass that matters: a swap that large must be ruled out
 _FAMILIAR = 1.0 / 3.0  # of the misfit; a baseline that is less sure of the poses extrapolates
+_WARY = 2.0 * _FAMILIAR  # a baseline that is surer of new poses has counted one cycle many times
+_MOSTLY = 0.75  # of the motion, among the baseline's own poses
 _SURE = 3.0  # standard deviations, with the misfit's
 _LIKELY = 4.0  # those of the noise alone
 
@@ -36,8 +39,10 @@ class SwapCheck:
         self.ruled_out = self.likely = False
         self._novelty = _Novelty()
 
-    def update(self, step: Step, auditor: Auditor, settings: Settings) -> None:
-        self._novelty.add(step, auditor.run_start[1])
+    def update(self, step: Step, auditor: Auditor, settings: Settings, known: Poses) -> None:
+        self._novelty.add(step, auditor.run_start[1], known)
+        share, was_here = self._novelty.share, self._novelty.in_known_poses
+        auditor.overconfident = not was_here and share < _WARY
         self.mass, noise = auditor.payload_since_start()
         tolerance, ended = auditor.bets.mass_tolerance, auditor.motion_rows >= LONGEST_RUN
         # A repeated cycle averages the noise away, but not what its misfit mimics.
@@ -47,7 +52,7 @@ class SwapCheck:
         self.ruled_out = ended or abs(self.mass) + 2.0 * noise < limit
         self.likely = abs(self.mass) > max(_LIKELY * noise, _SURE * self.spread)
         self.suspicion = None
-        if auditor.motion_rows >= _FIRST_ROWS and self._novelty.share < _FAMILIAR:
+        if auditor.motion_rows >= _FIRST_ROWS and was_here and share < _FAMILIAR:
             found = auditor.tool_since_start()
             if found.evidence > 0.0:
                 weight = float(np.log(max(self.unseen / ROW_PERIOD, 1.0)))
@@ -88,14 +93,27 @@ class SwapCheck:
 
 
 class _Novelty:
-    """How unsure a belief is of the links' torque in the poses so far, an offset aside."""
+    """How unsure a belief is of the links' torque in the poses so far, an offset aside.
+
+    Widening on one cycle makes it sure of other poses too, so its own are looked up as well.
+    """
 
     def __init__(self) -> None:
         self.share = float("inf")  # of the misfit, RMS over the joints
         self._count, self._square = 0, 0.0
         self._sum: Array | float = 0.0
+        self._known: Array | None = None
+        self._strays = 0
 
-    def add(self, step: Step, belief: Belief) -> None:
+    @property
+    def in_known_poses(self) -> bool:
+        return self._count - self._strays >= _MOSTLY * self._count
+
+    def add(self, step: Step, belief: Belief, known: Poses) -> None:
+        if self._known is None:  # as at the run's start, since widening adds this run's
+            self._known = np.array(known)
+        # A baseline that never widened has no poses, and is judged by its covariance alone.
+        self._strays += len(self._known) > 0 and not is_known(self._known, step.row.position[0])
         links = belief.space.arm.layout.links
         covariance = belief.covariance[links, links]
         row = step.row.regressor[0][:, links] / belief.noise.misfit[:, None]

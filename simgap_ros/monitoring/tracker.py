@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 
+from simgap_ros.calibration.known_poses import Poses
 from simgap_ros.calibration.noise_process import Step, starts_run
 from simgap_ros.monitoring.auditor import Auditor, alarm_threshold
 from simgap_ros.monitoring.bets import place_bets
@@ -25,7 +26,8 @@ class Tracker:
         self.auditor = self._new_auditor()
         self.swap = SwapCheck(0.0 if confirmed else LONGEST_UNSEEN)
 
-    def observe(self, step: Step) -> None:
+    def observe(self, step: Step, known: Poses) -> None:
+        """`known` are the baseline's poses."""
         before = self.belief
         if before.last is not None and starts_run(before.last, step):
             self.unconfirm(abs(step.time - before.last.time))
@@ -39,7 +41,7 @@ class Tracker:
         self.recent.append(step)
         looking = self.swap.unseen or not self.confirmed
         if looking and step.moving and self.auditor.motion_rows % _CHECK_ROWS == 0:
-            self.swap.update(step, self.auditor, self._settings)
+            self.swap.update(step, self.auditor, self._settings, known)
             self.confirmed = self.confirmed or self.swap.ruled_out
 
     def unconfirm(self, gap: float) -> None:

@@ -33,7 +33,7 @@ class Upkeep:
     def __init__(self, ledger: Ledger, services: Services, tracker: Tracker) -> None:
         self._ledger, self._services, self._tracker = ledger, services, tracker
         self.wear = WearMeter(ledger.twin, services.settings.smallest_torque)
-        self._widener = Widener()
+        self._widener = Widener(ledger.baseline.poses)
         self._background: Background | None = None
         self._told_worn: set[int] = set()
         self._rows = 0

@@ -112,7 +112,7 @@ class Watch:
 
     def _watch(self, step: Step) -> list[Event]:
         tracker, was_confirmed = self.tracker, self.tracker.confirmed
-        tracker.observe(step)
+        tracker.observe(step, self._ledger.baseline.poses)
         if tracker.auditor.evidence >= tracker.threshold:
             self._open_case(tracker.auditor.suspicion())
             return []

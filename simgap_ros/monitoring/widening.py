@@ -8,6 +8,7 @@ import numpy as np
 
 from simgap_ros.calibration.commissioning import valid_correction
 from simgap_ros.calibration.coverage import workspace_uncertainty
+from simgap_ros.calibration.known_poses import Poses, with_poses
 from simgap_ros.calibration.noise_fit import ENOUGH_MOTION, fit_dense
 from simgap_ros.calibration.noise_process import Step
 from simgap_ros.calibration.priors import model_covariance
@@ -22,10 +23,12 @@ _QUARANTINE = round(15.0 / ROW_PERIOD)  # rows of motion without a doubt, before
 _WORTHWHILE = 0.8  # some joint's uncertainty must fall to this share
 _FAR_BETTER = 0.5  # the same share for a friction, since taking a new one forgives its wear
 _KNOWN_FRICTION = 0.03  # N m; a friction known this well is the reference for wear, and stays
+_FORGETTING = 0.25  # rad of exploring, after which the links no longer fit the earlier poses
 
 
 class Widener:
-    def __init__(self) -> None:
+    def __init__(self, poses: Poses) -> None:
+        self._poses, self._explored = poses, 0.0
         self._waiting: Belief | None = None
         self._steps: list[Step] = []
 
@@ -45,17 +48,24 @@ class Widener:
         self._steps.append(step)
         if len(self._steps) < _QUARANTINE:
             return None
-        cleared, steps = self._waiting, self._steps
+        cleared, poses, steps = self._waiting, self._poses, self._steps
         self._waiting, self._steps = belief, []
+        self._remember(steps)
         if cleared is None:
             return None
         try:
             wider = _with_knowledge(twin, baseline, cleared, wear)
         except FitError:
             return None
+        wider = wider and replace(wider, poses=poses)
         if baseline.motion_time < ENOUGH_MOTION:
             return _with_noise_of_motion(twin, wider or baseline, steps)
         return wider
+
+    def _remember(self, steps: list[Step]) -> None:
+        if steps[-1].explored - self._explored > _FORGETTING:
+            self._poses, self._explored = (), steps[-1].explored
+        self._poses = with_poses(self._poses, np.concatenate([s.row.position for s in steps]))
 
 
 def _with_knowledge(twin: Twin, old: Baseline, belief: Belief, wear: WearMeter) -> Baseline | None:

@@ -1,10 +1,13 @@
 """A tool swapped overnight on a rough arm, too light to stand out in any one row."""
 
-from copy import copy
+from copy import deepcopy
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from benchmarks.alarm.endurance import started
+from simgap_ros.calibration.known_poses import is_known
 from simgap_ros.monitoring.loop import Loop
 from simgap_ros.settings import Settings
 from simgap_ros.simulation.dynamics import with_tool
@@ -19,7 +22,7 @@ def evening():
 
 
 def morning(rough, task, memory, mass, duration):
-    rough = copy(rough)
+    rough = deepcopy(rough)  # with its random state, so that no test depends on another
     if mass:
         rough.coefficients = with_tool(rough.arm, rough.coefficients, TOOL * mass / TOOL[0])
     rough.restart(0.0)
@@ -47,3 +50,33 @@ def test_without_a_swap_motion_confirms_the_twin(evening):
     loop, events = morning(*evening, 0.0, 40.0)
     assert [event.kind for event in events] == ["confirmed"]
     assert loop.status().confirmed
+
+
+def with_stored_poses(memory, poses):
+    twin = memory.adopted.twin
+    twin = replace(twin, baseline=replace(twin.baseline, poses=poses))
+    return replace(memory, adopted=replace(memory.adopted, twin=twin))
+
+
+def test_widening_stores_the_poses_of_its_cycle_and_no_others(evening):
+    rough, task, memory = evening
+    known, time = np.array(memory.adopted.twin.baseline.poses), np.linspace(0.0, 60.0, 200)
+    own, other = (
+        np.mean([is_known(known, pose) for pose in motion.at(time).position])
+        for motion in (task, deepcopy(rough).task())
+    )
+    assert own > 0.9 and other < 0.1
+
+
+def test_away_from_the_stored_poses_it_is_only_undecided(evening):
+    rough, task, memory = evening
+    elsewhere = tuple(pose + 1.0 for pose in memory.adopted.twin.baseline.poses)
+    _, events = morning(rough, task, with_stored_poses(memory, elsewhere), SWAPPED, 130.0)
+    kinds = [event.kind for event in events]
+    assert "alarm" not in kinds and "undecided" in kinds
+
+
+def test_a_baseline_without_poses_still_finds_it(evening):
+    rough, task, memory = evening
+    _, events = morning(rough, task, with_stored_poses(memory, ()), SWAPPED, 60.0)
+    assert [event.details for event in events if event.kind == "alarm"] == [{"cause": "swap"}]
