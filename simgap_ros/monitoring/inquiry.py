@@ -104,6 +104,17 @@ class Inquiry:
         self._before, self.held_back = [], None
         self.ticket, self._moving_time, self._needed = None, 0.0, min(needed, LONGEST)
 
+    def holds_back_inner_link(self, verdict: Verdict) -> bool:
+        """With unknown offsets, a short fit can put a tool on an inner link. Wait for more."""
+        if verdict.outcome != "verified" or self._moving_time >= LONGEST / 2.0:
+            return False
+        assert verdict.candidate is not None
+        links = {group for group in verdict.candidate.selected if group.startswith("link")}
+        if links <= {self.twin.arm.layout.last_link}:
+            return False
+        self.held_back = verdict
+        return True
+
     def refine(self) -> bool:
         """Go on to a fit on twice as many rows, unless there is no room for them."""
         self._needed = 2.0 * self._moving_time

@@ -6,12 +6,13 @@ from collections import deque
 
 from simgap_ros.calibration.known_poses import Poses
 from simgap_ros.calibration.noise_process import Step, starts_run
-from simgap_ros.monitoring.auditor import Auditor, alarm_threshold
+from simgap_ros.monitoring.auditor import YOUNGEST, Auditor, alarm_threshold
 from simgap_ros.monitoring.bets import place_bets
 from simgap_ros.monitoring.health import Health
 from simgap_ros.monitoring.kalman import Belief, innovate
 from simgap_ros.monitoring.swap import LONGEST_UNSEEN, SwapCheck
 from simgap_ros.settings import Settings
+from simgap_ros.signals.rows import ROW_PERIOD
 
 _RECALLED_ROWS = 200  # so that a fit can start at an onset that long ago
 _CHECK_ROWS = 10
@@ -43,6 +44,10 @@ class Tracker:
         if looking and step.moving and self.auditor.motion_rows % _CHECK_ROWS == 0:
             self.swap.update(step, self.auditor, self._settings, known)
             self.confirmed = self.confirmed or self.swap.ruled_out
+
+    def may_be_swap(self, onset: float) -> bool:
+        """Whether a change dated to this onset may have come while nobody watched."""
+        return not self.confirmed and onset <= self.auditor.run_start[0] + YOUNGEST * ROW_PERIOD
 
     def unconfirm(self, gap: float) -> None:
         self.swap = SwapCheck(gap if self.confirmed else max(gap, self.swap.unseen))

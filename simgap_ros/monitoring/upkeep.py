@@ -81,14 +81,19 @@ class Upkeep:
         if inquiry and is_rough(calibration, _FINE, self._services.settings) and inquiry.refine():
             self._background = Background(inquiry, calibration.twin, refining=True)
 
+    def weigh_swap(self, swap: SwapCheck, before: Belief, time: float) -> None:
+        """Let the filter take it up, so that it raises no more alarms, and fit it meanwhile."""
+        tracker = self._tracker
+        self.swapped, tracker.confirmed = swap, True
+        tracker.resume(open_to_mass(tracker.belief, swap.largest))
+        self.inquire(before, time)
+
     def check_swap(self, step: Step, now: float, just_confirmed: bool) -> list[Event]:
         """Tell what motion has shown of a swap that is too small to stand out in any one row."""
         tracker, swap = self._tracker, self._tracker.swap
         found = swap.suspicion
         if swap.likely and found is not None and found.evidence >= tracker.threshold:
-            self.swapped, tracker.confirmed = swap, True
-            tracker.resume(open_to_mass(tracker.belief, swap.largest))
-            self.inquire(found.before, step.time)
+            self.weigh_swap(swap, found.before, step.time)
             about = found.onset, found.suspects, found.evidence
             return [Event(now, "alarm", swap.finding, *about, details={"cause": "swap"})]
         if swap.likely and (just_confirmed or not swap.unseen) and not self.swapped:
@@ -108,7 +113,8 @@ class Upkeep:
             self._widen(step)
         elif verdict := self._background.add(step, self._ledger.twin):
             return self._conclude(self._background, verdict, now)
-        due = self._rows % _WEAR_CHECK_ROWS == 0 and not self.asked
+        # Until the twin is confirmed, the filter may book a swapped tool as friction.
+        due = self._rows % _WEAR_CHECK_ROWS == 0 and not self.asked and self._tracker.confirmed
         return self._check_wear(step, now) if due else [], None
 
     def _conclude(

@@ -148,6 +148,9 @@ class Watch:
         if case.tentative:
             case.tentative = False
             self._task.suspect(case.suspicion)
+        swap = self.tracker.may_be_swap(case.suspicion.onset)
+        if swap and isinstance(outcome, Verdict) and case.inquiry.holds_back_inner_link(outcome):
+            return []
         if outcome is not None:
             return self._conclude(case, outcome)
         lasted = step.time - case.suspicion.onset > PERSISTS
@@ -161,6 +164,8 @@ class Watch:
         if isinstance(outcome, Released) or outcome.outcome == "gone":
             if case.episode.moving_rows > _LONG_CASE:
                 self._faded.append(self._now)
+                if self.tracker.may_be_swap(case.suspicion.onset):
+                    return self._lose_sight(case)
             touched = case.episode.peak or isinstance(outcome, Released)
             return self._release(case) if touched else self._dismiss(case)
         if outcome.outcome == "verified":
@@ -182,6 +187,19 @@ class Watch:
         self._close(case.having_learnt(self.tracker.belief))
         message = "Further motion did not bear the alarm out; the twin stays."
         return [Event(self._now, "confirmed", message, case.suspicion.onset)]
+
+    def _lose_sight(self, case: Case) -> list[Event]:
+        """While the offsets are unknown, a swapped tool hides in them between telling poses."""
+        swap = self.tracker.swap
+        self._close(case.episode.belief)
+        if swap.likely and len(self._faded) > 1:  # it came back once, and would for ever
+            self.upkeep.weigh_swap(swap, case.episode.belief, case.episode.sightings[-1].time)
+            return []
+        message = (
+            "The difference is out of sight, but may be a swapped tool. "
+            "The twin stays unconfirmed until more motion tells."
+        )
+        return [Event(self._now, "undecided", message, case.suspicion.onset)]
 
     def _refute(self, case: Case, verdict: Verdict) -> list[Event]:
         self.candidate = None

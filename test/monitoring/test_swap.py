@@ -80,3 +80,15 @@ def test_a_baseline_without_poses_still_finds_it(evening):
     rough, task, memory = evening
     _, events = morning(rough, task, with_stored_poses(memory, ()), SWAPPED, 60.0)
     assert [event.details for event in events if event.kind == "alarm"] == [{"cause": "swap"}]
+
+
+@pytest.mark.parametrize("area", [0, 5, 10])
+def test_in_a_new_area_it_passes_for_no_contact_wear_or_inner_link(evening, area):
+    rough, _, memory = evening
+    rough = deepcopy(rough)
+    rough.rng = np.random.default_rng(area)
+    loop, events = morning(rough, rough.task(), memory, 0.25, 60.0)
+    assert events[0].kind == "alarm"
+    assert not {event.kind for event in events} & {"contact", "confirmed"}
+    assert "wear" not in [event.details.get("cause") for event in events]
+    assert set(loop.adopted.selected) <= {"link7"}
