@@ -51,6 +51,7 @@ class Inquiry:
         self.steps: deque[Step] = deque(maxlen=round(LONGEST / ROW_PERIOD))
         self.ticket: Ticket | None = None
         self.refutations = 0
+        self.tool_in_doubt = False  # one may have been swapped while nobody watched
         self.held_back: Verdict | None = None  # verified, and waiting only to be more precise
         self._at_start = episode.belief
         self._needed = services.settings.collecting_time
@@ -104,17 +105,6 @@ class Inquiry:
         self._before, self.held_back = [], None
         self.ticket, self._moving_time, self._needed = None, 0.0, min(needed, LONGEST)
 
-    def holds_back_inner_link(self, verdict: Verdict) -> bool:
-        """With unknown offsets, a short fit can put a tool on an inner link. Wait for more."""
-        if verdict.outcome != "verified" or self._moving_time >= LONGEST / 2.0:
-            return False
-        assert verdict.candidate is not None
-        links = {group for group in verdict.candidate.selected if group.startswith("link")}
-        if links <= {self.twin.arm.layout.last_link}:
-            return False
-        self.held_back = verdict
-        return True
-
     def refine(self) -> bool:
         """Go on to a fit on twice as many rows, unless there is no room for them."""
         self._needed = 2.0 * self._moving_time
@@ -142,7 +132,8 @@ class Inquiry:
             return Verdict("refuted", reason=f"The fit failed. {ticket.answer.failure}")
         belief = self.episode.belief
         window = self.episode.window(sum(s.time > fitted.time[-1] for s in self.episode.sightings))
-        verdict = verify(self.twin, belief.mean[belief.space.payload], candidate, window)
+        held = belief.mean[belief.space.payload]
+        verdict = verify(self.twin, held, candidate, window, self.tool_in_doubt)
         patient = self._moving_time < _PATIENCE * self._services.settings.collecting_time
         if verdict.outcome == "unsure":
             return verdict if self._moving_time < LONGEST else Verdict("gone")

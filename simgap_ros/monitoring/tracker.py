@@ -26,6 +26,7 @@ class Tracker:
         self.recent: deque[Step] = deque(maxlen=_RECALLED_ROWS)
         self.auditor = self._new_auditor()
         self.swap = SwapCheck(0.0 if confirmed else LONGEST_UNSEEN)
+        self.glimpses = 0  # of a possible swap that then faded; it may show again at any moment
 
     def observe(self, step: Step, known: Poses) -> None:
         """`known` are the baseline's poses."""
@@ -47,11 +48,12 @@ class Tracker:
 
     def may_be_swap(self, onset: float) -> bool:
         """Whether a change dated to this onset may have come while nobody watched."""
-        return not self.confirmed and onset <= self.auditor.run_start[0] + YOUNGEST * ROW_PERIOD
+        from_start = onset <= self.auditor.run_start[0] + YOUNGEST * ROW_PERIOD
+        return not self.confirmed and (from_start or self.glimpses > 0)
 
     def unconfirm(self, gap: float) -> None:
         self.swap = SwapCheck(gap if self.confirmed else max(gap, self.swap.unseen))
-        self.confirmed = False
+        self.confirmed, self.glimpses = False, 0 if self.confirmed else self.glimpses
 
     def resume(self, belief: Belief) -> None:
         """Go on from another belief. Until confirmed, offsets may still hide a swapped tool."""

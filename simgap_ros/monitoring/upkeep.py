@@ -56,6 +56,7 @@ class Upkeep:
         """Have SAPC look for whatever separates the arm from this belief."""
         twin = self._ledger.twin
         inquiry = Inquiry(twin, Episode(belief, onset), self._services)
+        inquiry.tool_in_doubt = self.swapped is not None or not self._tracker.confirmed
         self._background = Background(inquiry, twin, into_wear=into_wear)
 
     def interrupt(self, candidate_lost: bool) -> None:
@@ -79,6 +80,7 @@ class Upkeep:
             j for j in self._told_worn if f"joint{j + 1}" not in calibration.selected
         }
         if inquiry and is_rough(calibration, _FINE, self._services.settings) and inquiry.refine():
+            inquiry.tool_in_doubt = False
             self._background = Background(inquiry, calibration.twin, refining=True)
 
     def weigh_swap(self, swap: SwapCheck, before: Belief, time: float) -> None:

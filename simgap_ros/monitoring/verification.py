@@ -19,6 +19,7 @@ _WINS = 3.0  # log Bayes factor over the adopted twin
 _CONTRIVED = 40.0  # several links can mimic one force, so they must beat it clearly
 _GAIN = 0.1
 _SENSOR_DOUBT = 10.0  # log odds that a sensor has failed rather than that an inner link has changed
+_SWAP_ODDS = 10.0  # log odds that a tool was swapped unseen rather than an inner link changed
 _DOUBT = 4.0  # on a short fit's covariance, since the fresh rows lie in other poses
 
 
@@ -57,8 +58,10 @@ def score_candidate(twin: Twin, held: Array, candidate: Calibration, window: Win
     return window.score_change(step, factor)
 
 
-def verify(twin: Twin, held: Array, candidate: Calibration, window: Window) -> Verdict:
-    arm, layout = twin.arm, twin.arm.layout
+def verify(
+    twin: Twin, held: Array, candidate: Calibration, window: Window, tool_in_doubt: bool
+) -> Verdict:
+    arm = twin.arm
     if not candidate.selected or not candidate.explained:
         if window.quiet:
             return Verdict("gone")
@@ -71,10 +74,11 @@ def verify(twin: Twin, held: Array, candidate: Calibration, window: Window) -> V
     links = [index for index in range(arm.joints) if f"link{index + 1}" in candidate.selected]
     evidence = score.evidence - _CONTRIVED * (len(links) > 1)
     if len(links) == 1:
-        free = np.zeros((layout.size, 10))
-        free[layout.link(links[0])] = square_root(unknown_tool_covariance())
-        evidence = max(evidence, window.score_change(np.zeros(layout.size), free).evidence)
-    doubt = _SENSOR_DOUBT * (links != [arm.joints - 1])
+        evidence = max(evidence, _evidence_of_any_load(twin, window, links[0]))
+    inner = links not in ([], [arm.joints - 1])
+    if inner and tool_in_doubt and _evidence_of_any_load(twin, window, -1) > evidence - _SWAP_ODDS:
+        return Verdict("refuted", reason="A swapped tool fits about as well as an inner link.")
+    doubt = _SENSOR_DOUBT * inner
     if links and (joint := _joint_with_wrong_gain(window, evidence - doubt)) is not None:
         return Verdict(
             "refuted", reason=f"A wrong gain of joint {joint + 1}'s sensor fits as well."
@@ -82,6 +86,13 @@ def verify(twin: Twin, held: Array, candidate: Calibration, window: Window) -> V
     if links and any(looks_like_push(arm, window, link, evidence) for link in range(arm.joints)):
         return Verdict("refuted", reason="It has no inertia: a hand or a cable, not a mass.")
     return Verdict("verified", candidate)
+
+
+def _evidence_of_any_load(twin: Twin, window: Window, link: int) -> float:
+    layout = twin.arm.layout
+    free = np.zeros((layout.size, 10))
+    free[layout.link(link)] = square_root(unknown_tool_covariance())
+    return window.score_change(np.zeros(layout.size), free).evidence
 
 
 def _joint_with_wrong_gain(window: Window, to_beat: float) -> int | None:

@@ -140,6 +140,7 @@ class Watch:
 
     def _follow(self, case: Case, step: Step) -> list[Event]:
         at_work = step.time - self._last_known_tool < _AT_WORK
+        case.inquiry.tool_in_doubt = not self.tracker.confirmed
         outcome = case.add(step, self.tools, at_work)
         if case.tentative and not case.is_borne_out(outcome):
             if outcome is not None:
@@ -148,9 +149,6 @@ class Watch:
         if case.tentative:
             case.tentative = False
             self._task.suspect(case.suspicion)
-        swap = self.tracker.may_be_swap(case.suspicion.onset)
-        if swap and isinstance(outcome, Verdict) and case.inquiry.holds_back_inner_link(outcome):
-            return []
         if outcome is not None:
             return self._conclude(case, outcome)
         lasted = step.time - case.suspicion.onset > PERSISTS
@@ -164,7 +162,8 @@ class Watch:
         if isinstance(outcome, Released) or outcome.outcome == "gone":
             if case.episode.moving_rows > _LONG_CASE:
                 self._faded.append(self._now)
-                if self.tracker.may_be_swap(case.suspicion.onset):
+                # A change that was plain enough to weigh does not hide: it has gone.
+                if self.candidate is None and self.tracker.may_be_swap(case.suspicion.onset):
                     return self._lose_sight(case)
             touched = case.episode.peak or isinstance(outcome, Released)
             return self._release(case) if touched else self._dismiss(case)
@@ -191,8 +190,10 @@ class Watch:
     def _lose_sight(self, case: Case) -> list[Event]:
         """While the offsets are unknown, a swapped tool hides in them between telling poses."""
         swap = self.tracker.swap
+        self.tracker.glimpses += 1
         self._close(case.episode.belief)
-        if swap.likely and len(self._faded) > 1:  # it came back once, and would for ever
+        # What has come back would do so for ever.
+        if self.tracker.glimpses > (1 if swap.likely else 2) and np.isfinite(swap.spread):
             self.upkeep.weigh_swap(swap, case.episode.belief, case.episode.sightings[-1].time)
             return []
         message = (

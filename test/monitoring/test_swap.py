@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.alarm.endurance import started
 from simgap_ros.calibration.known_poses import is_known
+from simgap_ros.model import inertia
 from simgap_ros.monitoring.loop import Loop
 from simgap_ros.settings import Settings
 from simgap_ros.simulation.dynamics import with_tool
@@ -82,13 +83,32 @@ def test_a_baseline_without_poses_still_finds_it(evening):
     assert [event.details for event in events if event.kind == "alarm"] == [{"cause": "swap"}]
 
 
-@pytest.mark.parametrize("area", [0, 5, 10])
-def test_in_a_new_area_it_passes_for_no_contact_wear_or_inner_link(evening, area):
+def morning_in_new_area(evening, area, duration):
     rough, _, memory = evening
     rough = deepcopy(rough)
     rough.rng = np.random.default_rng(area)
-    loop, events = morning(rough, rough.task(), memory, 0.25, 60.0)
+    return morning(rough, rough.task(), memory, 0.25, duration)
+
+
+@pytest.mark.parametrize("area", [0, 6])
+def test_in_a_new_area_it_passes_for_no_contact_wear_or_inner_link(evening, area):
+    loop, events = morning_in_new_area(evening, area, 60.0)
     assert events[0].kind == "alarm"
     assert not {event.kind for event in events} & {"contact", "confirmed"}
     assert "wear" not in [event.details.get("cause") for event in events]
     assert set(loop.adopted.selected) <= {"link7"}
+
+
+def test_one_that_keeps_slipping_out_of_sight_stops_raising_alarms(evening):
+    loop, events = morning_in_new_area(evening, 10, 120.0)
+    assert [event.kind for event in events][:5] == ["alarm", "undecided"] * 2 + ["alarm"]
+    assert {event.kind for event in events[5:]} <= {"undecided"}
+    assert not loop.status().confirmed and not loop.adopted.selected
+
+
+def test_a_load_put_on_the_forearm_overnight_is_still_booked_there():
+    quiet, task, memory = started("fr3", seed=3, roughness=0.05)
+    camera = inertia.parameters(0.6, (0.05, 0.04, 0.0), 5e-4 * np.eye(3))
+    quiet.coefficients[quiet.arm.layout.link(3)] += camera
+    loop, _ = morning(quiet, task, memory, 0.0, 20.0)
+    assert loop.adopted.selected == ("link4",) and loop.status().confirmed
