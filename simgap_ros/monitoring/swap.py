@@ -70,6 +70,10 @@ class SwapCheck:
         """The heaviest swap that the data allow, in kg."""
         return abs(self.mass) + _SURE * self.spread
 
+    def allows(self, mass: float) -> bool:
+        """Whether a swap of this many kg agrees with the data."""
+        return abs(mass - self.mass) < _SURE * self.spread
+
     @property
     def finding(self) -> str:
         return (

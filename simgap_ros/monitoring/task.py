@@ -40,6 +40,7 @@ class Task:
         self._grace_time = grace_time
         self.expected: Tool | None = None  # None until the task first declares
         self.pending: Declaration | None = None  # declared, and not yet seen
+        self.is_first = False  # the first declaration may name a load that was there all along
         self._emptier: set[str] = set()  # names of the loads that mean the expected part is gone
         self._held: Suspicion | None = None
         self._due = 0.0
@@ -50,7 +51,7 @@ class Task:
         before, self.expected = self.expected, tool
         if before is not None and np.array_equal(before.parameters, tool.parameters):
             return  # saying it again must not put off the verdict
-        self._emptier = {BARE, COMMISSIONED}
+        self._emptier, self.is_first = {BARE, COMMISSIONED}, before is None
         if before is not None and before.parameters[0] < tool.parameters[0]:
             self._emptier.add(before.name)
         self.pending = None if already_held else Declaration(tool, time)

@@ -303,4 +303,6 @@ class Watch:
         twin, tracker = self._ledger.twin, self.tracker
         detectable = tracker.auditor.detectable(tracker.threshold)[twin.arm.joints - 1]
         limit = detectable if np.isfinite(detectable) else tracker.auditor.bets.mass_tolerance
-        return bool(abs(tool.parameters[0] - twin.flange_load[0]) < limit)
+        change = float(tool.parameters[0] - twin.flange_load[0])
+        unseen = self._task.is_first and not tracker.confirmed and tracker.swap.allows(change)
+        return unseen or bool(abs(change) < limit)

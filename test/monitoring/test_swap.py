@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.alarm.endurance import started
 from simgap_ros.calibration.known_poses import is_known
+from simgap_ros.calibration.tool import Tool
 from simgap_ros.model import inertia
 from simgap_ros.monitoring.loop import Loop
 from simgap_ros.settings import Settings
@@ -22,12 +23,14 @@ def evening():
     return started("iiwa14", seed=2, warm_up=60.0)
 
 
-def morning(rough, task, memory, mass, duration):
+def morning(rough, task, memory, mass, duration, declared=0.0):
     rough = deepcopy(rough)  # with its random state, so that no test depends on another
     if mass:
         rough.coefficients = with_tool(rough.arm, rough.coefficients, TOOL * mass / TOOL[0])
     rough.restart(0.0)
     loop = Loop(rough.arm, Settings(), memory)
+    if declared:
+        loop.declare(Tool("new", TOOL * declared / TOOL[0]))
     return loop, [event for batch in rough.run(task, duration) for event in loop.feed(batch)]
 
 
@@ -83,11 +86,11 @@ def test_a_baseline_without_poses_still_finds_it(evening):
     assert [event.details for event in events if event.kind == "alarm"] == [{"cause": "swap"}]
 
 
-def morning_in_new_area(evening, area, duration):
+def morning_in_new_area(evening, area, duration, mass=0.25, declared=0.0):
     rough, _, memory = evening
     rough = deepcopy(rough)
     rough.rng = np.random.default_rng(area)
-    return morning(rough, rough.task(), memory, 0.25, duration)
+    return morning(rough, rough.task(), memory, mass, duration, declared)
 
 
 @pytest.mark.parametrize("area", [0, 6])
@@ -112,3 +115,16 @@ def test_a_load_put_on_the_forearm_overnight_is_still_booked_there():
     quiet.coefficients[quiet.arm.layout.link(3)] += camera
     loop, _ = morning(quiet, task, memory, 0.0, 20.0)
     assert loop.adopted.selected == ("link4",) and loop.status().confirmed
+
+
+def test_declared_at_the_start_it_is_taken_at_its_word_and_not_for_a_missed_grasp(evening):
+    loop, events = morning_in_new_area(evening, 5, 20.0, declared=0.25)
+    assert [event.kind for event in events] == ["calibration"]
+    assert loop.adopted.tool == "new" and not loop.adopted.verified
+    assert not loop.status().confirmed
+
+
+def test_a_wrong_declaration_at_the_start_is_found_out(evening):
+    loop, events = morning_in_new_area(evening, 5, 20.0, mass=0.0, declared=0.25)
+    assert "alarm" in [event.kind for event in events]
+    assert abs(loop.adopted.payload.mass) < 0.05
