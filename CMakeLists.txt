@@ -4,7 +4,7 @@ project(simgap_ros)
 
 set(SIMGAP_PYTHON "" CACHE STRING "The interpreter of the executables. Default: the build's own.")
 
-set(nodes calibrator monitor player recorder simulator visualizer)
+set(nodes monitor player recorder simulator visualizer)
 set(message_packages builtin_interfaces diagnostic_msgs geometry_msgs std_msgs)
 
 find_package(ament_cmake REQUIRED)
@@ -56,8 +56,9 @@ if(NOT SIMGAP_PYTHON)
   set(SIMGAP_PYTHON ${Python3_EXECUTABLE})
 endif()
 foreach(node IN LISTS nodes)
-  install_executable(${node} ${PROJECT_NAME}.nodes.${node} lib/${PROJECT_NAME})
+  install_executable(${node} ${PROJECT_NAME}.nodes.${node}.node lib/${PROJECT_NAME})
 endforeach()
+install_executable(calibrator ${PROJECT_NAME}.nodes.calibrator lib/${PROJECT_NAME})
 install_executable(simgap ${PROJECT_NAME}.cli.main lib/${PROJECT_NAME} bin)
 
 ament_export_dependencies(rosidl_default_runtime)

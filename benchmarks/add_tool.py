@@ -8,7 +8,7 @@ import click
 
 from benchmarks.alarm.real import with_tool_torque
 from simgap_ros.logs.open import open_log
-from simgap_ros.logs.table_writer import write_table
+from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.model.load import load_arm
 
 

@@ -10,16 +10,16 @@ from dataclasses import dataclass
 
 import click
 
-from simgap_ros.calibration.excitation import design_motion, random_motion
-from simgap_ros.calibration.excitation_limits import MotionLimits
-from simgap_ros.calibration.excitation_spline import SplineMotion
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.sapc.calibrate import calibrate
+from simgap_ros.excitation.design import design_motion, random_motion
+from simgap_ros.excitation.limits import MotionLimits
+from simgap_ros.excitation.spline import SplineMotion
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.simulation.synthetic import synthetic_samples
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import Twin
 
 NOISE = 4.0  # times the SAPC study's: 0.2 N m a sample
 HEAVIER = 1.05

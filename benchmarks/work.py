@@ -11,7 +11,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.alarm.runs import commissioned
-from simgap_ros.calibration.tool import BARE, Tool
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
@@ -22,6 +21,7 @@ from simgap_ros.monitoring.memory import Memory
 from simgap_ros.settings import Settings
 from simgap_ros.simulation.motion import fourier_motion, point_to_point
 from simgap_ros.simulation.plant import Plant
+from simgap_ros.twin.tool import BARE, Tool
 
 MOVE, DWELL = 2.0, 1.5  # s; the load changes halfway through each dwell
 MASSES = (0.1, 0.25, 0.5, 1.0, 2.0)  # kg

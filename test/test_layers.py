@@ -9,15 +9,22 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "simgap_ros"
 LAYERS = (
-    ("__init__", "errors", "arrays", "settings", "executable"),
+    ("__init__", "errors", "arrays", "settings", "executable", "text"),
     ("model",),
     ("signals",),
     ("logs",),
     ("simulation",),
+    ("twin",),
+    ("noise",),
     ("calibration",),
+    ("excitation", "tools"),
     ("findings",),
+    ("estimation",),
+    ("detection",),
+    ("explanation",),
     ("monitoring",),
     ("store",),
+    ("session", "playback"),
     ("validation", "transfer"),
     ("report",),
     ("api",),

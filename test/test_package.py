@@ -60,7 +60,7 @@ def test_a_missing_module_gets_the_remedy_of_its_install(monkeypatch, distributi
 
 
 def test_an_executable_without_its_dependencies_says_so_without_a_traceback():
-    start = "from simgap_ros.executable import run; run('simgap_ros.nodes.monitor')"
+    start = "from simgap_ros.executable import run; run('simgap_ros.nodes.monitor.node')"
     bare_python = [sys.executable, "-S", "-E", "-c", start]
     result = subprocess.run(bare_python, cwd=ROOT, capture_output=True, text=True, timeout=60)
     assert result.returncode == 2

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.model.regressor import regressor
 from simgap_ros.monitoring.events import TracePoint
 from simgap_ros.monitoring.evidence import mixture_log_evidence
+from simgap_ros.twin.twin import Twin
 
 NAMES = ("z-test", "threshold", "textbook e-process")
 ALPHA = 0.05

@@ -9,9 +9,7 @@ import numpy as np
 
 from benchmarks.alarm.rivals import NAMES, Rivals
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning import commission
-from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.commissioning.baseline import commission
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.loop import Loop
@@ -20,6 +18,8 @@ from simgap_ros.settings import Settings
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.diagnosis import diagnose
 from simgap_ros.signals.samples import Samples
+from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.twin import Twin
 
 HEADER = ("Case", "simgap", *NAMES)
 Line = tuple[str, ...]

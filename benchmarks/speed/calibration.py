@@ -13,8 +13,7 @@ import numpy as np
 
 from benchmarks.speed import peer_figaroh, peer_sysid
 from benchmarks.speed.figures import Figure, compared
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
 from simgap_ros.signals.builder import build_rows
@@ -22,6 +21,7 @@ from simgap_ros.signals.samples import Samples
 from simgap_ros.simulation.motion import WithRests, fourier_motion
 from simgap_ros.simulation.plant import Plant
 from simgap_ros.simulation.study import SWAP_TOOL
+from simgap_ros.twin.twin import Twin
 
 _SEEDS = (41, 42, 43, 44, 45)
 _WARM_UP = (40, 4.0)  # seed and s of a first run, which only pays for the imports

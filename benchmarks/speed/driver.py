@@ -23,10 +23,10 @@ from visualization_msgs.msg import MarkerArray
 from benchmarks.speed.processes import Process, cpu_seconds, megabytes, running
 from benchmarks.speed.stream import RATE, ROBOT, Schedule, stamp, stream
 from simgap_ros.arrays import Array
-from simgap_ros.nodes import topics
-from simgap_ros.nodes.inbox import Inbox
-from simgap_ros.nodes.isolation import isolated_environment
-from simgap_ros.nodes.supervisor import NodeSpec
+from simgap_ros.nodes.support import topics
+from simgap_ros.nodes.support.inbox import Inbox
+from simgap_ros.nodes.support.isolation import isolated_environment
+from simgap_ros.nodes.support.supervisor import NodeSpec
 
 _START_DEADLINE = 120.0  # s
 _CATCH_UP = 30.0  # s that a monitor gets to account for the last samples

@@ -10,7 +10,7 @@ from benchmarks.speed.driver import Congested, Receiver, Run, run_empty_subscrib
 from benchmarks.speed.figures import Figure, compared
 from benchmarks.speed.stream import RATE
 from simgap_ros.arrays import Array, Mask
-from simgap_ros.nodes import topics
+from simgap_ros.nodes.support import topics
 from simgap_ros.signals.rows import ROW_PERIOD
 
 _WARM_UP = 15.0  # s of stream before each measurement, in which the monitor commissions

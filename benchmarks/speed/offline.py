@@ -14,8 +14,8 @@ import numpy as np
 from benchmarks.speed.figures import Figure, compared
 from benchmarks.speed.processes import Cost, cost_of
 from benchmarks.speed.stream import RATE, ROBOT, stamp, stream
-from simgap_ros.nodes import topics
-from simgap_ros.nodes.recorder_bag import BagWriter
+from simgap_ros.nodes.recorder.bag import BagWriter
+from simgap_ros.nodes.support import topics
 
 _TOOL_TIME = 20.0  # s, from which on the arm carries its tool
 _SHORTEST = 30.0  # s, which leave time to weigh it

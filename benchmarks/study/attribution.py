@@ -12,10 +12,10 @@ from benchmarks.study.folds import paper_folds, product_folds
 from benchmarks.study.paper import Estimate
 from benchmarks.study.rivals import RIVALS
 from benchmarks.study.table import MISPLACED, Line, percent
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.model.arm import Arm
 from simgap_ros.simulation.study import TOOL, study_coefficients
+from simgap_ros.twin.twin import Twin
 
 SETS, DRAWS = 20, 10
 TRUE_SUPPORT = frozenset({"link3", "link7", "joint4", "joint6"})

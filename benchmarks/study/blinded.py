@@ -11,11 +11,8 @@ from benchmarks.study.bench import Bench, rows_of
 from benchmarks.study.limits import is_last_axis_tie, with_cad_error
 from benchmarks.study.table import Line, tally
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning import commission
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.commissioning.baseline import commission
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
@@ -25,6 +22,9 @@ from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.simulation.motion import WithRests, fourier_motion
 from simgap_ros.simulation.plant import Plant
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.twin import Twin
 
 _GYRATION = 0.02  # m, of a block
 _CHANGE_TIME, _WATCHED_TIME = 5.0, 25.0  # s

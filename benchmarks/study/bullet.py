@@ -13,9 +13,7 @@ import numpy as np
 from benchmarks.study.bench import Bench, rows_of
 from benchmarks.study.table import Line, tally
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
 from simgap_ros.model.writeback import urdf_text
@@ -24,6 +22,8 @@ from simgap_ros.simulation.controller import CONTROL_RATE, Controller
 from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.motion import Motion, WithRests, fourier_motion
 from simgap_ros.simulation.study import DURATION, TOOL
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import Twin
 
 SETS = 3
 _SUBSTEPS = 2  # as the study's reference has

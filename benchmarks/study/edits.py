@@ -12,9 +12,8 @@ from benchmarks.study.folds import paper_folds
 from benchmarks.study.rivals import RIVALS
 from benchmarks.study.table import Line
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.edits import add_tool, clear, edited_coefficients, remove_tool
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.edits.edits import add_tool, clear, edited_coefficients, remove_tool
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.model.arm import Arm
 from simgap_ros.simulation.study import (
     SWAP_TOOL,
@@ -23,6 +22,7 @@ from simgap_ros.simulation.study import (
     replay_error,
     study_coefficients,
 )
+from simgap_ros.twin.twin import Twin
 
 SETS = 5
 _OURS, _PAPERS, _DENSE = "SAPC", "SAPC, the paper's settings", "Dense least squares"

@@ -15,10 +15,8 @@ from benchmarks.study.paper import paper_sapc
 from benchmarks.study.rivals import bayesian
 from benchmarks.study.table import Line, tally
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning import commission
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.commissioning.baseline import commission
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
@@ -26,6 +24,8 @@ from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.samples import Samples
 from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.study import TOOL, study_coefficients
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import Twin
 
 _POINT = np.zeros((3, 3))
 _DRIFT = 0.1  # N m, standard deviation of the correlated noise

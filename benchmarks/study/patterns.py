@@ -10,12 +10,12 @@ import numpy as np
 from benchmarks.study.bench import Bench, rows_of
 from benchmarks.study.table import MISPLACED, Line, percent
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.simulation.dynamics import with_tool
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import Twin
 
 PATTERNS = 150  # on each arm
 PERIOD = 10.0  # s; a Fourier motion repeats after it

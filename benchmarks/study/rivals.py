@@ -10,9 +10,9 @@ import numpy as np
 from benchmarks.study.folds import RIDGE, Folds
 from benchmarks.study.paper import Estimate, Groups, paper_sapc
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.cones import lifted
 from simgap_ros.calibration.solver import solve_valid
 from simgap_ros.model import inertia
+from simgap_ros.twin.cones import lifted
 
 _LOG_DET_WEIGHT = 1e-6  # (N m)² for each unit of divergence
 _THINNEST = 0.05  # kg; the FR3's last link is so flat that no tool would be near it otherwise

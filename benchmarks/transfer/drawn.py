@@ -9,15 +9,15 @@ import numpy as np
 
 from benchmarks.transfer.engines import mujoco_torques, twin_torques
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.synthetic import synthetic_samples
 from simgap_ros.transfer.randomize import randomize
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import Twin
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from collections import defaultdict
 import numpy as np
 
 from benchmarks.validation.common import print_table
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.model.load import load_arm
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.simulation import study
 from simgap_ros.simulation.motion import fourier_motion, point_to_point
 from simgap_ros.simulation.plant import Plant
+from simgap_ros.twin.twin import Twin
 from simgap_ros.validation.recording import record
 from simgap_ros.validation.result import Bound
 from simgap_ros.validation.validate import Tolerance, judge

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.excitation import design_motion
-from simgap_ros.calibration.excitation_limits import MotionLimits
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.excitation.design import design_motion
+from simgap_ros.excitation.limits import MotionLimits
 from simgap_ros.findings.finding import TIMING_KINDS, Finding
 from simgap_ros.findings.log_timing import explain_with_timing
 from simgap_ros.findings.wording import UNDECIDED
@@ -24,6 +23,7 @@ from simgap_ros.simulation.motion import (
     WithRests,
     fourier_motion,
 )
+from simgap_ros.twin.twin import Twin
 
 EITHER = "delay or lag"
 _TOP_JERK = 60.0  # rad/s³

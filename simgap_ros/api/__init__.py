@@ -4,9 +4,7 @@ from simgap_ros.api.baseline import Baseline, load_baseline, save_baseline
 from simgap_ros.api.data import Data, SimgapWarning, log_from_arrays, read_log
 from simgap_ros.api.monitor import Monitor
 from simgap_ros.api.offline import calibrate, commission, draw_twins, edit, randomize, validate
-from simgap_ros.calibration.edits_report import Edited
-from simgap_ros.calibration.result import Calibration, Load, Tie
-from simgap_ros.calibration.tool import Tool
+from simgap_ros.calibration.edits.report import Edited
 from simgap_ros.errors import InputError, RefusedError, SimgapError, StateError
 from simgap_ros.findings.finding import Finding
 from simgap_ros.logs.log import Log
@@ -15,11 +13,11 @@ from simgap_ros.model.load import load_arm
 from simgap_ros.model.writeback import mjcf_text, urdf_text
 from simgap_ros.monitoring.events import Event, Status
 from simgap_ros.settings import Settings
-from simgap_ros.store.bodies import make_tool
-from simgap_ros.store.driver_load import DriverLoad
 from simgap_ros.store.files import load_calibration
 from simgap_ros.store.results import write_results
-from simgap_ros.store.tool_file import read_tool
+from simgap_ros.tools.bodies import make_tool
+from simgap_ros.tools.driver_load import DriverLoad
+from simgap_ros.tools.file import read_tool
 from simgap_ros.transfer.certificates import (
     Certificate,
     exact_certificate,
@@ -29,6 +27,8 @@ from simgap_ros.transfer.certificates import (
 from simgap_ros.transfer.draws import DrawnTwin
 from simgap_ros.transfer.export import Export, export
 from simgap_ros.transfer.paired import PairedEstimate, paired_estimate
+from simgap_ros.twin.result import Calibration, Load, Tie
+from simgap_ros.twin.tool import Tool
 from simgap_ros.validation.result import Validation
 
 __all__ = [

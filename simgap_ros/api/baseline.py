@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from simgap_ros.calibration import twin
 from simgap_ros.model.arm import Arm
 from simgap_ros.store import files
+from simgap_ros.twin import twin
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,19 +10,19 @@ from numpy.typing import ArrayLike
 
 from simgap_ros.api.baseline import Baseline, unchanged
 from simgap_ros.api.data import logs_of, raw_samples, warn
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.tool import Tool
 from simgap_ros.errors import RefusedError
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import Event, Status
+from simgap_ros.playback import play
+from simgap_ros.session import Session
 from simgap_ros.settings import Settings
 from simgap_ros.signals.intake import Intake
 from simgap_ros.store import library
-from simgap_ros.store.driver_load import DriverLoad, load_for_driver
 from simgap_ros.store.episode import Declaration
-from simgap_ros.store.playback import play
-from simgap_ros.store.session import Session
+from simgap_ros.tools.driver_load import DriverLoad, load_for_driver
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.tool import Tool
 
 
 class Monitor:

@@ -8,18 +8,19 @@ from pathlib import Path
 
 from simgap_ros.api.baseline import Baseline, unchanged
 from simgap_ros.api.data import Data, logs_of, warn
-from simgap_ros.calibration import edits, sapc
-from simgap_ros.calibration.edits_report import Edited, edit_calibration
-from simgap_ros.calibration.from_logs import commission_on_logs
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.tool import Tool
+from simgap_ros.calibration.commissioning.from_logs import commission_on_logs
+from simgap_ros.calibration.edits import edits
+from simgap_ros.calibration.edits.report import Edited, edit_calibration
+from simgap_ros.calibration.sapc import calibrate as sapc
 from simgap_ros.errors import InputError
 from simgap_ros.logs.loading import load_rows
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
-from simgap_ros.store.tool_file import resolve_mounted
+from simgap_ros.tools.file import resolve_mounted
 from simgap_ros.transfer import draws
 from simgap_ros.transfer import randomize as models
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.tool import Tool
 from simgap_ros.validation import validate as validation
 from simgap_ros.validation.result import Validation
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.calibration import cones
 from simgap_ros.errors import FitError
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.layout import Layout
+from simgap_ros.twin import cones
 
 MARGIN = 1e-7  # kg, on the scaled pseudo-inertia: simulators refuse a body on the cone's very edge
 _RIDGE = 1e-12  # of each diagonal entry, which only makes a singular Gram matrix invertible

@@ -7,9 +7,7 @@ from pathlib import Path
 
 import click
 
-from simgap_ros.calibration.describe import calibration_json
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.cli.log_options import log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options, settings_options
 from simgap_ros.cli.output import print_json, progress_bar, warn
@@ -20,6 +18,8 @@ from simgap_ros.report.story import tell_calibration
 from simgap_ros.settings import Settings
 from simgap_ros.store.files import load_baseline
 from simgap_ros.store.results import write_results
+from simgap_ros.twin.describe import calibration_json
+from simgap_ros.twin.twin import Twin
 
 
 @click.command()

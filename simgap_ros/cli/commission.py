@@ -12,8 +12,7 @@ import click
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.from_logs import commission_on_logs
-from simgap_ros.calibration.twin import Baseline, Twin
+from simgap_ros.calibration.commissioning.from_logs import commission_on_logs
 from simgap_ros.cli.log_options import log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options, settings_options
 from simgap_ros.cli.output import print_json, progress_bar, warn
@@ -25,7 +24,8 @@ from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows
 from simgap_ros.store.files import save_baseline
 from simgap_ros.store.state import refuse_state_file
-from simgap_ros.store.tool_file import resolve_mounted
+from simgap_ros.tools.file import resolve_mounted
+from simgap_ros.twin.twin import Baseline, Twin
 
 
 @click.command("commission")

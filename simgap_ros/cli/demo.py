@@ -14,10 +14,10 @@ from simgap_ros.cli.options import RobotChoice, json_option, robot_options
 from simgap_ros.cli.output import print_json, warn
 from simgap_ros.cli.run import given
 from simgap_ros.executable import require
-from simgap_ros.nodes.isolation import isolated_environment
-from simgap_ros.nodes.stories import STORIES
-from simgap_ros.nodes.supervisor import NodeSpec, Supervisor
-from simgap_ros.nodes.transcript import RUN_FILE, prepare_output
+from simgap_ros.nodes.monitor.transcript import RUN_FILE, prepare_output
+from simgap_ros.nodes.simulator.stories import STORIES
+from simgap_ros.nodes.support.isolation import isolated_environment
+from simgap_ros.nodes.support.supervisor import NodeSpec, Supervisor
 
 # On a slow computer the monitor is up first, and would tell the user to start a driver.
 _QUIET = ("--ros-args", "--log-level", "simgap_monitor:=error")

@@ -8,9 +8,8 @@ from pathlib import Path
 import click
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration import edits
-from simgap_ros.calibration.describe import calibration_json
-from simgap_ros.calibration.edits_report import Edited, edit_calibration
+from simgap_ros.calibration.edits import edits
+from simgap_ros.calibration.edits.report import Edited, edit_calibration
 from simgap_ros.cli.options import json_option
 from simgap_ros.cli.output import print_json
 from simgap_ros.errors import InputError
@@ -19,7 +18,8 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.report.html import write_calibration_report
 from simgap_ros.store.files import load_calibration
 from simgap_ros.store.results import write_results
-from simgap_ros.store.tool_file import read_tool
+from simgap_ros.tools.file import read_tool
+from simgap_ros.twin.describe import calibration_json
 
 
 @click.command()

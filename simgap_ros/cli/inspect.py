@@ -7,8 +7,7 @@ from functools import partial
 
 import click
 
-from simgap_ros.calibration.steady import steady_rows
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.commissioning.single_load import steady_rows
 from simgap_ros.cli.log_options import log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options
 from simgap_ros.cli.output import print_json, progress_bar
@@ -18,6 +17,7 @@ from simgap_ros.logs.log import LogOptions
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows
+from simgap_ros.twin.twin import Twin
 
 
 @click.command("inspect")

@@ -9,9 +9,6 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from simgap_ros.calibration.describe import calibration_json
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.tool import BARE, Tool
 from simgap_ros.cli.log_options import log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options, settings_options
 from simgap_ros.cli.output import print_json, progress_bar, warn
@@ -19,16 +16,19 @@ from simgap_ros.errors import InputError
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.logs.open import open_log
 from simgap_ros.model.arm import Arm
+from simgap_ros.playback import play
 from simgap_ros.report.record import RunRecord
 from simgap_ros.report.story import tell, tell_ending
+from simgap_ros.session import Session
 from simgap_ros.settings import Settings
 from simgap_ros.store import library
 from simgap_ros.store.episode import SAMPLES_FILE, Declaration, is_episode, read_episode
 from simgap_ros.store.event_json import event_json
 from simgap_ros.store.files import load_calibration
-from simgap_ros.store.playback import play
-from simgap_ros.store.session import Session
 from simgap_ros.store.state import refuse_state_folder
+from simgap_ros.twin.describe import calibration_json
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.tool import BARE, Tool
 
 _PATH = click.Path(path_type=Path)
 _SETTINGS = [field.name for field in fields(Settings) if field.name != "history_megabytes"]

@@ -11,8 +11,8 @@ import click
 
 from simgap_ros.cli.options import RobotChoice, robot_options, settings_options
 from simgap_ros.executable import require
-from simgap_ros.nodes.install_check import refuse_foreign_rclpy
-from simgap_ros.nodes.supervisor import NodeSpec, Supervisor
+from simgap_ros.nodes.support.install_check import refuse_foreign_rclpy
+from simgap_ros.nodes.support.supervisor import NodeSpec, Supervisor
 from simgap_ros.settings import Settings
 
 ROS_ARGUMENTS = "--ros-args"
@@ -71,7 +71,9 @@ def command(
     refuse_foreign_rclpy()
     require("rclpy", "simgap_ros.msg")
     if ros_arguments:
-        from simgap_ros.nodes.process import check_shared_arguments  # needs ROS, unlike --help
+        from simgap_ros.nodes.support.process import (
+            check_shared_arguments,  # needs ROS, unlike --help
+        )
 
         check_shared_arguments(ros_arguments)
     defaults = asdict(Settings())

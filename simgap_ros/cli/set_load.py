@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import click
 
-from simgap_ros.calibration.tool import BARE
 from simgap_ros.cli.options import json_option
 from simgap_ros.cli.output import print_json
 from simgap_ros.cli.run import RosCommand
 from simgap_ros.errors import RefusedError
 from simgap_ros.executable import require
-from simgap_ros.nodes.install_check import refuse_foreign_rclpy
-from simgap_ros.store.tool_file import resolve_mounted
+from simgap_ros.nodes.support.install_check import refuse_foreign_rclpy
+from simgap_ros.tools.file import resolve_mounted
+from simgap_ros.twin.tool import BARE
 
 
 @click.command(cls=RosCommand)

@@ -9,18 +9,18 @@ from typing import Any
 
 import click
 
-from simgap_ros.calibration.describe import load_json
-from simgap_ros.calibration.tool import Tool
 from simgap_ros.cli.options import json_option
 from simgap_ros.cli.output import print_json, warn
 from simgap_ros.cli.state_option import existing_folder, state_option
 from simgap_ros.errors import InputError
 from simgap_ros.store import library
 from simgap_ros.store.atomic import atomic_write
-from simgap_ros.store.bodies import make_tool
 from simgap_ros.store.state import find_folder, mounted_origin, refuse_state_file
-from simgap_ros.store.tool_export import TARGETS, export_tool, tool_load
-from simgap_ros.store.tool_file import read_tool
+from simgap_ros.tools.bodies import make_tool
+from simgap_ros.tools.export import TARGETS, export_tool, tool_load
+from simgap_ros.tools.file import read_tool
+from simgap_ros.twin.describe import load_json
+from simgap_ros.twin.tool import Tool
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _CAVEATS = {

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import click
 
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.cli.log_options import distinct_logs, log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options
 from simgap_ros.cli.output import print_json, progress_bar, warn
@@ -17,6 +16,7 @@ from simgap_ros.logs.log import LogOptions
 from simgap_ros.model.arm import Arm
 from simgap_ros.report.html import write_validation_report
 from simgap_ros.store.files import CALIBRATION_FILE, load_baseline, load_calibration
+from simgap_ros.twin.twin import Twin
 from simgap_ros.validation.describe import tell_validation, validation_json
 from simgap_ros.validation.validate import validate
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.findings.faint import FaintSearch
 from simgap_ros.findings.late_steps import late_steps
 from simgap_ros.findings.scene import Scene
@@ -12,6 +11,7 @@ from simgap_ros.findings.search import Explanation
 from simgap_ros.findings.timing import Shift, Timed, settle
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.samples import Samples
+from simgap_ros.twin.twin import Twin
 
 # Half the search's: there are few candidates, and a quiet arm's noise is what it seems.
 _EVIDENCE = 6.0

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.twin import Nuisance, Twin
 from simgap_ros.findings.finding import EVIDENCE, Finding
 from simgap_ros.findings.scene import Scene
 from simgap_ros.findings.signature import on_joint
 from simgap_ros.findings.wording import worded
+from simgap_ros.twin.twin import Nuisance, Twin
 
 # By kind: the coefficient, and the least that is worth naming, in N m.
 _TERMS = {"sensor_bias": ("offset", 0.2), "stiction": ("stribeck", 0.15)}

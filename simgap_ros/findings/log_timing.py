@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.findings.closer_look import closer_look
 from simgap_ros.findings.finding import TIMING_KINDS
 from simgap_ros.findings.lone_fault import lone_fault
@@ -15,6 +14,7 @@ from simgap_ros.findings.timing import SMALLEST_SHIFT
 from simgap_ros.findings.wording import worded
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.samples import Samples
+from simgap_ros.twin.twin import Twin
 
 
 def explain_with_timing(twin: Twin, samples: Samples, conditioning: Conditioning) -> Explanation:

@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.calibration.priors import model_covariance, unknown_tool_covariance
 from simgap_ros.model.arm import Arm
+from simgap_ros.twin.priors import model_covariance, unknown_tool_covariance
 
 _WIDTH = 3.0  # times the commissioning prior: any change of a group must fit inside
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.twin import Nuisance, Twin
 from simgap_ros.findings.drive_limit import drive_limits
 from simgap_ros.findings.finding import EVIDENCE, Finding
 from simgap_ros.findings.joint_terms import joint_terms
@@ -22,6 +21,7 @@ from simgap_ros.findings.timing import Shift, settle
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.samples import Samples
+from simgap_ros.twin.twin import Nuisance, Twin
 
 _SCREENED = 3.0  # evidence, with the noise held, at which a fault is worth a full fit
 _MISFIT_LEFT = 0.1  # share of a joint's slow misfit that may outlast a true fault's removal

@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 from simgap_ros.errors import LogError
-from simgap_ros.logs.bag import Bag
-from simgap_ros.logs.bag_files import bag_files
+from simgap_ros.logs.bags.bag import Bag
+from simgap_ros.logs.bags.files import bag_files
 from simgap_ros.logs.log import Log, LogOptions
-from simgap_ros.logs.table import Table
+from simgap_ros.logs.tables.table import Table
 
 __all__ = ["Log", "LogOptions", "open_log"]
 

@@ -13,9 +13,9 @@ from simgap_ros.arrays import Array
 from simgap_ros.errors import ModelError
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm, Link, TorqueSide
-from simgap_ros.model.document import read_text
+from simgap_ros.model.formats.document import read_text
+from simgap_ros.model.formats.source import make_source, tree_of
 from simgap_ros.model.preset import PRESET_NAMES, load_preset
-from simgap_ros.model.source import make_source, tree_of
 from simgap_ros.model.tree import Body, arm_bodies, find_frame, links_of, lumped_inertia, walk
 
 DEFAULT_FLANGE_SITE = "attachment_site"

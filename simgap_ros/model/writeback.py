@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.model import mjcf_files
 from simgap_ros.model.arm import STANDARD_GRAVITY, Arm
-from simgap_ros.model.convert import as_mjcf, as_urdf
-from simgap_ros.model.document import parse, words
+from simgap_ros.model.formats import mjcf_files
+from simgap_ros.model.formats.convert import as_mjcf, as_urdf
+from simgap_ros.model.formats.document import parse, words
+from simgap_ros.model.formats.mjcf_writer import revise_mjcf, state_inertias
+from simgap_ros.model.formats.revision import Revision, field_origins, revise
+from simgap_ros.model.formats.source import tree_of
+from simgap_ros.model.formats.urdf_writer import move_meshes, revise_urdf
 from simgap_ros.model.friction import WORKING_SPEEDS, friction_curve, plain_friction
-from simgap_ros.model.mjcf_writer import revise_mjcf, state_inertias
-from simgap_ros.model.revision import Revision, field_origins, revise
-from simgap_ros.model.source import tree_of
 from simgap_ros.model.tree import bodies_by_name
-from simgap_ros.model.urdf_writer import move_meshes, revise_urdf
 
 __all__ = ["field_origins", "format_notes", "limit_notes", "mjcf_text", "revised_text", "urdf_text"]
 

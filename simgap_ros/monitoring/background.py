@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import deque
 from dataclasses import replace
 
-from simgap_ros.calibration.noise_process import Step
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.monitoring.inquiry import Inquiry
 from simgap_ros.monitoring.verification import Verdict
+from simgap_ros.noise.process import Step
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.twin import Twin
 
 _CLEARANCE = 10  # rows that the auditor must pass before an earlier one counts as undisturbed
 

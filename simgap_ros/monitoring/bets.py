@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.calibration.coverage import workspace_regressor
-from simgap_ros.calibration.twin import Noise
+from simgap_ros.calibration.commissioning.coverage import workspace_regressor
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.poses import pose
 from simgap_ros.settings import Settings
+from simgap_ros.twin.twin import Noise
 
 WIDTH = 4  # directions to a bet; a tensor's change alone falls to the bet of no known shape
 SHAPELESS = "unknown"

@@ -5,10 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from simgap_ros.calibration.noise_process import Step
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.tool import Tool
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.monitoring.auditor import Suspicion
 from simgap_ros.monitoring.bets import Bets
 from simgap_ros.monitoring.episode import Episode
@@ -16,6 +12,10 @@ from simgap_ros.monitoring.inquiry import BLUR, Inquiry, Services
 from simgap_ros.monitoring.kalman import Belief, innovate
 from simgap_ros.monitoring.recognition import Match, Recogniser
 from simgap_ros.monitoring.verification import Verdict, score_candidate
+from simgap_ros.noise.process import Step
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.tool import Tool
+from simgap_ros.twin.twin import Twin
 
 PERSISTS = 1.0  # s; a change that lasts longer is no mere touch
 _SHORT_WINDOW, _LONG_WINDOW = 10, 30  # rows

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from simgap_ros.calibration.noise_process import STICTION, Step, starts_run
 from simgap_ros.monitoring.bets import Bets
 from simgap_ros.monitoring.kalman import Belief
 from simgap_ros.monitoring.window import Sighting, Window
+from simgap_ros.noise.process import STICTION, Step, starts_run
 
 _KEPT_ROWS = 48
 _LOUD = 3.5  # standard deviations

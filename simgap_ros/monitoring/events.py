@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.result import Calibration
+from simgap_ros.twin.result import Calibration
 
 EVENT_KINDS = (
     "commissioned",

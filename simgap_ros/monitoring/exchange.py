@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.twin import Nuisance, Twin
 from simgap_ros.errors import FitError
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import Nuisance, Twin
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Answer:
 
 
 def solve(request: Request) -> Answer:
-    from simgap_ros.calibration.sapc import calibrate  # most runs never need the solver
+    from simgap_ros.calibration.sapc.calibrate import calibrate  # most runs never need the solver
 
     try:
         calibration = calibrate(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import deque
 
-from simgap_ros.calibration.noise_process import Step, Stepper
 from simgap_ros.errors import SignalError
 from simgap_ros.model.arm import Arm
+from simgap_ros.noise.process import Step, Stepper
 from simgap_ros.signals.builder import RowBuilder
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.diagnosis import Diagnosis, diagnose

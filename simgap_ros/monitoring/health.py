@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.monitoring.events import JointStatus
 from simgap_ros.monitoring.kalman import Belief, Innovation
 from simgap_ros.monitoring.wear import WearMeter
+from simgap_ros.twin.twin import Twin
 
 _FAST, _SLOW = 0.05, 0.005  # per row: a second, and ten
 _MOST_CORRELATION = 0.4

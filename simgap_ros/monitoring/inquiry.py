@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simgap_ros.calibration.coverage import one_way_joints
-from simgap_ros.calibration.noise_process import Step
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.twin import Nuisance, Twin
+from simgap_ros.calibration.commissioning.coverage import one_way_joints
 from simgap_ros.findings import Finding
 from simgap_ros.monitoring.dispatch import Dispatcher, Ticket
 from simgap_ros.monitoring.episode import Episode
 from simgap_ros.monitoring.exchange import Request
 from simgap_ros.monitoring.verification import Verdict, verify
+from simgap_ros.noise.process import Step
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import Nuisance, Twin
 
 LONGEST = 30.0  # s of rows in one fit
 _PATIENCE = 2.5  # times the collecting time that a vague but verified answer is held back

@@ -9,7 +9,9 @@ from scipy.linalg.blas import dgemm
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.calibration.noise_process import (
+from simgap_ros.monitoring.retuning import Retuner
+from simgap_ros.monitoring.state_space import StateSpace
+from simgap_ros.noise.process import (
     DISTURBANCE,
     NOISE_FLOOR,
     STICTION,
@@ -17,9 +19,7 @@ from simgap_ros.calibration.noise_process import (
     stationary_covariance,
     transition,
 )
-from simgap_ros.calibration.twin import OFFSET_SPREAD, Noise, Nuisance, Twin
-from simgap_ros.monitoring.retuning import Retuner
-from simgap_ros.monitoring.state_space import StateSpace
+from simgap_ros.twin.twin import OFFSET_SPREAD, Noise, Nuisance, Twin
 
 OFFSET_DRIFT = 0.01  # N m/√s: about 0.6 N m in an hour
 FRICTION_DRIFT = 0.004  # N m/√s, and that share of a friction above 1 N m

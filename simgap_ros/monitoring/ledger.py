@@ -8,10 +8,10 @@ from itertools import count
 
 import numpy as np
 
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.tool import BARE, COMMISSIONED, Tool
-from simgap_ros.calibration.twin import Baseline, Twin
 from simgap_ros.monitoring.memory import Memory
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.tool import BARE, COMMISSIONED, Tool
+from simgap_ros.twin.twin import Baseline, Twin
 
 _SAME_TOOL = 3.0  # standard deviations of the mass and of each first moment
 

@@ -9,10 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.noise_process import NEW_RUN_GAP, Step
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.tool import COMMISSIONED, Tool
-from simgap_ros.calibration.twin import Nuisance, Twin
 from simgap_ros.errors import FitError, RefusedError, SignalError
 from simgap_ros.findings import Finding, find
 from simgap_ros.model.arm import Arm
@@ -31,9 +27,13 @@ from simgap_ros.monitoring.startup import Mounted, commission_steps
 from simgap_ros.monitoring.task import Task, is_same_load
 from simgap_ros.monitoring.tracker import Tracker
 from simgap_ros.monitoring.watch import Watch
+from simgap_ros.noise.process import NEW_RUN_GAP, Step
 from simgap_ros.settings import Settings
 from simgap_ros.signals.diagnosis import Diagnosis, diagnose
 from simgap_ros.signals.samples import Samples
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.tool import COMMISSIONED, Tool
+from simgap_ros.twin.twin import Nuisance, Twin
 
 _FIRST_LOOK = 1.0  # s of samples checked against a stored baseline's sign, unit and timing
 _SLICE = 5.0  # s of samples handled at once, which bounds the rows in memory

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.tool import Tool
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.tool import Tool
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from simgap_ros.calibration.result import Calibration
 from simgap_ros.monitoring.recognition import Match
+from simgap_ros.twin.result import Calibration
 
 
 def adoption_message(calibration: Calibration) -> str:

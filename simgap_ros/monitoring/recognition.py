@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.cones import lifted
-from simgap_ros.calibration.priors import given_tool_covariance, unknown_tool_covariance
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.tool import BARE, COMMISSIONED, Tool
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.model import inertia
 from simgap_ros.monitoring.bets import SHAPELESS, TORQUE_SCALE, Bets
 from simgap_ros.monitoring.evidence import square_root
 from simgap_ros.monitoring.pushes import looks_like_push
 from simgap_ros.monitoring.window import Score, Window
+from simgap_ros.twin.cones import lifted
+from simgap_ros.twin.priors import given_tool_covariance, unknown_tool_covariance
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.tool import BARE, COMMISSIONED, Tool
+from simgap_ros.twin.twin import Twin
 
 # Log Bayes factors.
 _OVER_PRESENT = 12.0  # against the load that the twin holds now

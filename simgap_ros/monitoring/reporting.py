@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from simgap_ros.calibration.noise_process import NEW_RUN_GAP
 from simgap_ros.monitoring.bets import MASS_SCALE, TORQUE_SCALE
 from simgap_ros.monitoring.case import PERSISTS
 from simgap_ros.monitoring.events import Status
 from simgap_ros.monitoring.ledger import Ledger
 from simgap_ros.monitoring.watch import Watch
+from simgap_ros.noise.process import NEW_RUN_GAP
 
 _BLIND = 5.0 * max(MASS_SCALE, TORQUE_SCALE)  # kg or N m; no real change is larger
 

@@ -5,18 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning import commission, swinging_at_rest
-from simgap_ros.calibration.noise_process import Step
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.steady import steady_rows
-from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.commissioning.baseline import commission, swinging_at_rest
+from simgap_ros.calibration.commissioning.single_load import steady_rows
 from simgap_ros.errors import SignalError
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.opening import too_sparse
+from simgap_ros.noise.process import Step
 from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.rows import join_rows
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.twin import Twin
 
 
 @dataclass(frozen=True, eq=False)

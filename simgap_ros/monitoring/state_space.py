@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.calibration.coverage import workspace_regressor
-from simgap_ros.calibration.noise_process import PARTS, STICTION, Step
-from simgap_ros.calibration.priors import model_covariance
+from simgap_ros.calibration.commissioning.coverage import workspace_regressor
 from simgap_ros.model.arm import Arm
+from simgap_ros.noise.process import PARTS, STICTION, Step
+from simgap_ros.twin.priors import model_covariance
 
 # A cycle repeats its misfit, which the filter takes for ever better evidence on the links. So they
 # wander: in this travel (rad, about a quarter of an hour's work), each direction by the misfit.

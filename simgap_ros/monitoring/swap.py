@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.known_poses import Poses, is_known
-from simgap_ros.calibration.noise_process import Step
 from simgap_ros.monitoring.auditor import LONGEST_RUN, Auditor, Suspicion
 from simgap_ros.monitoring.bets import MISFIT_REACH
 from simgap_ros.monitoring.kalman import Belief
+from simgap_ros.noise.known_poses import Poses, is_known
+from simgap_ros.noise.process import Step
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simgap_ros.calibration.priors import given_tool_covariance
-from simgap_ros.calibration.result import Load
-from simgap_ros.calibration.tool import BARE, COMMISSIONED, Tool
 from simgap_ros.monitoring.auditor import Suspicion
 from simgap_ros.monitoring.events import Event
 from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.twin.priors import given_tool_covariance
+from simgap_ros.twin.result import Load
+from simgap_ros.twin.tool import BARE, COMMISSIONED, Tool
 
 _TOUCHES_APART = 2.0  # s; a change this soon after a touch is most likely another one
 _LONGEST_TOUCH = 1.0  # s

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.coverage import workspace_regressor
+from simgap_ros.calibration.commissioning.coverage import workspace_regressor
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.episode import Episode
 from simgap_ros.monitoring.kalman import Belief

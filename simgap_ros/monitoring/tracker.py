@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import deque
 
-from simgap_ros.calibration.known_poses import Poses
-from simgap_ros.calibration.noise_process import Step, starts_run
 from simgap_ros.monitoring.auditor import YOUNGEST, Auditor, alarm_threshold
 from simgap_ros.monitoring.bets import place_bets
 from simgap_ros.monitoring.health import Health
 from simgap_ros.monitoring.kalman import Belief, innovate
 from simgap_ros.monitoring.swap import LONGEST_UNSEEN, SwapCheck
+from simgap_ros.noise.known_poses import Poses
+from simgap_ros.noise.process import Step, starts_run
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
 

@@ -6,8 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from simgap_ros.calibration.noise_process import Step
-from simgap_ros.calibration.result import Calibration
 from simgap_ros.monitoring.background import Background
 from simgap_ros.monitoring.episode import Episode
 from simgap_ros.monitoring.events import Event
@@ -20,6 +18,8 @@ from simgap_ros.monitoring.tracker import Tracker
 from simgap_ros.monitoring.verification import Verdict
 from simgap_ros.monitoring.wear import WEAR_ROWS, WearMeter
 from simgap_ros.monitoring.widening import Widener
+from simgap_ros.noise.process import Step
+from simgap_ros.twin.result import Calibration
 
 _WEAR_CHECK_ROWS = 20
 _FINE = 0.02  # of the mass: the 95 % half-width beyond which a payload is worth refining

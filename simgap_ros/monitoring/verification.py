@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.priors import given_tool_covariance, unknown_tool_covariance
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.monitoring.evidence import square_root
 from simgap_ros.monitoring.pushes import looks_like_push
 from simgap_ros.monitoring.window import Score, Window
+from simgap_ros.twin.priors import given_tool_covariance, unknown_tool_covariance
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import Twin
 
 _WINS = 3.0  # log Bayes factor over the adopted twin
 _CONTRIVED = 40.0  # several links can mimic one force, so they must beat it clearly

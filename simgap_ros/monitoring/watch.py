@@ -7,9 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from simgap_ros.calibration.noise_process import Step, starts_run
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.tool import Tool
 from simgap_ros.errors import RefusedError
 from simgap_ros.monitoring.auditor import Suspicion
 from simgap_ros.monitoring.case import PERSISTS, Case, Outcome, Released
@@ -24,6 +21,9 @@ from simgap_ros.monitoring.tolerance import is_harmless, open_to_small_changes, 
 from simgap_ros.monitoring.tracker import Tracker
 from simgap_ros.monitoring.upkeep import Upkeep
 from simgap_ros.monitoring.verification import Verdict, is_same_change, step_covariance
+from simgap_ros.noise.process import Step, starts_run
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.tool import Tool
 
 _REFUTATIONS = 2  # before a change is called unexplained; the first may be a second change
 _AT_WORK = 60.0  # s after a known tool was seen, in which another may come at any moment

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.calibration.noise_process import Step
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.monitoring.kalman import COLD_FRICTION, Belief
+from simgap_ros.noise.process import Step
 from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.twin.twin import Twin
 
 WEAR_ROWS = 5
 _PERIOD = WEAR_ROWS * ROW_PERIOD

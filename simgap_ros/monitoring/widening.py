@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from simgap_ros.calibration.commissioning import valid_correction
-from simgap_ros.calibration.coverage import workspace_uncertainty
-from simgap_ros.calibration.known_poses import Poses, with_poses
-from simgap_ros.calibration.noise_fit import ENOUGH_MOTION, fit_dense
-from simgap_ros.calibration.noise_process import Step
-from simgap_ros.calibration.priors import model_covariance
-from simgap_ros.calibration.twin import Baseline, Twin
+from simgap_ros.calibration.commissioning.baseline import valid_correction
+from simgap_ros.calibration.commissioning.coverage import workspace_uncertainty
 from simgap_ros.errors import FitError
 from simgap_ros.model import inertia
 from simgap_ros.monitoring.kalman import Belief
 from simgap_ros.monitoring.wear import WearMeter
+from simgap_ros.noise.fit import ENOUGH_MOTION, fit_dense
+from simgap_ros.noise.known_poses import Poses, with_poses
+from simgap_ros.noise.process import Step
 from simgap_ros.signals.rows import ROW_PERIOD, join_rows
+from simgap_ros.twin.priors import model_covariance
+from simgap_ros.twin.twin import Baseline, Twin
 
 _QUARANTINE = round(15.0 / ROW_PERIOD)  # rows of motion without a doubt, before and after
 _WORTHWHILE = 0.8  # some joint's uncertainty must fall to this share

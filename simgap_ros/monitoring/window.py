@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.noise_process import PARTS
 from simgap_ros.monitoring.kalman import Prediction
+from simgap_ros.noise.process import PARTS
 
 _FIT_SLACK = 2.5  # times the chi-square that the noise model expects
 _LEFTOVER_SHARE = 0.002  # of a change's energy; a heavy tool also shakes the arm more

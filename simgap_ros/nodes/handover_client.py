@@ -10,9 +10,9 @@ import rclpy
 
 from simgap_ros.arrays import Array
 from simgap_ros.errors import RefusedError
-from simgap_ros.nodes import topics
-from simgap_ros.nodes.conversions import inertia_message
-from simgap_ros.nodes.process import start_ros
+from simgap_ros.nodes.support import topics
+from simgap_ros.nodes.support.conversions import inertia_message
+from simgap_ros.nodes.support.process import start_ros
 from simgap_ros.srv import HandOverLoad
 
 _DISCOVERY = 10.0  # wall seconds for the monitor to be found

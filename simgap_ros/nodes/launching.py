@@ -22,8 +22,8 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from simgap_ros.errors import InputError, InstallError, SimgapError
 from simgap_ros.model.preset import PRESET_NAMES
-from simgap_ros.nodes.isolation import isolated_environment
-from simgap_ros.nodes.supervisor import RESPAWN_DELAY, STOP_DEADLINE
+from simgap_ros.nodes.support.isolation import isolated_environment
+from simgap_ros.nodes.support.supervisor import RESPAWN_DELAY, STOP_DEADLINE
 from simgap_ros.settings import Settings
 
 _PACKAGE = "simgap_ros"
@@ -202,7 +202,7 @@ def _fixed_frame(robot: str) -> list[str]:
     """RViz's option for the arm's base, if this Python can load the model."""
     try:
         from simgap_ros.model.load import load_arm
-        from simgap_ros.nodes.markers_frames import base_frame
+        from simgap_ros.nodes.support.frames import base_frame
 
         return ["-f", base_frame(load_arm(robot))] if robot else []
     except (ImportError, SimgapError):

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.leakage import shared_directions
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.summary import Z_95
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.report import phrases
 from simgap_ros.report.conclusions import mass_of
 from simgap_ros.report.parts import PartState, part_states
 from simgap_ros.report.skeleton import skeleton
+from simgap_ros.twin.leakage import shared_directions
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.summary import Z_95
 
 _SIZE = 300.0  # of the drawing's longer side, in its own units
 _MARGIN = 24.0

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from simgap_ros.calibration.result import Calibration, Load
-from simgap_ros.calibration.tool import BARE
 from simgap_ros.monitoring.events import Status
 from simgap_ros.report import phrases
 from simgap_ros.report.record import RunRecord
+from simgap_ros.twin.result import Calibration, Load
+from simgap_ros.twin.tool import BARE
 
 Tone = Literal["good", "changed", "caution", "bad"]
 _OPEN_STATES = {

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from simgap_ros import __version__
-from simgap_ros.calibration.result import Calibration
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import Status
 from simgap_ros.report import charts, conclusions, phrases, residual_section
@@ -20,6 +19,7 @@ from simgap_ros.report.record import RunRecord
 from simgap_ros.report.timeline_section import timeline_section
 from simgap_ros.signals.rows import Rows
 from simgap_ros.store.atomic import atomic_write
+from simgap_ros.twin.result import Calibration
 
 if TYPE_CHECKING:
     from simgap_ros.validation.result import Validation

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.result import Calibration, Interval, Load
 from simgap_ros.report import phrases
 from simgap_ros.report.charts import Axis, axis_around
 from simgap_ros.report.conclusions import concerns_payload, mass_of
+from simgap_ros.twin.result import Calibration, Interval, Load
 
 _COMPONENTS = {
     "com_x": "Centre of mass, x",

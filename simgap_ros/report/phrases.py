@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from simgap_ros.calibration.result import Interval
+from simgap_ros.twin.result import Interval
 
 _FINEST_DECIMALS = 4  # a tenth of a gram; finer digits would only show rounding
 _LOPSIDED = 0.25  # of an interval's half width; beyond it, "value ± half" would misstate the ends

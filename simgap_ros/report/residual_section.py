@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.result import Calibration
 from simgap_ros.report import phrases
 from simgap_ros.report.charts import Axis, Chart, Mark, axis_around, band, time_axis
 from simgap_ros.report.envelope import Envelope
 from simgap_ros.report.record import CloseUp
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
+from simgap_ros.twin.result import Calibration
 
 _FEWEST_ROWS = 10  # half a second; an RMS of fewer would mislead
 

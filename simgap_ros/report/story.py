@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import textwrap
 
-from simgap_ros.calibration.result import Calibration, Load
 from simgap_ros.monitoring.events import Event, Status
 from simgap_ros.report import phrases
 from simgap_ros.report.conclusions import (
@@ -15,6 +14,7 @@ from simgap_ros.report.conclusions import (
     rivals,
 )
 from simgap_ros.report.record import RunRecord
+from simgap_ros.twin.result import Calibration, Load
 
 _WIDTH = 100
 _COMMISSIONING_SENTENCES = 3

@@ -11,7 +11,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm, Link
-from simgap_ros.model.document import words
+from simgap_ros.model.formats.document import words
 from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.model.regressor import friction_terms
 from simgap_ros.simulation.defect import Defect

@@ -6,9 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.tool import Tool
-from simgap_ros.logs.table_writer import write_table
+from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.settings import Settings
 from simgap_ros.signals.samples import Samples
 from simgap_ros.store import document, schema
@@ -16,6 +14,8 @@ from simgap_ros.store.atomic import PARTIAL, atomic_write, cannot_write
 from simgap_ros.store.codec import NUMBER, Codec, put, record, take, tuple_of
 from simgap_ros.store.files import CALIBRATION_FILE, heading, load_calibration, save_calibration
 from simgap_ros.store.library import TOOL, TOOLS
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.tool import Tool
 
 EPISODE_FILE = "episode.json"
 SAMPLES_FILE = "samples.csv"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from simgap_ros.calibration.describe import calibration_json
 from simgap_ros.monitoring.events import Event
+from simgap_ros.twin.describe import calibration_json
 
 
 def event_json(event: Event) -> dict[str, Any]:

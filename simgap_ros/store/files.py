@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from simgap_ros import __version__
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.twin import Baseline
 from simgap_ros.errors import StateError
 from simgap_ros.model.arm import Arm
 from simgap_ros.store import document, schema
 from simgap_ros.store.atomic import atomic_write
 from simgap_ros.store.codec import INTEGER, TEXT, array, optional
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import Baseline
 
 CALIBRATION_FILE = "calibration.json"
 

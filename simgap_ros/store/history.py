@@ -9,7 +9,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from simgap_ros.calibration.result import Calibration
 from simgap_ros.errors import StateError
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.loop import Loop
@@ -19,6 +18,7 @@ from simgap_ros.store import journal
 from simgap_ros.store.archive import HISTORY_FOLDER, Archive
 from simgap_ros.store.episode import Declaration, Episode, write_episode
 from simgap_ros.store.files import now
+from simgap_ros.twin.result import Calibration
 
 LEAD_IN = 5.0  # s before an onset, from which a replay learns that run's sensor offsets
 TAIL = 2.0  # s after an event, since a replay has seen less and may decide a little later

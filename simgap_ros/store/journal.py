@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.model.regressor import friction_terms
 from simgap_ros.store.atomic import cannot_write
@@ -29,6 +28,7 @@ from simgap_ros.store.codec import (
     tuple_of,
 )
 from simgap_ros.store.document import VERSION, storing
+from simgap_ros.twin.twin import Twin
 
 ADOPTING = ("commissioned", "calibration", "rollback")  # the events that change the twin
 FRICTION_SPEED = 0.5  # rad/s. The friction terms trade off, but their sum at a usual speed is known

@@ -11,18 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from simgap_ros.calibration.tool import BARE, Tool
 from simgap_ros.errors import InputError
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
 from simgap_ros.store import document
 from simgap_ros.store.atomic import atomic_write
-from simgap_ros.store.bodies import body, tensor_entries
 from simgap_ros.store.codec import NUMBER, TEXT, Codec, array, optional, tuple_of
 from simgap_ros.store.files import check_model, heading
 from simgap_ros.store.locks import lock
-from simgap_ros.store.tool_file import read_tool
+from simgap_ros.tools.bodies import body, tensor_entries
+from simgap_ros.tools.file import read_tool
+from simgap_ros.twin.tool import BARE, Tool
 
 LIBRARY_FILE = "tools.json"
 Tools = tuple[Tool, ...]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from simgap_ros.calibration.result import Calibration
 from simgap_ros.model.writeback import field_origins, format_notes, mjcf_text, urdf_text
 from simgap_ros.store.atomic import write_together
 from simgap_ros.store.files import CALIBRATION_FILE, calibration_text
 from simgap_ros.store.state import refuse_state_folder
+from simgap_ros.twin.result import Calibration
 
 
 def write_results(directory: Path | str, calibration: Calibration) -> None:

@@ -11,8 +11,6 @@ from typing import Any
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.result import Calibration, Load, Tie
-from simgap_ros.calibration.twin import Baseline, Noise, Twin
 from simgap_ros.model.arm import Arm, Drive, Link, Source
 from simgap_ros.model.layout import Layout
 from simgap_ros.settings import Settings
@@ -37,6 +35,8 @@ from simgap_ros.store.codec import (
     take,
     tuple_of,
 )
+from simgap_ros.twin.result import Calibration, Load, Tie
+from simgap_ros.twin.twin import Baseline, Noise, Twin
 
 BODY = array(10)
 _POSE = array(4, 4)

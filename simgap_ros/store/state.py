@@ -13,8 +13,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simgap_ros.calibration.result import Calibration
-from simgap_ros.calibration.twin import Baseline
 from simgap_ros.errors import InputError, StateError
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.memory import Memory
@@ -29,6 +27,8 @@ from simgap_ros.store.files import (
 )
 from simgap_ros.store.library import LIBRARY_FILE
 from simgap_ros.store.locks import lock
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import Baseline
 
 LOCK_FILE = "monitor.lock"
 _HANDOVER = 1.0  # s that a monitor which has just been told to stop may still hold the lock

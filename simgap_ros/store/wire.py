@@ -16,7 +16,6 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from simgap_ros.calibration.twin import Nuisance
 from simgap_ros.errors import InputError, StateError
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.exchange import Answer, Request
@@ -24,6 +23,7 @@ from simgap_ros.signals.rows import Rows
 from simgap_ros.store import schema
 from simgap_ros.store.codec import INTEGER, TEXT, Codec, MalformedError, array, optional, record
 from simgap_ros.store.document import VERSION
+from simgap_ros.twin.twin import Nuisance
 
 _UNREADABLE = (MalformedError, InputError, ValueError, KeyError, EOFError, zlib.error, BadZipFile)
 _FASTEST = 1  # zlib's level: half of a regressor is zeros, and the rest does not compress

@@ -12,14 +12,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.calibration.priors import model_covariance
-from simgap_ros.calibration.result import Calibration
 from simgap_ros.calibration.solver import solve_valid
-from simgap_ros.calibration.twin import OFFSET_SPREAD
 from simgap_ros.errors import InputError
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.nullspace import null_space
 from simgap_ros.model.probes import probe_gram
+from simgap_ros.twin.priors import model_covariance
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import OFFSET_SPREAD
 
 DRIVE_FIELDS = ("armature", "coulomb", "viscous")
 DRIVE_RANGE = 2.0  # a maker's rotor and friction figures are rarely better than this factor

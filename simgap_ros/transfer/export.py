@@ -9,20 +9,20 @@ from pathlib import Path
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.result import Calibration
 from simgap_ros.errors import InputError, ModelError
 from simgap_ros.model.arm import Source
-from simgap_ros.model.document import parse, read_text
-from simgap_ros.model.mjcf_files import gather
+from simgap_ros.model.formats.document import parse, read_text
+from simgap_ros.model.formats.mjcf_files import gather
+from simgap_ros.model.formats.revision import Revision
+from simgap_ros.model.formats.source import make_source, tree_of
 from simgap_ros.model.probes import BRISK_ACCELERATION, BRISK_SPEED, probe_regressor, probe_states
 from simgap_ros.model.regressor import regressor
-from simgap_ros.model.revision import Revision
-from simgap_ros.model.source import make_source, tree_of
 from simgap_ros.model.tree import walk
 from simgap_ros.model.writeback import limit_notes
 from simgap_ros.store.atomic import atomic_write
 from simgap_ros.transfer.alignment import align
 from simgap_ros.transfer.target import SAME_TORQUE, Gripper, Target, prepare
+from simgap_ros.twin.result import Calibration
 
 _NOTABLE_MASS = 0.005  # kg
 _SAME_GRAVITY = 0.1  # m/s²

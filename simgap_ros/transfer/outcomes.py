@@ -11,8 +11,8 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.errors import InputError
-from simgap_ros.logs import table_cells
-from simgap_ros.model.document import decode
+from simgap_ros.logs.tables import cells as table_cells
+from simgap_ros.model.formats.document import decode
 
 MAX_BYTES = 50_000_000
 _MOST_TITLE_LINES = 50

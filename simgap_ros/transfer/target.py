@@ -10,20 +10,21 @@ from typing import Literal
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.edits_shift import valid_equivalent
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.edits.shift import valid_equivalent
 from simgap_ros.errors import InputError
-from simgap_ros.model import inertia, mjcf_writer, urdf_writer
+from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm, Source
-from simgap_ros.model.document import parse
+from simgap_ros.model.formats import mjcf_writer, urdf_writer
+from simgap_ros.model.formats.document import parse
+from simgap_ros.model.formats.revision import Revision, labels, revise
+from simgap_ros.model.formats.shares import share
+from simgap_ros.model.formats.source import tree_of
 from simgap_ros.model.load import DEFAULT_FLANGE_SITE, check_masses, flange_and_tool
 from simgap_ros.model.probes import probe_regressor
-from simgap_ros.model.revision import Revision, labels, revise
-from simgap_ros.model.shares import share
-from simgap_ros.model.source import tree_of
 from simgap_ros.model.tree import bodies_by_name, find_frame, lumped_inertia
 from simgap_ros.model.writeback import revised_text
 from simgap_ros.transfer.alignment import Alignment, align
+from simgap_ros.twin.twin import Twin
 
 Gripper = Literal["auto", "weighed", "extra"]
 SAME_TORQUE = 0.01  # N m

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.errors import SignalError
 from simgap_ros.findings.finding import TIMING_KINDS
 from simgap_ros.findings.log_timing import explain_with_timing
@@ -20,6 +19,7 @@ from simgap_ros.signals.builder import RowBuilder
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.diagnosis import COMPENSATED
 from simgap_ros.signals.samples import Samples, join_samples
+from simgap_ros.twin.twin import Twin
 from simgap_ros.validation.torque_error import TorqueError
 
 STRETCH = 10.0  # s that stay together when a long log is thinned

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.errors import InputError, ModelError, SignalError
 from simgap_ros.findings.finding import Finding
 from simgap_ros.findings.log_timing import explain_with_timing
 from simgap_ros.logs.log import Log
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.simulation.controller import Gains, study_gains
+from simgap_ros.twin.twin import Twin
 from simgap_ros.validation import bounds, remarks
 from simgap_ros.validation.recording import Recording, read_recording
 from simgap_ros.validation.resimulation import (

@@ -9,9 +9,9 @@ from benchmarks.study.attribution import TRUE_SUPPORT
 from benchmarks.study.bench import Bench, rows_of
 from benchmarks.study.folds import paper_folds
 from benchmarks.study.rivals import RIVALS
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.simulation.study import study_coefficients
+from simgap_ros.twin.twin import Twin
 
 BENCH = Bench(seed=1, share=0.02)
 

@@ -6,12 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks.transfer.engines import random_states, twin_torques
-from simgap_ros.calibration import edits
-from simgap_ros.calibration.edits_report import edit_calibration
-from simgap_ros.calibration.leakage import shared_directions
-from simgap_ros.calibration.result import Tie
-from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.edits import edits
+from simgap_ros.calibration.edits.report import edit_calibration
 from simgap_ros.cli.main import simgap
 from simgap_ros.errors import InputError
 from simgap_ros.model import inertia
@@ -22,6 +18,10 @@ from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.study import SWAP_TOOL, TOOL
 from simgap_ros.store.files import load_calibration
 from simgap_ros.store.results import write_results
+from simgap_ros.twin.leakage import shared_directions
+from simgap_ros.twin.result import Tie
+from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.twin import Twin
 
 ARM = load_arm("fr3", torque="motor")
 LOADED = Twin(ARM, None, with_tool(ARM, ARM.nominal, TOOL) - ARM.nominal, ("link7",))

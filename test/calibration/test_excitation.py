@@ -9,15 +9,15 @@ from click.testing import CliRunner
 from scipy.interpolate import BPoly
 
 from benchmarks.excitation import Rematch, rematch
-from simgap_ros.calibration.excitation import design_motion
-from simgap_ros.calibration.excitation_limits import MotionLimits
-from simgap_ros.calibration.result import Tie
-from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.cli.main import simgap
+from simgap_ros.excitation.design import design_motion
+from simgap_ros.excitation.limits import MotionLimits
 from simgap_ros.model import inertia
 from simgap_ros.model.load import load_arm
 from simgap_ros.model.writeback import mjcf_text
+from simgap_ros.twin.result import Tie
+from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.twin import Twin
 
 ARM = load_arm("fr3")
 START = np.array([0.2, -0.3, 0.0, -2.9, 0.0, 2.4, 0.5])  # joint 4 is inside its braking zone

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from simgap_ros.calibration.known_poses import KEPT, NEAR, is_known, with_poses
+from simgap_ros.noise.known_poses import KEPT, NEAR, is_known, with_poses
 
 
 def line(length):

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from simgap_ros.calibration.leakage import (
-    leakage_interval,
-    payload_mass_functional,
-    shared_directions,
-)
 from simgap_ros.model import inertia
 from simgap_ros.model.load import load_arm
 from simgap_ros.model.regressor import regressor
 from simgap_ros.simulation.study import study_coefficients
+from simgap_ros.twin.leakage import (
+    leakage_interval,
+    payload_mass_functional,
+    shared_directions,
+)
 
 ARM = load_arm("fr3")
 STATES = np.random.default_rng(0).normal(size=(3, 20, 7))

@@ -4,9 +4,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from simgap_ros.calibration.commissioning import commission
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.twin import Nuisance, Twin
+from simgap_ros.calibration.commissioning.baseline import commission
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.errors import FitError
 from simgap_ros.logs.loading import SEGMENTS_PER_LOG
 from simgap_ros.model import inertia
@@ -20,6 +19,7 @@ from simgap_ros.simulation.motion import Rest, WithRests, fourier_motion
 from simgap_ros.simulation.plant import Plant
 from simgap_ros.simulation.study import SWAP_TOOL, TOOL
 from simgap_ros.simulation.synthetic import synthetic_samples
+from simgap_ros.twin.twin import Nuisance, Twin
 
 ARM = load_arm("fr3")
 LAYOUT = ARM.layout

@@ -3,10 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from simgap_ros.calibration.commissioning import commission
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.steady import steady_rows
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.commissioning.baseline import commission
+from simgap_ros.calibration.commissioning.single_load import steady_rows
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.errors import SignalError
 from simgap_ros.logs.loading import load_rows
 from simgap_ros.logs.log import LogOptions
@@ -15,6 +14,7 @@ from simgap_ros.model.load import load_arm
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import join_rows
 from simgap_ros.simulation.study import TOOL
+from simgap_ros.twin.twin import Twin
 
 PANDA = ("panda", "panda_unisa/panda_exciting_trajectory.db3", None)
 MED7 = ("med7", "med7_lbr/measurements_with_ext_tau.csv", 100.0)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from simgap_ros.calibration.change_prior import SIZES, GroupPrior
-from simgap_ros.calibration.equations import PERIOD, Equations
-from simgap_ros.calibration.grams import Grams, posterior
-from simgap_ros.calibration.selection import ENTRY_COST, rank_supports
-from simgap_ros.calibration.whitening import EquationNoise, learn_noise, whiten
+from simgap_ros.calibration.sapc.change_prior import SIZES, GroupPrior
+from simgap_ros.calibration.sapc.equations import PERIOD, Equations
+from simgap_ros.calibration.sapc.grams import Grams, posterior
+from simgap_ros.calibration.sapc.selection import ENTRY_COST, rank_supports
+from simgap_ros.calibration.sapc.whitening import EquationNoise, learn_noise, whiten
 
 
 def moving(design, target):

@@ -3,12 +3,12 @@ import json
 import numpy as np
 import pytest
 
-from simgap_ros.calibration.describe import calibration_json
-from simgap_ros.calibration.summary import load_of, summarise
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.model import inertia
 from simgap_ros.model.load import load_arm
 from simgap_ros.simulation.study import TOOL
+from simgap_ros.twin.describe import calibration_json
+from simgap_ros.twin.summary import load_of, summarise
+from simgap_ros.twin.twin import Twin
 
 ENTRIES = ([0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2])
 

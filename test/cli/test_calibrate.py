@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from simgap_ros.cli.calibrate import command
 from simgap_ros.errors import SimgapError
-from simgap_ros.logs.table_writer import write_table
+from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.model.load import load_arm
 from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.motion import fourier_motion

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from simgap_ros.cli.main import simgap
-from simgap_ros.logs.table_writer import write_table
+from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.model.load import load_arm
 from simgap_ros.signals.samples import join_samples
 from simgap_ros.simulation.dynamics import with_tool

@@ -5,7 +5,6 @@ from functools import cache
 import numpy as np
 import pytest
 
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.findings import find
 from simgap_ros.findings.friction_steps import StepFit
 from simgap_ros.findings.log_timing import explain_with_timing
@@ -20,6 +19,7 @@ from simgap_ros.simulation.distortion import low_passed
 from simgap_ros.simulation.faults import Fault, corrupt
 from simgap_ros.simulation.motion import WithRests, fourier_motion
 from simgap_ros.simulation.plant import Plant
+from simgap_ros.twin.twin import Twin
 
 MOTOR, LINK = load_arm("fr3", "motor"), load_arm("fr3", "link")
 

@@ -4,7 +4,6 @@ from functools import cache
 import numpy as np
 import pytest
 
-from simgap_ros.calibration.twin import Nuisance, Twin
 from simgap_ros.findings import find
 from simgap_ros.findings.log_timing import explain_with_timing
 from simgap_ros.logs.log import LogOptions
@@ -19,6 +18,7 @@ from simgap_ros.simulation.faults import Fault, corrupt, faulty_run
 from simgap_ros.simulation.motion import Rest, WithRests, fourier_motion, point_to_point
 from simgap_ros.simulation.noise import add_noise
 from simgap_ros.simulation.plant import Plant
+from simgap_ros.twin.twin import Nuisance, Twin
 
 ARM = load_arm("fr3", "motor")
 TWIN = Twin.unchanged(ARM)

@@ -243,7 +243,7 @@ def test_what_is_no_usable_bag_is_named(tmp_path):
 
 
 def test_positions_and_efforts_on_topics_of_their_own_are_paired(tmp_path, monkeypatch):
-    monkeypatch.setattr("simgap_ros.logs.bag._BATCH", 70)
+    monkeypatch.setattr("simgap_ros.logs.bags.bag._BATCH", 70)
     records = []
     for _, at, state in states():
         records.append(("/angles", at, joint_state(at, state.name, state.position, [])))

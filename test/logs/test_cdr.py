@@ -6,8 +6,8 @@ from property_settings import SEEDED
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import JointState
 
-from simgap_ros.logs.cdr import JointStateDecoder
-from simgap_ros.logs.messages import from_messages
+from simgap_ros.logs.bags.cdr import JointStateDecoder
+from simgap_ros.logs.bags.messages import from_messages
 
 NAMES = st.lists(st.text("abé_1", min_size=1, max_size=9), min_size=1, max_size=5, unique=True)
 LAYOUTS = st.tuples(

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from log_cases import ARM, run, states, text, write_bag
 
 from simgap_ros.cli.main import simgap
-from simgap_ros.logs.table_writer import write_table
+from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.model import inertia
 from simgap_ros.signals.samples import join_samples
 from simgap_ros.simulation.dynamics import with_tool

@@ -9,7 +9,7 @@ from simgap_ros.errors import InputError
 from simgap_ros.logs import loading
 from simgap_ros.logs.loading import SEGMENTS_PER_LOG, diagnose_log, load_rows
 from simgap_ros.logs.open import LogOptions, open_log
-from simgap_ros.logs.table_writer import write_table
+from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.model.load import load_arm
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.diagnosis import diagnose

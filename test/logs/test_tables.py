@@ -9,8 +9,8 @@ from log_cases import assert_same, read, run
 from property_settings import SEEDED
 
 from simgap_ros.errors import InputError, LogError
-from simgap_ros.logs.table_file import LONGEST_LINE
-from simgap_ros.logs.table_writer import write_table
+from simgap_ros.logs.tables.file import LONGEST_LINE
+from simgap_ros.logs.tables.writer import write_table
 
 SAMPLES = run()[:40]
 BEFORE_MIDNIGHT = datetime(2024, 2, 1, 23, 59, 59, 800000)

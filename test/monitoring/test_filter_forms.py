@@ -8,7 +8,6 @@ from loop_rig import ARM, MOTION, RATE, baseline_memory
 from scipy.stats import multivariate_normal
 
 from benchmarks.alarm.rivals import textbook_log_evidence, z_scores
-from simgap_ros.calibration.noise_process import Stepper
 from simgap_ros.monitoring import kalman
 from simgap_ros.monitoring.auditor import Auditor
 from simgap_ros.monitoring.bets import place_bets
@@ -16,6 +15,7 @@ from simgap_ros.monitoring.episode import Episode
 from simgap_ros.monitoring.evidence import mixture_log_evidence
 from simgap_ros.monitoring.kalman import Belief, innovate
 from simgap_ros.monitoring.retuning import Retuner
+from simgap_ros.noise.process import Stepper
 from simgap_ros.settings import Settings
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.rows import ROW_PERIOD

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from benchmarks.alarm.endurance import started
-from simgap_ros.calibration.known_poses import is_known
-from simgap_ros.calibration.tool import Tool
 from simgap_ros.model import inertia
 from simgap_ros.monitoring.loop import Loop
+from simgap_ros.noise.known_poses import is_known
 from simgap_ros.settings import Settings
 from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.study import TOOL
+from simgap_ros.twin.tool import Tool
 
 SWAPPED = 0.1  # kg
 

@@ -4,11 +4,11 @@ import pytest
 from loop_rig import ARM, MOTION, Rig, baseline_memory, holding
 
 from benchmarks.work import WORN_JOINT, drop_delays, recognition, work
-from simgap_ros.calibration.tool import Tool
 from simgap_ros.errors import RefusedError
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.simulation.motion import WithRests
 from simgap_ros.simulation.study import TOOL
+from simgap_ros.twin.tool import Tool
 
 
 def rig_with(motion=MOTION, **masses):

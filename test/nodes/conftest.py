@@ -6,7 +6,7 @@ def rig(tmp_path, monkeypatch):
     """A ROS graph of the test's own, on this host, with a home that is thrown away."""
     from rig import Rig
 
-    from simgap_ros.nodes.isolation import isolated_environment
+    from simgap_ros.nodes.support.isolation import isolated_environment
 
     for name, value in {**isolated_environment(), "ROS_HOME": str(tmp_path / "ros")}.items():
         monkeypatch.setenv(name, value)

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from simgap_ros.calibration.result import Tie
-from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.model import inertia
 from simgap_ros.model.load import load_arm
 from simgap_ros.monitoring.events import JointStatus, Status
+from simgap_ros.twin.result import Tie
+from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.twin import Twin
 
 CONFIG = Path(__file__).resolve().parents[2] / "config"
 ARM = load_arm("fr3")

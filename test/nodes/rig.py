@@ -21,9 +21,9 @@ from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
 from simgap_ros.model.load import load_arm
-from simgap_ros.nodes import topics
-from simgap_ros.nodes.conversions import stamp
-from simgap_ros.nodes.supervisor import NodeSpec, tie_to_parent
+from simgap_ros.nodes.support import topics
+from simgap_ros.nodes.support.conversions import stamp
+from simgap_ros.nodes.support.supervisor import NodeSpec, tie_to_parent
 from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.synthetic import synthetic_samples

@@ -16,9 +16,9 @@ from display_cases import (
 )
 
 from simgap_ros.monitoring.events import Status
-from simgap_ros.nodes import topics
-from simgap_ros.nodes.diagnostics import DiagnosticsPublisher, InputHealth
-from simgap_ros.nodes.diagnostics_checks import HealthChecks, Level
+from simgap_ros.nodes.monitor.diagnostics import DiagnosticsPublisher, InputHealth
+from simgap_ros.nodes.monitor.diagnostics_checks import HealthChecks, Level
+from simgap_ros.nodes.support import topics
 
 FLOWING = InputHealth("/joint_states", samples=1000, rate=1000.0, silence=0.01)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from rig import moving
 
-from simgap_ros.logs.table_writer import write_table
-from simgap_ros.nodes import topics
+from simgap_ros.logs.tables.writer import write_table
+from simgap_ros.nodes.support import topics
 
 LAUNCH = Path(__file__).resolve().parents[2] / "launch"
 

@@ -11,9 +11,9 @@ from std_msgs.msg import Bool
 from std_srvs.srv import SetBool
 
 from simgap_ros.model import inertia
-from simgap_ros.nodes import topics
-from simgap_ros.nodes.conversions import inertia_message
-from simgap_ros.nodes.stories import STORIES
+from simgap_ros.nodes.simulator.stories import STORIES
+from simgap_ros.nodes.support import topics
+from simgap_ros.nodes.support.conversions import inertia_message
 from simgap_ros.simulation.study import TOOL
 from simgap_ros.srv import DeclareLoad, HandOverLoad, SetLoad
 

@@ -8,7 +8,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rig import EPOCH, joint_states, moving
 
 from simgap_ros.msg import FitAnswer, FitRequest
-from simgap_ros.nodes import topics
+from simgap_ros.nodes.support import topics
 from simgap_ros.simulation.study import TOOL
 from simgap_ros.store.files import load_calibration
 

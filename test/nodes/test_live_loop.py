@@ -11,8 +11,8 @@ from scipy.signal import butter, sosfiltfilt
 from simgap_ros.logs.log import LogOptions
 from simgap_ros.logs.open import open_log
 from simgap_ros.model.load import arm_from_text
-from simgap_ros.nodes import topics
-from simgap_ros.nodes.stories import STORIES
+from simgap_ros.nodes.simulator.stories import STORIES
+from simgap_ros.nodes.support import topics
 from simgap_ros.simulation.dynamics import inverse_dynamics, with_tool
 from simgap_ros.simulation.study import TOOL
 

@@ -14,14 +14,14 @@ from std_msgs.msg import Empty, Float64, Float64MultiArray, Int32
 from simgap_ros.errors import InputError, InstallError
 from simgap_ros.model import inertia
 from simgap_ros.model.preset import PRESET_NAMES
-from simgap_ros.nodes import topics
-from simgap_ros.nodes.conversions import inertia_message, inertia_parameters
-from simgap_ros.nodes.graph import unpack
-from simgap_ros.nodes.inbox import Inbox
-from simgap_ros.nodes.install_check import refuse_foreign_rclpy
-from simgap_ros.nodes.isolation import isolated_environment
-from simgap_ros.nodes.monitor_parameters import declare_monitor
-from simgap_ros.nodes.supervisor import NodeSpec
+from simgap_ros.nodes.monitor.parameters import declare_monitor
+from simgap_ros.nodes.support import topics
+from simgap_ros.nodes.support.conversions import inertia_message, inertia_parameters
+from simgap_ros.nodes.support.graph import unpack
+from simgap_ros.nodes.support.inbox import Inbox
+from simgap_ros.nodes.support.install_check import refuse_foreign_rclpy
+from simgap_ros.nodes.support.isolation import isolated_environment
+from simgap_ros.nodes.support.supervisor import NodeSpec
 from simgap_ros.settings import Settings
 
 CONFIG = Path(__file__).parents[2] / "config"

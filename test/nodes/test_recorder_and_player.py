@@ -17,9 +17,9 @@ from std_msgs.msg import String
 
 from simgap_ros.errors import StateError
 from simgap_ros.logs.open import open_log
-from simgap_ros.logs.table_writer import write_table
-from simgap_ros.nodes import topics
-from simgap_ros.nodes.recorder_bag import STORAGES, BagWriter
+from simgap_ros.logs.tables.writer import write_table
+from simgap_ros.nodes.recorder.bag import STORAGES, BagWriter
+from simgap_ros.nodes.support import topics
 from simgap_ros.signals.samples import join_samples
 
 ARM = arm_of("fr3")

@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from simgap_ros.nodes.recorder import Recorder
+from simgap_ros.nodes.recorder.node import Recorder
 
 
 def test_a_resent_message_keeps_its_place_in_the_bag():

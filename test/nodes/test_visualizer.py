@@ -23,17 +23,17 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
 from visualization_msgs.msg import Marker, MarkerArray
 
-from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.model import inertia
 from simgap_ros.model.writeback import urdf_text
 from simgap_ros.monitoring.events import Status
-from simgap_ros.nodes import messages, topics
-from simgap_ros.nodes.isolation import isolated_environment
-from simgap_ros.nodes.markers import quaternion
-from simgap_ros.nodes.markers_frames import base_frame
-from simgap_ros.nodes.markers_scene import COLOURS
-from simgap_ros.nodes.markers_transforms import Frames
+from simgap_ros.nodes.support import messages, topics
+from simgap_ros.nodes.support.frames import base_frame
+from simgap_ros.nodes.support.isolation import isolated_environment
+from simgap_ros.nodes.visualizer.markers import quaternion
+from simgap_ros.nodes.visualizer.scene import COLOURS
+from simgap_ros.nodes.visualizer.transforms import Frames
+from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.twin import Twin
 
 POSITION = np.array([0.4, -0.3, 0.2, -1.9, 0.5, 1.7, -0.6])
 

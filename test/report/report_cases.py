@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.model import inertia
 from simgap_ros.model.load import load_arm
 from simgap_ros.monitoring.events import Event, TracePoint
 from simgap_ros.report.record import RunRecord
+from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.twin import Twin
 
 ARM = load_arm("fr3")
 TOOL = inertia.parameters(0.8, (0.02, -0.015, 0.06), np.diag([1.5e-3, 1.5e-3, 0.8e-3]))

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from report_cases import TOOL, recorded, tool_change, trace, unchanged, with_tool
 
-from simgap_ros.calibration.result import Tie
 from simgap_ros.monitoring.events import EVENT_KINDS, Event, Status
 from simgap_ros.report import phrases
 from simgap_ros.report.conclusions import conclude_calibration, conclude_edit, conclude_run
 from simgap_ros.report.parts import part_states
 from simgap_ros.report.story import tell, tell_calibration
+from simgap_ros.twin.result import Tie
 
 LINK_6 = Tie(("link6",), np.zeros(112), 0.0)
 WATCHING = Status("watching", "The twin agrees.", confirmed=True)

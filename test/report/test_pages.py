@@ -8,11 +8,10 @@ import pytest
 from headless_browser import Browser
 from report_cases import ARM, recorded, tool_change, trace, unchanged, with_tool
 
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.errors import StateError
 from simgap_ros.logs.open import open_log
-from simgap_ros.logs.table_writer import write_table
+from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.model import inertia
 from simgap_ros.model.load import arm_from_text, load_arm
 from simgap_ros.monitoring.events import Event, Status
@@ -21,6 +20,7 @@ from simgap_ros.signals.builder import build_rows
 from simgap_ros.simulation.dynamics import with_tool as loaded
 from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.synthetic import synthetic_samples
+from simgap_ros.twin.twin import Twin
 from simgap_ros.validation.validate import validate
 
 PHONE = 360

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from stream_faults import ARM, FAULTS, MASS, clean, take_in
 
-from simgap_ros.calibration.describe import calibration_json
-from simgap_ros.calibration.sapc import calibrate
-from simgap_ros.calibration.twin import Twin
+from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.diagnosis import diagnose
+from simgap_ros.twin.describe import calibration_json
+from simgap_ros.twin.twin import Twin
 
 
 def answer(raw):

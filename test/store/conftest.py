@@ -4,12 +4,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from simgap_ros.calibration.result import Tie
-from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.twin import Baseline, Noise, Twin
 from simgap_ros.model.load import load_arm
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.simulation.study import TOOL
+from simgap_ros.twin.result import Tie
+from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.twin import Baseline, Noise, Twin
 
 
 @pytest.fixture(scope="session")

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.errors import RefusedError
 from simgap_ros.model.load import arm_from_text, load_arm
-from simgap_ros.store.driver_load import compare_load, configured, load_for_driver
+from simgap_ros.tools.driver_load import compare_load, configured, load_for_driver
+from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.twin import Twin
 
 NOTHING = np.zeros(10)
 HAND = configured(0.73, (-0.01, 0.0, 0.03), (0.001, 0.0025, 0.0017, 0, 0, 0))

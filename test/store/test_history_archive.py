@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.model.regressor import regressor
 from simgap_ros.store import journal
 from simgap_ros.store.archive import Archive
 from simgap_ros.store.journal import Entry
+from simgap_ros.twin.twin import Twin
 
 ENTRY = Entry("2026-01-02T03:04:05+00:00", 0.0, "contact", "A touch. " * 20)
 

@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from simgap_ros.calibration.commissioning import commission
+from simgap_ros import session as session_module
+from simgap_ros.calibration.commissioning.baseline import commission
 from simgap_ros.cli.main import simgap
 from simgap_ros.errors import StateError
 from simgap_ros.model.load import load_arm
+from simgap_ros.session import Session
 from simgap_ros.settings import Settings
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.conditioning import Conditioning
@@ -20,11 +22,9 @@ from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.study import TOOL
 from simgap_ros.simulation.synthetic import synthetic_samples
-from simgap_ros.store import session as session_module
 from simgap_ros.store.files import load_baseline, load_calibration, save_baseline
 from simgap_ros.store.library import Library
 from simgap_ros.store.results import write_results
-from simgap_ros.store.session import Session
 
 SETTINGS = Settings(mounted="bare")
 ONSET = 6.0  # s, when the tool appears

@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from simgap_ros.calibration.describe import calibration_json
 from simgap_ros.errors import StateError
 from simgap_ros.model.load import load_arm
 from simgap_ros.store.atomic import atomic_write, write_together
 from simgap_ros.store.files import load_baseline, load_calibration, save_baseline, save_calibration
 from simgap_ros.store.results import write_results
+from simgap_ros.twin.describe import calibration_json
 
 
 @pytest.fixture

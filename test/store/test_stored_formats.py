@@ -9,20 +9,20 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from simgap_ros.calibration.result import Calibration, Load, Tie
-from simgap_ros.calibration.tool import Tool
-from simgap_ros.calibration.twin import Baseline, Noise, Twin
 from simgap_ros.cli.main import simgap
 from simgap_ros.model.arm import Arm, Drive, Link, Source
 from simgap_ros.model.load import load_arm
 from simgap_ros.model.preset import PRESET_NAMES
 from simgap_ros.monitoring.memory import Memory
+from simgap_ros.session import Session
 from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.store.episode import read_episode
 from simgap_ros.store.files import load_baseline, load_calibration, save_baseline
 from simgap_ros.store.results import write_results
-from simgap_ros.store.session import Session
+from simgap_ros.twin.result import Calibration, Load, Tie
+from simgap_ros.twin.tool import Tool
+from simgap_ros.twin.twin import Baseline, Noise, Twin
 
 SAMPLES = Path(__file__).with_name("samples")
 FIRST = SAMPLES / "version1"  # a simulated two-joint arm that gets a 0.8 kg tool at 4 s

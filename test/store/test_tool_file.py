@@ -4,7 +4,7 @@ import pytest
 
 from simgap_ros.errors import InputError
 from simgap_ros.model import inertia
-from simgap_ros.store.tool_file import read_tool, resolve_mounted
+from simgap_ros.tools.file import read_tool, resolve_mounted
 
 MASS, COM = "mass: 0.8\n", "com: [0.02, -0.015, 0.06]\n"
 INERTIA = "inertia: [0.0015, 0.0015, 0.0008]\n"

@@ -11,13 +11,13 @@ from scipy.spatial.transform import Rotation
 from simgap_ros.cli.main import simgap
 from simgap_ros.errors import StateError
 from simgap_ros.model import inertia
+from simgap_ros.model.formats.urdf import link_inertia
 from simgap_ros.model.load import load_arm
-from simgap_ros.model.urdf import link_inertia
 from simgap_ros.store import library
-from simgap_ros.store.bodies import make_tool
 from simgap_ros.store.library import Library, merged, same_tools, too_alike
-from simgap_ros.store.tool_export import export_tool
-from simgap_ros.store.tool_file import read_tool
+from simgap_ros.tools.bodies import make_tool
+from simgap_ros.tools.export import export_tool
+from simgap_ros.tools.file import read_tool
 
 TENSOR = np.array([[30, 4, -2], [4, 25, 3], [-2, 3, 12]]) * 1e-4
 GRIPPER = make_tool("gripper", 0.8, (0.02, -0.015, 0.06), np.array([30, 25, 12, 4, -2, 3]) * 1e-4)

@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from simgap_ros.calibration.twin import Nuisance
 from simgap_ros.errors import StateError
 from simgap_ros.model.load import load_arm
 from simgap_ros.monitoring.exchange import Answer, Request
@@ -13,6 +12,7 @@ from simgap_ros.signals.builder import build_rows
 from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.synthetic import synthetic_samples
 from simgap_ros.store.wire import decode_answer, decode_request, encode_answer, encode_request
+from simgap_ros.twin.twin import Nuisance
 
 
 @pytest.fixture(scope="module")

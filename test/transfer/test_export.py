@@ -12,8 +12,6 @@ from benchmarks.transfer.engines import (
     twin_torques,
 )
 from benchmarks.transfer.scene import GRIPPER_BODIES, write_scene
-from simgap_ros.calibration.summary import summarise
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.cli.main import simgap
 from simgap_ros.errors import InputError, ModelError
 from simgap_ros.model import inertia
@@ -23,6 +21,8 @@ from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.study import SWAP_TOOL, TOOL
 from simgap_ros.store.results import write_results
 from simgap_ros.transfer.export import export
+from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.twin import Twin
 
 STATES = random_states(7, 8)
 

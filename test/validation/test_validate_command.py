@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from simgap_ros.calibration.twin import Twin
 from simgap_ros.cli.main import simgap
-from simgap_ros.logs.table_writer import write_table
+from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.model.load import arm_from_text, load_arm
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.simulation import study
@@ -17,6 +16,7 @@ from simgap_ros.simulation.faults import Fault, corrupt
 from simgap_ros.simulation.motion import WithRests, fourier_motion
 from simgap_ros.simulation.plant import Plant
 from simgap_ros.simulation.synthetic import synthetic_samples
+from simgap_ros.twin.twin import Twin
 from simgap_ros.validation.recording import record
 from simgap_ros.validation.validate import Tolerance, judge
 

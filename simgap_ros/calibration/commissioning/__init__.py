@@ -1,0 +1,1 @@
+"""Learn one arm's baseline."""

@@ -1,0 +1,1 @@
+"""Edit a twin, and certify the edit."""

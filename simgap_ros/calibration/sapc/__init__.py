@@ -1,0 +1,1 @@
+"""SAPC: sparse, physically grouped calibration."""

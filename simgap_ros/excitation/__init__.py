@@ -1,0 +1,1 @@
+"""Design motions that measure what is still open."""

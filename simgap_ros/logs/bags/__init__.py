@@ -1,0 +1,1 @@
+"""ROS 2 and ROS 1 bags."""

@@ -1,0 +1,176 @@
+"""A ROS 2 or ROS 1 bag as a log."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from simgap_ros.errors import LogError
+from simgap_ros.logs.bags.decoding import TopicDecoder, decode_text
+from simgap_ros.logs.bags.files import open_storage
+from simgap_ros.logs.bags.messages import STATE_TYPES
+from simgap_ros.logs.bags.pairing import pair
+from simgap_ros.logs.bags.ros1 import Ros1File
+from simgap_ros.logs.bags.storage import Message, Storage, Topic
+from simgap_ros.logs.bags.topics import Candidate, choose_topic, split_topics
+from simgap_ros.logs.driver_settings import driver_warnings, topic_warnings
+from simgap_ros.logs.log import Log, LogOptions
+from simgap_ros.model.arm import Arm
+from simgap_ros.signals.joints import match_joints
+from simgap_ros.signals.raw import NANOSECONDS, RawSamples
+
+_BATCH = 4000  # messages handled at once, which bounds the working memory
+_PREVIEW = 500  # messages by which a topic is judged
+
+
+class Bag(Log):
+    def __init__(self, path: Path, files: Sequence[Path], options: LogOptions) -> None:
+        super().__init__(path, files, options)
+        scratch = Path(tempfile.mkdtemp(prefix="simgap-"))
+        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        self._storages: dict[Path, Storage] = {}
+        for index, file in enumerate(files):
+            if storage := open_storage(file, scratch / str(index)):
+                self._storages[file] = storage
+            else:
+                self._warnings[str(file)] = f"{file.name} is empty or no bag file, and is skipped."
+        self._ros1 = any(isinstance(storage, Ros1File) for storage in self._storages.values())
+        self._topics = self._list_topics()
+        self._candidates = self._list_candidates()
+
+    @cached_property
+    def description(self) -> str | None:
+        """That of the namespace nearest to the joint states, if there are several."""
+        return self._description_for(self._choose(None)[0].topic)
+
+    def raw(self, arm: Arm | None = None) -> Iterator[RawSamples]:
+        chosen, efforts, reason = self._choose(arm)
+        topic, description = chosen.topic, self._description_for(chosen.topic)
+        self._notes["topic"] = f"Read {topic.name} ({topic.type}): {reason}."
+        found = topic_warnings(topic.name, chosen.rate, chosen.names)
+        if chosen.rate and self.options.rate:
+            found.append("--rate is ignored, since the messages have stamps.")
+        self._warnings |= {text: text for text in found + driver_warnings(description or "")}
+        batches = self._decoded(topic)
+        if self.options.rate and not chosen.rate:
+            batches = _timed(batches, self.options.rate)
+        return batches if efforts is None else pair(batches, self._decoded(efforts.topic))
+
+    def _joints(self, arm: Arm) -> Sequence[str] | None:
+        """Settled beforehand, since a second arm may have messages of its own on the topic."""
+        match = match_joints(arm.joint_names, self._choose(arm)[0].names, self.options.joints)
+        return match.names if match else self.options.joints
+
+    def _choose(self, arm: Arm | None) -> tuple[Candidate, Candidate | None, str]:
+        """The topic to read, that of the efforts if it is another, and why."""
+        chosen, reason = choose_topic(self._candidates, arm, self.options.joints)
+        if split := split_topics(chosen, self._candidates):
+            return *split, f"it has the positions, and {split[1].topic.name} the efforts"
+        return chosen, None, "--topic names it" if self.options.topic else reason
+
+    def _decoded(self, topic: Topic) -> Iterator[RawSamples]:
+        decoder, messages, read = TopicDecoder(topic, self._ros1), self._messages(topic), 0
+        while batch := list(islice(messages, _BATCH)):
+            read += len(batch)
+            self.progress = min(read / topic.count, 1.0)
+            yield from decoder.decode(batch)
+            self._note_damage(decoder)
+        self._note_damage(decoder)
+
+    def _messages(self, topic: Topic) -> Iterator[Message]:
+        return chain.from_iterable(file.messages(topic.name) for file in self._storages.values())
+
+    def _list_topics(self) -> list[Topic]:
+        topics: dict[str, Topic] = {}
+        for storage in self._storages.values():
+            for topic in storage.topics():
+                earlier = topics[topic.name].count if topic.name in topics else 0
+                topics[topic.name] = replace(topic, count=earlier + topic.count)
+        if not any(topic.count for topic in topics.values()):
+            raise LogError(
+                f"{self.path} holds no messages that can be read.",
+                "It is empty, damaged from its start, or no bag: copy or record it again.",
+            )
+        return [topic for topic in topics.values() if topic.count]
+
+    def _list_candidates(self) -> list[Candidate]:
+        candidates, problems = [], []
+        for topic in self._state_topics():
+            preview = list(islice(self._messages(topic), min(topic.count, _PREVIEW)))
+            try:
+                if preview and (batches := TopicDecoder(topic, self._ros1).decode(preview)):
+                    candidates.append(Candidate(topic, batches))
+            except LogError as error:
+                problems.append(error)
+                self._notes[topic.name] = f"{topic.name} is skipped. {error.cause}"
+        if candidates:
+            return candidates
+        remedy = "They are damaged or do not match their definition: record the run again."
+        raise problems[0] if problems else LogError("No joint state can be decoded.", remedy)
+
+    def _state_topics(self) -> list[Topic]:
+        states = [topic for topic in self._topics if topic.type in STATE_TYPES]
+        if not states:
+            listed = ", ".join(f"{topic.name} ({topic.type})" for topic in self._topics[:20])
+            raise LogError(
+                f"{self.path} holds no joint states, only {listed}.",
+                "Record the driver's JointState topic.",
+            )
+        if self.options.topic is None:
+            return states
+        wanted = self.options.topic.strip("/")
+        named = [topic for topic in states if topic.name.strip("/") == wanted]
+        if not named:
+            raise LogError(
+                f"{self.path} has no joint states on {self.options.topic}.",
+                f"Give --topic one of {', '.join(topic.name for topic in states)}.",
+            )
+        return named
+
+    def _description_for(self, states: Topic) -> str | None:
+        descriptions = [
+            topic
+            for topic in self._topics
+            if topic.type == "std_msgs/msg/String"
+            and topic.name.endswith("robot_description")
+            and not topic.name.endswith("simgap/robot_description")  # our corrected one
+        ]
+        above = [
+            topic
+            for topic in descriptions
+            if states.name.startswith(topic.name.removesuffix("robot_description"))
+        ]
+        if not above and len(descriptions) != 1:
+            return None
+        topic = max(above or descriptions, key=lambda topic: len(topic.name))
+        first = next(self._messages(topic), None)
+        return first and decode_text(first[0], self._ros1)
+
+    def _note_damage(self, decoder: TopicDecoder) -> None:
+        for file, storage in self._storages.items():
+            if storage.damaged:
+                self._warnings[str(file)] = (
+                    f"{file.name} is cut off or damaged; all that is whole in it is used."
+                )
+        if decoder.unreadable:
+            self._warnings["unreadable"] = (
+                f"{decoder.unreadable} messages cannot be decoded, and are skipped."
+            )
+
+
+def _timed(batches: Iterator[RawSamples], rate: float) -> Iterator[RawSamples]:
+    """With even stamps, counted for each set of joints by itself."""
+    counts: dict[frozenset[str], int] = {}
+    for batch in batches:
+        first = counts.get(frozenset(batch.names), 0)
+        counts[frozenset(batch.names)] = first + len(batch)
+        ticks = (first + np.arange(len(batch))) * NANOSECONDS / rate
+        yield replace(batch, stamp=ticks.round().astype(np.int64))

@@ -1,0 +1,110 @@
+"""From a bag's serialised messages to raw samples, with whatever definitions are at hand."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from simgap_ros.errors import LogError
+from simgap_ros.logs.bags.cdr import JointStateDecoder, decode_string
+from simgap_ros.logs.bags.messages import JOINT_STATE, from_messages
+from simgap_ros.logs.bags.storage import LARGEST_RECORD, ZSTD_MAGIC, Message, Topic, zstd
+from simgap_ros.signals.raw import RawSamples
+
+
+class TopicDecoder:
+    def __init__(self, topic: Topic, ros1: bool) -> None:
+        self._topic, self._ros1 = topic, ros1
+        self._fast = JointStateDecoder() if topic.type == JOINT_STATE and not ros1 else None
+        self.unreadable = 0
+
+    def decode(self, batch: Sequence[Message]) -> list[RawSamples]:
+        """Messages that cannot be deserialised are skipped and counted."""
+        data, times = [message for message, _ in batch], [time for _, time in batch]
+        if data[0].startswith(ZSTD_MAGIC):
+            data = [_decompressed(message) for message in data]
+        if self._fast and (decoded := self._fast.decode(data, times)) is not None:
+            return decoded
+        deserialise, messages, received = self._deserialise, [], []
+        for message, time in zip(data, times, strict=True):
+            try:
+                messages.append(deserialise(message))
+                received.append(time)
+            except Exception:  # Generated deserialisers fail in any way on damaged bytes.
+                self.unreadable += 1
+        try:
+            return from_messages(messages, received)
+        except AttributeError as error:
+            raise LogError(
+                f"This version of {self._topic.type} is not known ({error}).",
+                "Choose a JointState topic with --topic.",
+            ) from error
+
+    @cached_property
+    def _deserialise(self) -> Callable[[bytes], Any]:
+        store, name = _typestore(self._topic, self._ros1), self._topic.type
+        method = store.deserialize_ros1 if self._ros1 else store.deserialize_cdr
+        return lambda data: method(data, name)
+
+
+def decode_text(message: bytes, ros1: bool) -> str | None:
+    """The text of a `std_msgs/String`."""
+    return message[4:].decode(errors="replace") if ros1 else decode_string(_decompressed(message))
+
+
+def _decompressed(message: bytes) -> bytes:
+    try:
+        return zstd.ZstdDecompressor().decompress(message, LARGEST_RECORD)
+    except zstd.ZstdError:
+        return message
+
+
+def _typestore(topic: Topic, ros1: bool) -> Any:
+    """The bag's own definition if it has one, else the standard or the installed one."""
+    from rosbags import typesys  # slow to import, and the usual bag does without it
+
+    own = bool(topic.definition) and (ros1 or topic.type != JOINT_STATE)
+    store = typesys.get_typestore(typesys.Stores.EMPTY if own else typesys.Stores.ROS2_HUMBLE)
+    try:
+        if own:
+            store.register(_parse(topic.definition, topic.type))
+        _complete(store, topic.type)
+    except (typesys.TypesysError, RecursionError) as error:
+        raise LogError(
+            f"The definition of {topic.type} cannot be parsed.",
+            "Choose a JointState topic with --topic.",
+        ) from error
+    return store
+
+
+def _parse(definition: str, name: str) -> dict[str, Any]:
+    from rosbags.typesys import get_types_from_idl, get_types_from_msg
+
+    sections = re.split(r"^=+\nIDL: .*\n", definition, flags=re.MULTILINE)
+    if len(sections) == 1 and not re.search(r"^\s*module \w+ *\{", definition, re.MULTILINE):
+        return dict(get_types_from_msg(definition, name))
+    parsed = (get_types_from_idl(section) for section in sections if section.strip())
+    return {key: value for types in parsed for key, value in types.items()}
+
+
+def _complete(store: Any, name: str) -> None:
+    """Register a type and all that it refers to from the sourced workspace's `.msg` files."""
+    if name not in store.fielddefs:
+        store.register(_parse(_installed_definition(name), name))
+    for inner in re.findall(r"'(\w+/msg/\w+)'", repr(store.fielddefs[name])):
+        _complete(store, inner)
+
+
+def _installed_definition(name: str) -> str:
+    for prefix in filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)):
+        if (path := Path(prefix, "share", f"{name}.msg")).is_file():
+            return path.read_text("utf-8")
+    raise LogError(
+        f"The bag does not hold the definition of {name}, and it is not installed.",
+        f"Source the workspace that has {name.split('/')[0]}, or choose a JointState topic "
+        "with --topic.",
+    )

@@ -1,0 +1,107 @@
+"""Raw samples from deserialised messages, whether rclpy or rosbags made them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from simgap_ros.arrays import Array, Indices
+from simgap_ros.logs.bags.merging import merge_by_joints
+from simgap_ros.signals.raw import NANOSECONDS, RawSamples
+
+JOINT_STATE = "sensor_msgs/msg/JointState"
+STATE_TYPES = (
+    JOINT_STATE,
+    "franka_msgs/msg/FrankaRobotState",
+    "lbr_fri_idl/msg/LBRState",
+    "lbr_fri_msgs/msg/LBRState",
+)
+
+# Guiding, reflex, user stop and automatic error recovery.
+_FRANKA_PAUSED_MODES = (3, 4, 5, 6)
+_LBR_DRIVES_ACTIVE = 2  # otherwise the brakes are closed, or closing
+_LBR_NORMAL_OPERATION = 0  # otherwise a safety stop
+
+
+def from_messages(
+    messages: Sequence[Any], received: Sequence[int] | None = None
+) -> list[RawSamples]:
+    """One batch for each set of joints in messages of one of the `STATE_TYPES`."""
+    times = None if received is None else np.array(received, np.int64)
+    if not messages:
+        return []
+    if hasattr(messages[0], "measured_joint_state"):
+        return [_franka_states(messages, times)]
+    if hasattr(messages[0], "measured_torque"):
+        return [_lbr_states(messages, times)]
+    groups: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for index, message in enumerate(messages):
+        groups[tuple(message.name)].append(index)
+    parts = [
+        _joint_states([messages[row] for row in rows], None if times is None else times[rows])
+        for rows in groups.values()
+    ]
+    return merge_by_joints(parts, list(groups.values()))
+
+
+def _joint_states(messages: Sequence[Any], received: Indices | None) -> RawSamples:
+    names = tuple(messages[0].name) or _numbered("joint", len(messages[0].position))
+    position, effort = (_values(messages, field, len(names)) for field in ("position", "effort"))
+    return RawSamples(names, _stamps(messages), received, position, effort)
+
+
+def _franka_states(messages: Sequence[Any], received: Indices | None) -> RawSamples:
+    measured = _joint_states([message.measured_joint_state for message in messages], received)
+    desired = [message.desired_joint_state for message in messages]
+    # The desired torque lacks gravity, so it cannot be compared with the measured one.
+    return replace(
+        measured,
+        stamp=_stamps(messages),
+        paused=np.isin([message.robot_mode for message in messages], _FRANKA_PAUSED_MODES),
+        commanded_position=_values(desired, "position", len(measured.names)),
+    )
+
+
+def _lbr_states(messages: Sequence[Any], received: Indices | None) -> RawSamples:
+    joints = len(messages[0].measured_torque)
+    stamps = [
+        int(state.time_stamp_sec) * NANOSECONDS + int(state.time_stamp_nano_sec)
+        for state in messages
+    ]
+    paused = [
+        state.drive_state != _LBR_DRIVES_ACTIVE or state.safety_state != _LBR_NORMAL_OPERATION
+        for state in messages
+    ]
+    commanded = None
+    if hasattr(messages[0], "commanded_joint_position"):  # FRI 1 only
+        commanded = _values(messages, "commanded_joint_position", joints)
+    return RawSamples(
+        _numbered("A", joints),
+        np.array(stamps, np.int64),
+        received,
+        _values(messages, "measured_joint_position", joints),
+        _values(messages, "measured_torque", joints),
+        np.array(paused),
+        commanded,
+    )
+
+
+def _numbered(stem: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{stem}{index + 1}" for index in range(count))
+
+
+def _stamps(messages: Sequence[Any]) -> Indices:
+    stamps = (message.header.stamp for message in messages)
+    return np.array([stamp.sec * NANOSECONDS + stamp.nanosec for stamp in stamps], np.int64)
+
+
+def _values(messages: Sequence[Any], field: str, count: int) -> Array:
+    values = np.full((len(messages), count), np.nan)
+    for row, message in zip(values, messages, strict=True):
+        if len(getattr(message, field)) == count:
+            row[:] = getattr(message, field)
+    return values

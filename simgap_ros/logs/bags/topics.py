@@ -1,0 +1,121 @@
+"""Choose the topic of a bag that holds the arm's measured state."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from simgap_ros.errors import LogError, SignalError
+from simgap_ros.logs.bags.messages import JOINT_STATE
+from simgap_ros.logs.bags.storage import Topic
+from simgap_ros.logs.driver_settings import LOOK_ALIKES
+from simgap_ros.model.arm import Arm
+from simgap_ros.signals.joints import match_joints
+from simgap_ros.signals.raw import NANOSECONDS, RawSamples
+
+_NOT_MEASURED = (*LOOK_ALIKES, "command", "desired", "target", "external", "simgap/")
+_SAME_RATE = 0.8  # a topic with this share of the fastest one's messages is as good
+_SAME_ARM = 0.2  # rad; two topics of one arm differ by less, even with a slow one's staleness
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A topic, with its first messages."""
+
+    topic: Topic
+    preview: list[RawSamples]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for batch in self.preview for name in batch.names))
+
+    @property
+    def rate(self) -> float:
+        batch = max(self.preview, key=len)
+        steps = np.diff(batch.stamp)
+        return NANOSECONDS / float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
+
+    def has(self, field: str) -> bool:
+        return any(np.nan_to_num(getattr(batch, field)).any() for batch in self.preview)
+
+    def merits(self, arm: Arm | None, joints: Sequence[str] | None) -> dict[str, int]:
+        """In order of weight, each under the words for a topic that has less of it."""
+        try:
+            match = arm and match_joints(arm.joint_names, self.names, joints)
+            quality = match.quality if match else 0
+        except SignalError:  # It holds two such arms, which is reported when it is read.
+            quality = 1
+        return {
+            "lacks the arm's joints": quality > 0,
+            "is no measurement": not any(word in self.topic.name for word in _NOT_MEASURED),
+            "has no effort": any(_has_effort(batch) for batch in self.preview),
+            "has no positions": self.has("position") or not self.has("effort"),
+            "has joint names less like the model's": quality,
+        }
+
+
+def choose_topic(
+    candidates: Sequence[Candidate], arm: Arm | None, joints: Sequence[str] | None
+) -> tuple[Candidate, str]:
+    """The best topic, and why."""
+    merits = {candidate: candidate.merits(arm, joints) for candidate in candidates}
+    left, reasons = list(candidates), []
+    for flaw in merits[left[0]]:
+        best = max(merits[candidate][flaw] for candidate in left)
+        reasons += [f"{each.topic.name} {flaw}" for each in left if merits[each][flaw] < best]
+        left = [each for each in left if merits[each][flaw] == best]
+    most = max(candidate.topic.count for candidate in left)
+    # Among equals, a driver's full state also tells when the arm is guided or stopped.
+    chosen = max(
+        (each for each in left if each.topic.count >= _SAME_RATE * most),
+        key=lambda each: (each.topic.type != JOINT_STATE, each.topic.count),
+    )
+    for other in left:
+        if other is chosen:
+            continue
+        if arm is not None and _different_arms(chosen, other, arm, joints):
+            raise LogError(
+                f"{chosen.topic.name} and {other.topic.name} both fit this arm, but move "
+                "differently.",
+                "Choose one with --topic.",
+            )
+        fewer = other.topic.count < _SAME_RATE * most
+        reasons.append(f"{other.topic.name} {'has fewer messages' if fewer else 'adds nothing'}")
+    return chosen, "; ".join(reasons) or "it is the only one with joint states"
+
+
+def split_topics(
+    chosen: Candidate, candidates: Sequence[Candidate]
+) -> tuple[Candidate, Candidate] | None:
+    """The topics of the positions and of the efforts, if the chosen one has only one of them."""
+    alike = [each for each in candidates if set(chosen.names) == set(each.names)]
+    positions = [each for each in alike if each.has("position") and not each.has("effort")]
+    efforts = [each for each in alike if each.has("effort") and not each.has("position")]
+    if len(positions) == len(efforts) == 1 and chosen in (*positions, *efforts):
+        return positions[0], efforts[0]
+    return None
+
+
+def _has_effort(batch: RawSamples) -> bool:
+    """A driver that has not connected yet sends NaN for everything, and may still have effort."""
+    return bool(np.nan_to_num(batch.effort).any() or np.isnan(batch.position).all())
+
+
+def _different_arms(
+    first: Candidate, second: Candidate, arm: Arm, joints: Sequence[str] | None
+) -> bool:
+    tracks = []
+    for candidate in (first, second):
+        batch = max(candidate.preview, key=len)
+        match = match_joints(arm.joint_names, batch.names, joints)
+        if match is None or batch.received is None:
+            return False
+        columns = [batch.names.index(name) for name in match.names]
+        tracks.append((batch.received, batch.position[:, columns]))
+    (times, positions), (other_times, other_positions) = tracks
+    shared = (times >= other_times[0]) & (times <= other_times[-1])
+    nearest = np.minimum(np.searchsorted(other_times, times[shared]), len(other_times) - 1)
+    apart = np.nan_to_num(np.abs(positions[shared] - other_positions[nearest])).max(axis=1)
+    return bool(len(apart) and np.median(apart) > _SAME_ARM)

@@ -1,0 +1,3 @@
+from simgap_ros.nodes.monitor.node import main
+
+main()

@@ -1,0 +1,3 @@
+from simgap_ros.nodes.player.node import main
+
+main()

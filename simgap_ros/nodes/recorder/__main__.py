@@ -1,0 +1,3 @@
+from simgap_ros.nodes.recorder.node import main
+
+main()

@@ -1,0 +1,3 @@
+from simgap_ros.nodes.simulator.node import main
+
+main()

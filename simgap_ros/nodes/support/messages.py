@@ -1,0 +1,179 @@
+"""The loop's events, status and calibrations as this package's messages."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from diagnostic_msgs.msg import KeyValue
+from geometry_msgs.msg import Inertia, Vector3
+from std_msgs.msg import Header
+
+from simgap_ros import msg
+from simgap_ros.model import inertia
+from simgap_ros.model.inertia import TENSOR_NAMES
+from simgap_ros.model.layout import JOINT_TERMS
+from simgap_ros.monitoring.events import Event, Status
+from simgap_ros.nodes.support.conversions import inertia_message
+from simgap_ros.twin.result import Calibration, Load
+from simgap_ros.twin.summary import COMPONENTS
+from simgap_ros.twin.twin import Twin
+
+
+def status_message(header: Header, status: Status, joint_names: tuple[str, ...]) -> msg.Status:
+    """All but the calibration's id and the figures of the input."""
+    return msg.Status(
+        header=header,
+        state=status.state,
+        message=status.message,
+        time=float(status.time),
+        evidence=float(status.evidence),
+        threshold=float(status.threshold),
+        suspects=list(status.suspects),
+        confirmed=bool(status.confirmed),
+        detectable_mass=float(status.detectable_mass),
+        groups=list(status.detectable),
+        detectable=[float(size) for size in status.detectable.values()],
+        blind=list(status.blind),
+        broken_assumptions=list(status.broken_assumptions),
+        calibrator=status.calibrator,
+        joints=[
+            msg.JointStatus(
+                name=name,
+                residual_rms=float(joint.residual_rms),
+                noise=float(joint.noise),
+                whiteness=float(joint.whiteness),
+                offset_drift=float(joint.offset_drift),
+                friction_drift=float(joint.friction_drift),
+            )
+            for name, joint in zip(joint_names, status.joints, strict=False)
+        ],
+        warnings=list(status.warnings),
+    )
+
+
+def alarm_message(header: Header, event: Event, identifier: int, threshold: float) -> msg.Alarm:
+    return msg.Alarm(
+        header=header,
+        calibration_id=identifier,
+        time=float(event.time),
+        onset=_or_nan(event.onset),
+        suspects=list(event.suspects),
+        evidence=_or_nan(event.evidence),
+        threshold=float(threshold),
+        message=event.message,
+        extra=_pairs(event.details),
+    )
+
+
+def event_message(header: Header, event: Event, identifier: int) -> msg.Event:
+    message = msg.Event(
+        header=header,
+        calibration_id=identifier,
+        time=float(event.time),
+        kind=event.kind,
+        message=event.message,
+        onset=_or_nan(event.onset),
+        suspects=list(event.suspects),
+        evidence=_or_nan(event.evidence),
+        extra=_pairs(event.details),
+    )
+    if event.calibration is not None:
+        message.has_calibration = True
+        _fill_in(message, event.calibration)
+    return message
+
+
+def parameters_message(
+    header: Header, calibration: Calibration, confirmed: bool
+) -> msg.InertialParameters:
+    twin = calibration.twin
+    message = msg.InertialParameters(
+        header=header,
+        method=calibration.method,
+        links=[_link(twin, index) for index in range(twin.arm.joints)],
+        joints=[_joint(twin, index) for index in range(twin.arm.joints)],
+        verified=bool(calibration.verified),
+        confirmed=bool(confirmed),
+        notes=list(calibration.notes),
+        next_step=calibration.next_step,
+    )
+    _fill_in(message, calibration)
+    return message
+
+
+def leakage_message(header: Header, calibration: Calibration) -> msg.Leakage:
+    intervals = {name: _interval(name, *ends) for name, ends in calibration.leakage.items()}
+    return msg.Leakage(
+        header=header,
+        calibration_id=calibration.identifier,
+        payload_mass=intervals["payload_mass"],
+        intervals=list(intervals.values()),
+    )
+
+
+def _fill_in(message: msg.Event | msg.InertialParameters, calibration: Calibration) -> None:
+    """The fields that events and inertial parameters share."""
+    message.calibration_id = calibration.identifier
+    message.support = list(calibration.twin.support)
+    message.ties = [
+        msg.Tie(support=list(tie.support), payload_mass=float(tie.payload_mass))
+        for tie in calibration.ties
+    ]
+    message.flagged = bool(calibration.flagged)
+    message.payload = _load(calibration.payload)
+    message.flange_load = _load(calibration.flange_load)
+    message.tool = calibration.tool
+
+
+def load_inertia(load: Load) -> Inertia:
+    """The figures that the JSON and the report give, which need not be the raw parameters'."""
+    x, y, z = map(float, load.com)
+    entries = zip(TENSOR_NAMES, map(float, load.inertia), strict=True)
+    return Inertia(m=float(load.mass), com=Vector3(x=x, y=y, z=z), **dict(entries))
+
+
+def _load(load: Load) -> msg.Load:
+    ends = np.vstack([load.mass_interval, load.com_interval, load.inertia_interval])
+    return msg.Load(
+        inertia=load_inertia(load),
+        confidence=[_interval(name, *pair) for name, pair in zip(COMPONENTS, ends, strict=True)],
+        undetermined=list(load.undetermined),
+    )
+
+
+def _link(twin: Twin, index: int) -> msg.LinkParameters:
+    link, columns = twin.arm.links[index], twin.arm.layout.link(index)
+    body = inertia.transform(twin.coefficients[columns], np.linalg.inv(link.body_pose))
+    return msg.LinkParameters(
+        name=link.name,
+        group=f"link{index + 1}",
+        inertia=inertia_message(body),
+        mass_change=float(twin.change[columns][0]),
+    )
+
+
+def _joint(twin: Twin, index: int) -> msg.JointParameters:
+    layout = twin.arm.layout
+    columns = {term: layout.term(term)[index] for term in JOINT_TERMS}
+    if layout.has_armature:
+        columns["armature"] = layout.armature.start + index
+    return msg.JointParameters(
+        name=twin.arm.joint_names[index],
+        group=f"joint{index + 1}",
+        terms=list(columns),
+        values=twin.coefficients[list(columns.values())].tolist(),
+        changes=twin.change[list(columns.values())].tolist(),
+    )
+
+
+def _interval(name: str, low: float, high: float) -> msg.Interval:
+    return msg.Interval(name=name, low=float(low), high=float(high))
+
+
+def _pairs(details: dict[str, str]) -> list[KeyValue]:
+    return [KeyValue(key=key, value=str(value)) for key, value in details.items()]
+
+
+def _or_nan(value: float | None) -> float:
+    return math.nan if value is None else float(value)

@@ -1,0 +1,3 @@
+from simgap_ros.nodes.visualizer.node import main
+
+main()

@@ -1,0 +1,190 @@
+"""What RViz shows: the arm coloured by state, its payload, and a line of status."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+
+import numpy as np
+
+from simgap_ros import msg
+from simgap_ros.arrays import Array
+from simgap_ros.model import inertia
+from simgap_ros.nodes.support.conversions import inertia_parameters
+from simgap_ros.nodes.visualizer.markers import Colour, Scene, ball, ellipsoid, label, rod
+from simgap_ros.report import phrases
+from simgap_ros.report.parts import ALARMED_STATES, PartState, part_states
+from simgap_ros.report.skeleton import Skeleton
+
+COLOURS: dict[str, Colour] = {
+    "agrees": (0.55, 0.85, 0.62, 1.0),
+    "unchecked": (0.72, 0.74, 0.77, 1.0),
+    "changed": (0.25, 0.58, 1.0, 1.0),
+    "undecided": (1.0, 0.7, 0.1, 0.55),  # see-through, for those who cannot tell it by its hue
+    "suspect": (1.0, 0.25, 0.2, 1.0),
+}
+_WHITE: Colour = (1.0, 1.0, 1.0, 1.0)
+_JOINT_SHADE = 0.7
+_ACROSS = 0.3  # the cosine between a hinge's axis and its link stays below this
+_STATUS_WIDTH, _STATUS_LINES = 56, 3
+_FURTHEST_GUESS = 0.3  # m from the flange, for a centre of mass that is not determined
+_WEIGHTLESS = 1e-6  # kg
+
+
+@dataclass(frozen=True)
+class View:
+    """What the monitor last said."""
+
+    status: msg.Status | None  # None when it has gone silent
+    twin: msg.InertialParameters | None
+    moving: bool  # joint positions are arriving
+
+    @property
+    def state(self) -> str:
+        if self.status is None:
+            return "no status"
+        return (
+            str(self.status.state) if self.moving or self.status.state == "waiting" else "no data"
+        )
+
+    @property
+    def rest(self) -> str:
+        """The colour of the parts that nothing has marked."""
+        watched = self.status is not None and self.state == "watching" and self.status.confirmed
+        return "agrees" if watched else "unchecked"
+
+    def parts(self) -> dict[str, PartState]:
+        suspects = self.status.suspects if self.status and self.state in ALARMED_STATES else ()
+        if self.twin is None:
+            return part_states((), (), suspects)
+        ties = [tie.support for tie in self.twin.ties]
+        # A flag without ties means that no sparse support explains the data.
+        return part_states(self.twin.support, ties, suspects, bool(ties) or not self.twin.flagged)
+
+
+def scene(shape: Skeleton, view: View) -> Scene:
+    drawn = _arm(shape, view) | _status(shape, view)
+    return drawn if view.twin is None else drawn | _payload(shape, view.twin)
+
+
+def _arm(shape: Skeleton, view: View) -> Scene:
+    parts, first = view.parts(), float(shape.radii[0])
+    drawn: Scene = {
+        ("base", 0): rod(shape.foot, shape.points[0], 1.1 * first, COLOURS["unchecked"])
+    }
+    for number, radius in enumerate(shape.radii.tolist(), 1):
+        start, end, axis = shape.points[number - 1], shape.points[number], shape.axes[number - 1]
+        link, joint = (parts.get(f"{part}{number}", view.rest) for part in ("link", "joint"))
+        # A hinge is a drum across the arm, and a joint that twists the arm is a collar around it.
+        hinge = np.abs(axis @ (end - start)) < _ACROSS * np.linalg.norm(end - start)
+        housing = (1.1 if hinge else 0.3) * radius * axis
+        if not hinge:
+            drawn["bends", number] = ball(start, 0.85 * radius, COLOURS[link])
+        shade = _JOINT_SHADE if joint == view.rest else 1.0
+        drawn["links", number] = rod(start, end, 0.8 * radius, COLOURS[link])
+        drawn["joints", number] = rod(start - housing, start + housing, radius, _tint(joint, shade))
+        for offset, state, at in ((0, link, (start + end) / 2), (1, joint, start)):
+            if state == "undecided":
+                above = at + [0.0, 0.0, 2.4 * radius]
+                mark = label(above, ["?"], 1.3 * first, _tint(state, alpha=1.0))
+                drawn["ties", 2 * number + offset] = mark
+    return drawn
+
+
+def _status(shape: Skeleton, view: View) -> Scene:
+    if view.status is None:
+        reason = "The monitor is not publishing. Check that it runs."
+    elif view.state == "no data":
+        reason = "No joint states arrive, so the arm is not being watched."
+    else:
+        reason = view.status.message
+    text = f"{view.state.upper()}: {reason}"
+    lines = textwrap.wrap(text, _STATUS_WIDTH, max_lines=_STATUS_LINES, placeholder=" ...")
+    if view.twin is not None:
+        lines += _twin_lines(view.twin)
+    doubtful = view.twin is not None and (view.twin.flagged or view.twin.ties)
+    tone = "undecided" if doubtful and view.rest == "agrees" else view.rest
+    colour = _tint("suspect" if view.state in ALARMED_STATES else tone, alpha=1.0)
+    height = 0.8 * float(shape.radii[0])
+    # Under the base, where the arm never is.
+    below = shape.foot - [0.0, 0.0, height * (3.0 + 0.6 * len(lines))]
+    return {("status", 0): label(below, lines, height, colour)}
+
+
+def _twin_lines(twin: msg.InertialParameters) -> list[str]:
+    if not twin.ties:
+        return (
+            [f"Changed: {phrases.groups(twin.support)}"]
+            if twin.support and not twin.flagged
+            else []
+        )
+    supports = [twin.support, *(tie.support for tie in twin.ties)]
+    text = "Undecided: " + ", or ".join(phrases.groups(support) for support in supports)
+    return textwrap.wrap(text, _STATUS_WIDTH, max_lines=2, placeholder=" ...")
+
+
+def _payload(shape: Skeleton, twin: msg.InertialParameters) -> Scene:
+    load, size = twin.payload, float(shape.radii[0])
+    body, centre = inertia_parameters(load.inertia), shape.flange[:3, 3]
+    if not np.isfinite(body).all():
+        return {}
+    drawn: Scene = {}
+    if abs(body[0]) > _WEIGHTLESS:
+        centre = (shape.flange @ [*_drawn_centre(load), 1.0])[:3]
+        state = "undecided" if twin.flagged else "changed" if body[0] > 0 else "unchecked"
+        drawn["payload", 0] = ball(centre, 0.25 * size, _WHITE)
+        spreads, axes = _spreads(body)
+        vague = any(name != "mass" for name in load.undetermined)
+        colour = _tint(state, alpha=0.2 if vague else 0.5)
+        drawn["payload", 1] = ellipsoid(centre, shape.flange[:3, :3] @ axes, spreads, colour)
+    if lines := _payload_lines(twin):
+        # On the far side from the wrist, and clear of it by the height of the text.
+        side = 1.0 if shape.flange[2, 2] > 0 else -1.0
+        at = centre + [0.0, 0.0, side * size * (1.8 + 0.4 * len(lines))]
+        colour = _tint("undecided", alpha=1.0) if twin.flagged else _WHITE
+        drawn["payload", 2] = label(at, lines, 0.7 * size, colour)
+    return drawn
+
+
+def _drawn_centre(load: msg.Load) -> Array:
+    com = np.array([load.inertia.com.x, load.inertia.com.y, load.inertia.com.z])
+    guessed = [f"com_{axis}" in load.undetermined for axis in "xyz"]
+    return np.where(guessed, np.clip(com, -_FURTHEST_GUESS, _FURTHEST_GUESS), com)
+
+
+def _spreads(body: Array) -> tuple[Array, Array]:
+    """Diameters and axes of the uniform solid ellipsoid with this mass and inertia."""
+    tensor = inertia.central_tensor(body) / body[0]
+    second_moments, axes = np.linalg.eigh(0.5 * np.trace(tensor) * np.eye(3) - tensor)
+    return 2 * np.sqrt(5 * np.maximum(second_moments, 0.0)), axes
+
+
+def _payload_lines(twin: msg.InertialParameters) -> list[str]:
+    payload, lines = twin.payload, []
+    if abs(payload.inertia.m) > _WEIGHTLESS:
+        lines.append(f"payload {_mass(payload, twin.flagged)}")
+        hidden = {"com" if name.startswith("com") else name[0] for name in payload.undetermined}
+        names = [name for key, name in (("com", "centre"), ("i", "inertia")) if key in hidden]
+        lines += [f"{phrases.listing(names)} not determined"] if names else []
+    if abs(twin.flange_load.inertia.m - payload.inertia.m) > _WEIGHTLESS:
+        lines.append(f"flange load {_mass(twin.flange_load, twin.flagged)}")
+    if twin.flagged:
+        lines.append("flagged: do not trust")
+    return [twin.tool, *lines] if twin.tool and lines else lines
+
+
+def _mass(load: msg.Load, flagged: bool) -> str:
+    if "mass" in load.undetermined:
+        return "mass not determined"
+    mass = load.inertia.m
+    if flagged:
+        return f"about {phrases.significant(mass, 2)} kg?"
+    ends = next(
+        ((one.low, one.high) for one in load.confidence if one.name == "mass"), (mass, mass)
+    )
+    return phrases.estimate(mass, ends, "kg")
+
+
+def _tint(state: str, shade: float = 1.0, alpha: float | None = None) -> Colour:
+    red, green, blue, own_alpha = COLOURS[state]
+    return shade * red, shade * green, shade * blue, own_alpha if alpha is None else alpha

@@ -1,0 +1,1 @@
+"""What a row of torques holds beyond the twin's coefficients."""

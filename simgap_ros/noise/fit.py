@@ -1,0 +1,265 @@
+"""A dense fit of every coefficient, together with the noise that it leaves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from simgap_ros.arrays import Array, Mask
+from simgap_ros.model.arm import Arm
+from simgap_ros.noise.process import (
+    NOISE_FLOOR,
+    PARTS,
+    STICTION,
+    Step,
+    Stepper,
+    misfit_correlation,
+    starts_run,
+    stationary_covariance,
+    transition,
+)
+from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
+from simgap_ros.twin.twin import OFFSET_SPREAD, Noise
+
+ENOUGH_MOTION = 4.0  # s; with less, the noise of motion is taken to be a real arm's
+# Typical of the shoulder and elbow of torque-sensing arms, in N m.
+_DEFAULT_WHITE, _DEFAULT_DISTURBANCE, _DEFAULT_MISFIT = 0.15, 0.15, 0.4
+_DEFAULT_CORRELATION_TIME = 0.3  # s
+_CORRELATION_TIMES = (0.05, 0.1, 0.3, 1.0, 3.0)  # s; the first is that of the rows' own overlap
+_LAGS = (1, 2, 3, 5, 8, 13, 21, 34)  # rows
+_FOLDS = 5
+_ROUNDS = 4
+_SMOOTHING_PASSES = 4
+_OUTLIER = 3.0  # standard deviations beyond which a row counts for less
+_MISFIT_MARGIN = 1.3  # a short log shows few independent poses, and too little is the worse error
+_MISFIT_SHARE = 0.7
+_STICTION_MARGIN = 1.2
+_CALM = 0.6  # the share of rows that count for the variogram however much they jolt
+_SLOWEST_STICTION = 0.05
+_FEWEST_PAIRS = 8
+_FEWEST_STILL_PAIRS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class DenseFit:
+    """The posterior of a correction is N(covariance @ moment, covariance)."""
+
+    covariance: Array
+    moment: Array
+    noise: Noise
+    held_out: Array  # N m, each joint's RMS error on blocks left out of the fit
+    motion_time: float  # s
+
+    @property
+    def mean(self) -> Array:
+        return self.covariance @ self.moment
+
+
+def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
+    """Fit a correction to the coefficients `base`, whose prior covariance is `prior`."""
+    steps = Stepper(arm).steps(rows)
+    rows = join_rows([step.row for step in steps])
+    target = rows.residual(base)
+    moving = np.array([step.moving for step in steps])
+    motion_time = float(moving.sum() * ROW_PERIOD)
+    resting = np.array([step.activity < 0.05 for step in steps])
+    noise, weights = _default_noise(arm.joints), np.ones_like(target)
+    for round_number in range(_ROUNDS + 1):
+        whitened = _whiten(steps, target, noise, weights)
+        folds = _folds(moving if motion_time >= ENOUGH_MOTION else np.ones_like(moving))
+        smooth = _low_pass(whitened)
+        grams = np.array([_gram(smooth[folds == fold]) for fold in range(_FOLDS)])
+        covariance, moment = _posterior(prior, grams.sum(axis=0))
+        mean = covariance @ moment
+        held_out, ignorance = _held_out(rows, target, prior, grams, folds)
+        if round_number == _ROUNDS:
+            break
+        scores = (whitened[..., -1] - whitened[..., :-1] @ mean) / np.sqrt(weights)
+        weights = np.minimum(1.0, (_OUTLIER / np.maximum(np.abs(scores), 1e-9)) ** 2)
+        residual = target - rows.regressor @ mean
+        if motion_time >= ENOUGH_MOTION:
+            noise = _noise_of_motion(rows, steps, residual, noise)
+            noise = _widen_misfit(noise, rows, moving, held_out, ignorance)
+            noise = _pace_stiction(noise, rows.stillness[moving], scores[moving])
+        noise = replace(
+            noise,
+            at_rest=_noise_of_rest(residual, resting, noise),
+            stiction=_stiction(arm, base + mean, covariance),
+        )
+        prior = _widen_prior(arm, prior, mean)
+    if motion_time >= ENOUGH_MOTION:
+        noise = replace(noise, misfit=noise.misfit * _MISFIT_MARGIN)
+    return DenseFit(covariance, moment, noise, np.sqrt(np.mean(held_out**2, axis=0)), motion_time)
+
+
+def _default_noise(joints: int) -> Noise:
+    white, misfit = np.full(joints, _DEFAULT_WHITE), np.full(joints, _DEFAULT_MISFIT)
+    disturbance = np.full(joints, _DEFAULT_DISTURBANCE)
+    correlation_time = np.full(joints, _DEFAULT_CORRELATION_TIME)
+    return Noise(white, disturbance, correlation_time, misfit, at_rest=white, stiction=misfit)
+
+
+def _whiten(steps: list[Step], target: Array, noise: Noise, weights: Array) -> Array:
+    """[regressor, target] with the noise process filtered out, joint by joint.
+
+    The last state is the sensor's offset against that of the first run.
+    """
+    joints, stationary = target.shape[1], stationary_covariance(noise)
+    whitened = np.empty((*target.shape, steps[0].row.regressor.shape[2] + 1))
+    mean = np.zeros((joints, PARTS + 1, whitened.shape[2]))
+    covariance = np.pad(stationary, ((0, 0), (0, 1), (0, 1)))
+    decay, loading = np.ones((2, joints, PARTS + 1))
+    for index, (last, step) in enumerate(zip([steps[0], *steps], steps, strict=False)):
+        move = transition(noise, last, step, stationary)
+        decay[:, :-1], loading[:, STICTION] = move.decay, step.loading
+        mean *= decay[:, :, None]
+        covariance *= decay[:, :, None] * decay[:, None, :]
+        covariance[:, :-1, :-1] += move.innovation_covariance
+        covariance[:, -1, -1] += starts_run(last, step) * OFFSET_SPREAD**2
+        cross = (covariance @ loading[:, :, None])[..., 0]
+        spread = np.sqrt(((cross * loading).sum(axis=1) + move.white_variance) / weights[index])
+        row = whitened[index]
+        row[:, :-1], row[:, -1] = step.row.regressor[0], target[index]
+        row -= (loading[:, None, :] @ mean)[:, 0]
+        row /= spread[:, None]
+        gain = cross / spread[:, None]
+        mean += gain[:, :, None] * row[:, None, :]
+        covariance -= gain[:, :, None] * gain[:, None, :]
+    return whitened
+
+
+def _low_pass(whitened: Array) -> Array:
+    """Fast noise is the regressor's as much as the torque's, and would shrink every inertia."""
+    for _ in range(_SMOOTHING_PASSES):
+        whitened = np.concatenate([whitened[:1] / 2.0, (whitened[1:] + whitened[:-1]) / 2.0])
+    return whitened
+
+
+def _folds(counted: Mask) -> Array:
+    """Contiguous blocks with equal shares of the counted rows."""
+    return np.minimum((np.cumsum(counted) - counted) * _FOLDS // counted.sum(), _FOLDS - 1)
+
+
+def _gram(whitened: Array) -> Array:
+    flat = whitened.reshape(-1, whitened.shape[2])
+    return flat.T @ flat
+
+
+def _posterior(prior: Array, gram: Array) -> tuple[Array, Array]:
+    """Written without the prior's inverse, which link-side armatures make singular."""
+    covariance = np.linalg.solve(np.eye(len(prior)) + prior @ gram[:-1, :-1], prior)
+    return (covariance + covariance.T) / 2.0, gram[:-1, -1]
+
+
+def _held_out(
+    rows: Rows, target: Array, prior: Array, grams: Array, folds: Array
+) -> tuple[Array, Array]:
+    """Each row's error, and its variance from the coefficients, with its block left out."""
+    error, ignorance = np.empty_like(target), np.empty_like(target)
+    for fold, gram in enumerate(grams):
+        covariance, moment = _posterior(prior, grams.sum(axis=0) - gram)
+        block = rows.regressor[folds == fold]
+        error[folds == fold] = target[folds == fold] - block @ (covariance @ moment)
+        ignorance[folds == fold] = np.sum((block @ covariance) * block, axis=2)
+    return error, ignorance
+
+
+def _clipped_power(values: Array) -> float:
+    """A mean square that single outliers hardly move."""
+    typical = np.median(np.abs(values)) / 0.6745
+    return float(np.mean(np.minimum(values**2, (_OUTLIER * typical) ** 2)))
+
+
+def _noise_of_motion(rows: Rows, steps: list[Step], residual: Array, noise: Noise) -> Noise:
+    """Fit each joint's variogram, over the rows in which that joint moves, where it does."""
+    odometer = np.array([step.odometer for step in steps])
+    moving = np.array([step.moving for step in steps])
+    jolts = np.array([step.jolt_variance for step in steps]) - 5.0 * noise.white**2
+    figures = []
+    for joint in range(residual.shape[1]):
+        usable = rows.stillness[:, joint] < 0.1
+        usable = usable if usable.sum() * ROW_PERIOD > ENOUGH_MOTION / 2 else moving
+        usable = usable & (jolts[:, joint] <= max(np.quantile(jolts[usable, joint], _CALM), 0.0))
+        points = []
+        for lag in _LAGS:
+            pairs = usable[lag:] & usable[:-lag] & (rows.segment[lag:] == rows.segment[:-lag])
+            if pairs.sum() >= _FEWEST_PAIRS:
+                power = _clipped_power((residual[lag:, joint] - residual[:-lag, joint])[pairs]) / 2
+                travel = (odometer[lag:] - odometer[:-lag])[pairs]
+                points.append((lag * ROW_PERIOD, 1 - misfit_correlation(travel).mean(), power))
+        default = (_DEFAULT_WHITE, _DEFAULT_DISTURBANCE, _DEFAULT_MISFIT, _DEFAULT_CORRELATION_TIME)
+        figures.append(_fit_variogram(*np.array(points).T) if len(points) > 2 else default)
+    white, disturbance, misfit, correlation_time = np.array(figures).T
+    white = np.maximum(white, NOISE_FLOOR)
+    # The fit absorbs slow errors of a short log; an arm with rough torques has them all the same.
+    roughness = np.sqrt(white**2 - disturbance**2 * np.expm1(-2 * ROW_PERIOD / correlation_time))
+    misfit = np.maximum(misfit, _MISFIT_SHARE * roughness)
+    return replace(
+        noise,
+        white=white,
+        disturbance=disturbance,
+        correlation_time=correlation_time,
+        misfit=misfit,
+    )
+
+
+def _fit_variogram(lag: Array, forgotten: Array, power: Array) -> tuple[float, ...]:
+    """White, disturbance and misfit deviations and the correlation time, by relative error."""
+    power = np.maximum(power, NOISE_FLOOR**2)
+    best: tuple[float, tuple[float, ...]] = (np.inf, ())
+    for correlation_time in _CORRELATION_TIMES:
+        shapes = np.column_stack(
+            [np.ones_like(lag), 1 - np.exp(-lag / correlation_time), forgotten]
+        )
+        shapes /= power[:, None]
+        for used in (list(some) for size in (1, 2, 3) for some in combinations(range(3), size)):
+            variances = np.zeros(3)
+            variances[used] = np.linalg.lstsq(shapes[:, used], np.ones_like(lag), rcond=None)[0]
+            error = float(np.sum((shapes @ variances - 1.0) ** 2))
+            if variances.min() >= 0.0 and error < best[0] - 1e-9:
+                variances[0] = max(variances[0], power[0] / 3.0)
+                best = (error, (*np.sqrt(variances), correlation_time))
+    return best[1]
+
+
+def _widen_misfit(noise: Noise, rows: Rows, moving: Mask, error: Array, ignorance: Array) -> Noise:
+    """Raise the misfit until held-out errors are no larger than the noise and the fit predict."""
+    known = ignorance + noise.white**2 + noise.disturbance**2 + rows.stillness * noise.stiction**2
+    misfit = noise.misfit.copy()
+    for _ in range(30):
+        scores = np.minimum(error**2 / (known + misfit**2), _OUTLIER**2)[moving].mean(axis=0)
+        misfit *= np.where(scores > 1.0, 1.2, 1.0)
+    return replace(noise, misfit=misfit)
+
+
+def _pace_stiction(noise: Noise, stillness: Array, scores: Array) -> Noise:
+    """Link-side sensors see a slow joint's friction change far more gently than motors do."""
+    slow = scores[stillness > 0.3]
+    if len(slow) < 4 * _FEWEST_PAIRS:
+        return noise
+    excess = _STICTION_MARGIN * np.mean(np.minimum(slow**2, 4.0 * _OUTLIER**2))
+    rate = np.clip(noise.stiction_rate * excess, _SLOWEST_STICTION, 1.0)
+    return replace(noise, stiction_rate=float(rate))
+
+
+def _noise_of_rest(residual: Array, resting: Mask, noise: Noise) -> Array:
+    pairs = resting[1:] & resting[:-1]
+    if pairs.sum() < _FEWEST_STILL_PAIRS:
+        return noise.white
+    power = np.array([_clipped_power(steps) for steps in np.diff(residual, axis=0)[pairs].T]) / 2
+    return np.maximum(np.sqrt(power), NOISE_FLOOR)
+
+
+def _stiction(arm: Arm, coefficients: Array, covariance: Array) -> Array:
+    coulomb = arm.layout.term("coulomb")
+    return _STICTION_MARGIN * np.sqrt(coefficients[coulomb] ** 2 + covariance[coulomb, coulomb])
+
+
+def _widen_prior(arm: Arm, prior: Array, mean: Array) -> Array:
+    """Geared arms have far more friction than the prior expects; let their data say so."""
+    widened = prior.copy()
+    drives = np.arange(arm.layout.links.stop, arm.layout.size)
+    widened[drives, drives] = np.maximum(prior[drives, drives], mean[drives] ** 2)
+    return widened

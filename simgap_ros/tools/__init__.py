@@ -1,0 +1,1 @@
+"""What the flange carries: tool files, exports, and the driver's load."""

@@ -1,0 +1,153 @@
+"""Read a hand-typed tool file: YAML with `mass`, `com` and `inertia`, in the flange frame."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from simgap_ros.arrays import Array
+from simgap_ros.errors import InputError
+from simgap_ros.model.inertia import TENSOR_NAMES
+from simgap_ros.tools import typed_numbers
+from simgap_ros.tools.bodies import make_tool
+from simgap_ros.twin.tool import BARE, Tool
+
+LARGEST_FILE = 64 * 2**10  # bytes; a tool takes three lines
+_EXAMPLE = (
+    "Write it as: mass: 0.8, com: [0, 0, 0.06] and inertia: [0.002, 0.002, 0.001], a line each."
+)
+_SPELLINGS = {"center_of_mass": "com", "centre_of_mass": "com", "inertia_tensor": "inertia"}
+# Other keys are notes, but these would change what the figures mean.
+_UNSUPPORTED = ("unit", "units", "frame", "origin", "rpy", "quat", "pos", "scale", "<<")
+
+
+def read_tool(path: Path | str) -> Tool:
+    """The tool, named by the file's `name`, else after the file."""
+    path = Path(path).expanduser()
+    try:
+        return _tool(_top_level(_text(path)), path.stem)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        problem, remedy = f"line {line} is not YAML ({error.problem})", _EXAMPLE
+    except (ValueError, RecursionError, yaml.YAMLError) as error:
+        problem, remedy = str(error), _EXAMPLE
+    except OSError as error:
+        problem, remedy = error.strerror or str(error), "Give the path of a YAML tool file."
+    except InputError as error:
+        raise InputError(f"{path}: {error.cause}", error.remedy) from error
+    raise InputError(f"Cannot use the tool file {path}: {problem}.", remedy)
+
+
+def resolve_mounted(mounted: str) -> Array | None:
+    """The setting `mounted` as ten parameters in the flange frame; None asks for an estimate."""
+    if not mounted.strip():
+        return None
+    if mounted.strip().lower() == BARE:
+        return np.zeros(10)
+    if not Path(mounted).expanduser().exists():
+        raise InputError(
+            f"The tool '{mounted}' is no file.", f"Give '{BARE}', or the path of a tool file."
+        )
+    return read_tool(mounted).parameters
+
+
+def _text(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(LARGEST_FILE + 1)
+    if len(data) > LARGEST_FILE:
+        raise ValueError(f"it is larger than {LARGEST_FILE // 2**10} kB")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    text = "\n".join(text.rstrip("\x1a").replace("\xa0", " ").expandtabs(4).splitlines())
+    text = re.sub(r"(?m)^```\w*$", "", text)  # pasted from a Markdown page
+    return re.sub(r"(?m)^( *\w+) *[:=](?=\S| +\S)", r"\1: ", text)  # mass:0.8 and mass = 0.8
+
+
+def _top_level(text: str) -> dict[str, yaml.Node]:
+    # Nodes keep the text as typed: YAML's own rules read 1e-3 as a word, and 015 as 13.
+    entries = _entries(yaml.compose(text, yaml.BaseLoader))
+    if len(entries) == 1 and isinstance(only := next(iter(entries.values())), yaml.MappingNode):
+        return _entries(only)
+    return entries
+
+
+def _entries(node: yaml.Node | None) -> dict[str, yaml.Node]:
+    if not isinstance(node, yaml.MappingNode):
+        raise ValueError("it has no lines of the form 'key: value'")
+    entries: dict[str, yaml.Node] = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise ValueError(f"the key on line {key.start_mark.line + 1} is not a word")
+        name = re.sub(r"[\s-]+", "_", key.value.strip().lower())
+        name = _SPELLINGS.get(name, name)
+        if name in entries:
+            raise ValueError(f"'{name}' comes a second time on line {key.start_mark.line + 1}")
+        entries[name] = value
+    return entries
+
+
+def _tool(entries: dict[str, yaml.Node], default_name: str) -> Tool:
+    for key in entries:
+        if key in _UNSUPPORTED or (key in TENSOR_NAMES and "inertia" in entries):
+            raise ValueError(f"'{key}' is not understood here; all is in the flange frame")
+    if flat := [(key, entries.pop(key)) for key in TENSOR_NAMES if key in entries]:
+        pairs = [(yaml.ScalarNode("", key), value) for key, value in flat]
+        entries["inertia"] = yaml.MappingNode("", pairs)
+    others = sorted(set(entries) - {"mass", "com", "inertia", "name"})
+    for key in ("mass", "com", *(["inertia"] if others else [])):  # it may be misspelt among those
+        if key not in entries:
+            raise ValueError(f"'{key}' is missing" + (f", and it has {others}" if others else ""))
+    named = entries.get("name")
+    return make_tool(
+        named.value if isinstance(named, yaml.ScalarNode) and named.value else default_name,
+        _number(entries["mass"], typed_numbers.MASS_UNITS),
+        _numbers(entries["com"], ("x", "y", "z"), typed_numbers.LENGTH_UNITS),
+        _inertia(entries["inertia"]) if "inertia" in entries else np.zeros(3),
+    )
+
+
+def _inertia(node: yaml.Node) -> list[float]:
+    units = typed_numbers.INERTIA_UNITS
+    nested = isinstance(node, yaml.SequenceNode) and any(
+        isinstance(row, yaml.SequenceNode) for row in node.value
+    )
+    rows = node.value if nested else [node]
+    values = [value for row in rows for value in _numbers(row, TENSOR_NAMES, units)]
+    if len(values) != 9:
+        return values
+    if [values[i] for i in (1, 2, 5)] != [values[i] for i in (3, 6, 7)]:
+        raise ValueError("the inertia's matrix is not symmetric")
+    return [values[i] for i in (0, 4, 8, 1, 2, 5)]
+
+
+def _numbers(node: yaml.Node, names: Sequence[str], units: Mapping[str, float]) -> list[float]:
+    """A list, or a mapping of `names`, of which those after the third may be left out."""
+    if isinstance(node, yaml.MappingNode):
+        given = _entries(node)
+        if not set(names[:3]) <= set(given) <= set(names):
+            found, line = ", ".join(given), node.start_mark.line + 1
+            raise ValueError(f"from line {line} it has {found}, and needs {', '.join(names[:3])}")
+        return [_number(given[name], units) if name in given else 0.0 for name in names]
+    if isinstance(node, yaml.SequenceNode) and not node.flow_style:
+        return [_number(item, units) for item in node.value]
+    start, end = node.start_mark, node.end_mark
+    typed = str(start.buffer)[start.index : end.index]
+    words = typed_numbers.split(node.value if isinstance(node, yaml.ScalarNode) else typed)
+    return [_number(yaml.ScalarNode("", word, start), units) for word in words]
+
+
+def _number(node: yaml.Node, units: Mapping[str, float]) -> float:
+    try:
+        if not isinstance(node, yaml.ScalarNode):
+            raise ValueError("one number is expected")
+        return typed_numbers.number(node.value, units)
+    except ValueError as error:
+        raise ValueError(f"on line {node.start_mark.line + 1}, {error}") from None

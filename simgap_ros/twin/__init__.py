@@ -1,0 +1,1 @@
+"""The values that every layer shares: a twin, a tool, a calibration, and their priors."""
