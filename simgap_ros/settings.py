@@ -7,6 +7,17 @@ from typing import Any
 
 from simgap_ros.errors import InputError
 
+# Those that may change while the monitor runs.
+LIVE_SETTINGS = (
+    "false_alarm_days",
+    "smallest_mass",
+    "smallest_torque",
+    "grace_time",
+    "auto_adopt",
+    "expect",
+    "longest_hold",
+)
+
 
 def _setting(default: Any, description: str, bounds: tuple[float, float] | None = None) -> Any:
     return field(default=default, metadata={"description": description, "bounds": bounds})
@@ -49,8 +60,31 @@ class Settings:
         "file, or empty to estimate it.",
     )
     history_megabytes: float = _setting(200.0, "Disk cap of the event history, in MB.", (1.0, 1e6))
+    expect: str = _setting(
+        "",
+        "What is routine in this cell, and so reported without an alarm: 'parts', 'contact' or "
+        "'parts,contact'.",
+    )
+    longest_hold: float = _setting(
+        20.0, "Seconds within which an added load must go again to have been a part.", (1.0, 3600.0)
+    )
+    sensor_accuracy: float = _setting(
+        0.03,
+        "The share within which the torque sensors' gains are taken to be right. The assumed "
+        "errors of the encoders and of the base's level scale with it: 0.25° and 1° by default.",
+        (0.0, 0.5),
+    )
+
+    @property
+    def routine(self) -> set[str]:
+        return set(self.expect.lower().replace(",", " ").split())
 
     def __post_init__(self) -> None:
+        if not self.routine <= {"parts", "contact"}:
+            raise InputError(
+                f"The setting expect is '{self.expect}'.",
+                "Give 'parts', 'contact', 'parts,contact' or nothing.",
+            )
         for setting in fields(self):
             bounds, value = setting.metadata["bounds"], getattr(self, setting.name)
             if bounds is not None and not bounds[0] <= value <= bounds[1]:

@@ -19,6 +19,7 @@ def event_json(event: Event) -> dict[str, Any]:
         described["evidence"] = event.evidence
     if event.details:
         described["details"] = dict(event.details)
+    described |= event.figures()
     if event.calibration is not None:
         for key, value in calibration_json(event.calibration).items():
             described.setdefault(key, value)
