@@ -4,7 +4,7 @@ project(simgap_ros)
 
 set(SIMGAP_PYTHON "" CACHE STRING "The interpreter of the executables. Default: the build's own.")
 
-set(nodes monitor player recorder simulator visualizer)
+set(nodes calibrator monitor player recorder simulator visualizer web)
 set(message_packages builtin_interfaces diagnostic_msgs geometry_msgs std_msgs)
 
 find_package(ament_cmake REQUIRED)
@@ -26,7 +26,12 @@ function(drop_missing_includes target)
 endfunction()
 
 function(install_executable name module)
-  configure_file(resource/executable.py.in executables/${name} @ONLY)
+  # --symlink-install links to this file, so it must be executable before it is installed.
+  configure_file(
+    resource/executable.py.in executables/${name} @ONLY
+    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
+    GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE
+  )
   foreach(destination IN LISTS ARGN)
     install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/executables/${name} DESTINATION ${destination})
   endforeach()
@@ -56,10 +61,9 @@ if(NOT SIMGAP_PYTHON)
   set(SIMGAP_PYTHON ${Python3_EXECUTABLE})
 endif()
 foreach(node IN LISTS nodes)
-  install_executable(${node} ${PROJECT_NAME}.nodes.${node}.node lib/${PROJECT_NAME})
+  install_executable(${node} ${PROJECT_NAME}.nodes.${node} lib/${PROJECT_NAME})
 endforeach()
-install_executable(calibrator ${PROJECT_NAME}.nodes.calibrator lib/${PROJECT_NAME})
-install_executable(simgap ${PROJECT_NAME}.cli.main lib/${PROJECT_NAME} bin)
+install_executable(simgap ${PROJECT_NAME} lib/${PROJECT_NAME} bin)
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()

@@ -4,7 +4,8 @@
   <name>simgap_ros</name>
   <version>0.1.0</version>
   <description>Keeps a robot arm's digital twin true while the arm works.</description>
-  <maintainer email="maintainers@simgap-ros.example">The simgap_ros authors</maintainer>
+  <!-- The format demands an address. The project takes its mail in its issue tracker. -->
+  <maintainer email="noreply@simgap-ros.invalid">The simgap_ros project</maintainer>
   <license file="LICENSE">Apache-2.0</license>
 
   <buildtool_depend>ament_cmake</buildtool_depend>
@@ -30,7 +31,7 @@
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
 
-  <!-- mujoco, rosbags and clarabel have no system package: scripts/ros-venv adds them. -->
+  <!-- scripts/ros-venv adds cattrs, charset-normalizer, clarabel, mujoco and rosbags from pip. -->
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-numpy</exec_depend>

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import os
 import sys
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from runpy import run_module
 
 from simgap_ros.errors import UNUSABLE_INPUT, InstallError, SimgapError
 
@@ -23,18 +23,19 @@ _FROM_APT = {
     "tqdm": "python3-tqdm",
     "yaml": "python3-yaml",
 }
-_FROM_PIP = ("clarabel", "mujoco", "rosbags")
+_FROM_PIP = ("cattrs", "charset_normalizer", "clarabel", "mujoco", "rosbags")
 
 
 def run(module: str) -> None:
-    """Call a module's `main`, turning a known failure into one message and exit status 2."""
+    """As `python -m`, but a known failure becomes one message and exit status 2."""
     # The matrices are small: more BLAS threads would only take cores from the robot's driver.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     try:
         # Some are imported late. Say so now, not in the middle of the first calibration.
         require(*_FROM_APT, *_FROM_PIP)
-        sys.exit(import_module(module).main())
+        run_module(module, run_name="__main__")
+        return
     except ModuleNotFoundError as error:
         problem: SimgapError = missing_module(error.name or str(error))
     except SimgapError as error:
