@@ -14,24 +14,34 @@ from simgap_ros import __version__
 from simgap_ros.errors import UNUSABLE_INPUT, SimgapError
 from simgap_ros.executable import missing_module
 
-# Each is the `command` of the module of that name, in the order of a first day's use.
-COMMANDS = (
-    "demo",
-    "run",
-    "inspect",
-    "commission",
-    "replay",
-    "calibrate",
-    "edit",
-    "excite",
-    "validate",
-    "export",
-    "randomize",
-    "trials",
-    "tools",
-    "history",
-    "set-load",
-)
+# By topic, in the order of a first day's use: the module that holds each command, and its job in a
+# line. The jobs stand here so that the help lists them without importing any command.
+_TOPICS = {
+    "Watch an arm": {
+        "demo": ("demo", "Watch a simulated arm at work."),
+        "run": ("run", "Watch a live arm until Ctrl-C."),
+    },
+    "Ask or tell a running monitor": {
+        "set-load": ("set_load", "Hand the measured load to Franka's set_load service."),
+    },
+    "Work on recordings": {
+        "inspect": ("inspect", "Show what is understood of a log, and what is wrong with it."),
+        "commission": ("commission", "Learn one arm's baseline and noise."),
+        "replay": ("replay", "Run the live loop over a log, as fast as it goes."),
+        "calibrate": ("calibrate", "Find what has changed on the arm."),
+        "validate": ("validate", "Judge a twin on logs that it was not fitted on."),
+    },
+    "Use what was learnt": {
+        "tools": ("tools", "List, name, add, forget and export known tools."),
+        "history": ("history", "Show a monitor's events, payloads and friction over time."),
+        "edit": ("edit", "Edit a twin, and say whether the data decide the outcome."),
+        "excite": ("excite", "Design the motion that teaches the most."),
+        "export": ("export", "Write a calibration into another model of the same arm."),
+        "randomize": ("randomize", "Draw twins about a calibration."),
+        "trials": ("trials", "Estimate a real mean with the twin, or certify a failure rate."),
+    },
+}
+COMMANDS = {name: module for topic in _TOPICS.values() for name, (module, _) in topic.items()}
 _YOUNG_OBJECTS = 50_000  # before a collection; a batch of messages is thousands of tuples
 
 
@@ -40,12 +50,18 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """A module holds one `command`, or a dictionary of `commands` by name."""
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(
-            f"simgap_ros.cli.{cmd_name.replace('-', '_')}"
-        ).command
+        module = import_module(f"simgap_ros.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, "command", None) or module.commands[cmd_name]
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, topic in _TOPICS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), job) for name, (_, job) in topic.items()])
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         try:

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import click
@@ -25,3 +27,14 @@ def test_every_option_is_explained_and_every_command_but_run_takes_json():
         options = [option for option in command.params if isinstance(option, click.Option)]
         assert command.help and all(option.help for option in options), name
         assert any("--json" in option.opts for option in options) == (name != "run"), name
+
+
+def test_the_help_lists_every_command_without_importing_one():
+    script = (
+        "import sys; from simgap_ros.cli.main import simgap\n"
+        "simgap(['--help'], standalone_mode=False)\n"
+        "assert [name for name in sys.modules if '.cli.' in name] == ['simgap_ros.cli.main']\n"
+        "assert 'numpy' not in sys.modules"
+    )
+    listing = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert all(f"\n  {name} " in listing for name in COMMANDS)
