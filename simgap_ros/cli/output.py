@@ -6,11 +6,13 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-import numpy as np
-from tqdm import tqdm
+
+# NumPy and tqdm are slow to import, and `simgap status` needs neither.
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 
 def print_json(result: Mapping[str, Any]) -> None:
@@ -19,17 +21,21 @@ def print_json(result: Mapping[str, Any]) -> None:
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
+        from tqdm import tqdm
+
         tqdm.write(f"warning: {warning}", file=sys.stderr)
 
 
 def progress_bar(description: str, total: float | None, unit: str = "it") -> tqdm[Any]:
     """A bar that shows only on a terminal, and only once the work has taken a second."""
+    from tqdm import tqdm
+
     return tqdm(desc=description, total=total, unit=unit, delay=1.0, leave=False, disable=None)
 
 
 def _plain(value: Any) -> Any:
     """Strict JSON has no arrays of NumPy's and no infinities; those become null."""
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "tolist"):
         return _plain(value.tolist())
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}

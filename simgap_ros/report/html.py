@@ -13,10 +13,9 @@ from simgap_ros import __version__
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import Status
 from simgap_ros.report import charts, conclusions, phrases, residual_section
-from simgap_ros.report.arm_section import arm_section
-from simgap_ros.report.payload_section import payload_section
 from simgap_ros.report.record import RunRecord
 from simgap_ros.report.timeline_section import timeline_section
+from simgap_ros.report.twin_section import arm_section, payload_section
 from simgap_ros.signals.rows import Rows
 from simgap_ros.store.atomic import atomic_write
 from simgap_ros.twin.result import Calibration

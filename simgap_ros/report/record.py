@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from simgap_ros.monitoring.events import Event, TracePoint
-from simgap_ros.report.envelope import Envelope
+from simgap_ros.report.charts import Envelope
 from simgap_ros.signals.rows import ROW_PERIOD
 
 EVENTS_PER_KIND = 40  # by kind, so that a day of contacts cannot push out a calibration

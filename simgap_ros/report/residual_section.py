@@ -9,8 +9,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.report import phrases
-from simgap_ros.report.charts import Axis, Chart, Mark, axis_around, band, time_axis
-from simgap_ros.report.envelope import Envelope
+from simgap_ros.report.charts import Axis, Chart, Envelope, Mark, axis_around, band, time_axis
 from simgap_ros.report.record import CloseUp
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
 from simgap_ros.twin.result import Calibration

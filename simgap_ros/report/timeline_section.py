@@ -8,8 +8,7 @@ import numpy as np
 
 from simgap_ros.monitoring.events import Event
 from simgap_ros.report import phrases
-from simgap_ros.report.charts import Axis, Chart, Mark, band, linear_axis, time_axis
-from simgap_ros.report.envelope import Envelope
+from simgap_ros.report.charts import Axis, Chart, Envelope, Mark, band, linear_axis, time_axis
 from simgap_ros.report.record import RunRecord
 from simgap_ros.report.residual_section import joint_charts
 

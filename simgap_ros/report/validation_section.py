@@ -8,9 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.report import phrases
-from simgap_ros.report.charts import Chart, Mark, line, linear_axis, logarithmic_axis, time_axis
+from simgap_ros.report.charts import (
+    Chart,
+    Envelope,
+    Mark,
+    line,
+    linear_axis,
+    logarithmic_axis,
+    time_axis,
+)
 from simgap_ros.report.conclusions import Conclusion, Tone
-from simgap_ros.report.envelope import Envelope
 from simgap_ros.report.residual_section import Comparison, compare, joint_charts
 from simgap_ros.validation.remarks import AT_ONCE, remedy
 from simgap_ros.validation.result import Bound, Check, Gap, Validation

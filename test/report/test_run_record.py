@@ -2,7 +2,7 @@ import numpy as np
 from report_cases import recorded, tool_change, trace
 
 from simgap_ros.monitoring.events import Event
-from simgap_ros.report.envelope import BUCKETS, Envelope
+from simgap_ros.report.charts import BUCKETS, Envelope
 from simgap_ros.report.record import EVENTS_PER_KIND, RunRecord
 
 

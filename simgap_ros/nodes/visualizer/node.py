@@ -27,7 +27,7 @@ from simgap_ros.nodes.support.scheduling import defer_to_the_driver
 from simgap_ros.nodes.visualizer.markers import Canvas
 from simgap_ros.nodes.visualizer.scene import View, scene
 from simgap_ros.nodes.visualizer.transforms import Frames, TransformPublisher
-from simgap_ros.report.skeleton import skeleton
+from simgap_ros.report.parts import skeleton
 
 _FRAME_PERIOD = 0.1  # s, while a viewer is subscribed
 _IDLE_PERIOD = 1.0  # s; well within the markers' lifetime

@@ -13,8 +13,7 @@ from simgap_ros.model import inertia
 from simgap_ros.nodes.support.conversions import inertia_parameters
 from simgap_ros.nodes.visualizer.markers import Colour, Scene, ball, ellipsoid, label, rod
 from simgap_ros.report import phrases
-from simgap_ros.report.parts import ALARMED_STATES, PartState, part_states
-from simgap_ros.report.skeleton import Skeleton
+from simgap_ros.report.parts import ALARMED_STATES, PartState, Skeleton, part_states
 
 COLOURS: dict[str, Colour] = {
     "agrees": (0.55, 0.85, 0.62, 1.0),

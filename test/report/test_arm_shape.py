@@ -3,7 +3,7 @@ import pytest
 
 from simgap_ros.model.load import load_arm
 from simgap_ros.model.preset import PRESET_NAMES
-from simgap_ros.report.skeleton import skeleton
+from simgap_ros.report.parts import skeleton
 
 
 @pytest.mark.parametrize("preset", PRESET_NAMES)
