@@ -15,7 +15,7 @@ _LINK_MASS_SHARE = 0.2
 _MISSING_MASS = 0.3  # kg
 _COM_ERROR = 0.03  # m
 _TOOL_MASS = 1.5  # kg, of a tool that nobody declared
-_TOOL_REACH = 0.08  # m
+TOOL_REACH = 0.08  # m
 _FRICTION = {"coulomb": 0.6, "viscous": 0.6, "stribeck": 0.2, "quadratic": 0.2, "offset": 0.6}
 _ARMATURE = 0.2  # kg m²
 _DRIVE_SHARE = 0.5  # of the model's own friction and armature
@@ -25,11 +25,21 @@ _GIVEN_MASS_SHARE = 0.015
 _GRASP_ERROR = 0.004  # m
 _GIVEN_GYRATION = 0.03  # m; tool files often leave the tensor out or guess it
 
+# What gains, encoder offsets and the base's tilt do to a weighing, for each unit of the setting
+# `sensor_accuracy`. `python -m benchmarks.weigh ordinary` checks the coverage that they give.
+_COMMON_GAIN = 3.0**-0.5  # the standard deviation of an error that is uniform within ±1
+_UNEVEN_MASS = 0.3  # of the mass
+_UNEVEN_LEVER = 0.08  # m; the wrist's sensors see the load from about twice as far
+
+
+def body_root(centre: Array, mass: float, moment: float, tensor: float) -> Array:
+    """A 10×10 root of independent errors of mass, first moments and tensor about `centre`."""
+    return inertia.transform_matrix(pose(centre)) * np.repeat([mass, moment, tensor], [1, 3, 6])
+
 
 def body_covariance(centre: Array, mass: float, moment: float, tensor: float) -> Array:
-    """Independent errors of mass, first moments and tensor about `centre`, as a 10×10 matrix."""
-    spread = inertia.transform_matrix(pose(centre)) * np.repeat([mass, moment, tensor], [1, 3, 6])
-    return spread @ spread.T
+    root = body_root(centre, mass, moment, tensor)
+    return root @ root.T
 
 
 def model_covariance(arm: Arm) -> Array:
@@ -51,11 +61,23 @@ def model_covariance(arm: Arm) -> Array:
     return covariance
 
 
+def tool_root(mass: float) -> Array:
+    """R such that R·z, for a standard normal z, is a tool of about `mass` kg, in the flange frame.
+
+    This is the one prior of a load that nobody described, at whatever scale it is expected.
+    """
+    moment = mass * TOOL_REACH
+    return body_root(np.array([0.0, 0.0, TOOL_REACH]), mass, moment / 2, moment * TOOL_REACH / 2)
+
+
+def tool_covariance(mass: float) -> Array:
+    root = tool_root(mass)
+    return root @ root.T
+
+
 def unknown_tool_covariance() -> Array:
     """Any tool at all, in the flange frame."""
-    moment = _TOOL_MASS * _TOOL_REACH
-    centre = np.array([0.0, 0.0, _TOOL_REACH])
-    return body_covariance(centre, _TOOL_MASS, moment / 2, moment * _TOOL_REACH / 2)
+    return tool_covariance(_TOOL_MASS)
 
 
 def given_tool_covariance(tool: Array) -> Array:
@@ -67,3 +89,18 @@ def given_tool_covariance(tool: Array) -> Array:
         _GRASP_ERROR * mass,
         _GIVEN_GYRATION**2 * mass,
     )
+
+
+def accuracy_covariance(load: Array, sensor_accuracy: float) -> Array:
+    """What the arm's own inaccuracy adds to a weighed `load` φ, as 10×10 in the flange frame.
+
+    a²(φφᵀ/3 + U), for the accuracy a. A gain that all sensors share scales the load, and no motion
+    reveals it. U is for gains that differ, encoder offsets and a tilted base, which also move the
+    centre of mass. Pass the difference that was weighed, since the baseline holds the rest.
+    """
+    mass = abs(load[0])
+    moment = _UNEVEN_LEVER * mass
+    uneven = body_covariance(
+        inertia.centre_of_mass(load), _UNEVEN_MASS * mass, moment, moment * _UNEVEN_LEVER
+    )
+    return sensor_accuracy**2 * (_COMMON_GAIN**2 * np.outer(load, load) + uneven)

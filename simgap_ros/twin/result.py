@@ -40,7 +40,7 @@ class Calibration:
     payload: Load
     flange_load: Load
     leakage: dict[str, Interval]  # by quantity; always has "payload_mass", in kg
-    method: str = "sapc"  # or "commissioning", "known_tool", "declared", "edit"
+    method: str = "sapc"  # or "weigh", "commissioning", "known_tool", "declared", "edit"
     selected: tuple[str, ...] = ()  # the groups that this step refitted
     ties: tuple[Tie, ...] = ()
     explained: bool = True  # a sparse support accounts for the data
@@ -53,6 +53,7 @@ class Calibration:
     fitted_on: tuple[str, ...] = ()  # digests of the logs behind it
     held_out_before: Array | None = None  # (joints,) N m RMS on held-out blocks, without this step
     held_out_after: Array | None = None  # the same with it
+    doubts: tuple[str, ...] = ()  # those of the notes that set the flag
 
     @property
     def support(self) -> tuple[str, ...]:

@@ -8,12 +8,20 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.model import inertia
+from simgap_ros.settings import Settings
 from simgap_ros.twin.leakage import leakage_interval, payload_mass_functional
+from simgap_ros.twin.priors import (
+    TOOL_REACH,
+    accuracy_covariance,
+    model_covariance,
+    tool_covariance,
+)
 from simgap_ros.twin.result import Calibration, Load
 from simgap_ros.twin.twin import Twin
 
 Z_95 = 1.959964  # standard deviations to each side of a 95 % interval
 COMPONENTS = ("mass", "com_x", "com_y", "com_z", *inertia.TENSOR_NAMES)
+_LISTED = [0, 1, 2, 3, 4, 6, 9, 5, 7, 8]  # the parameters in the order of `COMPONENTS`
 _WEIGHTLESS = 1e-6  # kg; a lighter load has no centre of mass
 # A component is undetermined when its interval reaches further than this to either side.
 _VAGUE_MASS = 0.25  # of the mass
@@ -22,13 +30,30 @@ _VAGUE_INERTIA = 0.5  # of the largest moment, or of that of a compact body of t
 _COMPACT_RADIUS = 0.03  # m, of gyration
 
 
-def summarise(twin: Twin, covariance: Array | None = None, **fields: Any) -> Calibration:
-    """The calibration of a twin. `covariance` is that of its change; `fields` are passed on."""
-    arm, last = twin.arm, twin.arm.layout.link(-1)
+def summarise(
+    twin: Twin,
+    covariance: Array | None = None,
+    settings: Settings | None = None,
+    doubt: Array | None = None,
+    **fields: Any,
+) -> Calibration:
+    """The calibration of a twin. `covariance` is that of its change; `fields` are passed on.
+
+    The loads' intervals add the sensors' accuracy to it, and `doubt` (10×10, in the flange frame):
+    what else the payload may be off by. Where nothing was weighed, they say what could hide.
+    """
+    arm, settings = twin.arm, settings or Settings()
     if covariance is None:
         covariance = np.zeros((arm.layout.size,) * 2)
-    of_payload = arm.link_to_flange @ covariance[last, last] @ arm.link_to_flange.T
-    of_flange_load = of_payload + _covariance_of_mounted(twin)
+    fitted = _in_flange_frame(twin, covariance)
+    if doubt is None:
+        doubt = np.zeros((10, 10)) if fitted.any() else _unnoticed(twin)
+    if not twin.payload.any():
+        doubt = doubt + tool_covariance(settings.smallest_mass / Z_95)
+    of_payload = fitted + doubt + accuracy_covariance(twin.payload, settings.sensor_accuracy)
+    weighed = twin.payload + _estimated_mount(twin)
+    of_flange_load = flange_load_covariance(twin, covariance) + doubt + _unknown_mount(twin)
+    of_flange_load += accuracy_covariance(weighed, settings.sensor_accuracy)
     mass = payload_mass_functional(arm)
     low, high = leakage_interval(arm, twin.coefficients, mass)
     commissioned = float(mass @ twin.commissioned)
@@ -49,8 +74,8 @@ def load_of(parameters: Array, covariance: Array) -> Load:
     The inertia is the nearest that a body of this mass can have (negated for a negative mass).
     """
     mass = float(parameters[0])
-    values, reach = np.zeros(10), np.zeros(10)
-    values[0], reach[0] = mass, Z_95 * np.sqrt(max(covariance[0, 0], 0.0))
+    values, reach = np.zeros(10), Z_95 * np.sqrt(np.maximum(np.diag(covariance)[_LISTED], 0.0))
+    values[0], reach[1:4] = mass, Z_95 * TOOL_REACH * covariance.any()  # nothing has no centre
     if abs(mass) > _WEIGHTLESS:
         values[1:4] = inertia.centre_of_mass(parameters)
         values[4:] = _possible_tensor(parameters)[inertia.TENSOR_ENTRIES]
@@ -69,16 +94,36 @@ def load_of(parameters: Array, covariance: Array) -> Load:
     )
 
 
-def _covariance_of_mounted(twin: Twin) -> Array:
-    """Of an estimated tool, given its support: that of the last link if the others are right."""
-    arm, baseline = twin.arm, twin.baseline
-    if baseline is None or baseline.mounted_origin != "estimated" or not baseline.mounted.any():
+def flange_load_covariance(twin: Twin, covariance: Array) -> Array:
+    """Of the payload and an estimated tool beneath it, as the sensors read them."""
+    return _in_flange_frame(twin, covariance) + _estimated_mount(twin).any() * _unnoticed(twin)
+
+
+def _in_flange_frame(twin: Twin, covariance: Array) -> Array:
+    arm, last = twin.arm, twin.arm.layout.link(-1)
+    return arm.link_to_flange @ covariance[last, last] @ arm.link_to_flange.T
+
+
+def _estimated_mount(twin: Twin) -> Array:
+    baseline = twin.baseline
+    return baseline.mounted if baseline and baseline.mounted_origin == "estimated" else np.zeros(10)
+
+
+def _unnoticed(twin: Twin) -> Array:
+    """The covariance of the commissioned last link if the others are right: C₂₂ − C₂₁C₁₁⁻¹C₁₂."""
+    whole = model_covariance(twin.arm) if twin.baseline is None else twin.baseline.covariance
+    others = slice(0, twin.arm.layout.link(-1).start)
+    taken = whole[others].T @ np.linalg.lstsq(whole[others, others], whole[others], rcond=None)[0]
+    return _in_flange_frame(twin, whole - taken)
+
+
+def _unknown_mount(twin: Twin) -> Array:
+    """A tool that commissioning could not tell from the model's errors is in the correction."""
+    baseline = twin.baseline
+    if baseline is None or baseline.mounted_origin != "unknown":
         return np.zeros((10, 10))
-    last = arm.layout.link(-1)
-    others = slice(0, last.start)
-    cross = baseline.covariance[others, last]
-    taken = cross.T @ np.linalg.lstsq(baseline.covariance[others, others], cross, rcond=None)[0]
-    return arm.link_to_flange @ (baseline.covariance[last, last] - taken) @ arm.link_to_flange.T
+    absorbed = np.outer(baseline.correction, baseline.correction)
+    return _in_flange_frame(twin, baseline.covariance + absorbed)
 
 
 def _possible_tensor(body: Array) -> Array:
@@ -91,7 +136,7 @@ def _slopes(body: Array) -> Array:
     to_centre = np.eye(4)
     to_centre[:3, 3] = -inertia.centre_of_mass(body)
     central = inertia.transform_matrix(to_centre)
-    return np.vstack([central[:1], central[1:4] / body[0], central[[4, 6, 9, 5, 7, 8]]])
+    return np.vstack([central[:1], central[1:4] / body[0], central[_LISTED[4:]]])
 
 
 def _undetermined(values: Array, reach: Array) -> tuple[str, ...]:

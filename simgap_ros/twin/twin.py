@@ -56,6 +56,12 @@ class Twin:
     def unchanged(cls, arm: Arm, baseline: Baseline | None = None) -> Twin:
         return cls(arm, baseline, np.zeros(arm.layout.size))
 
+    def with_change(self, change: Array) -> Twin:
+        """The same commissioned arm with another change, whose support is where it is not zero."""
+        groups = self.arm.layout.groups
+        support = tuple(name for name, part in groups.items() if change[part].any())
+        return Twin(self.arm, self.baseline, change, support)
+
     @cached_property
     def commissioned(self) -> Array:
         """The coefficients without the change."""

@@ -24,6 +24,7 @@ from simgap_ros.twin.twin import Nuisance, Twin
 ARM = load_arm("fr3")
 LAYOUT = ARM.layout
 BARE = np.zeros(10)
+EXACT = Settings(sensor_accuracy=0.0)
 ON_AXIS = inertia.parameters(0.5, (0.0, 0.0, 0.06), np.zeros((3, 3)))
 
 
@@ -72,7 +73,7 @@ def test_four_seconds_of_a_stepped_arm_weigh_a_tool_to_two_percent(robot, side):
 
 
 def test_the_centre_of_mass_and_the_inertia_lie_in_their_intervals():
-    found = calibrate(Twin.unchanged(ARM), rows_of(loaded(), 30.0)).payload
+    found = calibrate(Twin.unchanged(ARM), rows_of(loaded(), 30.0), EXACT).payload
     truth = [0.02, -0.015, 0.06, 1.5e-3, 1.5e-3, 0.8e-3, 0.0, 0.0, 0.0]
     intervals = np.vstack([found.com_interval, found.inertia_interval])
     reach = np.ptp(intervals, axis=1) / 2
@@ -103,7 +104,7 @@ def test_a_swapped_tool_is_reported_whole():
 def test_an_adopted_tool_stays_when_friction_changes():
     truth = loaded()
     truth[LAYOUT.term("coulomb")[3]] += 0.6
-    found = calibrate(loaded_twin(), rows_of(truth))
+    found = calibrate(loaded_twin(), rows_of(truth), EXACT)
     assert found.selected == ("joint4",)
     assert found.twin.support == ("link7", "joint4")
     assert found.payload.mass == loaded_twin().payload[0]

@@ -13,6 +13,7 @@ from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc.refit import flange_load_is_known
 from simgap_ros.calibration.sapc.screening import Instant, Screened
 from simgap_ros.settings import Settings
+from simgap_ros.twin.doubts import ON_LAST_AXIS, SAY_IT_IS_A_TOOL
 from simgap_ros.twin.leakage import (
     leakage_interval,
     payload_mass_functional,
@@ -74,11 +75,12 @@ def report(calibration: Calibration, found: Circumstances, settings: Settings) -
     ]
     steps = [remark for remark in remarks if remark.next_step]
     steps.sort(key=lambda remark: not remark.flags)
-    flagged = any(remark.flags for remark in remarks)
+    doubts = tuple(remark.note for remark in remarks if remark.flags)
     return replace(
         calibration,
         explained=not faults and not screened.load_steps,
-        flagged=flagged,
+        flagged=bool(doubts),
+        doubts=doubts,
         notes=tuple(remark.note for remark in remarks),
         next_step=steps[0].next_step if steps else "",
     )
@@ -142,8 +144,7 @@ def _ties(calibration: Calibration, matters: float) -> Iterator[_Remark]:
         note = f"{other} fits as well. {outcome}"
         last_two = [f"link{calibration.twin.arm.joints - back}" for back in (1, 0)]
         if [*theirs, *ours] == last_two:
-            note += " A mass on the last axis acts alike on both links, whatever the motion."
-            yield _Remark(note, f"If it is a tool, this twin is right. {_KNOWN_INERTIA}", differs)
+            yield _Remark(f"{note} {ON_LAST_AXIS}", f"{SAY_IT_IS_A_TOOL} {_KNOWN_INERTIA}", differs)
         else:
             yield _Remark(note, move, differs)
 

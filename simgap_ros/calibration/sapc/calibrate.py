@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from simgap_ros.arrays import Array
@@ -58,6 +56,7 @@ def calibrate(
     calibration = summarise(
         _changed(twin, fit.step),
         _covariance(fitter, fit) + _spread_of_ties(twin, fit, tied),
+        settings,
         selected=fit.groups,
         ties=tuple(_tie(twin, each) for each in tied),
         held_out_before=_held_out_rms(screened.equations, without),
@@ -114,9 +113,7 @@ def _checked(equations: Equations) -> Equations:
 
 
 def _changed(twin: Twin, step: Array) -> Twin:
-    change = twin.change + step
-    support = tuple(name for name, part in twin.arm.layout.groups.items() if change[part].any())
-    return replace(twin, change=change, support=support)
+    return twin.with_change(twin.change + step)
 
 
 def _tie(twin: Twin, fit: Fit) -> Tie:

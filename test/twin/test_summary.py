@@ -42,5 +42,8 @@ def test_an_unchanged_twin_is_strict_json_with_no_payload():
     found = summarise(Twin.unchanged(load_arm("iiwa7")))
     result = json.loads(json.dumps(calibration_json(found), allow_nan=False))
     assert (result["support"], result["ties"], result["flagged"]) == ([], [], False)
-    assert result["payload"]["mass"] == 0.0 and result["payload"]["mass_interval"] == [0.0, 0.0]
+    assert result["payload"]["mass"] == 0.0
+    for load in (result["payload"], result["flange_load"]):
+        intervals = [load["mass_interval"], *load["com_interval"], *load["inertia_interval"]]
+        assert all(low < 0.0 < high for low, high in intervals)
     assert result["leakage"]["payload_mass"][0] < 0.0 < result["leakage"]["payload_mass"][1]
