@@ -20,6 +20,7 @@ _FROM_APT = {
     "numpy": "python3-numpy",
     "pinocchio": "ros-$ROS_DISTRO-pinocchio",
     "scipy": "python3-scipy",
+    "tornado": "python3-tornado",
     "tqdm": "python3-tqdm",
     "yaml": "python3-yaml",
 }
