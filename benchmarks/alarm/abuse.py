@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.alarm.endurance import ARMS, started
-from benchmarks.alarm.rough_arm import Extra, RoughArm
 from benchmarks.alarm.runs import Line, Run, alarm_counts, commissioned, watch
 from simgap_ros.arrays import Array
 from simgap_ros.model.arm import Arm
@@ -17,18 +16,11 @@ from simgap_ros.model.load import load_arm
 from simgap_ros.model.probes import torque_size
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.signals.samples import join_samples
-from simgap_ros.simulation.dynamics import inverse_dynamics
+from simgap_ros.simulation.dynamics import force_torque, inverse_dynamics
 from simgap_ros.simulation.motion import State, WithRests
+from simgap_ros.simulation.rough_arm import Extra, RoughArm
 
 _ONSET = 10.0  # s
-
-
-def force_torque(arm: Arm, position: Array, force: Array) -> Array:
-    """What the joints must add to hold a world force (samples, 3) on the flange."""
-    poses = arm.link_poses(position)
-    axes = np.einsum("sjab,jb->sja", poses[..., :3, :3], [link.axis for link in arm.links])
-    levers = (poses[:, -1] @ arm.flange)[:, None, :3, 3] - poses[..., :3, 3]
-    return -np.einsum("sja,sa->sj", np.cross(axes, levers), force)
 
 
 def guiding(rough: RoughArm, duration: float) -> Extra:

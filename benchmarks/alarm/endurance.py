@@ -11,7 +11,6 @@ import click
 import numpy as np
 from scipy.stats import chi2
 
-from benchmarks.alarm.rough_arm import RoughArm
 from benchmarks.alarm.runs import Line, Run, alarm_counts, commissioned, delays, watch
 from simgap_ros.arrays import Array
 from simgap_ros.model.load import load_arm
@@ -20,6 +19,7 @@ from simgap_ros.settings import Settings
 from simgap_ros.signals.samples import join_samples
 from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.motion import Motion, State, WithRests
+from simgap_ros.simulation.rough_arm import RoughArm
 from simgap_ros.simulation.study import TOOL
 
 ARMS = ("fr3", "iiwa14")

@@ -1,1 +1,1 @@
-"""The MuJoCo stand-in arm: motions, the controller, the plant, its sensors and its faults."""
+"""Stand-in arms: the MuJoCo plant and its faults, the rough arm, and a work cell."""

@@ -73,6 +73,20 @@ def torque_derivatives(
 def flange_jacobian(arm: Arm, position: Array) -> Array:
     """The flange's world velocity per joint speed: (samples, 3, joints) in m/rad."""
     poses = arm.link_poses(position)
-    axes = np.einsum("sjab,jb->sja", poses[..., :3, :3], [link.axis for link in arm.links])
-    flange = (poses[:, -1] @ arm.flange)[:, None, :3, 3]
-    return np.swapaxes(np.cross(axes, flange - poses[..., :3, 3]), 1, 2)
+    return point_jacobian(arm, poses, (poses[:, -1] @ arm.flange)[:, :3, 3])
+
+
+def point_jacobian(arm: Arm, poses: Array, point: Array) -> Array:
+    """Column j is axis_j × (point − origin_j), for link poses and world points (samples, 3)."""
+    levers = point[:, None] - poses[..., :3, 3]
+    return np.swapaxes(np.cross(joint_axes(arm, poses), levers), 1, 2)
+
+
+def joint_axes(arm: Arm, poses: Array) -> Array:
+    """World axes (samples, joints, 3), from the links' poses."""
+    return np.einsum("sjab,jb->sja", poses[..., :3, :3], [link.axis for link in arm.links])
+
+
+def force_torque(arm: Arm, position: Array, force: Array) -> Array:
+    """−Jᵀf: what the joints must add to hold a world force (samples, 3) on the flange."""
+    return -np.einsum("saj,sa->sj", flange_jacobian(arm, position), force)

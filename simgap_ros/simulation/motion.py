@@ -88,12 +88,30 @@ class PointToPoint:
         legs, into = np.divmod(time, self.move + self.dwell)
         start = self.poses[legs.astype(int) % len(self.poses)]
         step = self.poses[(legs.astype(int) + 1) % len(self.poses)] - start
-        x = np.clip((into - self.dwell) / self.move, 0.0, 1.0)[:, None]
-        return State(
-            start + step * x**3 * (10.0 - 15.0 * x + 6.0 * x**2),
-            step * 30.0 * (x * (1.0 - x)) ** 2 / self.move,
-            step * 60.0 * x * (1.0 - x) * (1.0 - 2.0 * x) / self.move**2,
-        )
+        return minimum_jerk(start, step, into - self.dwell, self.move)
+
+
+@dataclass(frozen=True, eq=False)
+class Waypoints:
+    """Minimum-jerk moves that stop at each pose at its time; a repeated pose is a rest."""
+
+    times: Array  # (poses,) s, rising
+    poses: Array  # (poses, joints) rad
+
+    def at(self, time: Array) -> State:
+        leg = np.clip(np.searchsorted(self.times, time) - 1, 0, len(self.times) - 2)
+        start, duration = self.poses[leg], self.times[leg + 1] - self.times[leg]
+        return minimum_jerk(start, self.poses[leg + 1] - start, time - self.times[leg], duration)
+
+
+def minimum_jerk(start: Array, step: Array, since: Array, duration: float | Array) -> State:
+    """q = start + step (10x³ − 15x⁴ + 6x⁵), with x = since / duration held within [0, 1]."""
+    x, span = np.clip(since / duration, 0.0, 1.0)[:, None], np.reshape(duration, (-1, 1))
+    return State(
+        start + step * x**3 * (10.0 - 15.0 * x + 6.0 * x**2),
+        step * 30.0 * (x * (1.0 - x)) ** 2 / span,
+        step * 60.0 * x * (1.0 - x) * (1.0 - 2.0 * x) / span**2,
+    )
 
 
 def point_to_point(

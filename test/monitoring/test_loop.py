@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from loop_rig import ARM, MOTION, Rig, holding
 
-from benchmarks.alarm.abuse import force_torque
 from simgap_ros.errors import RefusedError, SignalError
 from simgap_ros.monitoring.exchange import Answer, solve
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.noise.exploration import Explorer
 from simgap_ros.signals.samples import join_samples
+from simgap_ros.simulation.dynamics import force_torque
 from simgap_ros.simulation.faults import Fault, corrupt
 from simgap_ros.simulation.motion import Rest, WithRests
 
