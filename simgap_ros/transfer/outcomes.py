@@ -11,7 +11,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.errors import InputError
-from simgap_ros.logs.tables import cells as table_cells
+from simgap_ros.logs.tables.cells import Notation
 from simgap_ros.model.formats.document import decode
 
 MAX_BYTES = 50_000_000
@@ -93,13 +93,11 @@ def _heading(cell: str) -> str:
 def _numbers(real: list[_Cell], twin: list[_Cell]) -> Array:
     if not (real and twin):
         return np.zeros((2, 0))
-    decimal = table_cells.decimal_mark(text for _, text in real + twin)
-    values = []
-    for number, text in real + twin:
-        try:
-            values.append(table_cells.number(text, decimal))
-        except ValueError:
-            raise ValueError(f"'{text[:40]}' on line {number} is not a number") from None
+    columns = {"real": [text for _, text in real], "twin": [text for _, text in twin]}
+    values = np.concatenate(Notation(None).read(columns))
+    if np.isinf(values).any():
+        number, text = (real + twin)[np.isinf(values).argmax()]
+        raise ValueError(f"'{text[:40]}' on line {number} is not a number")
     return np.reshape(values, (2, -1))
 
 

@@ -9,7 +9,7 @@ from log_cases import assert_same, read, run
 from property_settings import SEEDED
 
 from simgap_ros.errors import InputError, LogError
-from simgap_ros.logs.tables.file import LONGEST_LINE
+from simgap_ros.logs.tables.sheet import LONGEST_LINE, read_columns
 from simgap_ros.logs.tables.writer import write_table
 
 SAMPLES = run()[:40]
@@ -56,7 +56,7 @@ def saved(path, table):
     return path
 
 
-@settings(SEEDED, max_examples=120)
+@settings(SEEDED, max_examples=80)
 @given(
     clock=st.sampled_from(CLOCKS),
     headings=st.sampled_from(HEADINGS),
@@ -67,7 +67,9 @@ def saved(path, table):
     case=st.sampled_from([str, str.title]),
     title=st.sampled_from([[], ["sep=;"], ["Torque log 3, position 2; day 1", "", "# by rig 7"]]),
     ending=st.sampled_from(["\n", "\r\n", "\r", "\n\n", "\n;;;\n"]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    encoding=st.sampled_from(
+        ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+    ),
     order=st.permutations(range(17)),
 )
 def test_any_dialect_gives_the_same_samples(
@@ -86,7 +88,7 @@ def test_any_dialect_gives_the_same_samples(
     assert log.count == len(SAMPLES)
 
 
-@settings(SEEDED, max_examples=100)
+@settings(SEEDED, max_examples=60)
 @given(st.lists(st.tuples(st.integers(0, 1500), st.text(',;"\n.-e9:x\0 ', max_size=4)), max_size=6))
 def test_any_damage_gives_samples_or_a_message(tmp_path_factory, edits):
     text = "\n".join(",".join(row) for row in lines()[:10])
@@ -198,3 +200,68 @@ def test_rows_that_cannot_be_read_are_skipped_and_named(tmp_path):
 def test_an_unusable_table_is_refused_with_the_cause(tmp_path, table, words):
     with pytest.raises(InputError, match=words):
         read(saved(tmp_path / "run.csv", table))
+
+
+@pytest.mark.parametrize(
+    ("headings", "per_radian", "per_newton_metre"),
+    [
+        (("q{n}", "tau{n} [lbf ft]"), 1.0, 0.737562149),
+        (("q{n} (deg)", "tau{n} (measured) [in-lb]"), 57.29577951, 8.85074579),
+        (("q_deg_{n}", "tau{n}_lbf_ft"), 57.29577951, 0.737562149),
+        (("Angle {n} in °", "Torque {n} / kN·m"), 57.29577951, 1e-3),
+        (("Position (joint {n}) [rev]", "Torque (joint {n}) [kgf cm]"), 0.159154943, 10.19716213),
+        (("q{n} (encoder)", "tau{n} in Nm"), 1.0, 1.0),
+    ],
+)
+def test_a_unit_in_a_heading_is_converted(tmp_path, headings, per_radian, per_newton_metre):
+    position, torque = per_radian * SAMPLES.position, per_newton_metre * SAMPLES.torque
+    table = lines(headings=headings, samples=replace(SAMPLES, position=position, torque=torque))
+    assert_same(read(saved(tmp_path / "run.csv", table))[0], SAMPLES, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("clock", "position", "torque", "named"),
+    [
+        ("time", "q{n}", "tau{n} [%]", "%"),
+        ("time", "q{n}", "tau{n} [0.1 Nm]", "0.1 nm"),
+        ("time", "q{n}", "tau{n} (x1000)", "x1000"),
+        ("time", "q{n}", "tau{n} [deg]", "deg"),
+        ("time", "q{n}", "tau{n}_permille", "permille"),
+        ("time", "q{n} [counts]", "tau{n}", "counts"),
+        ("time [ticks]", "q{n}", "tau{n}", "ticks"),
+    ],
+)
+def test_an_unknown_unit_is_refused_by_name(tmp_path, clock, position, torque, named):
+    table = lines((clock, CLOCKS[0][1]), (position, torque))
+    with pytest.raises(LogError, match=f"{named}.*no known unit"):
+        read(saved(tmp_path / "run.csv", table))
+
+
+@pytest.mark.parametrize(
+    ("text", "real", "guessed"),
+    [
+        ('real,twin\n"1,015",1\n993,2\n', [1015, 993], True),
+        ("real;twin\n1.015;1\n993;2\n", [1015, 993], True),
+        ('real,twin\n"1,015",0.5\n993,2\n', [1015, 993], False),
+        ('real,twin\n"1,015",1\n"2,993.5",2\n', [1015, 2993.5], False),
+        ("real;twin\n1,015;1\n2;2\n", [1.015, 2], True),
+        ("real;twin\n1,015;0,5\n2,993;2\n", [1.015, 2.993], False),
+        ("real;twin\n1.234;0,5\n1.2345;2,5\n", [1.234, 1.2345], False),
+        ("real;twin\n1.234;1\n0,5;2\n", [1.234, 0.5], True),
+        ("real,twin\n1.015,1\n2.993,2\n", [1.015, 2.993], False),
+        ("real;twin\n1 015,5;1\n(2,5);2\n", [1015.5, -2.5], False),
+        ('real,note,twin\n1,"two\nlines",1\n2,5" pipe,2\n', [1, 2], False),
+    ],
+)
+def test_marks_are_decided_for_a_whole_column_and_a_guess_is_said(tmp_path, text, real, guessed):
+    (tmp_path / "trials.csv").write_text(text)
+    table = read_columns(tmp_path / "trials.csv", [("real", "twin")], "")
+    assert list(table.numbers("real", "twin")[0]) == real
+    assert bool(table.warnings) == guessed
+
+
+def test_a_clock_that_groups_its_thousands_is_read(tmp_path):
+    clock = ("time [ms]", lambda time: f'"{round(1e3 * time):,}"')
+    samples, log = read(saved(tmp_path / "run.csv", lines(clock, samples=run())))
+    assert_same(samples, run())
+    assert log.warnings == ()

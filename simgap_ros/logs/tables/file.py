@@ -1,37 +1,27 @@
-"""One text file of columns, in whatever encoding and dialect, read as batches of numbers."""
+"""One table of a log, read as batches of numbers and stamps."""
 
 from __future__ import annotations
 
-import codecs
-import csv
-import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from simgap_ros.arrays import Array
+from simgap_ros.arrays import Array, Indices
 from simgap_ros.errors import LogError
-from simgap_ros.logs.tables import cells as table_cells
-from simgap_ros.logs.tables.columns import Columns, read_header
-from simgap_ros.signals.raw import MOST_JOINTS
+from simgap_ros.logs.tables.cells import DAY, UNREADABLE, Notation, is_clock, time_of_day
+from simgap_ros.logs.tables.columns import names_a_unit, read_header
+from simgap_ros.logs.tables.sheet import Lines, Sheet
+from simgap_ros.signals.raw import MOST_JOINTS, NANOSECONDS
 
-LONGEST_LINE = 100_000  # characters
-MOST_TITLE_LINES = 200
-_CELLS = 60_000  # handled at once, which bounds the working memory
-_PREVIEW = 200  # rows by which the decimal mark and the kind of time are judged
-_SEPARATORS = (",", ";", "\t", "|", None)  # None is any run of blanks
-_ENCODINGS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_PLAIN_HEADER = "time,q1,…,qn,tau1,…,taun"
-_Line = tuple[int, str]  # its number, from 1, and its text
+PLAIN_HEADER = "time,q1,…,qn,tau1,…,taun"
+_PREVIEW = 200  # rows by which the kind of time is judged
+_UNIT_NAMES = {1e9: "s", 1e6: "ms", 1e3: "µs", 1.0: "ns", 6e10: "min", 3.6e12: "h"}
+# Usable rates, from 5 Hz to 5 kHz, span a factor of 1000, so exactly one unit gives one.
+_SHORTEST_STEP = 0.2e6  # ns
+_LATEST = 9e18  # ns that a stamp can hold
 
 
 class TableFile:
@@ -39,162 +29,184 @@ class TableFile:
 
     def __init__(self, path: Path, quantity: str | None = None) -> None:
         self.path, self._quantity = path, quantity
-        self.progress = 0.0
         self.unreadable, self.first_unreadable = 0, ""
-        self._encoding = _encoding(path)
-        self.header_line, self.separator, self.header, self.columns = self._find_header()
-        self._read_units()
-        preview = [self._cells(text) for _, text in islice(self._rows(), _PREVIEW)]
-        whole = [cells for cells in preview if len(cells) == len(self.header)]
-        self._joints = [
-            column.index
-            for quantity, columns in self.columns.joints.items()
-            for column in columns.values()
-            if quantity != "name"
-        ]
-        self.first_row = whole[0] if whole else self.header
-        self.decimal = table_cells.decimal_mark(row[at] for row in whole for at in self._joints)
+        self.sheet = sheet = Sheet(
+            path,
+            self._score,
+            LogError(
+                f"{path} has no header that names joint positions or torques.",
+                f"Give a bag, or a table that starts with the line {PLAIN_HEADER}.",
+            ),
+        )
+        self.notation = Notation(sheet.separator)
+        preview = list(islice(sheet.rows(next(sheet.lines(), Lines([], []))), _PREVIEW))
+        self.columns = read_header(self._with_units(preview), quantity)
+        whole = [cells for _, cells in preview if len(cells) == len(sheet.header)]
+        self.first_row = whole[0] if whole else sheet.header
         time = self.columns.time
-        self.dated = time is not None and any(table_cells.is_clock(c[time.index]) for c in whole)
-        others = (time, self.columns.nanoseconds, self.columns.paused)
-        self._used = sorted(self._joints + [column.index for column in others if column])
+        self.dated = time is not None and any(is_clock(row[time.index]) for row in whole)
+        joints = (held.values() for name, held in self.columns.joints.items() if name != "name")
+        others = [
+            column for column in (time, self.columns.nanoseconds, self.columns.paused) if column
+        ]
+        self._used = sorted(column.index for group in (*joints, others) for column in group)
 
-    def batches(self, rows: int | None = None) -> Iterator[Array]:
+    def batches(self) -> Iterator[Array]:
         """Values with one column for each heading. A row that cannot be read is infinite."""
-        self.unreadable, lines = 0, self._rows()
-        while batch := list(islice(lines, rows or max(_CELLS // len(self.header), _PREVIEW))):
-            values = np.full((len(batch), len(self.header)), np.nan)
+        self.unreadable = 0
+        for lines in self.sheet.lines():
             try:
-                values[:, self._used] = self._plain([text for _, text in batch])
+                used = self._plain(lines.texts)
             except ValueError:
-                for row, line in zip(values, batch, strict=True):
-                    row[self._used] = self._careful(*line)
+                used = self._careful(lines)
+            values = np.full((len(used), len(self.sheet.header)), np.nan)
+            values[:, self._used] = used
             yield values
+
+    def _score(self, cells: list[str]) -> int:
+        columns = read_header(cells, self._quantity)
+        score = sum(len(columns.of(held)) for held in ("position", "torque", "current"))
+        if score > MOST_JOINTS:
+            raise LogError(
+                f"{self.path} has more than {MOST_JOINTS} joint columns.", "Keep only the arm's."
+            )
+        return score
+
+    def _with_units(self, preview: list[tuple[int, list[str]]]) -> list[str]:
+        """The headings. A row of units under them is taken into them, and out of the data."""
+        header = self.sheet.header
+        while preview and not any(re.fullmatch(r"[-+\d.,:eE\s]*\d\s*", c) for c in preview[0][1]):
+            number, cells = preview.pop(0)
+            units = [cell.strip(" ()[]") for cell in cells] + [""] * len(header)
+            if any(map(names_a_unit, units)):
+                self.sheet.header_line = number
+                return [f"{name} [{unit}]" for name, unit in zip(header, units, strict=False)]
+        return header
 
     def _plain(self, texts: list[str]) -> Array:
         """The fast way, for a batch of nothing but bare numbers."""
-        separator = self.separator
+        separator, mark, joined = self.sheet.separator, self.notation.plain_mark, "".join(texts)
         widths = {text.count(separator) + 1 if separator else len(text.split()) for text in texts}
-        joined = "".join(texts)
-        foreign = "." if self.decimal == "," else "," if separator != "," else '"'
-        if widths != {len(self.header)} or self.dated or '"' in joined or foreign in joined:
+        foreign = "." if mark == "," else "," if separator != "," else '"'
+        regular = widths == {len(self.sheet.header)} and not self.dated
+        if not (mark and regular) or '"' in joined or foreign in joined:
             raise ValueError("the batch needs care")
-        if self.decimal == ",":
+        if mark == "," != separator:
             texts = [text.replace(",", ".") for text in texts]
         return np.loadtxt(texts, delimiter=separator, usecols=self._used, comments=None, ndmin=2)
 
-    def _careful(self, number: int, text: str) -> list[float]:
-        cells = self._cells(text)
-        with suppress(ValueError):
-            if len(cells) == len(self.header) or self._used[-1] < len(cells) < len(self.header):
-                return [self._value(cells[index], index) for index in self._used]
-        if [cell.strip() for cell in cells] != self.header:
-            self.unreadable += 1
-            if self.unreadable == 1:
-                self.first_unreadable = f"line {number}: {self._flaw(cells)}"
-        return [np.inf] * len(self._used)
+    def _careful(self, lines: Lines) -> Array:
+        header, rows = self.sheet.header, list(self.sheet.rows(lines))
+        fits = [len(c) == len(header) or self._used[-1] < len(c) < len(header) for _, c in rows]
+        kept = [cells for (_, cells), fit in zip(rows, fits, strict=True) if fit]
+        columns = {index: [cells[index] for cells in kept] for index in self._used}
+        values = np.full((len(rows), len(self._used)), UNREADABLE)
+        values[fits] = np.column_stack(self._values(columns))
+        for row in np.flatnonzero(np.isinf(values).any(axis=1)):
+            number, cells = rows[row]
+            self.unreadable += not self.sheet.repeats_header(cells)
+            if self.unreadable and not self.first_unreadable:
+                flaw = f"{len(cells)} cells under {len(header)} headings"
+                if fits[row]:
+                    index = self._used[np.isinf(values[row]).argmax()]
+                    flaw = f"'{cells[index][:40]}' under '{header[index]}'"
+                self.first_unreadable = f"line {number}: {flaw}"
+        return values
 
-    def _value(self, cell: str, index: int) -> float:
-        if self.dated and self.columns.time and index == self.columns.time.index:
-            return table_cells.time_of_day(cell)
-        if self.columns.paused and index == self.columns.paused.index and cell.strip().isalpha():
-            return float(cell.strip().lower() in ("true", "yes"))
-        return table_cells.number(cell, self.decimal)
+    def _values(self, columns: dict[int, list[str]]) -> list[Array]:
+        time, paused, found = self.columns.time, self.columns.paused, {}
+        if self.dated and time:
+            found[time.index] = np.array([time_of_day(cell) for cell in columns.pop(time.index)])
+        if paused:
+            columns[paused.index] = [
+                str(int(cell.lower() in ("true", "yes"))) if cell.isalpha() else cell
+                for cell in map(str.strip, columns[paused.index])
+            ]
+        headings = [self.sheet.header[index] for index in columns]
+        named = {
+            f"{heading} (column {index + 1})" if headings.count(heading) > 1 else heading: cells
+            for heading, (index, cells) in zip(headings, columns.items(), strict=True)
+        }
+        found.update(zip(columns, self.notation.read(named), strict=True))
+        return [found[index] for index in self._used]
 
-    def _flaw(self, cells: list[str]) -> str:
-        if len(cells) == len(self.header):
-            for index in self._used:
-                try:
-                    self._value(cells[index], index)
-                except ValueError:
-                    return f"'{cells[index][:40]}' under '{self.header[index]}'"
-        return f"{len(cells)} cells under {len(self.header)} headings"
 
-    def _cells(self, text: str) -> list[str]:
-        cells = _split(text, self.separator)
-        while len(cells) > len(self.header) and not cells[-1].strip():
-            cells.pop()
-        return cells
+class TableClock:
+    """Stamps for a table's rows, from its time column in whatever unit, or from a given rate.
 
-    def _find_header(self) -> tuple[int, str | None, list[str], Columns]:
-        best: tuple[int, int, str | None, list[str], Columns] | None = None
-        for number, text in islice(self._lines(), MOST_TITLE_LINES + 1):
-            for separator in _SEPARATORS:
-                if separator is None and re.search("[;\t]|,.*,", text) and "  " not in text:
-                    continue
-                cells = [cell.strip() for cell in _split(text.lstrip("#% "), separator)]
-                while cells and not cells[-1]:
-                    cells.pop()
-                columns = read_header(cells, self._quantity)
-                score = sum(len(columns.of(held)) for held in ("position", "torque", "current"))
-                if score > MOST_JOINTS:
-                    raise LogError(
-                        f"{self.path} has more than {MOST_JOINTS} joint columns.",
-                        "Keep only the arm's.",
-                    )
-                if score and (best is None or score > best[0]):
-                    best = (score, number, separator, cells, columns)
-            if best is not None and re.fullmatch(r"[-+.,;|\s\d\"eE]*\d[,;|\s\"]*", text):
-                break
-        if best is None:
+    It judges by the first batch. `note` says how; `warning` is set if that took a guess.
+    """
+
+    def __init__(self, file: TableFile, first: Array, rate: float | None) -> None:
+        self._file, self._rate = file, rate
+        self._rows, self._days, self._previous = 0, 1.0, np.nan
+        self.warning: str | None = None
+        column, step = file.columns.time, self._typical_step(first)
+        self._scale: float | None = None
+        counter = column is not None and step == 1.0 and not names_a_unit(column.unit)
+        if column is None or not step or (rate and counter and not file.dated):
+            self.note = self._use_rate()
+            return
+        heading, self._scale = column.heading, 1e9 if file.dated else column.scale("time")
+        if self._scale is None:
+            fitting = (unit for unit in (1.0, 1e3, 1e6) if step * unit >= _SHORTEST_STEP * 0.999)
+            self._scale = next(fitting, 1e9)
+            if self._scale != 1e9:
+                self.warning = (
+                    f"'{heading}' advances by {step:.4g} a row, so it is taken to be in "
+                    f"{_UNIT_NAMES[self._scale]}. If not, put the unit in the heading, as in "
+                    "'time [s]'" + (", or give --rate if it only counts rows." if counter else ".")
+                )
+        own = NANOSECONDS / (step * self._scale)
+        if rate and not 0.9 < rate / own < 1.1:
+            self.warning = f"--rate is ignored, since the table has stamps, at {own:.4g} Hz."
+        self._rate = None
+        unit = "as a time of day" if file.dated else f"in {_UNIT_NAMES[self._scale]}"
+        self.note = f"Time is the column '{heading}', {unit}."
+
+    def stamps(self, values: Array) -> Indices:
+        """In ns, 0 where a row has none."""
+        columns, first = self._file.columns, self._rows
+        self._rows += len(values)
+        if self._rate or columns.time is None or self._scale is None:
+            ticks = np.arange(first, self._rows) * NANOSECONDS / (self._rate or 1.0)
+            return ticks.round().astype(np.int64)
+        time = values[:, columns.time.index]
+        if self._file.dated:
+            time = self._past_midnight(time)
+        time = np.where(np.abs(time) < _LATEST / self._scale, time, 0.0)
+        stamps = (time * self._scale).round().astype(np.int64)
+        if columns.nanoseconds is not None:
+            rest = values[:, columns.nanoseconds.index]
+            stamps += np.where(np.abs(rest) < NANOSECONDS, rest, 0.0).astype(np.int64)
+        return stamps
+
+    def _past_midnight(self, time: Array) -> Array:
+        days = self._days + np.cumsum(np.diff(time, prepend=self._previous) < -DAY / 2.0)
+        if len(time):
+            self._days, self._previous = days[-1], time[-1]
+        return time + days * DAY
+
+    def _typical_step(self, values: Array) -> float:
+        """In the column's unit, from row to row, also where several rows share a stamp."""
+        columns = self._file.columns
+        if columns.time is None:
+            return 0.0
+        time = values[:, columns.time.index]
+        if columns.nanoseconds is not None:
+            time = time + values[:, columns.nanoseconds.index] / NANOSECONDS
+        steps = np.diff(np.trim_zeros(time[np.abs(time) < _LATEST], "f"))
+        if (steps < 0.0).sum() > 2 * (steps > 0.0).sum():
             raise LogError(
-                f"{self.path} has no header that names joint positions or torques.",
-                f"Give a bag, or a table that starts with the line {_PLAIN_HEADER}.",
+                f"Time runs backwards in {self._file.path}.", "Sort its rows by rising time."
             )
-        return best[1:]
+        rising = steps[steps > 0.0]
+        return float(np.median(rising) * len(rising) / len(steps)) if len(rising) else 0.0
 
-    def _read_units(self) -> None:
-        """Take in a row of units under the headings, if there is one."""
-        number, text = next(self._rows(), (0, "0"))
-        units = [cell.strip(" ()[]") for cell in self._cells(text)]
-        if len(units) == len(self.header) and not re.search(r"\d|nan", text, re.IGNORECASE):
-            headings = [f"{name} [{unit}]" for name, unit in zip(self.header, units, strict=True)]
-            self.header_line, self.columns = number, read_header(headings, self._quantity)
-
-    def _rows(self) -> Iterator[_Line]:
-        for number, text in self._lines():
-            if number > self.header_line and text[0] != "#" and text.strip(' \t\n,;|"\0\x1a'):
-                yield number, text
-
-    def _lines(self) -> Iterator[_Line]:
-        size = max(self.path.stat().st_size, 1)
-        with self.path.open("rb") as stream:
-            file = io.TextIOWrapper(stream, self._encoding, errors="replace")
-            for number, text in enumerate(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 1):
-                if len(text) > LONGEST_LINE:
-                    raise LogError(
-                        f"Line {number} of {self.path} is longer than {LONGEST_LINE} characters.",
-                        "Give a bag, or a table with one sample on each line.",
-                    )
-                if number % _PREVIEW == 0:
-                    self.progress = stream.tell() / size
-                yield number, text
-
-
-def _split(text: str, separator: str | None) -> list[str]:
-    if '"' not in text:
-        return text.rstrip("\n").split(separator)
-    try:
-        line = text.rstrip("\n") if separator else " ".join(text.split())
-        return next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
-    except csv.Error:
-        return []
-
-
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        head = file.read(4096)
-    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise LogError(
-            f"{path} is a spreadsheet or an archive.", "Save it as CSV, or unpack it, first."
-        )
-    for mark, encoding in _ENCODINGS:
-        if head.startswith(mark):
-            return encoding
-    if head.count(0) > len(head) // 3 and head.strip(b"\0"):
-        return "utf-16-le" if head[0] else "utf-16-be"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig"
+    def _use_rate(self) -> str:
+        if self._rate is None:
+            flaw = "stamps that do not advance" if self._file.columns.time else "no time column"
+            raise LogError(
+                f"{self._file.path} has {flaw}.", "Give its sampling rate in Hz with --rate."
+            )
+        return f"The rows are timed at {self._rate:g} Hz, as --rate says."

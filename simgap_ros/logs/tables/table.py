@@ -11,15 +11,12 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.errors import LogError, SignalError
 from simgap_ros.logs.log import Log, LogOptions
-from simgap_ros.logs.tables.clock import TableClock
-from simgap_ros.logs.tables.columns import Column
-from simgap_ros.logs.tables.file import TableFile
+from simgap_ros.logs.tables.file import PLAIN_HEADER, TableClock, TableFile
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.raw import RawSamples
 
 _PART = re.compile(r"(positions?)|(efforts?|torques?)|velocit(?:y|ies)", re.IGNORECASE)
 _SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
-_PAIRED_ROWS = 4000  # read from both files at once
 _PAIRED_WITHIN = 2_000_000  # ns between the stamps of one sample in two files
 _MOST_UNREADABLE = 0.5  # share of the first rows; more means that the dialect is misunderstood
 
@@ -50,29 +47,34 @@ class Table(Log):
             if (np.abs(stamps[0] - stamps[-1]) > _PAIRED_WITHIN).any():
                 raise LogError(
                     f"The rows of {self.files[0].name} and {self.files[1].name} differ in time.",
-                    "Merge them into one table with the header time,q1,…,qn,tau1,…,taun.",
+                    f"Merge them into one table with the header {PLAIN_HEADER}.",
                 )
-            self.progress = self._positions.progress
-            self._note_unreadable()
+            self.progress = self._positions.sheet.progress
+            self._note_flaws()
             paused = self._positions.columns.paused
             yield RawSamples(
                 self._names,
                 stamps[0],
                 None,
-                self._values(positions, self._positions.columns.of("position")),
-                self._values(torques, self._torques.columns.of("torque")),
+                self._values(positions, self._positions, "position"),
+                self._values(torques, self._torques, "torque"),
                 None if paused is None else positions[:, paused.index] > 0.0,
-                self._commands(positions, self._positions.columns.of("commanded position")),
-                self._commands(torques, self._torques.columns.of("commanded torque")),
+                self._commands(positions, self._positions, "commanded position"),
+                self._commands(torques, self._torques, "commanded torque"),
             )
 
     def _batches(self) -> Iterator[tuple[Array, Array]]:
         if not self._paired:
             yield from ((values, values) for values in self._positions.batches())
             return
-        files = (file.batches(_PAIRED_ROWS) for file in (self._positions, self._torques))
-        for positions, torques in zip(*files, strict=False):
-            yield positions[: len(torques)], torques[: len(positions)]
+        torques = self._torques.batches()
+        held = np.zeros((0, len(self._torques.sheet.header)))
+        for positions in self._positions.batches():
+            while len(held) < len(positions) and (more := next(torques, None)) is not None:
+                held = np.vstack([held, more])
+            if count := min(len(held), len(positions)):
+                yield positions[:count], held[:count]
+            held = held[count:]
 
     def _start(self, positions: Array, torques: Array, rows: int) -> list[TableClock]:
         if len(positions) < _MOST_UNREADABLE * rows:
@@ -89,25 +91,38 @@ class Table(Log):
             self._warnings["time"] = clocks[0].warning
         return clocks
 
-    def _values(self, values: Array, columns: dict[str, Column]) -> Array:
-        chosen = [columns[key] for key in self._keys]
-        scales = np.array([column.scale or 1.0 for column in chosen])
-        return values[:, [column.index for column in chosen]] * scales
+    def _values(self, values: Array, file: TableFile, quantity: str) -> Array:
+        chosen = [file.columns.of(quantity)[key] for key in self._keys]
+        scales = [column.scale(quantity.removeprefix("commanded ")) or 1.0 for column in chosen]
+        return values[:, [column.index for column in chosen]] * np.array(scales)
 
-    def _commands(self, values: Array, columns: dict[str, Column]) -> Array | None:
-        return self._values(values, columns) if set(self._keys) <= set(columns) else None
+    def _commands(self, values: Array, file: TableFile, quantity: str) -> Array | None:
+        complete = set(self._keys) <= set(file.columns.of(quantity))
+        return self._values(values, file, quantity) if complete else None
 
     def _describe(self) -> None:
         for file, quantity in ((self._positions, "position"), (self._torques, "torque")):
-            headings = [file.header[file.columns.of(quantity)[key].index] for key in self._keys]
+            columns = [file.columns.of(quantity)[key] for key in self._keys]
+            scales = {column.scale(quantity) for column in columns}
             where = f" of {file.path.name}" if self._paired else ""
+            converted = ", converted to SI units" if scales - {None, 1.0} else ""
             self._notes[quantity] = (
-                f"The {quantity}s are the {len(headings)} columns from '{headings[0]}' to "
-                f"'{headings[-1]}'{where}."
+                f"The {quantity}s are the {len(columns)} columns from '{columns[0].heading}' to "
+                f"'{columns[-1].heading}'{where}{converted}."
             )
+            if None in scales and scales - {None, 1.0}:
+                bare, other = (
+                    next(c.heading for c in columns if c.scale(quantity) in among)
+                    for among in ({None}, scales - {None, 1.0})
+                )
+                raise LogError(
+                    f"The heading '{other}' gives a unit, but '{bare}' gives none.",
+                    f"Put the unit into the heading of every {quantity}.",
+                )
 
-    def _note_unreadable(self) -> None:
+    def _note_flaws(self) -> None:
         for file in (self._positions, self._torques):
+            self._warnings |= file.notation.warnings
             if file.unreadable:
                 self._warnings[str(file.path)] = (
                     f"Rows that cannot be read are skipped: {file.unreadable} in "
@@ -122,10 +137,18 @@ class Table(Log):
                 "Multiply each by its joint's torque constant and gear ratio, name the columns "
                 "tau1…taun, and pass --torque motor.",
             )
+        positions, torques = self._positions.columns.of("position"), columns.of("torque")
+        if positions and torques and not any("ext" in key for key in torques):
+            position, torque = (next(iter(held.values())).heading for held in (positions, torques))
+            return LogError(
+                f"The positions of {self.path}, such as '{position}', and its torques, such as "
+                f"'{torque}', differ in the joint's name, or have a word that is no known unit.",
+                f"Name the columns {PLAIN_HEADER}, in s, rad and N m.",
+            )
         lacking = "torque" if self._positions.columns.of("position") else "position"
         return LogError(
             f"{self.path} has no measured {lacking} for its joints.",
-            "Name the columns time,q1,…,qn,tau1,…,taun.",
+            f"Name the columns {PLAIN_HEADER}.",
         )
 
 
