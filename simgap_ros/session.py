@@ -67,7 +67,7 @@ class Session:
             memory = replace(resumed, tools=(*self._stored_tools, *new))
             self.loop = Loop(arm, settings, memory, mounted, calibrator)
             self._keeping = folder, library, History(folder.path, self.loop, settings)
-            self._saved = self.loop.revision if resumed is stored else None
+            self._saved = self.loop.revision if resumed is stored and not folder.outdated else None
             self._merged: int | None = None
             on_failure.pop_all()
 

@@ -129,12 +129,12 @@ class Monitor:
     def driver_load(self, end_effector: Tool | None) -> DriverLoad:
         """The figures for Franka's `setLoad`, given the end effector that it has configured.
 
-        Raises `RefusedError` while the load is in doubt. Nothing is sent anywhere.
+        Raises `RefusedError` whenever the node would refuse. Nothing is sent anywhere.
         """
-        if self.calibration is None:
-            raise RefusedError("The arm is not commissioned yet.", "Feed more samples.")
+        if self._intake.fault:
+            raise RefusedError("The monitor is not watching but waiting.", self._intake.fault)
         configured = np.zeros(10) if end_effector is None else end_effector.parameters
-        return load_for_driver(self.calibration, configured)
+        return load_for_driver(self._loop.settled_twin(), configured)
 
     def close(self) -> None:
         """Finish the history and release the state folder."""

@@ -12,9 +12,11 @@ import click
 from simgap_ros.cli.options import json_option
 from simgap_ros.cli.output import print_json, warn
 from simgap_ros.cli.state_option import existing_folder, state_option
-from simgap_ros.errors import InputError
+from simgap_ros.errors import InputError, RefusedError
+from simgap_ros.model.load import with_flange
 from simgap_ros.store import library
 from simgap_ros.store.atomic import atomic_write
+from simgap_ros.store.files import load_calibration
 from simgap_ros.store.state import find_folder, mounted_origin, refuse_state_file
 from simgap_ros.tools.bodies import make_tool
 from simgap_ros.tools.export import TARGETS, export_tool, tool_load
@@ -123,12 +125,29 @@ def forget(name: str, state: Path | None, as_json: bool) -> None:
     help="A xacro macro, Franka Desk's figures, the iiwa's load data, or a tool file.",
 )
 @click.option("--output", type=_FILE, help="Write it to this file.")
+@click.option("--flange", help="The frame at the tool flange, if the monitor could only guess it.")
 @state_option
 @json_option
-def export(name: str, target: str, output: Path | None, state: Path | None, as_json: bool) -> None:
+def export(
+    name: str,
+    target: str,
+    output: Path | None,
+    flange: str | None,
+    state: Path | None,
+    as_json: bool,
+) -> None:
     """Print a tool for a robot's description or controller."""
     folder = existing_folder(state)
-    tool = library.find(library.Library(folder).read(), name)
+    arm = None if flange is None else with_flange(load_calibration(folder).twin.arm, flange)
+    stored = library.Library(folder, arm)
+    tool = library.find(stored.read(), name)
+    if tool.origin == "measured" and stored.flange_guessed():
+        raise RefusedError(
+            f"'{name}' was measured while the flange was only a guess, so its figures may be in "
+            "the wrong frame.",
+            "Name the frame at the tool flange with --flange, or start the monitor with the "
+            "parameter flange.",
+        )
     exported = export_tool(tool, target)
     warnings = [*_caveats(folder, [tool]), *exported.warnings]
     warn(warnings)

@@ -69,6 +69,7 @@ class Arm:
     source: Source
     preset: str | None = None
     warnings: tuple[str, ...] = ()
+    flange_guessed: bool = False  # neither named nor recognised: the last link stands in
 
     @property
     def joints(self) -> int:

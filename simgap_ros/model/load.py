@@ -13,12 +13,13 @@ from simgap_ros.arrays import Array
 from simgap_ros.errors import ModelError
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm, Link, TorqueSide
+from simgap_ros.model.flange import MUJOCO_SITE, flange_and_tool, recognise_flange
 from simgap_ros.model.formats.document import read_text
 from simgap_ros.model.formats.source import make_source, tree_of
 from simgap_ros.model.preset import PRESET_NAMES, load_preset
-from simgap_ros.model.tree import Body, arm_bodies, find_frame, links_of, lumped_inertia, walk
+from simgap_ros.model.tree import Body, Tree, arm_bodies, bodies_by_name, find_frame, links_of, walk
 
-DEFAULT_FLANGE_SITE = "attachment_site"
+NO_FLANGE = "No flange is named"  # stored models are known for guesses by this warning
 MAX_JOINTS = 32  # fits grow with the cube of this
 _MENDABLE_EXCESS = 0.2  # of the largest principal moment; more is a typo, not rounding or a fit
 
@@ -53,14 +54,12 @@ def arm_from_text(
     """Load a URDF or MJCF from its text, as `robot_description` carries it."""
     source = make_source(text, path)
     tree = tree_of(source)
-    if flange is None and find_frame(tree.root, DEFAULT_FLANGE_SITE):
-        flange = DEFAULT_FLANGE_SITE
     if flange is not None and find_frame(tree.root, flange) is None:
         raise ModelError(
             f"The model has no link, body or site called '{flange}'.",
             "Give the name of the frame at the tool flange with --flange.",
         )
-    bodies = arm_bodies(tree, flange)
+    bodies = _arm_bodies(tree, flange)
     if len(bodies) > MAX_JOINTS:
         raise ModelError(
             f"The arm has {len(bodies)} joints, more than the limit of {MAX_JOINTS}.",
@@ -69,25 +68,55 @@ def arm_from_text(
     check_masses(bodies[0])
     warnings: list[str] = []
     links = tuple(_valid_link(link, warnings) for link in links_of(tree, bodies))
-    if flange is None:
-        flange = bodies[-1].name
-        warnings.append(
-            f"No flange is named, so payloads are given in the frame of '{flange}'. "
-            "Name the flange with --flange."
-        )
-    flange_pose, tool = flange_and_tool(bodies[-1], links[-1], flange)
-    return Arm(
+    arm = Arm(
         name=tree.name,
         links=links,
-        flange_name=flange,
-        flange=flange_pose,
-        tool_in_model=tool,
+        flange_name=links[-1].name,
+        flange=np.eye(4),
+        tool_in_model=np.zeros(10),
         torque=torque or ("motor" if source.format == "mjcf" else "link"),
         gravity=_valid_gravity(tree.gravity if gravity is None else gravity),
         home=np.array([_home(body) for body in bodies]),
         source=source,
         warnings=tuple(warnings),
     )
+    return with_flange(arm, flange)
+
+
+def with_flange(arm: Arm, flange: str | None) -> Arm:
+    """The arm with this frame of its last link as the flange; None has it recognised or guessed."""
+    last = bodies_by_name(tree_of(arm.source))[arm.links[-1].name]
+    if flange is not None and find_frame(last, flange) is None:
+        raise ModelError(
+            f"The arm has no link, body or site called '{flange}' on its last link '{last.name}'.",
+            "Give the name of the frame at the tool flange with --flange.",
+        )
+    settled = flange or recognise_flange(last)
+    warnings = [warning for warning in arm.warnings if not warning.startswith(NO_FLANGE)]
+    if settled is None:
+        warnings.append(
+            f"{NO_FLANGE} or recognised, so loads are given in the frame of '{last.name}', and "
+            "none is handed to a controller or exported. Name the flange with --flange, or with "
+            "the parameter flange."
+        )
+    flange_pose, tool = flange_and_tool(last, arm.links[-1], settled or last.name)
+    return replace(
+        arm,
+        flange_name=settled or last.name,
+        flange=flange_pose,
+        tool_in_model=tool,
+        warnings=tuple(warnings),
+        flange_guessed=settled is None,
+    )
+
+
+def _arm_bodies(tree: Tree, flange: str | None) -> list[Body]:
+    """Without a name, the arm ends at a flange that is recognised, ahead of a gripper's joint."""
+    if flange is not None or find_frame(tree.root, MUJOCO_SITE):
+        return arm_bodies(tree, flange or MUJOCO_SITE)
+    chain = arm_bodies(tree, None)
+    finger = len(chain) > 1 and not recognise_flange(chain[-1]) and recognise_flange(chain[-2])
+    return chain[:-1] if finger else chain
 
 
 def _preset_arm(
@@ -150,20 +179,6 @@ def _valid_link(link: Link, warnings: list[str]) -> Link:
     moments[:2] += 0.5 * excess + 1e-9
     centre = inertia.centre_of_mass(link.inertia)
     return replace(link, inertia=inertia.parameters(mass, centre, axes * moments @ axes.T))
-
-
-def flange_and_tool(last: Body, link: Link, flange: str) -> tuple[Array, Array]:
-    """The flange's pose in the last link, and the inertia beyond it, in the flange's frame."""
-    found = find_frame(last, flange)
-    assert found is not None
-    holder, flange_pose = found
-    holder_frame = find_frame(last, holder.name)
-    assert holder_frame is not None
-    beyond = lumped_inertia(holder)
-    if holder is last or flange in holder.sites:
-        beyond = beyond - holder.inertia
-    tool = inertia.transform(beyond, np.linalg.inv(flange_pose) @ holder_frame[1])
-    return link.body_pose @ flange_pose, tool
 
 
 def _home(body: Body) -> float:

@@ -116,6 +116,18 @@ class Loop:
             status = replace(status, state="paused", message=f"Auditing is paused {who}.")
         return replace(status, calibrator=self._services.dispatcher.state)
 
+    def settled_twin(self) -> Calibration:
+        """The adopted twin, provided that nothing says that the arm has since changed."""
+        status = self.status()
+        if self.adopted is None or status.state != "watching":
+            raise RefusedError(f"The monitor is not watching but {status.state}.", status.message)
+        if not status.confirmed:
+            raise RefusedError(
+                "The load is unconfirmed: it may have been changed while nobody watched.",
+                status.message,
+            )
+        return self.adopted
+
     def take_trace(self) -> list[TracePoint]:
         trace = list(self._trace)
         self._trace.clear()

@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from simgap_ros.logs.tables.writer import write_table
+from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
 from simgap_ros.signals.samples import Samples
 from simgap_ros.store import document, schema
 from simgap_ros.store.atomic import PARTIAL, atomic_write, cannot_write
 from simgap_ros.store.codec import NUMBER, Codec, put, record, take, tuple_of
-from simgap_ros.store.files import CALIBRATION_FILE, heading, load_calibration, save_calibration
+from simgap_ros.store.files import (
+    CALIBRATION_FILE,
+    heading,
+    load_calibration,
+    save_calibration,
+    stored_arm,
+)
 from simgap_ros.store.library import TOOL, TOOLS
+from simgap_ros.store.reframing import reframed_tool
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.tool import Tool
 
@@ -56,11 +64,22 @@ def is_episode(path: Path) -> bool:
     return (path / EPISODE_FILE).is_file()
 
 
-def read_episode(folder: Path) -> Episode:
+def read_episode(folder: Path, arm: Arm | None = None) -> Episode:
+    """With `arm`, the episode must be of that model, and its loads come in that flange's frame."""
     path = folder / EPISODE_FILE
     content = document.read(path, "episode")
     with document.blamed_on(path):
-        return Episode(load_calibration(folder), **take(content, Episode, _KEYS))
+        episode = Episode(load_calibration(folder, arm), **take(content, Episode, _KEYS))
+    new = episode.in_force.twin.arm
+    old = stored_arm(path, content, new)
+    declarations = (
+        each
+        if isinstance(each.tool, str)
+        else replace(each, tool=reframed_tool(each.tool, old, new))
+        for each in episode.declarations
+    )
+    tools = tuple(reframed_tool(tool, old, new) for tool in episode.tools)
+    return replace(episode, tools=tools, declarations=tuple(declarations))
 
 
 def write_episode(

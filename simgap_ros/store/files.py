@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
 from simgap_ros import __version__
-from simgap_ros.errors import StateError
+from simgap_ros.errors import ModelError, StateError
 from simgap_ros.model.arm import Arm
+from simgap_ros.model.flange import MUJOCO_SITE
+from simgap_ros.model.load import NO_FLANGE, with_flange
 from simgap_ros.store import document, schema
 from simgap_ros.store.atomic import atomic_write
 from simgap_ros.store.codec import INTEGER, TEXT, array, optional
+from simgap_ros.store.reframing import reframed_baseline, reframed_calibration
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.twin import Baseline
 
@@ -29,7 +34,7 @@ def load_baseline(path: Path | str, arm: Arm) -> Baseline:
     """The baseline in a baseline file, a calibration file, or a folder that holds the latter."""
     path = calibration_path(path)
     content = document.read(path, "baseline", "calibration")
-    check_model(path, content, arm)
+    old = stored_arm(path, content, arm)
     with document.blamed_on(path):
         baseline: Baseline | None = optional(schema.baseline(arm.layout)).take(content, "baseline")
     if baseline is None:
@@ -37,12 +42,15 @@ def load_baseline(path: Path | str, arm: Arm) -> Baseline:
             f"The calibration in {path} was made against the model, so it holds no baseline.",
             "Make one with simgap commission.",
         )
-    return baseline
+    if old.fingerprint == arm.fingerprint:
+        return baseline
+    return replace(reframed_baseline(baseline, old, arm), digest=baseline_digest(old, baseline))
 
 
 def baseline_digest(arm: Arm, baseline: Baseline) -> str:
     """Tells one commissioning from another, in any release and whichever file holds it."""
-    return document.checksum({"correction": baseline.correction.tolist(), "arm": arm.fingerprint})
+    figures = {"correction": baseline.correction.tolist(), "arm": arm.fingerprint}
+    return baseline.digest or document.checksum(figures)
 
 
 def save_calibration(path: Path | str, calibration: Calibration) -> None:
@@ -60,7 +68,7 @@ def calibration_text(calibration: Calibration, **sections: Any) -> str:
 
 
 def load_calibration(path: Path | str, arm: Arm | None = None) -> Calibration:
-    """A calibration file, or a folder's. With `arm`, it must have been made for that model."""
+    """A calibration file, or a folder's. With `arm`, it must be of that model, at any flange."""
     path = calibration_path(path)
     return calibration_in(path, document.read(path, "calibration"), arm)
 
@@ -69,9 +77,12 @@ def calibration_in(path: Path, content: Mapping[str, Any], arm: Arm | None) -> C
     with document.blamed_on(path):
         if arm is None:
             arm = schema.ARM.take(content, "model")
-        check_model(path, content, arm)
-        calibration: Calibration = schema.calibration(arm).decode(content)
-    return calibration
+            guessed = any(warning.startswith(NO_FLANGE) for warning in arm.warnings)
+            # The first release wrote its guess into twin.xml as MuJoCo's site.
+            if guessed or (arm.flange_name == MUJOCO_SITE and not arm.flange[:3, 3].any()):
+                arm = with_flange(arm, None)
+        stored = schema.calibration(stored_arm(path, content, arm)).decode(content)
+    return reframed_calibration(stored, arm)
 
 
 def calibration_path(path: Path | str) -> Path:
@@ -89,17 +100,33 @@ def heading(arm: Arm | None) -> dict[str, Any]:
     return {"written": now(), "written_by": f"simgap_ros {__version__}", "made_for": made_for}
 
 
-def check_model(path: Path, content: Mapping[str, Any], arm: Arm) -> None:
-    """Refuse a file whose figures mean something else on this arm."""
+def stored_arm(path: Path, content: Mapping[str, Any], arm: Arm) -> Arm:
+    """`arm`, with the flange that the file's figures refer to. Refuses a file of another model."""
     with document.blamed_on(path):
         stored = content.get("made_for")
-        if TEXT.take(stored, "fingerprint") == arm.fingerprint:
-            return
+        fingerprint = TEXT.take(stored, "fingerprint")
+        for old in _under_stored_flange(stored, arm):
+            if old.fingerprint == fingerprint:
+                return old
         difference = _difference(stored, arm)
     raise StateError(
         f"{path} was made for another model: {difference}. It was left as it is.",
         "Use the robot and the options that it was made with, or make a new one elsewhere.",
     )
+
+
+def _under_stored_flange(stored: Any, arm: Arm) -> Iterator[Arm]:
+    if "flange_pose" in stored:
+        pose, tool = (
+            schema.POSE.take(stored, "flange_pose"),
+            schema.BODY.take(stored, "tool_in_model"),
+        )
+        yield replace(arm, flange=pose, tool_in_model=tool)
+        return
+    # The first release stored only the name, which another description of the arm may spell anew.
+    for name in (TEXT.take(stored, "flange"), arm.flange_name, arm.links[-1].name):
+        with suppress(ModelError):
+            yield with_flange(arm, name)
 
 
 def _made_for(arm: Arm) -> dict[str, Any]:
@@ -108,6 +135,9 @@ def _made_for(arm: Arm) -> dict[str, Any]:
         "joints": arm.joints,
         "torque": arm.torque,
         "flange": arm.flange_name,
+        "flange_guessed": arm.flange_guessed,
+        "flange_pose": arm.flange,
+        "tool_in_model": arm.tool_in_model,
         "gravity": arm.gravity,
         "fingerprint": arm.fingerprint,
     }
@@ -115,7 +145,7 @@ def _made_for(arm: Arm) -> dict[str, Any]:
 
 def _difference(stored: Any, arm: Arm) -> str:
     ours = _made_for(arm)
-    for key, codec in (("robot", TEXT), ("joints", INTEGER), ("torque", TEXT), ("flange", TEXT)):
+    for key, codec in (("robot", TEXT), ("joints", INTEGER), ("torque", TEXT)):
         if codec.take(stored, key) != ours[key]:
             return f"it has {key} {stored[key]}, and this arm has {ours[key]}"
     gravity = array(3).take(stored, "gravity").tolist()

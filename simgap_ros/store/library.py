@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations, count
 from pathlib import Path
@@ -11,15 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from simgap_ros.errors import InputError
+from simgap_ros.errors import InputError, StateError
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
 from simgap_ros.store import document
 from simgap_ros.store.atomic import atomic_write
 from simgap_ros.store.codec import NUMBER, TEXT, Codec, array, optional, tuple_of
-from simgap_ros.store.files import check_model, heading
+from simgap_ros.store.files import heading, load_calibration, stored_arm
 from simgap_ros.store.locks import lock
+from simgap_ros.store.reframing import reframed_tool
 from simgap_ros.tools.bodies import body, tensor_entries
 from simgap_ros.tools.file import read_tool
 from simgap_ros.twin.tool import BARE, Tool
@@ -61,7 +63,10 @@ TOOLS = tuple_of(TOOL)
 
 
 class Library:
-    """With `arm`, a library that was measured on another model is refused."""
+    """Measured tools are read in the flange frame of `arm`, or else of the twin beside them.
+
+    With `arm`, a library that was measured on another model is refused.
+    """
 
     def __init__(self, folder: Path, arm: Arm | None = None) -> None:
         self.path, self._arm = folder / LIBRARY_FILE, arm
@@ -76,12 +81,20 @@ class Library:
             tools = change(before)
             if not same_tools(tools, before):
                 content = heading(self._arm)
+                ours = content["made_for"]
                 measured = any(tool.origin == "measured" for tool in tools)
-                content["made_for"] = (content["made_for"] or made_for) if measured else None
+                content["made_for"] = (made_for or ours) if measured else None
                 with document.storing(self.path):
                     content["tools"] = TOOLS.encode(tools)
                 atomic_write(self.path, document.render("tools", content))
         return tools
+
+    def flange_guessed(self) -> bool:
+        """Whether the measured tools are in the frame of a guess at the flange."""
+        made_for = self._read()[1] or {}
+        # The first release did not say so, but its guess was the last link.
+        last_link = re.search(rf"(?<!\d){made_for.get('joints')}$", str(made_for.get("flange")))
+        return bool(made_for.get("flange_guessed", last_link))
 
     def stamp(self) -> tuple[int, ...]:
         """Changes whenever the file does."""
@@ -95,10 +108,16 @@ class Library:
         if not self.path.exists():
             return (), None
         content = document.read(self.path, "tools")
-        if self._arm is not None and content.get("made_for") is not None:
-            check_model(self.path, content, self._arm)
         with document.blamed_on(self.path):
-            return TOOLS.take(content, "tools"), content.get("made_for")
+            tools, made_for = TOOLS.take(content, "tools"), content.get("made_for")
+        if made_for is None:
+            return tools, None
+        # Without an arm, the tools stay as they are unless a twin of their model lies beside them.
+        with suppress(*([StateError] if self._arm is None else [])):
+            new = self._arm or load_calibration(self.path.parent).twin.arm
+            old = stored_arm(self.path, content, new)
+            return tuple(reframed_tool(tool, old, new) for tool in tools), heading(new)["made_for"]
+        return tools, made_for
 
 
 def read_tools(path: Path, arm: Arm) -> Tools:

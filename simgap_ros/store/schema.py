@@ -39,12 +39,12 @@ from simgap_ros.twin.result import Calibration, Load, Tie
 from simgap_ros.twin.twin import Baseline, Noise, Twin
 
 BODY = array(10)
-_POSE = array(4, 4)
+POSE = array(4, 4)
 _LINK = record(
     Link,
     name=TEXT,
     joint_name=TEXT,
-    placement=_POSE,
+    placement=POSE,
     axis=array(3),
     inertia=BODY,
     drive=record(
@@ -57,7 +57,7 @@ _LINK = record(
         coulomb=NUMBER,
         viscous=NUMBER,
     ),
-    body_pose=_POSE,
+    body_pose=POSE,
 )
 ARM = record(
     Arm,
@@ -67,11 +67,12 @@ ARM = record(
     gravity=array(3),
     home=array(None),
     flange_name=TEXT,
-    flange=_POSE,
+    flange=POSE,
     tool_in_model=BODY,
     links=tuple_of(_LINK),
     source=record(Source, format=choice("urdf", "mjcf"), path=optional(PATH), text=TEXT),
     warnings=TEXTS,
+    flange_guessed=FLAG,
 )
 _LOAD = record(
     Load,
@@ -161,6 +162,7 @@ def baseline(layout: Layout) -> Codec:
         correction=coefficients(layout),
         covariance=covariance(layout.size),
         poses=tuple_of(per_joint),
+        digest=TEXT,
     )
 
 

@@ -21,12 +21,13 @@ from simgap_ros.store.atomic import PARTIAL, atomic_write
 from simgap_ros.store.codec import FLAG, TEXT, TEXTS, optional, put, take
 from simgap_ros.store.files import (
     CALIBRATION_FILE,
-    calibration_in,
     calibration_text,
     load_calibration,
+    stored_arm,
 )
 from simgap_ros.store.library import LIBRARY_FILE
 from simgap_ros.store.locks import lock
+from simgap_ros.store.reframing import reframed_calibration
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.twin import Baseline
 
@@ -86,6 +87,7 @@ class StateFolder:
 
     def __init__(self, path: Path, arm: Arm) -> None:
         self.path, self._arm, self._file = path, arm, path / CALIBRATION_FILE
+        self.outdated = False  # the file that was loaded names another flange
         if not (path / LOCK_FILE).exists():
             self.load()  # refuse before leaving a lock file in a folder that is somebody else's
         self._lock = lock(
@@ -105,11 +107,18 @@ class StateFolder:
                 f"{self.path} holds a command's results, which a monitor would overwrite.",
                 "Give the monitor a state folder of its own.",
             )
-        adopted, section = calibration_in(self._file, content, self._arm), content["monitor"]
+        old, section = stored_arm(self._file, content, self._arm), content["monitor"]
+        named = content["made_for"].get("flange"), content["made_for"].get("flange_guessed", False)
+        self.outdated = named != (self._arm.flange_name, self._arm.flange_guessed)
         with document.blamed_on(self._file):
-            previous = optional(schema.calibration(self._arm)).take(section, "previous")
-            if previous is not None and FLAG.take(section, "previous_shares_baseline"):
-                previous = _with_baseline(previous, adopted.twin.baseline)
+            stored = schema.calibration(old).decode(content)
+            previous = optional(schema.calibration(old)).take(section, "previous")
+            adopted = reframed_calibration(stored, self._arm)
+            if previous is not None:
+                shared = FLAG.take(section, "previous_shares_baseline")
+                previous = _with_baseline(previous, stored.twin.baseline) if shared else previous
+                previous = reframed_calibration(previous, self._arm)
+                previous = _with_baseline(previous, adopted.twin.baseline) if shared else previous
             memory = Memory(adopted, previous, **take(section, Memory, _MEMORY))
             return memory, TEXT.take(section, "started_from")
 

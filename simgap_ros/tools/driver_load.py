@@ -87,7 +87,13 @@ def compare_load(
 
 
 def _doubt(calibration: Calibration) -> RefusedError | None:
-    baseline = calibration.twin.baseline
+    arm, baseline = calibration.twin.arm, calibration.twin.baseline
+    if arm.flange_guessed:
+        return RefusedError(
+            f"The flange is only a guess ('{arm.flange_name}'), so the load may be in the wrong "
+            "frame.",
+            "Name the frame at the tool flange with the parameter flange, or with --flange.",
+        )
     if baseline is None or baseline.mounted_origin == "unknown":
         return RefusedError(
             "What was mounted at commissioning is unknown, so only changes of the load are known.",

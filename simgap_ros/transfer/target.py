@@ -14,12 +14,13 @@ from simgap_ros.calibration.edits.shift import valid_equivalent
 from simgap_ros.errors import InputError
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm, Source
+from simgap_ros.model.flange import flange_and_tool, recognise_flange
 from simgap_ros.model.formats import mjcf_writer, urdf_writer
 from simgap_ros.model.formats.document import parse
 from simgap_ros.model.formats.revision import Revision, labels, revise
 from simgap_ros.model.formats.shares import share
 from simgap_ros.model.formats.source import tree_of
-from simgap_ros.model.load import DEFAULT_FLANGE_SITE, check_masses, flange_and_tool
+from simgap_ros.model.load import check_masses
 from simgap_ros.model.probes import probe_regressor
 from simgap_ros.model.tree import bodies_by_name, find_frame, lumped_inertia
 from simgap_ros.model.writeback import revised_text
@@ -111,7 +112,7 @@ def prepare(twin: Twin, source: Source, flange: str | None, gripper: Gripper) ->
     bare = replace(last, children=[child for child in last.children if child is not earlier])
     for child in bare.children:
         check_masses(child)
-    names = (flange, DEFAULT_FLANGE_SITE, twin.arm.flange_name, last.name)
+    names = (flange, recognise_flange(bare), twin.arm.flange_name, last.name)
     flange = next(name for name in names if name and find_frame(bare, name))
     flange_pose, beyond = flange_and_tool(bare, link, flange)
     arm = replace(

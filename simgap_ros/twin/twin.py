@@ -43,6 +43,7 @@ class Baseline:
     motion_time: float = 0.0  # s of motion behind the noise figures; with little, they are defaults
     fitted_on: tuple[str, ...] = ()  # digests of the logs behind it
     poses: tuple[Array, ...] = ()  # thinned, of the motion that last widened it
+    digest: str = ""  # of the stored figures, where reading has moved them to another flange
 
 
 @dataclass(frozen=True, eq=False)

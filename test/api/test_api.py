@@ -146,7 +146,7 @@ def test_a_monitor_edits_its_tools_and_watches_one_run_only(example):
         assert [tool.name for tool in monitor.tools] == ["bolt"]
         with pytest.raises(api.RefusedError, match="bolt"):
             monitor.declare("part")
-        with pytest.raises(api.RefusedError, match="not been verified"):
+        with pytest.raises(api.RefusedError, match="not watching"):
             monitor.driver_load(None)
     with pytest.raises(api.RefusedError, match="closed"):
         monitor.feed(0.0, np.zeros(7), np.ones(7))

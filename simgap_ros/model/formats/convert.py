@@ -37,7 +37,7 @@ def as_mjcf(arm: Arm, revision: Revision) -> Document:
         if body.joint is not None and body.joint.kind != "other":
             joints[body.joint.name] = body.joint
             _add_mjcf_joint(element, body.joint, _drive(arm, body, revision))
-        if body.name == arm.flange_name:
+        if body.name == arm.flange_name and not arm.flange_guessed:
             SubElement(element, "site", name="attachment_site")
         if body.name in revision.labels:
             annotate(element, revision.labels[body.name])

@@ -146,18 +146,12 @@ class Monitor(Node):
         self._status_due = 0.0
 
     def _current_twin(self) -> Calibration:
-        """The adopted twin, provided that nothing says that the arm has since changed."""
+        """The loop's settled twin, unless samples have stopped, which only the node can know."""
         watch = self._require_watch()
         self._drain()
-        status, adopted = self._publish_status(), watch.loop.adopted
-        if adopted is None or status.state != "watching":
-            raise RefusedError(f"The monitor is not watching but {status.state}.", status.message)
-        if not status.confirmed:
-            raise RefusedError(
-                "The load is unconfirmed: it may have been changed while nobody watched.",
-                status.message,
-            )
-        return adopted
+        if (status := self._publish_status()).state == "waiting":
+            raise RefusedError("The monitor is not watching but waiting.", status.message)
+        return watch.loop.settled_twin()
 
     def _require_watch(self) -> Watch:
         if self._watch is None:
