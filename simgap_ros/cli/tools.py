@@ -19,7 +19,7 @@ from simgap_ros.store.atomic import atomic_write
 from simgap_ros.store.files import load_calibration
 from simgap_ros.store.state import find_folder, mounted_origin, refuse_state_file
 from simgap_ros.tools.bodies import make_tool
-from simgap_ros.tools.export import TARGETS, export_tool, tool_load
+from simgap_ros.tools.export import TARGETS, export_tool, flag_warning, tool_load
 from simgap_ros.tools.file import read_tool
 from simgap_ros.twin.describe import load_json
 from simgap_ros.twin.tool import Tool
@@ -156,7 +156,7 @@ def export(
         atomic_write(output, exported.text)
     if as_json:
         figures = {"figures": exported.figures, "text": exported.text}
-        print_json({"name": name, **figures, "warnings": warnings})
+        print_json({"name": name, "flagged": tool.flagged, **figures, "warnings": warnings})
     else:
         click.echo(exported.text.rstrip() if output is None else f"Wrote {output}.")
 
@@ -174,6 +174,7 @@ def _caveats(folder: Path, tools: Sequence[Tool]) -> list[str]:
 def _show(folder: Path, tools: library.Tools, as_json: bool) -> None:
     alike = library.too_alike(tools)
     warnings = [f"'{first}' and '{second}' are too alike to tell apart." for first, second in alike]
+    warnings += [flag_warning(tool) for tool in tools if tool.flagged]
     warnings += _caveats(folder, tools)
     if as_json:
         print_json({"tools": [*map(_described, tools)], "too_alike": alike, "warnings": warnings})
@@ -183,12 +184,18 @@ def _show(folder: Path, tools: library.Tools, as_json: bool) -> None:
         width = max(len("name"), *(len(tool.name) for tool in tools))
         click.echo(f"{'name':<{width}}  {'origin':<8}  {'mass, kg':<15}  centre of mass, mm")
         for tool in tools:
-            click.echo(f"{tool.name:<{width}}  {tool.origin:<8}  {_figures(tool)}")
+            flag = "  flagged" if tool.flagged else ""
+            click.echo(f"{tool.name:<{width}}  {tool.origin:<8}  {_figures(tool)}{flag}")
     warn(warnings)
 
 
 def _described(tool: Tool) -> dict[str, Any]:
-    return {"name": tool.name, "origin": tool.origin, **load_json(tool_load(tool))}
+    return {
+        "name": tool.name,
+        "origin": tool.origin,
+        "flagged": tool.flagged,
+        **load_json(tool_load(tool)),
+    }
 
 
 def _figures(tool: Tool) -> str:

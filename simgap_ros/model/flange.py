@@ -59,7 +59,7 @@ def flange_and_tool(last: Body, link: Link, flange: str) -> tuple[Array, Array]:
 
 def _fixed_frames(body: Body, at: Array) -> dict[str, Array]:
     """The sites of a body at this pose, and the bodies fixed to it with theirs."""
-    frames = {name: at @ site for name, site in body.sites.items()}
+    frames: dict[str, Array] = {name: at @ site for name, site in body.sites.items()}
     for child in body.children:
         if child.joint is None:
             frames |= {child.name: at @ child.pose} | _fixed_frames(child, at @ child.pose)

@@ -18,12 +18,24 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
 from simgap_ros.store import document
 from simgap_ros.store.atomic import atomic_write
-from simgap_ros.store.codec import NUMBER, TEXT, Codec, array, optional, tuple_of
+from simgap_ros.store.codec import (
+    NUMBER,
+    TEXT,
+    TEXTS,
+    Codec,
+    array,
+    optional,
+    put,
+    record,
+    take,
+    tuple_of,
+)
 from simgap_ros.store.files import heading, load_calibration, stored_arm
 from simgap_ros.store.locks import lock
 from simgap_ros.store.reframing import reframed_tool
 from simgap_ros.tools.bodies import body, tensor_entries
 from simgap_ros.tools.file import read_tool
+from simgap_ros.twin.result import Tie
 from simgap_ros.twin.tool import BARE, Tool
 
 LIBRARY_FILE = "tools.json"
@@ -34,6 +46,8 @@ _LEVER = 0.25  # m at which the smallest mass that matters gives the smallest mo
 _SCALE_ERROR = 0.002  # kg, standard deviation of a kitchen scale
 _TOOL_SIZE = 0.1  # m, typical of a tool's reach from the flange, and of its radius of gyration
 _COVARIANCE = optional(array(10, 10))
+_TIE = record(Tie, support=TEXTS, payload_mass=NUMBER, change=array(None))
+_STANDING = {"doubts": TEXTS, "notes": TEXTS, "ties": tuple_of(_TIE)}
 
 
 def _encode_tool(tool: Tool) -> dict[str, Any]:
@@ -45,6 +59,7 @@ def _encode_tool(tool: Tool) -> dict[str, Any]:
         "com": inertia.centre_of_mass(parameters),
         "inertia": tensor_entries(inertia.central_tensor(parameters)),
         "covariance": _COVARIANCE.encode(tool.covariance),
+        **put(tool, _STANDING),
     }
 
 
@@ -55,6 +70,7 @@ def _decode_tool(tree: Any) -> Tool:
         body(*figures),
         _COVARIANCE.take(tree, "covariance"),
         TEXT.take(tree, "origin"),
+        **take(tree, Tool, _STANDING),
     )
 
 
@@ -192,7 +208,7 @@ def merged(base: Tools, ours: Tools, theirs: Tools) -> Tools:
 def same_tools(first: Sequence[Tool], second: Sequence[Tool]) -> bool:
     """Equal, but for the rounding of a trip through the file."""
     return len(first) == len(second) and all(
-        (a.name, a.origin) == (b.name, b.origin)
+        (a.name, a.origin, a.doubts, a.notes) == (b.name, b.origin, b.doubts, b.notes)
         and np.allclose(a.parameters, b.parameters, rtol=1e-9, atol=1e-12)
         and np.array_equal(np.asarray(a.covariance), np.asarray(b.covariance))
         for a, b in zip(first, second, strict=True)

@@ -191,6 +191,7 @@ def calibration(arm: Arm) -> Codec:
         "explained": FLAG,
         "selected": TEXTS,
         "notes": TEXTS,
+        "doubts": TEXTS,
         "next_step": TEXT,
         "fitted_on": TEXTS,
         "held_out_before": optional(array(arm.joints, finite=False)),

@@ -14,10 +14,14 @@ from simgap_ros.arrays import Array
 from simgap_ros.errors import RefusedError
 from simgap_ros.model import inertia
 from simgap_ros.model.inertia import TENSOR_NAMES
+from simgap_ros.settings import Settings
 from simgap_ros.tools.bodies import possible_tensor, tensor_entries
+from simgap_ros.twin.priors import accuracy_covariance
 from simgap_ros.twin.result import Load
 from simgap_ros.twin.summary import load_of
 from simgap_ros.twin.tool import Tool
+
+_FLAGGED = "This tool is flagged, so these figures cannot be trusted. simgap tools says why."
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,10 @@ class Exported:
 
 def tool_load(tool: Tool) -> Load:
     """Its figures with their intervals, which have no width where the user gave the figures."""
-    exact = np.zeros((10, 10))
-    return load_of(tool.parameters, exact if tool.covariance is None else tool.covariance)
+    covariance = np.zeros((10, 10)) if tool.covariance is None else tool.covariance
+    if tool.origin == "measured":
+        covariance = covariance + accuracy_covariance(tool.parameters, Settings().sensor_accuracy)
+    return load_of(tool.parameters, covariance)
 
 
 def export_tool(tool: Tool, target: str) -> Exported:
@@ -44,10 +50,18 @@ def export_tool(tool: Tool, target: str) -> Exported:
         )
     com, tensor = inertia.centre_of_mass(tool.parameters), possible_tensor(tool.parameters)
     text, figures = TARGETS[target](re.sub(r"\W", "_", tool.name), mass, com, tensor)
+    if tool.flagged:  # the file outlives the terminal that showed the warning
+        text += f"<!-- {_FLAGGED} -->\n" if target == "xacro" else f"# {_FLAGGED}\n"
     return Exported(text, figures, tuple(_warnings(tool, tensor)))
 
 
+def flag_warning(tool: Tool) -> str:
+    return " ".join([f"'{tool.name}' is flagged, so its figures cannot be trusted.", *tool.doubts])
+
+
 def _warnings(tool: Tool, tensor: Array) -> Iterable[str]:
+    if tool.flagged:
+        yield flag_warning(tool)
     if vague := tool_load(tool).undetermined:
         yield f"These figures of '{tool.name}' are not well known: {', '.join(vague)}."
     moved = np.abs(tensor - inertia.central_tensor(tool.parameters)).max()
