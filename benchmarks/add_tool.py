@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.alarm.real import with_tool_torque
+from rigs.real_logs import with_tool_torque
 from simgap_ros.logs.open import open_log
 from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.model.load import load_arm

@@ -8,44 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.alarm.endurance import ARMS, started
-from benchmarks.alarm.runs import Line, Run, alarm_counts, commissioned, watch
+from benchmarks.alarm.runs import Line, alarm_counts
+from rigs.watching import ARMS, Run, commissioned, started, watch
 from simgap_ros.arrays import Array
-from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
 from simgap_ros.model.probes import torque_size
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.signals.samples import join_samples
-from simgap_ros.simulation.dynamics import force_torque, inverse_dynamics
+from simgap_ros.simulation.dynamics import inverse_dynamics
 from simgap_ros.simulation.motion import State, WithRests
-from simgap_ros.simulation.rough_arm import Extra, RoughArm
+from simgap_ros.simulation.rough_arm import RoughArm, cable, guiding
 
 _ONSET = 10.0  # s
-
-
-def guiding(rough: RoughArm, duration: float) -> Extra:
-    """A hand's wandering force of about 10 N."""
-    rates, phases = rough.rng.uniform(0.1, 2.0, (5, 1, 3)), rough.rng.uniform(0.0, 7.0, (5, 1, 3))
-
-    def torque(time: Array, state: State) -> Array:
-        force = 4.0 * np.sin(rates * time[:, None] + phases).sum(axis=0)
-        held = (time > _ONSET) & (time < _ONSET + duration)
-        return force_torque(rough.arm, state.position, force * held[:, None])
-
-    return torque
-
-
-def cable(arm: Arm, size: float, since: float) -> Extra:
-    """A spring from the wrist to a point above the base, with a fifth of its pull as hysteresis."""
-
-    def torque(time: Array, state: State) -> Array:
-        reach = np.array([0.0, 0.3, 1.2]) - arm.flange_pose(state.position)[:, :3, 3]
-        pull = force_torque(arm, state.position, 2.0 * size * reach)
-        return (time >= since)[:, None] * (
-            pull + 0.2 * np.abs(pull) * np.tanh(state.velocity / 0.05)
-        )
-
-    return torque
 
 
 def learnt(run: Run, before: Memory) -> str:

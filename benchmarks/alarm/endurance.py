@@ -11,33 +11,18 @@ import click
 import numpy as np
 from scipy.stats import chi2
 
-from benchmarks.alarm.runs import Line, Run, alarm_counts, commissioned, delays, watch
+from benchmarks.alarm.runs import Line, alarm_counts, delays
+from rigs.watching import ARMS, Run, started, watch
 from simgap_ros.arrays import Array
-from simgap_ros.model.load import load_arm
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.settings import Settings
-from simgap_ros.signals.samples import join_samples
 from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.motion import Motion, State, WithRests
 from simgap_ros.simulation.rough_arm import RoughArm
 from simgap_ros.simulation.study import TOOL
 
-ARMS = ("fr3", "iiwa14")
-_COMMISSIONING = 30.0  # s
 _FIRST_REST = 5.0  # s after a restart
 _HOUR = 3600.0
-
-
-def started(
-    name: str, seed: int, warm_up: float = 0.0, roughness: float = 1.0
-) -> tuple[RoughArm, Motion, Memory]:
-    """A rough arm with its first task, commissioned on it and then watched for `warm_up` s."""
-    rough = RoughArm(load_arm(name), seed, roughness)
-    task = rough.task()
-    memory = commissioned(
-        rough.arm, join_samples(list(rough.run(task, _COMMISSIONING))), np.zeros(10)
-    )
-    return rough, task, watch(memory, rough.run(task, warm_up)).memory if warm_up else memory
 
 
 def days(logs: Path, seed: int, count: int, hours: float = 8.0) -> Iterator[Line]:

@@ -2,59 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.alarm.rivals import NAMES, Rivals
-from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning.baseline import commission
-from simgap_ros.model.arm import Arm
-from simgap_ros.monitoring.events import Event
-from simgap_ros.monitoring.loop import Loop
-from simgap_ros.monitoring.memory import Memory
-from simgap_ros.settings import Settings
-from simgap_ros.signals.builder import build_rows
-from simgap_ros.signals.diagnosis import diagnose
-from simgap_ros.signals.samples import Samples
-from simgap_ros.twin.summary import summarise
-from simgap_ros.twin.twin import Twin
+from rigs.rivals import NAMES
+from rigs.watching import Run
 
 HEADER = ("Case", "simgap", *NAMES)
 Line = tuple[str, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    events: list[Event]
-    rivals: dict[str, float]  # the time of each one's first alarm
-    memory: Memory
-
-    def of_kind(self, kind: str) -> list[Event]:
-        return [event for event in self.events if event.kind == kind]
-
-    @property
-    def first_alarms(self) -> list[float]:
-        """Ours, then the rivals'; infinite where there is none."""
-        return [min((e.time for e in self.of_kind("alarm")), default=np.inf), *self.rivals.values()]
-
-
-def commissioned(arm: Arm, samples: Samples, mounted: Array | None = None) -> Memory:
-    conditioning = diagnose(arm, samples).conditioning
-    rows = build_rows(arm, samples, conditioning)
-    baseline = commission(arm, rows, conditioning, Settings(), mounted)
-    return Memory(summarise(Twin.unchanged(arm, baseline), method="commissioning"))
-
-
-def watch(memory: Memory, batches: Iterable[Samples], settings: Settings | None = None) -> Run:
-    assert memory.adopted is not None
-    loop = Loop(memory.adopted.twin.arm, settings or Settings(), memory)
-    rivals, events = Rivals(memory.adopted.twin), []
-    for batch in batches:
-        events += loop.feed(batch)
-        rivals.observe(loop.take_trace())
-    return Run(events + loop.finish(), rivals.first_alarm, loop.memory())
 
 
 def alarm_counts(runs: Sequence[Run]) -> Line:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from copy import deepcopy
 from pathlib import Path
 
-from benchmarks.alarm.endurance import ARMS
-from benchmarks.alarm.runs import Line, Run, commissioned, delays, watch
+from benchmarks.alarm.runs import Line, delays
+from rigs.watching import ARMS, Run, commissioned, watch
 from simgap_ros.arrays import Array
 from simgap_ros.model.arm import Arm, TorqueSide
 from simgap_ros.model.load import load_arm

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from benchmarks.excitation import rematch
 from benchmarks.study.bench import Bench
 from benchmarks.study.table import Line, tally
+from rigs.rematch import rematch
 from simgap_ros.model.load import load_arm
 from simgap_ros.simulation.study import DURATION
 

@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 import click
 import numpy as np
 
-from benchmarks.transfer import pairs
-from benchmarks.transfer.drawn import bracket, simulated_calibration
-from benchmarks.transfer.scene import write_scene
+from rigs import pairs
+from rigs.drawn import bracket, simulated_calibration
+from rigs.scene import write_scene
 from simgap_ros.model.load import load_arm
 from simgap_ros.model.writeback import mjcf_text
 from simgap_ros.simulation.study import study_coefficients

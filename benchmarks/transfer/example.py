@@ -8,7 +8,7 @@ import numpy as np
 from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
-from benchmarks.transfer.scene import write_scene
+from rigs.scene import write_scene
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
 from simgap_ros.model.writeback import mjcf_text

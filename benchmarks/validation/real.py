@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.alarm.real import LONG_LOGS, read
 from benchmarks.validation.common import EITHER, findings, name, print_table
+from rigs.real_logs import LONG_LOGS, read
 from simgap_ros.findings.finding import TIMING_KINDS
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.samples import Samples

@@ -13,7 +13,7 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.model.poses import axis_rotation
 from simgap_ros.model.regressor import friction_terms
 from simgap_ros.signals.samples import Samples
-from simgap_ros.simulation.dynamics import inverse_dynamics
+from simgap_ros.simulation.dynamics import force_torque, inverse_dynamics
 from simgap_ros.simulation.motion import Motion, State, WithRests, fourier_motion, minimum_jerk
 
 ROUGH, QUIET = 1.0, 0.05  # the roughness of the public logs, and a twentieth of it
@@ -97,14 +97,16 @@ class RoughArm:
             self.coefficients[layout.term(term)] += _FRICTION * rng.uniform(0.5, 1.5, arm.joints)
         self._waves = rng.normal(0.0, 0.4, (2, arm.joints, arm.joints)) + 2.0 * np.eye(arm.joints)
         self._phases = rng.uniform(0.0, 2.0 * np.pi, (2, 1, arm.joints))
-        self._poles = np.exp(-1.0 / (rate * np.exp(rng.uniform(*np.log([0.1, 5.0]), arm.joints))))
+        self._poles = np.exp(
+            -1.0 / (rate * np.exp(rng.uniform(np.log(0.1), np.log(5.0), arm.joints)))
+        )
         self._slow = np.zeros((arm.joints, 1))
         self._offsets, self._switched_on = np.zeros(arm.joints), -np.inf
         # A stream of their own, so that a seed gives the same arm and noise with or without these.
         options, errors = np.random.default_rng([seed, 1]), errors or SensorErrors()
         self._gain = 1.0 + errors.gain * options.uniform(-1.0, 1.0, arm.joints)
         self._encoder = errors.encoder * options.uniform(-1.0, 1.0, arm.joints)
-        heading, tilt = options.uniform(0.0, [2.0 * np.pi, errors.tilt])
+        heading, tilt = options.uniform(0.0, 2.0 * np.pi), options.uniform(0.0, errors.tilt)
         lean = axis_rotation((np.cos(heading), np.sin(heading), 0.0), tilt)
         self.true_arm = replace(arm, gravity=lean @ arm.gravity)
         self._sticking = None if relaxing is None else _Sticking(arm.joints, relaxing, options)
@@ -173,6 +175,31 @@ class RoughArm:
             torque += coefficients[layout.term("coulomb")] * (held - smooth)
         position = state.position + _POSITION_NOISE * rng.normal(size=shape)
         return position, torque + self._scale * (misfit + noise)
+
+
+def guiding(rough: RoughArm, duration: float, start: float = 10.0) -> Extra:
+    """A hand's wandering force of about 10 N."""
+    rates, phases = rough.rng.uniform(0.1, 2.0, (5, 1, 3)), rough.rng.uniform(0.0, 7.0, (5, 1, 3))
+
+    def torque(time: Array, state: State) -> Array:
+        force = 4.0 * np.sin(rates * time[:, None] + phases).sum(axis=0)
+        held = (time > start) & (time < start + duration)
+        return force_torque(rough.arm, state.position, force * held[:, None])
+
+    return torque
+
+
+def cable(arm: Arm, size: float, since: float) -> Extra:
+    """A spring from the wrist to a point above the base, with a fifth of its pull as hysteresis."""
+
+    def torque(time: Array, state: State) -> Array:
+        reach = np.array([0.0, 0.3, 1.2]) - arm.flange_pose(state.position)[:, :3, 3]
+        pull = force_torque(arm, state.position, 2.0 * size * reach)
+        return (time >= since)[:, None] * (
+            pull + 0.2 * np.abs(pull) * np.tanh(state.velocity / 0.05)
+        )
+
+    return torque
 
 
 class _Sticking:

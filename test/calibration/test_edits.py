@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from benchmarks.transfer.engines import random_states, twin_torques
+from rigs.engines import random_states, twin_torques
 from simgap_ros.calibration.edits import edits
 from simgap_ros.calibration.edits.report import edit_calibration
 from simgap_ros.cli.main import simgap

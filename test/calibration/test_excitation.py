@@ -8,7 +8,7 @@ import yaml
 from click.testing import CliRunner
 from scipy.interpolate import BPoly
 
-from benchmarks.excitation import Rematch, rematch
+from rigs.rematch import Rematch, rematch
 from simgap_ros.cli.main import simgap
 from simgap_ros.excitation.design import design_motion
 from simgap_ros.excitation.limits import MotionLimits

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from benchmarks.transfer.scene import write_block, write_scene
+from rigs.scene import write_block, write_scene
 from simgap_ros.errors import ModelError
 from simgap_ros.model.formats import document
 from simgap_ros.model.load import MAX_JOINTS, arm_from_text, load_arm

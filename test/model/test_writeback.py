@@ -7,13 +7,13 @@ import mujoco
 import numpy as np
 import pytest
 
-from benchmarks.transfer.engines import (
+from rigs.engines import (
     mujoco_torques,
     pinocchio_torques,
     random_states,
     twin_torques,
 )
-from benchmarks.transfer.scene import GRIPPER_BODIES, write_block, write_scene
+from rigs.scene import GRIPPER_BODIES, write_block, write_scene
 from simgap_ros.model import inertia
 from simgap_ros.model.formats.shares import is_solid, share
 from simgap_ros.model.load import arm_from_text, load_arm

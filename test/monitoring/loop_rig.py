@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from benchmarks.alarm.runs import commissioned
+from rigs.watching import commissioned
 from simgap_ros.model.load import load_arm
 from simgap_ros.monitoring.exchange import solve
 from simgap_ros.monitoring.loop import Loop

@@ -7,7 +7,7 @@ import pytest
 from loop_rig import ARM, MOTION, RATE, baseline_memory
 from scipy.stats import multivariate_normal
 
-from benchmarks.alarm.rivals import textbook_log_evidence, z_scores
+from rigs.rivals import textbook_log_evidence, z_scores
 from simgap_ros.monitoring import kalman
 from simgap_ros.monitoring.auditor import Auditor
 from simgap_ros.monitoring.bets import place_bets

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.alarm.real import (
+from rigs.real_logs import (
     CONTACT_RUNS,
     LONG_LOGS,
     contact_run,
@@ -8,7 +8,7 @@ from benchmarks.alarm.real import (
     read,
     with_tool_torque,
 )
-from benchmarks.alarm.runs import watch
+from rigs.watching import watch
 
 
 @pytest.fixture(scope="module", params=LONG_LOGS)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from benchmarks.alarm.abuse import cable, guiding
-from benchmarks.alarm.endurance import started
-from benchmarks.alarm.runs import watch
+from rigs.watching import started, watch
 from simgap_ros.settings import Settings
+from simgap_ros.simulation.rough_arm import cable, guiding
 
 
 def test_a_cold_restart_in_new_work_areas_raises_no_alarm():

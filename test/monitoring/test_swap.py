@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.alarm.endurance import started
+from rigs.watching import started
 from simgap_ros.model import inertia
 from simgap_ros.monitoring.loop import Loop
 from simgap_ros.noise.known_poses import is_known

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from loop_rig import ARM, MOTION, Rig, baseline_memory, holding
 
-from benchmarks.work import WORN_JOINT, drop_delays, recognition, work
+from rigs.pick_and_place import WORN_JOINT, drop_delays, recognition, work
 from simgap_ros.errors import RefusedError
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.simulation.motion import WithRests

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from benchmarks.transfer.engines import (
+from rigs.engines import (
     mujoco_torques,
     pinocchio_torques,
     random_states,
     twin_torques,
 )
-from benchmarks.transfer.scene import GRIPPER_BODIES, write_scene
+from rigs.scene import GRIPPER_BODIES, write_scene
 from simgap_ros.cli.main import simgap
 from simgap_ros.errors import InputError, ModelError
 from simgap_ros.model import inertia

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from benchmarks.transfer.drawn import bracket, simulated_calibration
-from benchmarks.transfer.engines import random_states, twin_torques
-from benchmarks.transfer.scene import GRIPPER_BODIES, write_scene
+from rigs.drawn import bracket, simulated_calibration
+from rigs.engines import random_states, twin_torques
+from rigs.scene import GRIPPER_BODIES, write_scene
 from simgap_ros.cli.main import simgap
 from simgap_ros.model import inertia
 from simgap_ros.model.load import load_arm

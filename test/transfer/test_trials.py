@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from scipy import stats
 
-from benchmarks.transfer import pairs
+from rigs import pairs
 from simgap_ros.cli.main import simgap
 from simgap_ros.errors import InputError
 from simgap_ros.model.load import load_arm

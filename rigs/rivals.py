@@ -9,7 +9,6 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.model.regressor import regressor
 from simgap_ros.monitoring.events import TracePoint
-from simgap_ros.monitoring.evidence import mixture_log_evidence
 from simgap_ros.twin.twin import Twin
 
 NAMES = ("z-test", "threshold", "textbook e-process")
@@ -25,7 +24,8 @@ def z_scores(input_power: Array, correlation: Array) -> Array:
 
 def textbook_log_evidence(input_power: Array, correlation: Array, variance: float = 1.0) -> Array:
     """The mixture e-process for the same model, with Δ ~ N(0, variance)."""
-    return mixture_log_evidence(np.array([[input_power, correlation]]), variance)
+    gain = variance * input_power
+    return 0.5 * (variance * correlation**2 / (1.0 + gain) - np.log1p(gain))
 
 
 class Rivals:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.transfer.engines import mujoco_torques, twin_torques
+from rigs.engines import mujoco_torques, twin_torques
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.model.arm import Arm

@@ -1,0 +1,1 @@
+"""Experiments that both the tests and the benchmarks run. They are not installed."""
