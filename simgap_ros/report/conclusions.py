@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 from simgap_ros.monitoring.events import Status
 from simgap_ros.report import phrases
 from simgap_ros.report.record import RunRecord
+from simgap_ros.store.journal import friction_matrix
 from simgap_ros.twin.result import Calibration, Load
+from simgap_ros.twin.summary import Z_95
 from simgap_ros.twin.tool import BARE
 
 Tone = Literal["good", "changed", "caution", "bad"]
@@ -17,6 +20,11 @@ _OPEN_STATES = {
     "collecting": "before there was enough motion to say what changed",
     "verifying": "before a new twin was verified and adopted",
 }
+WEAR_ADVICE = (
+    "Have the joint's gear, seals and cables looked at; `simgap trend` shows how fast it grows. "
+    "`simgap acknowledge` accepts it as it is."
+)
+_NAMED_JOINTS = 2  # whose friction the sentence gives; the report lists them all
 _NAMED_TIES = 2  # more would bury the sentence; the report lists them all
 
 
@@ -84,7 +92,36 @@ def conclude_edit(calibration: Calibration, certified: bool) -> Conclusion:
 def conclude_run(
     record: RunRecord, calibration: Calibration | None, status: Status | None = None
 ) -> Conclusion:
-    """How a run ended. An alarm that is still open outranks any earlier calibration."""
+    """How a run ended. Wear is told beside anything else, since adopting it does not undo it."""
+    ending = _ending(record, calibration, status)
+    joints = enumerate(status.joints if status else (), 1)
+    gains = [f"joint {n} has gained {joint.wear:.2f} N m" for n, joint in joints if joint.worn]
+    if not gains:
+        return ending
+    wear = phrases.sentence(f"{phrases.listing(gains)} of friction since commissioning")
+    if ending.tone == "good" or ending.label == "No new change":
+        return Conclusion("caution", "Worn", wear, WEAR_ADVICE)
+    if ending.tone == "changed":
+        return Conclusion("caution", "Worn", f"{ending.sentence} {wear}", WEAR_ADVICE)
+    return Conclusion(ending.tone, ending.label, f"{ending.sentence} {wear}", ending.next_step)
+
+
+def routine_of(record: RunRecord) -> str:
+    """'12 parts (0.31 to 0.98 kg) and 3 contacts (up to 21 N)', or nothing."""
+    told = []
+    if parts := record.counts["carry"]:
+        masses = " to ".join(dict.fromkeys(phrases.fixed(end, 2) for end in record.part_masses))
+        told.append(f"{phrases.count(parts, 'part')} ({masses} kg)")
+    if contacts := record.counts["contact"]:
+        peak = f" (up to {record.peak_force:.0f} N)" if record.peak_force else ""
+        told.append(phrases.count(contacts, "contact") + peak)
+    return phrases.listing(told)
+
+
+def _ending(
+    record: RunRecord, calibration: Calibration | None, status: Status | None
+) -> Conclusion:
+    """An alarm that still goes on outranks any earlier calibration."""
     state, advice = ("", "") if status is None else (status.state, status.message)
     if calibration is None or state == "commissioning":
         text = "The run ended before the arm was commissioned, so the twin was not checked."
@@ -99,9 +136,11 @@ def conclude_run(
         text = f"The torques left the twin{when}, and the run ended {_OPEN_STATES[state]}."
         return Conclusion("caution", "Undecided", text, advice)
     if alarm is not None:
-        return Conclusion(
-            "caution", "Alarm", f"The run ended after an alarm{when}. {alarm.message}"
-        )
+        text = f"The run ended after an alarm{when}. {alarm.message}"
+        return Conclusion("caution", "Alarm", text, alarm.advice)
+    if earlier := [each for each in (status.alarms if status else ()) if not each.ended_by]:
+        text = f"An alarm of {phrases.date(earlier[-1].raised)} still stands. {earlier[-1].message}"
+        return Conclusion("caution", "Alarm", text, earlier[-1].advice)
     if record.outcome == "acknowledged":
         text = "The arm differs from its twin by a change that was acknowledged, not calibrated."
         return Conclusion("caution", "Acknowledged", text)
@@ -118,14 +157,20 @@ def _quiet_run(record: RunRecord, calibration: Calibration, status: Status | Non
         text = "The run ended before any motion was watched, so the twin was not checked."
         return Conclusion("caution", "Not watched", text, "Record for longer, or give a baseline.")
     text = f"No lasting change was found in {phrases.duration(record.watched)} of watching"
-    if record.counts["contact"]:
-        text += f", with {phrases.count(record.counts['contact'], 'contact')}"
+    if routine := routine_of(record):
+        text += f", with {routine}"
     if calibration.flagged:
         text += ", but the twin's payload is flagged, so do not trust that figure."
         return Conclusion("caution", "Flagged", text, calibration.next_step)
     if status is not None and not status.confirmed:
         text += ", but motion has not confirmed the twin."
         return Conclusion("caution", "Unconfirmed", text, status.message)
+    if status is not None and status.tolerated:
+        text += ", but a change that was acknowledged earlier still stands."
+        return Conclusion("caution", "Acknowledged", text)
+    if calibration.twin.support:
+        text = f"{text}. {phrases.sentence(f'from earlier runs, {_findings(calibration)}')}"
+        return Conclusion("changed", "No new change", text)
     return Conclusion("good", "No change", text + ".")
 
 
@@ -141,10 +186,27 @@ def _findings(calibration: Calibration) -> str:
     clauses = [_payload(calibration, "carries")] if last_link in support else []
     if clauses and calibration.tool and calibration.method != "sapc":  # else a name just made up
         clauses[0] += " (it is bare)" if calibration.tool == BARE else f" ('{calibration.tool}')"
+    joints = [group for group in others if group.startswith("joint")]
+    for joint in joints if len(joints) <= _NAMED_JOINTS else ():
+        if told := _friction(calibration, joint):
+            clauses.append(told)
+            others.remove(joint)
     if others:
         plural = len(others) > 1 or others == ["armature"]
         clauses.append(f"{phrases.groups(others)} {'have' if plural else 'has'} changed")
     return ", and ".join(clauses) or "no change was adopted"
+
+
+def _friction(calibration: Calibration, joint: str) -> str:
+    """By how much a joint's friction has changed, at a usual speed; nothing if not measurably."""
+    weights = friction_matrix(calibration.twin.arm.layout)[int(joint.removeprefix("joint")) - 1]
+    gain = float(weights @ calibration.twin.change)
+    half = Z_95 * math.sqrt(max(weights @ calibration.covariance @ weights, 0.0))
+    if abs(gain) <= half:
+        return ""
+    amount = phrases.estimate(abs(gain), (abs(gain) - half, abs(gain) + half), "N m")
+    than = f"{'more' if gain > 0 else 'less'} friction than {reference_of(calibration)}"
+    return f"{phrases.group_name(joint)} has {amount} {than}"
 
 
 def _payload(calibration: Calibration, verb: str) -> str:

@@ -14,7 +14,7 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import Status
 from simgap_ros.report import charts, conclusions, phrases, residual_section
 from simgap_ros.report.record import RunRecord
-from simgap_ros.report.timeline_section import timeline_section
+from simgap_ros.report.run_section import run_section
 from simgap_ros.report.twin_section import arm_section, payload_section
 from simgap_ros.signals.rows import Rows
 from simgap_ros.store.atomic import atomic_write
@@ -72,8 +72,10 @@ def write_run_report(
         kind="Run",
         conclusion=conclusions.conclude_run(record, calibration, status),
         record=record,
+        started=record.started,
+        routine=conclusions.routine_of(record),
         status=last,
-        timeline=timeline_section(record, arm.joints, last.threshold),
+        timeline=run_section(record, arm.joints, last.threshold),
         close_up=residual_section.compare_close_up(record.close_up),
         held_out=None if calibration is None else _held_out(calibration),
         **_about(arm, sources, [*warnings, *last.warnings, *last.broken_assumptions]),
@@ -128,9 +130,12 @@ def _twin(
 
 
 def _write(path: Path | str, template: str, **content: Any) -> None:
+    atomic_write(Path(path), render(template, **content))
+
+
+def render(template: str, **content: Any) -> bytes:
     page = _environment().get_template(template).render(content)
-    # File names need not be valid Unicode.
-    atomic_write(Path(path), page.encode("utf-8", "replace"))
+    return page.encode("utf-8", "replace")  # file names need not be valid Unicode
 
 
 @lru_cache(maxsize=1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable
+from datetime import datetime
 
 from simgap_ros.twin.result import Interval
 
@@ -102,6 +103,11 @@ def duration(seconds: float) -> str:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02d}:{rest:02d}"
+
+
+def date(stamp: float, form: str = "%Y-%m-%d %H:%M %Z") -> str:
+    """A Unix time, in this computer's time zone."""
+    return datetime.fromtimestamp(stamp).astimezone().strftime(form)
 
 
 def printable(text: str) -> str:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+from bisect import bisect_right
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,13 +13,18 @@ import numpy as np
 from simgap_ros.monitoring.events import Event, TracePoint
 from simgap_ros.report.charts import Envelope
 from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.twin.summary import Z_95
 
 EVENTS_PER_KIND = 40  # by kind, so that a day of contacts cannot push out a calibration
+ROUTINE_KINDS = ("carry", "contact")  # they end by themselves, and a cell has hundreds an hour
+# The envelope's channels. The joints' residuals follow the last.
+EVIDENCE, LEAST_MASS, MASS, MOST_MASS, FORCE, DOUBTFUL_FORCE, RESIDUALS = range(7)
 _CLOSE_UP_ROWS = 600  # 30 s on either side of the last calibration
-_BATCH = 256  # rows folded into the envelope at a time; fewer than a close-up
+_BATCH = 256  # rows folded into the envelope at a time
 _MARKS = 600  # on the time axis; beyond that, close ones of a kind merge
 _OPENING = ("alarm", "unexplained")
 _CLOSING = ("calibration", "commissioned", "rollback", "acknowledged", "confirmed")
+_NO_WRENCH = np.full(6, np.nan)
 
 
 @dataclass(eq=False)
@@ -33,12 +40,15 @@ class CloseUp:
 class RunRecord:
     """Call `add` with the loop's trace and events as they come."""
 
-    def __init__(self) -> None:
+    def __init__(self, started: float | None = None) -> None:
+        self.started = started  # Unix time of the first sample
         self.rows = 0
         self.end = 0.0  # s, of the latest row or event
         self.counts: Counter[str] = Counter()
         self.outcome = ""  # the kind of the last event that changed or excused the twin
         self.close_up: CloseUp | None = None
+        self.part_masses = (math.inf, -math.inf)  # kg, the lightest and the heaviest
+        self.peak_force = 0.0  # N, of all contacts
         self._open: deque[Event] = deque(maxlen=EVENTS_PER_KIND)
         self._events: dict[str, deque[tuple[int, Event]]] = {}
         self._marks: dict[tuple[str, int], float] = {}
@@ -47,14 +57,14 @@ class RunRecord:
         self._unfolded: list[TracePoint] = []
         self._envelope: Envelope | None = None
 
-    def add(self, trace_points: Iterable[TracePoint], events: Iterable[Event]) -> None:
-        pending = deque(events)
-        for point in trace_points:
-            while pending and pending[0].time < point.time:
-                self._add_event(pending.popleft())
-            self._add_point(point)
-        for event in pending:
+    def add(self, trace_points: Sequence[TracePoint], events: Iterable[Event]) -> None:
+        first = 0
+        for event in events:
+            last = bisect_right(trace_points, event.time, first, key=lambda point: point.time)
+            self._add_points(trace_points[first:last])
             self._add_event(event)
+            first = last
+        self._add_points(trace_points[first:])
 
     @property
     def watched(self) -> float:
@@ -67,7 +77,10 @@ class RunRecord:
         return self._open[-1] if self._open else None
 
     def events(self) -> list[Event]:
-        """The latest events of each kind, in order and without their calibrations."""
+        """The latest events of each kind, in order and without their calibrations.
+
+        An alarm that turned out to be a carry or a contact is left to that event.
+        """
         return [
             event for _, event in sorted(pair for kept in self._events.values() for pair in kept)
         ]
@@ -77,38 +90,61 @@ class RunRecord:
         return [(kind, time) for (kind, _), time in self._marks.items()]
 
     def envelope(self) -> Envelope | None:
-        """Channel 0 is the evidence, and channel i the residual of joint i."""
         self._fold()
         return self._envelope
 
-    def _add_point(self, point: TracePoint) -> None:
-        self.rows += 1
-        self.end = max(self.end, point.time)
-        self._recent.append(point)
-        self._unfolded.append(point)
+    def _add_points(self, points: Sequence[TracePoint]) -> None:
+        if not points:
+            return
+        self.rows += len(points)
+        self.end = max(self.end, points[-1].time)
+        self._recent.extend(points)
+        self._unfolded += points
         if len(self._unfolded) >= _BATCH:
             self._fold()
         close_up = self.close_up
-        if close_up is not None and not close_up.ended and point.time > close_up.time:
-            close_up.after.append(point)
+        if close_up is not None and not close_up.ended:
+            close_up.after += [row for row in points[:_CLOSE_UP_ROWS] if row.time > close_up.time]
             close_up.ended = len(close_up.after) >= _CLOSE_UP_ROWS
 
     def _fold(self) -> None:
-        if not self._unfolded:
+        points, self._unfolded = self._unfolded, []
+        if not points:
             return
-        time = np.array([point.time for point in self._unfolded])
-        evidence = [point.evidence for point in self._unfolded]
-        values = np.column_stack([evidence, [point.residual for point in self._unfolded]])
+        time, evidence, mass, spread, doubtful = np.array(
+            [
+                (
+                    row.time,
+                    row.evidence,
+                    row.payload_mass,
+                    row.payload_mass_sd,
+                    row.unreliable != "",
+                )
+                for row in points
+            ]
+        ).T
+        wrench = np.array([_NO_WRENCH if row.wrench is None else row.wrench for row in points])
+        force = np.linalg.norm(wrench[:, :3], axis=1)
+        masses = mass - Z_95 * spread, mass, mass + Z_95 * spread
+        forces = np.where(doubtful, np.nan, force), np.where(doubtful, force, np.nan)
+        values = np.column_stack([evidence, *masses, *forces, [row.residual for row in points]])
         if self._envelope is None:
             self._envelope = Envelope(float(time[0]), values.shape[1])
         self._envelope.add(time, values)
-        self._unfolded = []
 
     def _add_event(self, event: Event) -> None:
         self.end = max(self.end, event.time)
         kept = self._events.setdefault(event.kind, deque(maxlen=EVENTS_PER_KIND))
         kept.append((self.counts.total(), replace(event, calibration=None)))
         self.counts[event.kind] += 1
+        if event.part is not None:
+            lightest, heaviest = self.part_masses
+            self.part_masses = min(lightest, event.part.mass), max(heaviest, event.part.mass)
+        self.peak_force = max(self.peak_force, event.peak_force or 0.0)
+        if event.kind in ROUTINE_KINDS and event.closes:
+            alarms = self._events.get("alarm", ())
+            standing = (pair for pair in alarms if pair[1].alarm_id not in event.closes)
+            self._events["alarm"] = deque(standing, maxlen=EVENTS_PER_KIND)
         self._mark(event)
         self._follow_twin(event)
         self._follow_alarms(event)
@@ -124,13 +160,14 @@ class RunRecord:
             self._open.append(event)
         elif event.kind in _CLOSING:
             self._open.clear()
-        elif event.kind == "contact":  # it accounts only for the alarms that it raised itself
+        elif event.kind in ROUTINE_KINDS:  # it accounts only for the alarms that it raised itself
             while self._open and self._open[-1].time >= (event.onset or 0.0):
                 self._open.pop()
 
     def _follow_twin(self, event: Event) -> None:
         close_up, onset = self.close_up, event.onset
-        if event.kind == "alarm" and close_up and onset is not None and onset > close_up.time:
+        disturbs = event.kind in ("alarm", *ROUTINE_KINDS)
+        if disturbs and close_up and onset is not None and onset > close_up.time:
             close_up.after = [row for row in close_up.after if row.time < onset]
             close_up.ended = True
         elif event.kind == "calibration" and onset is not None:  # a mere refinement has none

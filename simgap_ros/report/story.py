@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 
 from simgap_ros.monitoring.events import Event, Status
@@ -12,6 +13,7 @@ from simgap_ros.report.conclusions import (
     conclude_run,
     mass_of,
     rivals,
+    routine_of,
 )
 from simgap_ros.report.record import RunRecord
 from simgap_ros.twin.result import Calibration, Load
@@ -22,7 +24,7 @@ _LOUD_KINDS = ("alarm", "unexplained")
 
 
 def tell(event: Event) -> str:
-    """One event: its time, its kind and its message, and an adopted twin's figures below."""
+    """One event: its time, its kind and its message, with further figures and advice below."""
     kind = event.kind.upper() if event.kind in _LOUD_KINDS else event.kind
     lead = f"{phrases.duration(event.time):>9}  {kind:<12}  "
     paragraphs = [event.message]
@@ -32,6 +34,12 @@ def tell(event: Event) -> str:
         paragraphs += _figures(event.calibration, event.message)
         if event.calibration.flagged or event.calibration.ties:  # else nothing needs doing
             paragraphs += _next_step(event.calibration, event.message)
+    if event.part is not None and " kg" not in event.message:
+        paragraphs[0] += f" ({phrases.estimate(event.part.mass, event.part.mass_interval, 'kg')})"
+    if event.peak_force is not None and not re.search(r"\d N\b(?! m\b)", event.message):
+        paragraphs[0] += f" (up to {event.peak_force:.0f} N)"
+    if event.advice not in " ".join(paragraphs):
+        paragraphs.append(f"next: {event.advice}")
     return _wrap(paragraphs, lead)
 
 
@@ -48,7 +56,13 @@ def tell_calibration(calibration: Calibration) -> str:
 def tell_ending(
     record: RunRecord, calibration: Calibration | None, status: Status | None = None
 ) -> str:
-    return _wrap([conclude_run(record, calibration, status).sentence])
+    ending, routine = conclude_run(record, calibration, status), routine_of(record)
+    lines = [ending.sentence]
+    if routine not in ending.sentence:
+        lines.append(f"In all: {routine}.")
+    if ending.tone in ("caution", "bad") and ending.next_step:
+        lines.append(f"next: {ending.next_step}")
+    return _wrap(lines)
 
 
 def _figures(calibration: Calibration, said: str) -> list[str]:

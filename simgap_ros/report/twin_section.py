@@ -177,17 +177,20 @@ def payload_section(calibration: Calibration) -> PayloadSection | None:
         loads["Flange load"] = calibration.flange_load
     if not loads:
         return None
-    axis, ranges = _ranges(calibration)
+    tied = [tie.payload_mass for tie in calibration.ties]
+    axis, ranges = mass_ranges(calibration.payload, calibration.leakage["payload_mass"], tied)
     cells = [_cells(load) for load in loads.values()]
     table = tuple(zip(["Mass", *_COMPONENTS.values()], *cells, strict=True))
     return PayloadSection(axis, ranges if "Payload" in loads else (), tuple(loads), table)
 
 
-def _ranges(calibration: Calibration) -> tuple[Axis, tuple[Range, ...]]:
-    payload, leakage = calibration.payload, calibration.leakage["payload_mass"]
+def mass_ranges(
+    payload: Load, leakage: Interval, tied: list[float]
+) -> tuple[Axis, tuple[Range, ...]]:
+    """The confidence interval, the tied supports' masses and the leakage, on one axis in kg."""
     known = "mass" not in payload.undetermined
     confidence = payload.mass_interval if known else (-math.inf, math.inf)
-    masses = [payload.mass, *(tie.payload_mass for tie in calibration.ties)]
+    masses = [payload.mass, *tied]
     axis = axis_around([np.array([*confidence, *leakage, *masses])], ticks=6, unit="kg")
 
     def bar(style: str, name: str, figure: str, ends: Interval, dots: list[float]) -> Range:
@@ -198,7 +201,7 @@ def _ranges(calibration: Calibration) -> tuple[Axis, tuple[Range, ...]]:
 
     best = [payload.mass] if known else []
     ranges = [bar("confidence", "95 % confidence interval", mass_of(payload), confidence, best)]
-    if calibration.ties:
+    if tied:
         ends = (min(masses), max(masses))
         ranges.append(bar("tied", "Over the tied supports", phrases.span(ends, "kg"), ends, masses))
     ranges.append(bar("leakage", "Leakage interval", phrases.span(leakage, "kg"), leakage, []))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.model.layout import JOINT_TERMS
+from simgap_ros.model.layout import JOINT_TERMS, Layout
 from simgap_ros.model.regressor import friction_terms
 from simgap_ros.store.atomic import cannot_write
 from simgap_ros.store.codec import (
@@ -73,12 +73,17 @@ ENTRY = record(
 )
 
 
+def friction_matrix(layout: Layout, speed: Array | float = FRICTION_SPEED) -> Array:
+    """F, (joints, coefficients): F · coefficients is each joint's friction in N m at `speed`."""
+    matrix = np.zeros((layout.joints, layout.size))
+    for name, term in zip(JOINT_TERMS, friction_terms(np.asarray(speed)), strict=True):
+        matrix[np.arange(layout.joints), layout.term(name)] = 0.0 if name == "offset" else term
+    return matrix
+
+
 def friction(twin: Twin) -> Array:
     """Each joint's friction torque at `FRICTION_SPEED`, in N m."""
-    terms = zip(JOINT_TERMS, friction_terms(np.array(FRICTION_SPEED)), strict=True)
-    layout = twin.arm.layout
-    parts = [twin.coefficients[layout.term(name)] * at for name, at in terms if name != "offset"]
-    return np.sum(parts, axis=0)
+    return friction_matrix(twin.arm.layout) @ twin.coefficients
 
 
 def friction_readings(entries: Iterable[Entry]) -> list[Entry]:

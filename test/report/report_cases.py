@@ -1,11 +1,14 @@
 """Calibrations and runs whose every figure the tests know."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from simgap_ros.model import inertia
 from simgap_ros.model.load import load_arm
-from simgap_ros.monitoring.events import Event, TracePoint
+from simgap_ros.monitoring.events import Event, Part, TracePoint
 from simgap_ros.report.record import RunRecord
+from simgap_ros.settings import Settings
 from simgap_ros.twin.summary import summarise
 from simgap_ros.twin.twin import Twin
 
@@ -19,7 +22,8 @@ def with_tool(body=TOOL, mass_deviation=0.002, arm=ARM, **fields):
     change[arm.layout.link(-1)] = arm.flange_to_link @ body
     covariance = np.outer(change, change) * (mass_deviation / body[0]) ** 2
     support = (arm.layout.last_link,)
-    return summarise(Twin(arm, None, change, support), covariance, selected=support, **fields)
+    twin, exact = Twin(arm, None, change, support), Settings(sensor_accuracy=0.0)
+    return summarise(twin, covariance, settings=exact, selected=support, **fields)
 
 
 def unchanged(**fields):
@@ -40,6 +44,24 @@ def tool_change(message="A tool."):
         Event(10.2, "alarm", message, onset=10.0, suspects=("link7",)),
         Event(16.02, "calibration", message, onset=10.0, calibration=with_tool()),
     ]
+    return points, events
+
+
+def cell_work(cycles):
+    """In each 12 s, a part that is 10 g heavier than the last, and then a press of 20 N."""
+    points, events = [], []
+    for cycle in range(cycles):
+        start, mass = 12.0 * cycle, 0.3 + 0.01 * cycle
+        for point in trace(start, start + 11.99):
+            held, pressed = 2 <= point.time - start < 5, 8 <= point.time - start < 9
+            figures = {"payload_mass": mass * held, "payload_mass_sd": 0.01}
+            points.append(replace(point, wrench=20.0 * pressed * np.eye(6)[2], **figures))
+        part = Part(start + 5, mass, (mass - 0.02, mass + 0.02), (0.0, 0.0, 0.1))
+        events += [
+            Event(start + 5.4, "carry", "A part.", onset=start + 2, part=part),
+            Event(start + 8.1, "alarm", "It left.", onset=start + 8, alarm_id=cycle),
+            Event(start + 9.4, "contact", "A touch.", start + 8, closes=(cycle,), peak_force=20.0),
+        ]
     return points, events
 
 

@@ -2,14 +2,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from report_cases import TOOL, recorded, tool_change, trace, unchanged, with_tool
+from report_cases import ARM, TOOL, cell_work, recorded, tool_change, trace, unchanged, with_tool
 
-from simgap_ros.monitoring.events import EVENT_KINDS, Event, Status
+from simgap_ros.monitoring.events import EVENT_KINDS, Event, JointStatus, OpenAlarm, Status
 from simgap_ros.report import phrases
 from simgap_ros.report.conclusions import conclude_calibration, conclude_edit, conclude_run
 from simgap_ros.report.parts import part_states
-from simgap_ros.report.story import tell, tell_calibration
+from simgap_ros.report.story import tell, tell_calibration, tell_ending
 from simgap_ros.twin.result import Tie
+from simgap_ros.twin.twin import Twin
 
 LINK_6 = Tie(("link6",), np.zeros(112), 0.0)
 WATCHING = Status("watching", "The twin agrees.", confirmed=True)
@@ -137,3 +138,42 @@ def test_the_terminal_gives_the_flag_and_hides_what_is_not_determined():
     ):
         for expected in ("(20, -15, ?) mm", "leakage", "link 6", "do not trust", "Weigh it."):
             assert expected in told
+
+
+def worn_twin():
+    change = np.zeros(ARM.layout.size)
+    change[ARM.layout.term("coulomb")[3]] = 0.57
+    twin = Twin(ARM, None, change, ("joint4",))
+    return replace(unchanged(), twin=twin, covariance=np.diag((0.02 * (change > 0)) ** 2))
+
+
+def test_a_changed_joint_is_told_with_the_size_of_its_change():
+    assert "Joint 4 has 0.57 ± 0.04 N m more friction" in conclude_calibration(worn_twin()).sentence
+
+
+def test_a_worn_joint_is_never_no_change():
+    sound = JointStatus(0.1, 0.1, 0.0, 0.0, 0.0)
+    status = replace(WATCHING, joints=(sound, replace(sound, wear=0.57, worn=True)))
+    quiet, changed = recorded(trace(0, 10), []), recorded(*tool_change())
+    for record, twin in ((quiet, unchanged()), (quiet, worn_twin()), (changed, with_tool())):
+        conclusion = conclude_run(record, twin, status)
+        assert (conclusion.tone, conclusion.label) == ("caution", "Worn")
+        assert "Joint 2 has gained 0.57 N m" in conclusion.sentence
+    acknowledged = conclude_run(quiet, worn_twin(), WATCHING)
+    assert acknowledged.tone != "good" and "0.57 ± 0.04 N m more" in acknowledged.sentence
+
+
+def test_an_alarm_from_before_a_restart_still_stands():
+    status = replace(WATCHING, alarms=(OpenAlarm(1, 1.78e9, "It left.", "Look."),))
+    conclusion = conclude_run(recorded(trace(0, 10), []), unchanged(), status)
+    assert (conclusion.label, conclusion.next_step) == ("Alarm", "Look.")
+
+
+def test_routine_work_takes_a_line_each_and_is_summed_up():
+    points, events = cell_work(cycles=3)
+    carry, alarm, contact = events[:3]
+    assert tell(carry).endswith("A part. (0.300 ± 0.020 kg)") and "\n" not in tell(carry)
+    assert tell(contact).endswith("(up to 20 N)") and "\n" not in tell(contact)
+    assert tell(replace(alarm, advice="Look.")).endswith("next: Look.")
+    ending = " ".join(tell_ending(recorded(points, events), unchanged(), WATCHING).split())
+    assert "3 parts (0.30 to 0.32 kg) and 3 contacts (up to 20 N)" in ending

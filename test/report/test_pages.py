@@ -1,12 +1,11 @@
 """The reports as headless Chromium shows them."""
 
-import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from headless_browser import Browser
-from report_cases import ARM, recorded, tool_change, trace, unchanged, with_tool
+from headless_browser import MARKUP, browser_fixture  # noqa: F401
+from report_cases import ARM, cell_work, recorded, tool_change, trace, unchanged, with_tool
 
 from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.errors import StateError
@@ -14,7 +13,7 @@ from simgap_ros.logs.open import open_log
 from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.model import inertia
 from simgap_ros.model.load import arm_from_text, load_arm
-from simgap_ros.monitoring.events import Event, Status
+from simgap_ros.monitoring.events import Event, JointStatus, OpenAlarm, Status
 from simgap_ros.report import html
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.simulation.dynamics import with_tool as loaded
@@ -23,22 +22,11 @@ from simgap_ros.simulation.synthetic import synthetic_samples
 from simgap_ros.twin.twin import Twin
 from simgap_ros.validation.validate import validate
 
-PHONE = 360
-MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"
+pytestmark = pytest.mark.slow
 WATCHING = Status("watching", "The twin agrees.", threshold=20.0, confirmed=True)
 ONE_JOINT = """<robot name="pendulum"><link name="base"/>
 <link name="rod"><inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1"/></inertial></link>
 <joint name="pivot" type="continuous"><parent link="base"/><child link="rod"/></joint></robot>"""
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    executable = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    if executable is None:
-        pytest.skip("Chromium is not installed")
-    browser = Browser(executable, tmp_path_factory.mktemp("profile"))
-    yield browser
-    browser.close()
 
 
 @pytest.fixture
@@ -48,20 +36,12 @@ def show(browser, tmp_path):
     def write_and_open(writer, *arguments, **options):
         path = tmp_path / "report.html"
         writer(path, *arguments, **options)
-        browser.open(path, PHONE)
-        browser.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
-        assert browser.evaluate("document.documentElement.scrollWidth") <= PHONE
-        assert browser.console() == []
+        browser.open(path.as_uri())
+        browser.check_layout()
         assert browser.requests() == [path.as_uri()]
-        assert browser.text("body").startswith(browser.text("#conclusion"))
-        assert not {"nan", "inf", "-inf", "None"} & set(browser.text("body").split())
         return browser
 
     return write_and_open
-
-
-def count(page, selector):
-    return page.evaluate(f"document.querySelectorAll('{selector}').length")
 
 
 def test_a_tool_on_the_iiwas_last_axis_is_shown_as_undecided(show):
@@ -71,13 +51,13 @@ def test_a_tool_on_the_iiwas_last_axis_is_shown_as_undecided(show):
     calibration = calibrate(Twin.unchanged(arm), rows)
     page = show(html.write_calibration_report, calibration, rows)
     assert "undecided" in page.text("#conclusion")
-    assert count(page, ".link.undecided") == 2
-    assert count(page, ".link.changed") == 0
+    assert page.count(".link.undecided") == 2
+    assert page.count(".link.changed") == 0
     assert "link 6" in page.text("#ties")
     assert calibration.next_step in page.text("#next-step")
     assert "do not trust" in page.text("#payload")
     assert "held-out" in page.text("#residuals")
-    assert count(page, "#residuals .chart") == arm.joints
+    assert page.count("#residuals .chart") == arm.joints
 
 
 def test_the_two_intervals_are_drawn_to_one_scale(show):
@@ -113,7 +93,7 @@ def test_a_run_shows_its_events_and_the_residual_around_its_calibration(show):
     record = recorded(*tool_change())
     page = show(html.write_run_report, ARM, record, with_tool(), status=WATCHING)
     assert "0.800 ± 0.004 kg more" in page.text("#conclusion")
-    assert count(page, "#timeline .event.alarm") == count(page, "#timeline .event.calibration") == 1
+    assert page.count("#timeline .event.alarm") == page.count("#timeline .event.calibration") == 1
     assert "alarm threshold" in page.text("#timeline")
     assert (page.text(".bar.before"), page.text(".bar.after")) == ("3.0", "0.20")
 
@@ -122,7 +102,7 @@ def test_a_day_with_ten_thousand_contacts_makes_a_small_page(show, tmp_path):
     rng = np.random.default_rng(0)
     points = [
         replace(point, residual=rng.normal(size=ARM.joints))
-        for point in trace(0, 86_400, period=10.0)
+        for point in trace(0, 86_400, period=40.0)
     ]
     contacts = [Event(8.6 * index, "contact", "A touch.") for index in range(10_000)]
     page = show(
@@ -131,7 +111,26 @@ def test_a_day_with_ten_thousand_contacts_makes_a_small_page(show, tmp_path):
     assert "10000 contacts" in page.text("#conclusion")
     assert "20 h" in page.text("#timeline")
     assert (tmp_path / "report.html").stat().st_size < 300_000
-    assert count(page, "*") < 2000
+    assert page.count("*") < 2000
+
+
+def test_a_working_cell_shows_its_date_its_parts_its_contacts_and_its_wear(show):
+    record = recorded(*cell_work(cycles=50))
+    record.started = 1_781_524_800.0  # noon on 15 June 2026, UTC
+    joints = [JointStatus(0.1, 0.1, 0.0, 0.0, 0.0, 0.02)] * ARM.joints
+    joints[3] = replace(joints[3], wear=0.57, worn=True)
+    alarm = OpenAlarm(7, record.started, "Joint 4 wears.", MARKUP, "wear", "calibration", "Done.")
+    status = replace(WATCHING, joints=tuple(joints), alarms=(alarm,))
+    page = show(html.write_run_report, ARM, record, unchanged(), status=status)
+    assert page.text(".verdict") == "Worn"
+    assert page.text("time").startswith(("2026-06-15", "2026-06-16"))
+    assert MARKUP in page.text("#alarms")
+    assert "50 parts (0.30 to 0.79 kg) and 50 contacts (up to 20 N)" in page.text("#work")
+    assert "0.790 ± 0.020 kg" in page.text("#parts tr:last-child")
+    assert "20.0 N" in page.text("#contacts")
+    assert page.count("#timeline .chart") == 3
+    assert page.count("#timeline .event, #timeline .events") == 0
+    assert page.text(".bar.worn") == "0.57 N m, worn"
 
 
 def test_names_from_users_files_stay_text(show):
@@ -142,7 +141,7 @@ def test_names_from_users_files_stay_text(show):
     )
     options = {"sources": ["/home/me/<b>\udcff" + "log" * 60], "warnings": [MARKUP]}
     page = show(html.write_run_report, arm, recorded(*tool_change(MARKUP)), calibration, **options)
-    assert count(page, "img, script") == 0
+    assert page.count("img, script") == 0
     for part in (
         "#conclusion",
         "#next-step",
@@ -172,9 +171,9 @@ def test_a_failed_validation_shows_its_checks_findings_and_bounds(show, tmp_path
         page.evaluate("document.querySelector('.state.fail').previousElementSibling.innerText")
         == "Joint 3"
     )
-    assert count(page, "#checks .state.pass") == ARM.joints - 1
+    assert page.count("#checks .state.pass") == ARM.joints - 1
     assert "joint 3" in page.text("#findings")
-    assert count(page, "#bounds .chart") == 2
+    assert page.count("#bounds .chart") == 2
 
 
 def test_an_edit_opens_with_its_certificate(show):

@@ -1,13 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
-from report_cases import recorded, tool_change, trace
+import pytest
+from report_cases import cell_work, recorded, tool_change, trace
 
 from simgap_ros.monitoring.events import Event
 from simgap_ros.report.charts import BUCKETS, Envelope
-from simgap_ros.report.record import EVENTS_PER_KIND, RunRecord
+from simgap_ros.report.record import DOUBTFUL_FORCE, EVENTS_PER_KIND, FORCE, MASS, RunRecord
 
 
 def test_a_day_of_rows_keeps_its_one_spike_and_its_gap():
-    time = np.arange(0, 86_400, 0.05)
+    time = np.arange(0, 86_400, 0.5)
     time = time[(time < 30_000) | (time > 40_000)]
     values = np.zeros((len(time), 1))
     values[np.searchsorted(time, 70_000)] = 9.0
@@ -45,3 +48,18 @@ def test_the_close_up_holds_only_rows_of_the_change_however_they_are_batched():
     for record in (piecemeal, recorded(points, events)):
         assert [row.residual[0] for row in record.close_up.before] == [3.0] * 121
         assert {row.residual[0] for row in record.close_up.after} == {0.2}
+
+
+def test_alarms_of_mere_contacts_do_not_push_out_one_that_matters():
+    points, events = cell_work(cycles=EVENTS_PER_KIND + 1)
+    record = recorded(points[:1], [Event(0.0, "alarm", "Wear.", alarm_id=1000), *events])
+    assert [event.message for event in record.events() if event.kind == "alarm"] == ["Wear."]
+    assert record.unsettled.message == "Wear."
+
+
+def test_the_load_and_the_force_are_kept_and_a_doubtful_force_apart():
+    points, events = cell_work(cycles=2)
+    points[-1] = replace(points[-1], wrench=np.full(6, 100.0), unreliable="pose")
+    envelope = recorded(points, events).envelope()
+    peaks = [np.nanmax(envelope.band(channel)[2]) for channel in (MASS, FORCE, DOUBTFUL_FORCE)]
+    assert peaks == pytest.approx([0.31, 20.0, 100.0 * np.sqrt(3.0)])

@@ -3,14 +3,30 @@
 import json
 import os
 import select
+import shutil
 import signal
 import subprocess
+import time
 
+import pytest
+
+PHONE = 360  # pixels across
+MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"
 _DEADLINE = 120  # s
 _FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --remote-debugging-pipe"
 )
+
+
+@pytest.fixture(scope="module", name="browser")
+def browser_fixture(tmp_path_factory):
+    executable = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
+    if executable is None:
+        pytest.skip("Chromium is not installed")
+    browser = Browser(executable, tmp_path_factory.mktemp("profile"))
+    yield browser
+    browser.close()
 
 
 class Browser:
@@ -36,11 +52,11 @@ class Browser:
             self.call(f"{domain}.enable")
         self.call("Page.setLifecycleEventsEnabled", enabled=True)
 
-    def open(self, path, width=1200):
+    def open(self, url, width=PHONE):
         metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **metrics)
         self._events.clear()
-        loaded = (self.call("Page.navigate", url=path.as_uri())["loaderId"], "load")
+        loaded = (self.call("Page.navigate", url=url)["loaderId"], "load")
         while loaded not in [(e["loaderId"], e["name"]) for e in self._seen("Page.lifecycleEvent")]:
             self._events.append(self._read())
 
@@ -51,6 +67,23 @@ class Browser:
 
     def text(self, selector):
         return self.evaluate(f"document.querySelector({json.dumps(selector)}).innerText")
+
+    def count(self, selector):
+        return self.evaluate(f"document.querySelectorAll({json.dumps(selector)}).length")
+
+    def wait_for(self, text):
+        deadline = time.monotonic() + _DEADLINE
+        while text not in self.text("body"):
+            assert time.monotonic() < deadline, self.text("body")
+            time.sleep(0.1)
+
+    def check_layout(self):
+        """What must hold for every page at a phone's width."""
+        self.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+        assert self.evaluate("document.documentElement.scrollWidth") <= PHONE
+        assert self.console() == []
+        assert self.text("body").startswith(self.text("#conclusion"))
+        assert not {"nan", "inf", "-inf", "None"} & set(self.text("body").split())
 
     def console(self):
         return self._seen("Log.entryAdded", "Runtime.consoleAPICalled", "Runtime.exceptionThrown")
