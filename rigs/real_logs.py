@@ -31,6 +31,7 @@ SHORT_LOGS = {
 CONTACT_RUNS = ("a4", "b8", "c5", "d5", "f2", "f4")
 _SMOOTHING = 3.0  # Hz, of the motion from which a tool's torque is computed
 _LABEL_SLACK = 0.15  # s; the labels lead the torque
+_SHORTEST_COMMISSIONING = 0.52  # s; one run is touched before the loop can have a baseline
 
 
 def read(logs: Path, robot: str, name: str, rate: float | None) -> tuple[Arm, Samples]:
@@ -61,13 +62,14 @@ def with_tool_torque(
     return replace(samples, torque=samples.torque + sign * torque * held[:, None])
 
 
-def contact_run(logs: Path, name: str) -> tuple[Run, int, int, int]:
+def contact_run(logs: Path, name: str, rivals: bool = False) -> tuple[Run, int, int, int]:
     """Commissioned on what precedes the first touch: touches, those reported, stray reports."""
     arm, samples = read(logs, "panda", f"panda_contact/{name}.csv", None)
     table = np.genfromtxt(logs / f"panda_contact/{name}.csv", delimiter=",", names=True)
     edges = np.diff(table["contact"], prepend=0.0, append=0.0)
     starts, ends = table["time"][edges[:-1] > 0], table["time"][edges[1:] < 0]
-    run = watch(commissioned(arm, samples.between(0.0, starts[0])), [samples])
+    untouched = samples.between(0.0, max(starts[0], _SHORTEST_COMMISSIONING))
+    run = watch(commissioned(arm, untouched), [samples], rivals=rivals)
     onsets = np.c_[[event.onset for event in run.of_kind("contact")]]
     hits = (onsets >= starts - _LABEL_SLACK) & (onsets <= ends)
     reported = int(hits.any(axis=0).sum())
