@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simgap_ros.errors import InputError
-from simgap_ros.logs.log import Log, LogOptions
+from simgap_ros.logs.log import Log, LogOptions, unix_time
 from simgap_ros.logs.open import open_log
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
@@ -89,6 +89,10 @@ class _Arrays(Log):
         for start in range(0, len(self._samples), _BATCH):
             self.progress = start / len(self._samples)
             yield self._samples[start : start + _BATCH]
+
+    @property
+    def start(self) -> float | None:
+        return unix_time(self._samples.stamp[:1] - _EPOCH)
 
     @cached_property
     def digest(self) -> str:

@@ -29,34 +29,41 @@ def topic_warnings(topic: str, rate: float, names: tuple[str, ...] = ()) -> list
 
 
 def driver_warnings(description: str) -> list[str]:
-    """Warnings about the settings in a URDF's `ros2_control` block."""
-    try:
-        hardware = ElementTree.fromstring(description.lstrip()).findall("ros2_control/hardware")
-    except ElementTree.ParseError:
-        return []
-    settings = {
-        setting.get("name"): (setting.text or "").strip().lower()
-        for block in hardware
-        for setting in block.iter("param")
-    }
-    plugins = [plugin.text or "" for block in hardware for plugin in block.iter("plugin")]
-    warnings = []
+    """What somebody must change in a URDF's `ros2_control` block."""
+    plugins = [plugin.text or "" for plugin in _hardware(description, "plugin")]
     if plugins and all("GenericSystem" in plugin for plugin in plugins):
-        warnings.append(
+        return [
             "The driver runs on mock hardware, which measures no torque. "
             "Launch it with use_fake_hardware:=false."
-        )
+        ]
+    return []
+
+
+def driver_notes(description: str) -> list[str]:
+    """Settings in that block that are worth knowing. A stock KUKA has them, and is healthy."""
+    settings = {
+        setting.get("name"): (setting.text or "").strip().lower()
+        for setting in _hardware(description, "param")
+    }
+    notes = []
     if settings.get("open_loop") in ("true", "1"):
-        warnings.append(
+        notes.append(
             "The driver's open_loop is true, so while it commands the arm it reports commanded "
-            "positions in place of measured ones. Set open_loop to false if your controller allows."
+            "positions in place of measured ones. Results are sharper with open_loop false."
         )
     if lag := _filter_lag(settings):
-        warnings.append(
+        notes.append(
             f"The driver low-passes the torque with a time constant of about {1e3 * lag:.0f} ms. "
-            "That is measured and undone once the arm moves, but a lighter filter is better."
+            "That is measured and undone once the arm moves."
         )
-    return warnings
+    return notes
+
+
+def _hardware(description: str, tag: str) -> list[ElementTree.Element]:
+    try:
+        return ElementTree.fromstring(description.lstrip()).findall(f"ros2_control/hardware//{tag}")
+    except ElementTree.ParseError:
+        return []
 
 
 def _filter_lag(settings: dict[str | None, str]) -> float:

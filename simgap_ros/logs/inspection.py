@@ -91,7 +91,7 @@ def inspect_log(
         torque_delay=diagnosis.conditioning.lateness,
         delay_decided=diagnosis.timing_decided,
         joints=joints,
-        notes=log.notes,
+        notes=(*log.notes, *diagnosis.notes),
         warnings=(*warnings, *([str(problem)] if problem else [])),
         problem=(problem.cause, problem.remedy) if problem else None,
     )

@@ -54,7 +54,8 @@ def load_rows(
         offset += float(np.ceil(samples.time[-1])) + _BETWEEN_LOGS
         applied.append(own)
         where = f"{log.path.name}: " if len(logs) > 1 else ""
-        warnings += [where + warning for warning in (*log.warnings, *diagnosis.warnings)]
+        remarks = (*log.warnings, *diagnosis.notes, *diagnosis.warnings)
+        warnings += [where + remark for remark in remarks]
     if kept.stride > 1:
         warnings.append(
             f"To bound the memory, one in {kept.stride} stretches of {_BLOCK * ROW_PERIOD:g} s is "

@@ -10,13 +10,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from simgap_ros.arrays import Indices
 from simgap_ros.errors import InputError, LogError
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.intake import Intake
-from simgap_ros.signals.raw import RawSamples
+from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 from simgap_ros.signals.samples import Samples, join_samples
 
 _RATES = (1.0, 1e6)  # Hz
+_DATES = (1.1e9, 4e9)  # s of Unix time, from 2004 to 2096; other stamps count from a start
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,12 @@ class LogOptions:
         return self.start or 0.0, math.inf if self.end is None else self.end
 
 
+def unix_time(stamps: Indices | None) -> float | None:
+    """The first of these stamps (ns) that is a date, in s."""
+    seconds = [] if stamps is None else (stamps / NANOSECONDS).tolist()
+    return next((each for each in seconds if _DATES[0] < each < _DATES[1]), None)
+
+
 class Log(ABC):
     """Each pass streams from the files again, so memory does not grow with the length."""
 
@@ -63,6 +71,11 @@ class Log(ABC):
         return None
 
     @property
+    def start(self) -> float | None:
+        """The Unix time in s at which the recording began, if it tells. Only its start is read."""
+        return None
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """How the log was understood."""
         return tuple(self._notes.values())
@@ -70,7 +83,8 @@ class Log(ABC):
     @property
     def warnings(self) -> tuple[str, ...]:
         """What was wrong with the part that has been read."""
-        return (*self._warnings.values(), *(self.intake.warnings if self.intake else ()))
+        mended = (*self.intake.warnings, *self.intake.notes) if self.intake else ()
+        return (*self._warnings.values(), *mended)
 
     @cached_property
     def digest(self) -> str:

@@ -12,7 +12,7 @@ from simgap_ros.signals.raw import NANOSECONDS
 from simgap_ros.signals.series import LONGEST_STEP, Series
 
 _GAP = round(LONGEST_STEP * NANOSECONDS)
-_RESTART = NANOSECONDS  # the gap that stands for a jump back in time
+_RESTART = 5 * NANOSECONDS // 2  # stands for a jump back; the monitor takes 2 s for a new run
 _NEW_EPOCH = 365 * 86400 * NANOSECONDS  # a longer silence is a clock that has been set
 _PATIENCE = NANOSECONDS // 2  # of receipt, after which missing stamps are given up
 _MOST_WAITING = 2000  # samples that may share a stamp: two seconds of 1 kHz

@@ -31,17 +31,19 @@ class Diagnosis:
     """What is undecided stays as it was expected."""
 
     conditioning: Conditioning
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # what somebody must see to, each with its remedy
     sign_decided: bool = True  # not so for an upright arm at rest
     timing_decided: bool = True  # not so without motion
     timing_deviation: float = 0.0  # s, the standard deviation of the lateness
+    notes: tuple[str, ...] = ()  # what was found and is compensated
 
 
 def diagnose(arm: Arm, samples: Samples, expected: Conditioning | None = None) -> Diagnosis:
     """`expected`, such as a baseline's, holds wherever the data do not contradict it."""
     start = expected or Conditioning()
     scale, probe = _choose_unit(arm, samples, replace(start, torque_sign=1))
-    warnings = _check_life(samples, probe)
+    notes = _check_life(samples, probe)
+    warnings: list[str] = []
     sign, gravity = _find_sign_and_gravity(probe, warnings)
     signed = replace(start, torque_sign=sign or start.torque_sign, position_scale=scale)
     if gravity is None:
@@ -59,8 +61,9 @@ def diagnose(arm: Arm, samples: Samples, expected: Conditioning | None = None) -
             "The torques' sign is undecided, since gravity and motion load the joints too little; "
             "it is taken to be the model's. Move the arm away from upright."
         )
-    notes = (*_describe(timed, expected), *warnings)
-    return Diagnosis(timed, notes, sign is not None, deviation < _DECIDED, deviation)
+    notes += _describe(timed, expected)
+    decided = sign is not None, deviation < _DECIDED
+    return Diagnosis(timed, tuple(warnings), *decided, deviation, tuple(notes))
 
 
 def no_free_stretch(paused: bool = False) -> SignalError:
@@ -168,7 +171,7 @@ def _describe(found: Conditioning, expected: Conditioning | None) -> list[str]:
     if expected is not None and found != expected:
         notes.append(
             "The signals' sign, unit or timing differs from what was expected; this data's own "
-            "is used. Have the driver's settings changed?"
+            "is used, as after a change in the driver's settings."
         )
     return notes
 

@@ -111,6 +111,11 @@ class Intake:
 
     @property
     def warnings(self) -> tuple[str, ...]:
+        """What somebody must see to, each with its remedy."""
+        return ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
         """What has been mended so far. Each kind keeps its first words as its figures change."""
         counts, repeats, notable = self._clock.counts, self._repeats, _NOTABLE_SHARE * self.samples
         share, jitter = repeats.repeated / max(self.samples, 1), self._metronome.jitter

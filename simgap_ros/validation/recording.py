@@ -44,7 +44,7 @@ def read_recording(
     """The log's recording, searched for faults."""
     arm, expected = twin.arm, None if twin.baseline is None else twin.baseline.conditioning
     diagnosis = diagnose_log(log, arm, expected)
-    conditioning, notes = diagnosis.conditioning, diagnosis.warnings
+    conditioning, notes = diagnosis.conditioning, (*diagnosis.notes, *diagnosis.warnings)
 
     def batches() -> Iterable[Samples]:
         for samples in log.samples(arm):

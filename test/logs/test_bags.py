@@ -57,6 +57,7 @@ def test_every_kind_of_bag_gives_its_samples_and_its_model(tmp_path, storage, co
         samples, log = read(path)
         assert_same(samples, run())
         assert (log.count, log.progress, log.warnings) == (300, 1.0, ())
+        assert log.start == EPOCH / 1e9
         assert log.description == ARM.source.text
 
 
@@ -220,10 +221,11 @@ def test_a_drivers_own_state_is_read_with_its_mode(tmp_path, monkeypatch, record
         ("<plugin>mock_components/GenericSystem</plugin>", "mock hardware"),
     ],
 )
-def test_the_drivers_settings_in_the_description_are_warned_of(tmp_path, hardware, words):
+def test_the_drivers_settings_in_the_description_are_told(tmp_path, hardware, words):
     urdf = f"<robot><ros2_control><hardware>{hardware}</hardware></ros2_control></robot>"
     _, log = read(write_bag(tmp_path / "run", states() + text("/robot_description", urdf)))
-    assert [words in warning for warning in log.warnings] == [True]
+    assert [words in remark for remark in (*log.warnings, *log.notes[1:])] == [True]
+    assert bool(log.warnings) == (words == "mock hardware")
     assert driver_warnings(ARM.source.text) == driver_warnings("not xml") == []
 
 

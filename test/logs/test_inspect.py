@@ -33,7 +33,8 @@ def test_inspect_reports_the_sign_the_lateness_and_each_joint(tmp_path, capsys):
     assert (status, found["samples"], found["torque_sign"]) == (0, 796, -1)
     assert (found["duration"], found["rate"]) == pytest.approx((7.95, 100.0))
     assert found["torque_delay"] == pytest.approx(0.04, abs=0.002)
-    assert len(found["warnings"]) == 2
+    assert "opposite sign" in found["notes"][-2] and "lag" in found["notes"][-1]
+    assert found["warnings"] == []
     travel = [joint["travel"] for joint in found["joints"]]
     np.testing.assert_allclose(travel, np.ptp(samples.position, axis=0), atol=0.1)
     assert max(joint["residual_rms"] for joint in found["joints"]) < 0.1

@@ -265,3 +265,19 @@ def test_a_clock_that_groups_its_thousands_is_read(tmp_path):
     samples, log = read(saved(tmp_path / "run.csv", lines(clock, samples=run())))
     assert_same(samples, run())
     assert log.warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("clock", "start"),
+    [
+        (CLOCKS[0], None),
+        (CLOCKS[2], 1.7e9),
+        (CLOCKS[4], 1.7e9),
+        (CLOCKS[7], 1706828399.8),
+        (CLOCKS[8], BEFORE_MIDNIGHT.timestamp()),
+        (CLOCKS[9], None),  # 02/01/2024 may be in January or in February
+    ],
+)
+def test_a_table_is_dated_by_its_stamps_if_they_are_dates(tmp_path, clock, start):
+    found = read(saved(tmp_path / "run.csv", lines(clock)))[1].start
+    assert found == (start and pytest.approx(start, abs=1e-3))

@@ -55,7 +55,9 @@ def test_a_wrong_model_and_a_heavy_tool_invent_nothing(seed):
     ],
 )
 def test_a_delay_is_told_from_a_lag(fault, delay, lag):
-    found = diagnose(ARM, scaled(take_in(fault(clean()))[0], -1.0)).conditioning
+    diagnosis = diagnose(ARM, scaled(take_in(fault(clean()))[0], -1.0))
+    found = diagnosis.conditioning
+    assert (len(diagnosis.notes), diagnosis.warnings) == (2, ())
     assert found.torque_sign == -1
     assert found.lateness == pytest.approx(delay + lag, abs=0.002)
     assert found.torque_lag == pytest.approx(lag, abs=0.01)
@@ -81,7 +83,7 @@ def test_an_upright_arm_decides_nothing_and_keeps_what_was_expected():
 def test_what_was_expected_gives_way_to_the_data():
     found = diagnose(ARM, run(), Conditioning(-1, 0.0, 0.1, np.pi / 180.0))
     assert found.conditioning == Conditioning()
-    assert "differs from what was expected" in found.warnings[0]
+    assert "differs from what was expected" in found.notes[0]
 
 
 def test_a_contact_and_a_change_of_tool_pass_for_no_delay_or_tilt():
@@ -114,7 +116,7 @@ def test_efforts_that_are_no_measured_torque_are_refused(samples, words):
 def test_a_simulated_rest_without_noise_is_accepted():
     found = diagnose(ARM, run(motion=Rest(ARM.home), duration=1.0, noise=0.0))
     assert found.sign_decided
-    assert "simulated" in found.warnings[0]
+    assert "simulated" in found.notes[0]
 
 
 @pytest.mark.parametrize("gravity", [(0, 0, 9.81), (9.81, 0, 0), (0, 1.7, -9.66)])

@@ -76,7 +76,7 @@ def test_a_noisy_rest_that_stops_changing_is_frozen_until_it_changes_again():
 
 def test_a_loop_becomes_a_gap_in_rising_time():
     samples, intake = take_in(clean()[:500], clean()[:500])
-    assert samples.time[500] - samples.time[499] == pytest.approx(1.0)
+    assert samples.time[500] - samples.time[499] == pytest.approx(2.5)
     assert intake.rate == pytest.approx(RATE)
 
 

@@ -16,7 +16,7 @@ def answer(raw):
     diagnosis = diagnose(ARM, samples)
     rows = build_rows(ARM, samples, diagnosis.conditioning)
     found = calibration_json(calibrate(Twin.unchanged(ARM, None), rows))
-    return found, (*intake.warnings, *diagnosis.warnings)
+    return found, (*intake.warnings, *intake.notes, *diagnosis.notes, *diagnosis.warnings)
 
 
 @cache
@@ -52,5 +52,5 @@ def test_batching_changes_no_sample_and_no_count(name):
         np.testing.assert_array_equal(getattr(pieces, field), getattr(whole, field))
     assert (np.diff(whole.time) > 0.0).all()
     assert (piecewise.samples, piecewise.dropped) == (len(raw), at_once.dropped)
-    assert piecewise.warnings == at_once.warnings
+    assert (piecewise.warnings, piecewise.notes) == (at_once.warnings, at_once.notes)
     assert piecewise.rate == pytest.approx(at_once.rate)

@@ -21,8 +21,8 @@ from simgap_ros.logs.bags.pairing import pair
 from simgap_ros.logs.bags.ros1 import Ros1File
 from simgap_ros.logs.bags.storage import Message, Storage, Topic
 from simgap_ros.logs.bags.topics import Candidate, choose_topic, split_topics
-from simgap_ros.logs.driver_settings import driver_warnings, topic_warnings
-from simgap_ros.logs.log import Log, LogOptions
+from simgap_ros.logs.driver_settings import driver_notes, driver_warnings, topic_warnings
+from simgap_ros.logs.log import Log, LogOptions, unix_time
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.joints import match_joints
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
@@ -51,6 +51,12 @@ class Bag(Log):
         """That of the namespace nearest to the joint states, if there are several."""
         return self._description_for(self._choose(None)[0].topic)
 
+    @cached_property
+    def start(self) -> float | None:
+        """By the first stamps; where those count from zero, by the recorder's clock."""
+        first = self._choose(None)[0].preview[0]
+        return unix_time(first.stamp) or unix_time(first.received)
+
     def raw(self, arm: Arm | None = None) -> Iterator[RawSamples]:
         chosen, efforts, reason = self._choose(arm)
         topic, description = chosen.topic, self._description_for(chosen.topic)
@@ -59,6 +65,7 @@ class Bag(Log):
         if chosen.rate and self.options.rate:
             found.append("--rate is ignored, since the messages have stamps.")
         self._warnings |= {text: text for text in found + driver_warnings(description or "")}
+        self._notes |= {text: text for text in driver_notes(description or "")}
         batches = self._decoded(topic)
         if self.options.rate and not chosen.rate:
             batches = _timed(batches, self.options.rate)

@@ -11,6 +11,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 
 import numpy as np
 
@@ -146,3 +147,26 @@ def time_of_day(cell: str) -> float:
     if half:
         hours = hours % 12 + 12 * (half.lower() == "p")
     return 3600.0 * hours + 60.0 * minutes + seconds + float(f"0.{(fraction or '')[1:]}")
+
+
+def date_and_time(cell: str) -> float | None:
+    """Unix time, local unless a zone is given. None without a date, or for one like 01/02/2024."""
+    found = re.search(r"(\d{1,4})([-./])(\d\d?)\2(\d{1,4})", cell)
+    if found is None or not is_clock(cell):
+        return None
+    first, second, third = int(found[1]), int(found[3]), int(found[4])
+    if first > 31:
+        date = first, second, third
+    elif found[2] == "." or first > 12 or first == second:
+        date = third, second, first
+    elif second > 12:
+        date = third, first, second
+    else:
+        return None
+    zone = re.search(r":\d\d[.,\d]* ?(Z|UTC|[-+]\d\d:?\d\d)\s*$", cell)
+    try:
+        offset = datetime.strptime(zone[1].replace("UTC", "Z"), "%z").tzinfo if zone else None
+        midnight = datetime(date[0] + 2000 * (date[0] < 100), *date[1:], tzinfo=offset)
+        return (midnight + timedelta(seconds=time_of_day(cell))).timestamp()
+    except (ValueError, OverflowError):
+        return None

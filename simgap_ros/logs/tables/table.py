@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.errors import LogError, SignalError
-from simgap_ros.logs.log import Log, LogOptions
+from simgap_ros.logs.log import Log, LogOptions, unix_time
+from simgap_ros.logs.tables.cells import date_and_time
 from simgap_ros.logs.tables.file import PLAIN_HEADER, TableClock, TableFile
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.raw import RawSamples
@@ -34,6 +36,13 @@ class Table(Log):
         listed, row = self._positions.columns.of("name"), self._positions.first_row
         self._names = tuple(row[listed[k].index].strip() if k in listed else k for k in self._keys)
         self._describe()
+
+    @cached_property
+    def start(self) -> float | None:
+        file = self._positions
+        if file.dated and file.columns.time:
+            return date_and_time(file.first_row[file.columns.time.index])
+        return next((unix_time(raw.stamp) for raw in self.raw()), None)
 
     def raw(self, arm: Arm | None = None) -> Iterator[RawSamples]:
         clocks: list[TableClock] = []
