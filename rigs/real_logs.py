@@ -29,6 +29,11 @@ SHORT_LOGS = {
     "Med 7, 30 s": ("med7", "med7_lbr/joint_states_positions.csv", None),
 }
 CONTACT_RUNS = ("a4", "b8", "c5", "d5", "f2", "f4")
+# kg against the nominal runs of `panda_loads`, by plain least squares: they repeat within 0.06 kg.
+PANDA_LOADS = (
+    *(-0.88, -0.57, 0.11, 0.21, -0.6, -1.01, 0.01, 0.14),
+    *(-0.31, 0.3, -0.61, 0.2, -0.25, -0.96, -0.39),
+)
 _SMOOTHING = 3.0  # Hz, of the motion from which a tool's torque is computed
 _LABEL_SLACK = 0.15  # s; the labels lead the torque
 _SHORTEST_COMMISSIONING = 0.52  # s; one run is touched before the loop can have a baseline

@@ -23,6 +23,7 @@ from simgap_ros.twin.tool import Tool
 
 ARMS = ("fr3", "iiwa14")
 _COMMISSIONING = 30.0  # s
+_SPARE = 0.5  # s, for samples that a log has dropped
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,19 +73,34 @@ def watch(
     """A new run. `traced` keeps the running estimates; `declared` is told before any sample."""
     assert memory.adopted is not None
     loop = Loop(memory.adopted.twin.arm, settings or Settings(), memory)
-    others = Rivals(memory.adopted.twin) if rivals else None
-    events, trace, wrenches = [] if declared is None else loop.declare(declared), [], []
+    events = [] if declared is None else loop.declare(declared)
+    return _follow(loop, batches, events, Rivals(memory.adopted.twin) if rivals else None, traced)
+
+
+def replay(arm: Arm, samples: Samples, commissioning_time: float, traced: bool = False) -> Run:
+    """One run without a baseline: commissioned on its start, and then watched."""
+    loop = Loop(arm, Settings(commissioning_time=commissioning_time))
+    end = samples.time[0] + commissioning_time + _SPARE
+    events = loop.feed(samples.between(-np.inf, end))
+    return _follow(loop, [samples.between(end, np.inf)], events, None, traced)
+
+
+def _follow(
+    loop: Loop, batches: Iterable[Samples], events: list[Event], rivals: Rivals | None, traced: bool
+) -> Run:
+    before, trace, wrenches = loop.adopted, [], []
+    assert before is not None, loop.status().message
     for batch in batches:
         events += loop.feed(batch)
         points = loop.take_trace()
-        if others:
-            others.observe(points)
+        if rivals:
+            rivals.observe(points)
         if traced:
             trace += points
             wrenches.append(loop.take_wrenches())
     events += loop.finish()
-    alarms = others.first_alarm if others else {}
-    return Run(events, alarms, loop.memory(), loop.status(), memory.adopted, trace, wrenches)
+    alarms = rivals.first_alarm if rivals else {}
+    return Run(events, alarms, loop.memory(), loop.status(), before, trace, wrenches)
 
 
 def started(
