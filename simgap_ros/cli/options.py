@@ -11,6 +11,7 @@ import click
 
 from simgap_ros.errors import InputError
 from simgap_ros.model.arm import Arm, TorqueSide
+from simgap_ros.model.formats.urdf import uncorrected
 from simgap_ros.model.load import arm_from_text, load_arm
 from simgap_ros.model.preset import PRESET_NAMES
 from simgap_ros.settings import Settings
@@ -34,7 +35,7 @@ class RobotChoice:
         if self.robot is not None:
             return load_arm(self.robot, self.torque, self.flange, self.gravity)
         if description is not None:
-            return arm_from_text(description, self.torque, self.flange, self.gravity)
+            return arm_from_text(uncorrected(description), self.torque, self.flange, self.gravity)
         raise InputError(
             "No robot is given.",
             f"Pass --robot with one of {', '.join(PRESET_NAMES)}, or a URDF or MJCF file.",

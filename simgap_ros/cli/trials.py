@@ -58,6 +58,7 @@ def command(
     it, or a column failed of 1 and 0.
     """
     outcomes = read_outcomes(table)
+    warn(outcomes.warnings)
     if failure_rate is None and (sequential or good_rate is not None):
         raise InputError("A sequential test needs a rate to test.", "Give --failure-rate.")
     if failure_rate is not None and not outcomes.failed:
@@ -71,7 +72,7 @@ def command(
         parts.append(_certificate(outcomes.failed, failure_rate, confidence, sequential, good_rate))
     result = {key: value for part, _ in parts for key, value in part.items()}
     if as_json:
-        print_json(result | {"confidence": confidence})
+        print_json(result | {"confidence": confidence, "warnings": list(outcomes.warnings)})
     else:
         click.echo("\n".join(click.wrap_text(line) for _, lines in parts for line in lines))
     if result.get("verdict", "pass") != "pass":
@@ -79,8 +80,6 @@ def command(
 
 
 def _estimate(outcomes: Outcomes, confidence: float, cost_ratio: float | None) -> _Part:
-    if outcomes.unpaired_real:
-        warn([f"{outcomes.unpaired_real} real outcomes without a twin's are left out."])
     found = paired_estimate(outcomes.real, outcomes.twin, outcomes.twin_only, confidence)
     result, (low, high) = asdict(found), found.interval
     lines = [

@@ -26,7 +26,7 @@ def recognise_flange(last: Body) -> str | None:
     """
     assert last.joint is not None
     axis, anchor = last.joint.axis, last.joint.anchor
-    frames = _fixed_frames(last, np.eye(4))
+    frames = fixed_frames(last, np.eye(4))
     reach = {name: float(np.linalg.norm(at[:3, 3] - anchor)) for name, at in frames.items()}
     sites = sorted((name for name in frames if name.endswith(MUJOCO_SITE)), key=reach.__getitem__)
     # In a twin.xml that was written while the flange was a guess, the site is at the joint.
@@ -57,10 +57,10 @@ def flange_and_tool(last: Body, link: Link, flange: str) -> tuple[Array, Array]:
     return link.body_pose @ flange_pose, tool
 
 
-def _fixed_frames(body: Body, at: Array) -> dict[str, Array]:
+def fixed_frames(body: Body, at: Array) -> dict[str, Array]:
     """The sites of a body at this pose, and the bodies fixed to it with theirs."""
     frames: dict[str, Array] = {name: at @ site for name, site in body.sites.items()}
     for child in body.children:
         if child.joint is None:
-            frames |= {child.name: at @ child.pose} | _fixed_frames(child, at @ child.pose)
+            frames |= {child.name: at @ child.pose} | fixed_frames(child, at @ child.pose)
     return frames

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +12,22 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.errors import ModelError
 from simgap_ros.model import inertia
-from simgap_ros.model.arm import Arm, Link, TorqueSide
+from simgap_ros.model.arm import Arm, Link, Source, TorqueSide
 from simgap_ros.model.flange import MUJOCO_SITE, flange_and_tool, recognise_flange
 from simgap_ros.model.formats.document import read_text
 from simgap_ros.model.formats.source import make_source, tree_of
+from simgap_ros.model.plausibility import implausible_links
 from simgap_ros.model.preset import PRESET_NAMES, load_preset
-from simgap_ros.model.tree import Body, Tree, arm_bodies, bodies_by_name, find_frame, links_of, walk
+from simgap_ros.model.tree import (
+    Body,
+    Tree,
+    arm_bodies,
+    bodies_by_name,
+    find_frame,
+    is_rail,
+    links_of,
+    walk,
+)
 
 NO_FLANGE = "No flange is named"  # stored models are known for guesses by this warning
 MAX_JOINTS = 32  # fits grow with the cube of this
@@ -66,7 +76,7 @@ def arm_from_text(
             "Name a flange nearer to the base with --flange.",
         )
     check_masses(bodies[0])
-    warnings: list[str] = []
+    warnings = list(_unused_physics(source, bodies))
     links = tuple(_valid_link(link, warnings) for link in links_of(tree, bodies))
     arm = Arm(
         name=tree.name,
@@ -80,7 +90,8 @@ def arm_from_text(
         source=source,
         warnings=tuple(warnings),
     )
-    return with_flange(arm, flange)
+    arm = with_flange(arm, flange)
+    return replace(arm, warnings=(*implausible_links(arm), *arm.warnings))
 
 
 def with_flange(arm: Arm, flange: str | None) -> Arm:
@@ -117,6 +128,23 @@ def _arm_bodies(tree: Tree, flange: str | None) -> list[Body]:
     chain = arm_bodies(tree, None)
     finger = len(chain) > 1 and not recognise_flange(chain[-1]) and recognise_flange(chain[-2])
     return chain[:-1] if finger else chain
+
+
+def _unused_physics(source: Source, bodies: list[Body]) -> Iterator[str]:
+    tree = tree_of(source)
+    for body, _ in walk(tree.root, skip=bodies[0]):
+        if body.joint and is_rail(body) and find_frame(body, bodies[0].name):
+            yield (
+                f"The arm stands on the rail '{body.joint.name}', which is taken to stand still. "
+                "Pause the monitor while it moves."
+            )
+    unused = ", ".join(tree.unused)
+    if source.format == "mjcf":
+        from simgap_ros.model.formats import mjcf_extras  # MuJoCo is slow to import
+
+        unused = mjcf_extras.described(mjcf_extras.extras_of(source, tuple(b.name for b in bodies)))
+    if unused:
+        yield f"This physics of the model is not used, since the twin has no such term: {unused}."
 
 
 def _preset_arm(

@@ -18,7 +18,7 @@ def pose(translation: ArrayLike = (0.0, 0.0, 0.0), rotation: ArrayLike | None = 
 
 
 def axis_rotation(axis: ArrayLike, angle: ArrayLike) -> Array:
-    """Rotation about a unit `axis`; an array of angles gives a stack of matrices."""
+    """R = I + sin θ [a]× + (1 − cos θ)[a]×², for a unit axis a; angles (...) give (..., 3, 3)."""
     x, y, z = np.asarray(axis, dtype=float).tolist()
     cross = np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
     angles = np.asarray(angle, dtype=float)[..., None, None]
@@ -26,7 +26,7 @@ def axis_rotation(axis: ArrayLike, angle: ArrayLike) -> Array:
 
 
 def rpy_rotation(rpy: ArrayLike) -> Array:
-    """URDF's fixed-axis roll, pitch and yaw as a rotation matrix."""
+    """R = Rz(yaw) Ry(pitch) Rx(roll), for URDF's fixed-axis angles in rad."""
     roll, pitch, yaw = np.asarray(rpy, dtype=float)
     x, y, z = np.eye(3)
     return axis_rotation(z, yaw) @ axis_rotation(y, pitch) @ axis_rotation(x, roll)
@@ -37,6 +37,13 @@ def rotation_rpy(rotation: Array) -> Array:
     yaw = np.arctan2(rotation[1, 0], rotation[0, 0])
     rest = axis_rotation((0.0, 0.0, 1.0), -yaw) @ rotation
     return np.array([np.arctan2(-rest[1, 2], rest[1, 1]), np.arctan2(-rest[2, 0], rest[0, 0]), yaw])
+
+
+def quaternion_rotation(quaternion: Array) -> Array:
+    """R = I + 2w[v]× + 2[v]×², for a quaternion (w, v), which is normalised first."""
+    w, x, y, z = quaternion / np.linalg.norm(quaternion)
+    cross = np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
+    return np.eye(3) + 2.0 * w * cross + 2.0 * cross @ cross
 
 
 def rotation_quaternion(rotation: Array) -> Array:

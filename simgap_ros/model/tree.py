@@ -58,6 +58,16 @@ class Tree:
     name: str
     root: Body
     gravity: tuple[float, ...] = STANDARD_GRAVITY
+    unused: tuple[str, ...] = ()  # physics in the file that the bodies do not hold
+
+
+@dataclass(frozen=True, eq=False)
+class Revision:
+    """Changes to a tree, by the name of a body; inertias are in that body's frame."""
+
+    inertias: dict[str, Array]
+    drives: dict[str, dict[str, float]]  # fields of `Drive`, for the body's joint
+    labels: dict[str, str]
 
 
 def walk(top: Body, skip: Body | None = None) -> list[tuple[Body, Array]]:
@@ -89,7 +99,10 @@ def find_frame(top: Body, name: str) -> tuple[Body, Array] | None:
 
 def arm_bodies(tree: Tree, flange: str | None) -> list[Body]:
     """The arm's moving bodies from the base on: up to the flange, or until the tree branches."""
-    chains = [_chain(body, flange) for body in next_moving(tree.root, flange)]
+    starts = next_moving(tree.root, flange)
+    for body in starts:  # an arm may stand on rails
+        starts += next_moving(body, flange) if is_rail(body) else []
+    chains = [_chain(body, flange) for body in starts if not is_rail(body)]
     longest = max(chains, key=len, default=[])
     if not longest:
         raise ModelError(
@@ -103,6 +116,10 @@ def arm_bodies(tree: Tree, flange: str | None) -> list[Body]:
             "Name one arm's flange with --flange.",
         )
     return longest
+
+
+def is_rail(body: Body) -> bool:
+    return body.joint is not None and body.joint.kind == "prismatic"
 
 
 def links_of(tree: Tree, bodies: list[Body]) -> tuple[Link, ...]:

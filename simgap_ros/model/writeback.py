@@ -8,17 +8,30 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.model.arm import STANDARD_GRAVITY, Arm
-from simgap_ros.model.formats import mjcf_files
+from simgap_ros.model.formats import mjcf_xml
 from simgap_ros.model.formats.convert import as_mjcf, as_urdf
 from simgap_ros.model.formats.document import parse, words
-from simgap_ros.model.formats.mjcf_writer import revise_mjcf, state_inertias
-from simgap_ros.model.formats.revision import Revision, field_origins, revise
+from simgap_ros.model.formats.mjcf_xml import revise_mjcf, state_inertias
 from simgap_ros.model.formats.source import tree_of
-from simgap_ros.model.formats.urdf_writer import move_meshes, revise_urdf
-from simgap_ros.model.friction import WORKING_SPEEDS, friction_curve, plain_friction
-from simgap_ros.model.tree import bodies_by_name
+from simgap_ros.model.formats.urdf import move_meshes, revise_urdf
+from simgap_ros.model.revision import (
+    WORKING_SPEEDS,
+    field_origins,
+    friction_curve,
+    plain_friction,
+    revise,
+)
+from simgap_ros.model.tree import Revision, bodies_by_name
 
-__all__ = ["field_origins", "format_notes", "limit_notes", "mjcf_text", "revised_text", "urdf_text"]
+__all__ = [
+    "field_origins",
+    "format_notes",
+    "limit_notes",
+    "mjcf_text",
+    "revised_text",
+    "unused_terms",
+    "urdf_text",
+]
 
 _NOTABLE_TORQUE = 0.005  # N m; a tenth of a good torque sensor's noise
 _BRISK_ACCELERATION = 5.0  # rad/s², at which a missing armature is priced
@@ -38,8 +51,14 @@ def mjcf_text(arm: Arm, coefficients: Array) -> str:
     return revised_text(arm, revision) if own else as_mjcf(arm, revision).text()
 
 
-def revised_text(arm: Arm, revision: Revision, folder: Path | None = None) -> str:
-    """The arm's source, revised. Given the `folder` it will lie in, its paths are relative."""
+def revised_text(
+    arm: Arm, revision: Revision, folder: Path | None = None, scene: bool = False
+) -> str:
+    """The arm's source, revised. Given the `folder` it will lie in, its paths are relative.
+
+    An MJCF loses the physics that the twin does not have. A user's `scene` keeps it, but for what
+    the fitted drives hold already.
+    """
     source = arm.source
     document = parse(source.text)
     if source.format == "urdf":
@@ -50,18 +69,35 @@ def revised_text(arm: Arm, revision: Revision, folder: Path | None = None) -> st
     tree = tree_of(source)
     state_inertias(document.root, bodies_by_name(tree)[arm.links[0].name])
     revise_mjcf(document.root, revision)
-    mjcf_files.stand_in(document.root, missing_only=True)
+    if unused_terms(arm) and (arm.torque == "motor" or not scene):
+        from simgap_ros.model.formats.mjcf_extras import remove_extras
+
+        remove_extras(document.root, [link.name for link in arm.links], drives_only=scene)
+    mjcf_xml.stand_in(document.root, missing_only=True)
     if folder is not None:
-        mjcf_files.make_relative(document.root, folder)
+        mjcf_xml.make_relative(document.root, folder)
     if not np.allclose(arm.gravity, tree.gravity):
-        mjcf_files.section(document.root, "option").set("gravity", words(arm.gravity))
+        mjcf_xml.section(document.root, "option").set("gravity", words(arm.gravity))
     return document.text()
 
 
 def format_notes(arm: Arm, coefficients: Array) -> dict[str, tuple[str, ...]]:
     """For "urdf" and "mjcf": what the file cannot hold of the twin, and what that costs."""
     sharing = _sharing_notes(arm, coefficients)
+    if unused := unused_terms(arm):
+        sharing.append(f"This physics of the model is not the twin's, and is left out: {unused}.")
     return {name: (*limit_notes(arm, coefficients, name), *sharing) for name in ("urdf", "mjcf")}
+
+
+def unused_terms(arm: Arm, scene: bool = False) -> str:
+    """An MJCF's physics that the twin lacks, in words: all, or what a revised `scene` keeps."""
+    if arm.source.format != "mjcf":
+        return ""
+    from simgap_ros.model.formats import mjcf_extras  # MuJoCo is slow to import
+
+    found = mjcf_extras.extras_of(arm.source, tuple(link.name for link in arm.links))
+    fitted = scene and arm.torque == "motor"
+    return mjcf_extras.described([each for each in found if not (fitted and each.extra.in_drive)])
 
 
 def limit_notes(arm: Arm, coefficients: Array, written_as: str) -> list[str]:
@@ -71,7 +107,7 @@ def limit_notes(arm: Arm, coefficients: Array, written_as: str) -> list[str]:
         notes += _urdf_notes(arm, coefficients)
     if written_as != arm.source.format:
         notes.append("Converted from the other format, without geometry or actuators.")
-    elif missing := mjcf_files.stand_in(parse(arm.source.text).root, missing_only=True):
+    elif missing := mjcf_xml.stand_in(parse(arm.source.text).root, missing_only=True):
         notes.append(f"Not found, and replaced by stand-ins: {', '.join(missing)}.")
     return notes
 

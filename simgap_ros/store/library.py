@@ -34,15 +34,13 @@ from simgap_ros.store.files import heading, load_calibration, stored_arm
 from simgap_ros.store.locks import lock
 from simgap_ros.store.reframing import reframed_tool
 from simgap_ros.tools.bodies import body, tensor_entries
-from simgap_ros.tools.file import read_tool
+from simgap_ros.tools.file import LONGEST_NAME, read_tool, usable_name
 from simgap_ros.twin.result import Tie
-from simgap_ros.twin.tool import BARE, Tool
+from simgap_ros.twin.tool import BARE, Tool, same_load
 
 LIBRARY_FILE = "tools.json"
 Tools = tuple[Tool, ...]
 
-_NAME = re.compile(r"\w[\w .+-]{0,63}(?<! )")
-_LEVER = 0.25  # m at which the smallest mass that matters gives the smallest moment that does
 _SCALE_ERROR = 0.002  # kg, standard deviation of a kitchen scale
 _TOOL_SIZE = 0.1  # m, typical of a tool's reach from the flange, and of its radius of gyration
 _COVARIANCE = optional(array(10, 10))
@@ -216,24 +214,18 @@ def same_tools(first: Sequence[Tool], second: Sequence[Tool]) -> bool:
 
 
 def too_alike(tools: Sequence[Tool], settings: Settings | None = None) -> list[tuple[str, str]]:
-    """Pairs whose weight and its moments differ by less than matters, or than is known of them."""
-    matters = (settings or Settings()).smallest_mass * np.array([1.0, *[_LEVER] * 3])
-    pairs = []
-    for first, second in combinations([Tool(BARE, np.zeros(10)), *tools], 2):
-        variance = sum(
-            np.diag(t.covariance)[:4] for t in (first, second) if t.covariance is not None
-        )
-        difference = np.abs(first.parameters - second.parameters)[:4]
-        if (difference < matters + 2.0 * np.sqrt(variance)).all():
-            pairs.append((first.name, second.name))
-    return pairs
+    """The pairs, with the bare flange among them, that the monitor would take for the same load."""
+    smallest = (settings or Settings()).smallest_mass
+    pairs = combinations([Tool(BARE, np.zeros(10)), *tools], 2)
+    return [(a.name, b.name) for a, b in pairs if same_load(a, b, smallest)]
 
 
 def _check_name(tools: Tools, name: str) -> None:
-    if name.lower() == BARE or not _NAME.fullmatch(name):
+    if name != usable_name(name):
         raise InputError(
             f"A tool cannot be called {name!r}.",
-            f"Use up to 64 letters, digits, spaces and _ . + -; '{BARE}' is the empty flange.",
+            f"Use up to {LONGEST_NAME} letters, digits, spaces and _ . + -; "
+            f"'{BARE}' is the empty flange.",
         )
     if any(tool.name == name for tool in tools):
         raise InputError(

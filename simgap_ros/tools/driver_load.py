@@ -12,7 +12,10 @@ from simgap_ros.errors import RefusedError
 from simgap_ros.model import inertia
 from simgap_ros.settings import Settings
 from simgap_ros.tools.bodies import body, possible_tensor
+from simgap_ros.twin.doubts import as_tool
+from simgap_ros.twin.priors import accuracy_covariance
 from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.tool import Tool, same_load
 
 # Franka's Hand is 17 g and 0.013 kg m apart in its description and in the robot's usual settings.
 MASS_TOLERANCE = 0.04  # kg
@@ -76,9 +79,12 @@ def compare_load(
 
     There is none while the flange load itself is in doubt.
     """
-    measured = calibration.twin.flange_load
-    smallest = (settings or Settings()).smallest_mass
-    if _doubt(calibration) is not None or not _differs(calibration, measured - total, smallest):
+    settings, weighed = settings or Settings(), as_tool(calibration)
+    measured = weighed.parameters
+    if _doubt(calibration) is not None or (np.abs(measured - total)[:4] <= _TOLERANCES).all():
+        return None
+    inaccuracy = accuracy_covariance(calibration.twin.payload, settings.sensor_accuracy)
+    if same_load(weighed, Tool("", total, inaccuracy), settings.smallest_mass, regrasped=False):
         return None
     return (
         f"The driver is configured for {_in_words(total)}, but the flange carries "
@@ -121,17 +127,6 @@ def _vagueness(calibration: Calibration) -> RefusedError | None:
         f"The motion so far has not shown the load's {', '.join(hidden)}.",
         "Turn the wrist through different orientations, and recalibrate.",
     )
-
-
-def _differs(calibration: Calibration, difference: Array, smallest_mass: float) -> bool:
-    """Whether a difference in weight is beyond both the tolerances and the estimate's own error."""
-    load = calibration.flange_load
-    mass_error = load.mass_interval[1] - load.mass
-    moment_error = abs(load.mass) * (load.com_interval[:, 1] - load.com) + mass_error * abs(
-        load.com
-    )
-    error = [max(mass_error, smallest_mass), *moment_error]
-    return bool((np.abs(difference[:4]) > np.maximum(_TOLERANCES, error)).any())
 
 
 def _in_words(load: Array) -> str:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import codecs
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import yaml
 from simgap_ros.arrays import Array
 from simgap_ros.errors import InputError
 from simgap_ros.model.inertia import TENSOR_NAMES
+from simgap_ros.text import decode_text
 from simgap_ros.tools import typed_numbers
 from simgap_ros.tools.bodies import make_tool
 from simgap_ros.twin.tool import BARE, Tool
@@ -24,6 +26,8 @@ _EXAMPLE = (
 _SPELLINGS = {"center_of_mass": "com", "centre_of_mass": "com", "inertia_tensor": "inertia"}
 # Other keys are notes, but these would change what the figures mean.
 _UNSUPPORTED = ("unit", "units", "frame", "origin", "rpy", "quat", "pos", "scale", "<<")
+_LIKE_INERTIA = re.compile(r"inert|tensor|moment|^(moi|[ij]_?[xyz]{0,2})$")
+LONGEST_NAME = 64
 
 
 def read_tool(path: Path | str) -> Tool:
@@ -41,6 +45,13 @@ def read_tool(path: Path | str) -> Tool:
     except InputError as error:
         raise InputError(f"{path}: {error.cause}", error.remedy) from error
     raise InputError(f"Cannot use the tool file {path}: {problem}.", remedy)
+
+
+def usable_name(text: str) -> str:
+    """The nearest name that a tool may have: "gripper (1)" gives "gripper 1"."""
+    kept = re.sub(r"[ ]*[^\w .+-][^\w.+-]*", " ", unicodedata.normalize("NFC", text))
+    name = kept.lstrip(" .+-")[:LONGEST_NAME].rstrip() or "tool"
+    return f"{name} tool" if name.lower() == BARE else name
 
 
 def resolve_mounted(mounted: str) -> Array | None:
@@ -61,11 +72,7 @@ def _text(path: Path) -> str:
         data = file.read(LARGEST_FILE + 1)
     if len(data) > LARGEST_FILE:
         raise ValueError(f"it is larger than {LARGEST_FILE // 2**10} kB")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+    text = decode_text(data)
     text = "\n".join(text.rstrip("\x1a").replace("\xa0", " ").expandtabs(4).splitlines())
     text = re.sub(r"(?m)^```\w*$", "", text)  # pasted from a Markdown page
     return re.sub(r"(?m)^( *\w+) *[:=](?=\S| +\S)", r"\1: ", text)  # mass:0.8 and mass = 0.8
@@ -102,12 +109,16 @@ def _tool(entries: dict[str, yaml.Node], default_name: str) -> Tool:
         pairs = [(yaml.ScalarNode("", key), value) for key, value in flat]
         entries["inertia"] = yaml.MappingNode("", pairs)
     others = sorted(set(entries) - {"mass", "com", "inertia", "name"})
-    for key in ("mass", "com", *(["inertia"] if others else [])):  # it may be misspelt among those
+    # A misspelt inertia must not pass for a note, and leave a point mass.
+    meant = get_close_matches("inertia", others, cutoff=0.75) or any(
+        map(_LIKE_INERTIA.search, others)
+    )
+    for key in ("mass", "com", *(["inertia"] if meant else [])):
         if key not in entries:
             raise ValueError(f"'{key}' is missing" + (f", and it has {others}" if others else ""))
     named = entries.get("name")
     return make_tool(
-        named.value if isinstance(named, yaml.ScalarNode) and named.value else default_name,
+        usable_name((isinstance(named, yaml.ScalarNode) and named.value) or default_name),
         _number(entries["mass"], typed_numbers.MASS_UNITS),
         _numbers(entries["com"], ("x", "y", "z"), typed_numbers.LENGTH_UNITS),
         _inertia(entries["inertia"]) if "inertia" in entries else np.zeros(3),

@@ -9,16 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.errors import InputError, ModelError
+from simgap_ros.errors import InputError
 from simgap_ros.model.arm import Source
 from simgap_ros.model.formats.document import parse, read_text
-from simgap_ros.model.formats.mjcf_files import gather
-from simgap_ros.model.formats.revision import Revision
-from simgap_ros.model.formats.source import make_source, tree_of
+from simgap_ros.model.formats.mjcf_xml import gather
+from simgap_ros.model.formats.source import make_source, read_source, tree_of
 from simgap_ros.model.probes import BRISK_ACCELERATION, BRISK_SPEED, probe_regressor, probe_states
 from simgap_ros.model.regressor import regressor
-from simgap_ros.model.tree import walk
-from simgap_ros.model.writeback import limit_notes
+from simgap_ros.model.tree import Revision, walk
+from simgap_ros.model.writeback import limit_notes, unused_terms
 from simgap_ros.store.atomic import atomic_write
 from simgap_ros.transfer.alignment import align
 from simgap_ros.transfer.target import SAME_TORQUE, Gripper, Target, prepare
@@ -79,17 +78,6 @@ def export(
     )
 
 
-def read_source(path: Path) -> Source:
-    path = path.expanduser()
-    try:
-        text = read_text(path)
-    except OSError as error:
-        raise ModelError(
-            f"Cannot read the model {path}: {error.strerror}.", "Give a URDF or MJCF file."
-        ) from error
-    return make_source(text, path.resolve())
-
-
 def refuse_overwriting(outputs: Iterable[Path], into: Source, calibrated: Source) -> None:
     """Neither a model nor a file that it includes may be an output."""
     protected = [path for path in (into.path, calibrated.path) if path and path.is_file()]
@@ -116,6 +104,8 @@ def target_warnings(calibration: Calibration, target: Target, revision: Revision
             f"No valid arm has the calibrated torques with {', '.join(changed)} as the model has "
             "them, so their inertias changed too."
         )
+    if kept := unused_terms(target.arm, scene=True):
+        yield f"The model keeps physics that the twin does not have, which adds torque: {kept}."
     gravity = target.alignment.world[:3, :3] @ target.twin.arm.gravity
     if np.linalg.norm(gravity - target.arm.gravity) > _SAME_GRAVITY:
         yield (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,17 +10,14 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.errors import InputError
-from simgap_ros.logs.tables.cells import Notation
-from simgap_ros.model.formats.document import decode
+from simgap_ros.logs.tables.sheet import NamedColumns, read_columns
 
 MAX_BYTES = 50_000_000
-_MOST_TITLE_LINES = 50
-_SEPARATORS = ",;\t| "
-_HEADINGS = ("real", "twin", "failed", "passed")
+_HEADINGS = (("real", "twin"), ("failed",), ("passed",))
 _ANSWERS = dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y"), True)
 _ANSWERS |= dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n"), False)
+_SUMMARY = re.compile(r"(total|sum|mean|average)s?\b", re.IGNORECASE)
 _FORMAT = "Give a table with the columns real and twin, or with a column failed (1 or 0)."
-_Cell = tuple[int, str]  # its line, from 1, and its text
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,80 +25,45 @@ class Outcomes:
     real: Array
     twin: Array  # of the same tasks
     twin_only: Array
-    unpaired_real: int  # real outcomes without a twin's, which the estimate leaves out
     failed: tuple[bool, ...]  # in the table's order
+    warnings: tuple[str, ...]
 
 
 def read_outcomes(path: Path | str) -> Outcomes:
     path = Path(path).expanduser()
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
     try:
-        if len(content) > MAX_BYTES:
+        if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
-        columns = _columns(decode(content).rstrip("\x1a\0").splitlines())
-        real, twin = _numbers(columns.get("real", []), columns.get("twin", []))
-        failed = _answers(columns.get("failed", []), "failed")
-        failed = failed or tuple(not ok for ok in _answers(columns.get("passed", []), "passed"))
-    except (ValueError, csv.Error) as error:
+        table = read_columns(path, _HEADINGS, _FORMAT)
+        for line, label in zip(table.lines, table.labels, strict=True):
+            if _SUMMARY.match(label):
+                raise ValueError(f"line {line} is a summary, and not a trial")
+        (real, twin), failed = _outcomes(table), _failures(table)
+    except ValueError as error:
         raise InputError(f"Cannot use the table {path}: {error}.", _FORMAT) from error
     has_real, has_twin = ~np.isnan(real), ~np.isnan(twin)
-    both, unpaired = has_real & has_twin, int(np.sum(has_real & ~has_twin))
-    return Outcomes(real[both], twin[both], twin[has_twin & ~has_real], unpaired, failed)
+    both, warnings = has_real & has_twin, table.warnings
+    if unpaired := int(np.sum(has_real & ~has_twin)):
+        warnings += (f"{unpaired} real outcomes without a twin's are left out.",)
+    return Outcomes(real[both], twin[both], twin[has_twin & ~has_real], failed, warnings)
 
 
-def _columns(lines: list[str]) -> dict[str, list[_Cell]]:
-    start, separator, header = _header(lines)
-    names = [name for name in _HEADINGS if name in header]
-    if any(header.count(name) > 1 for name in names) or {"failed", "passed"} <= set(names):
-        raise ValueError(f"line {start} has two headings for the same thing")
-    columns: dict[str, list[_Cell]] = {name: [] for name in names}
-    rows = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    for row in rows:
-        number, cells = start + rows.line_num, [cell.strip() for cell in row]
-        if not any(cells) or cells[0].startswith("#") or list(map(_heading, cells)) == header:
-            continue
-        # Where blanks separate the cells, a short row cannot say which of them is missing.
-        if any(cells[len(header) :]) or (separator == " " and len(cells) < len(header)):
-            raise ValueError(f"line {number} has {len(cells)} cells under {len(header)} headings")
-        if re.match(r"(total|sum|mean|average)s?\b", cells[0], re.IGNORECASE):
-            raise ValueError(f"line {number} is a summary, and not a trial")
-        cells += [""] * len(header)
-        for name in names:
-            columns[name].append((number, cells[header.index(name)]))
+def _outcomes(table: NamedColumns) -> list[Array]:
+    if not {"real", "twin"} <= table.cells.keys():
+        return [np.zeros(0)] * 2
+    columns = table.numbers("real", "twin")
+    real, twin = table.units["real"], table.units["twin"]
+    if real and twin and real.lower() != twin.lower():
+        raise ValueError(f"real is in '{real}' and twin in '{twin}', and they need the same unit")
     return columns
 
 
-def _header(lines: list[str]) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines[:_MOST_TITLE_LINES], start=1):
-        for separator in _SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            header = list(map(_heading, cells))
-            if {"real", "twin"} <= set(header):
-                return number, separator, header
-            if separator != " " and {"failed", "passed"} & set(header):
-                return number, separator, header
-    raise ValueError("it has no such heading")
-
-
-def _heading(cell: str) -> str:
-    """Without its case and a unit in brackets."""
-    return re.sub(r"[(\[][^,;|\t]*[)\]]$", "", cell.strip()).strip("#* \xa0").lower()
-
-
-def _numbers(real: list[_Cell], twin: list[_Cell]) -> Array:
-    if not (real and twin):
-        return np.zeros((2, 0))
-    columns = {"real": [text for _, text in real], "twin": [text for _, text in twin]}
-    values = np.concatenate(Notation(None).read(columns))
-    if np.isinf(values).any():
-        number, text = (real + twin)[np.isinf(values).argmax()]
-        raise ValueError(f"'{text[:40]}' on line {number} is not a number")
-    return np.reshape(values, (2, -1))
-
-
-def _answers(cells: list[_Cell], heading: str) -> tuple[bool, ...]:
-    for number, text in cells:
+def _failures(table: NamedColumns) -> tuple[bool, ...]:
+    if {"failed", "passed"} <= table.cells.keys():
+        raise ValueError("it has a column failed and a column passed")
+    heading = "passed" if "passed" in table.cells else "failed"
+    cells = table.cells.get(heading, [])
+    for line, text in zip(table.lines, cells, strict=False):
         if text and text.lower() not in _ANSWERS:
-            raise ValueError(f"'{text[:40]}' under {heading} on line {number} is neither 1 nor 0")
-    return tuple(_ANSWERS[text.lower()] for _, text in cells if text)
+            raise ValueError(f"'{text[:40]}' under {heading} on line {line} is neither 1 nor 0")
+    return tuple(_ANSWERS[text.lower()] == (heading == "failed") for text in cells if text)

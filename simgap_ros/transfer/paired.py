@@ -14,6 +14,7 @@ from simgap_ros.transfer.certificates import check_confidence
 
 LEAST_PAIRS = 8  # fewer cannot fix a slope and its error
 _RESAMPLES = 2000
+_MOST_RESAMPLED = 5000  # pairs in a resample, which bounds the time on any table
 _BATCH = 1_000_000  # resampled values held at once
 _FLAT = 1e-12  # of the twin outcomes' variance: below it a resample has no slope
 
@@ -105,17 +106,22 @@ def controlled_mean(
 def _bootstrap_quantile(
     real: Array, twin: Array, twin_variance: float, share: float, confidence: float
 ) -> float:
-    """In the resampled world the true means are the sample's own."""
+    """The quantile of |mean* − mean| / error*, over resamples whose true means are the sample's.
+
+    A large table gives resamples of m of its n pairs. Their ratio lies further from normal than
+    that of all n, so the interval errs on the wide side.
+    """
+    size = min(len(real), _MOST_RESAMPLED)
+    twin_variance *= len(real) / size
+    true_mean, true_twin_mean, least_error = real.mean(), twin.mean(), _FLAT * real.std()
     rng, ratios = np.random.default_rng(0), []
-    batch = min(max(_BATCH // len(real), 1), _RESAMPLES)
+    batch = min(max(_BATCH // size, 1), _RESAMPLES)
     for _ in range(0, _RESAMPLES, batch):
-        picks = rng.integers(len(real), size=(batch, len(real)))
-        twin_means = rng.normal(twin.mean(), twin_variance**0.5, batch)
+        picks = rng.integers(len(real), size=(batch, size))
+        twin_means = rng.normal(true_twin_mean, twin_variance**0.5, batch)
         means, errors = controlled_mean(real[picks], twin[picks], twin_means, twin_variance, share)
         varied = np.ptp(real[picks], axis=1) > 0.0
-        ratios.append(
-            np.abs(means - real.mean())[varied] / errors[varied].clip(min=_FLAT * real.std())
-        )
+        ratios.append(np.abs(means - true_mean)[varied] / errors[varied].clip(min=least_error))
     return float(np.quantile(np.concatenate(ratios), confidence))
 
 

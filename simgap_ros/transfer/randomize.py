@@ -11,12 +11,12 @@ import numpy as np
 
 from simgap_ros.errors import InputError
 from simgap_ros.model.arm import Arm, Source
-from simgap_ros.model.formats.revision import Revision
-from simgap_ros.model.formats.source import make_source
+from simgap_ros.model.formats.source import make_source, read_source
+from simgap_ros.model.tree import Revision
 from simgap_ros.model.writeback import mjcf_text
 from simgap_ros.store.atomic import atomic_write
 from simgap_ros.transfer.draws import DRIVE_RANGE, DrawnTwin, draws, run_spread
-from simgap_ros.transfer.export import read_source, refuse_overwriting, target_warnings
+from simgap_ros.transfer.export import refuse_overwriting, target_warnings
 from simgap_ros.transfer.target import Gripper, prepare
 from simgap_ros.twin.result import Calibration
 

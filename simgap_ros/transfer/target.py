@@ -15,14 +15,14 @@ from simgap_ros.errors import InputError
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm, Source
 from simgap_ros.model.flange import flange_and_tool, recognise_flange
-from simgap_ros.model.formats import mjcf_writer, urdf_writer
+from simgap_ros.model.formats import mjcf_xml, urdf
 from simgap_ros.model.formats.document import parse
-from simgap_ros.model.formats.revision import Revision, labels, revise
-from simgap_ros.model.formats.shares import share
 from simgap_ros.model.formats.source import tree_of
 from simgap_ros.model.load import check_masses
 from simgap_ros.model.probes import probe_regressor
-from simgap_ros.model.tree import bodies_by_name, find_frame, lumped_inertia
+from simgap_ros.model.revision import labels, revise
+from simgap_ros.model.shares import share
+from simgap_ros.model.tree import Revision, bodies_by_name, find_frame, lumped_inertia
 from simgap_ros.model.writeback import revised_text
 from simgap_ros.transfer.alignment import Alignment, align
 from simgap_ros.twin.twin import Twin
@@ -97,10 +97,12 @@ class Target:
         """The model to write into `folder`; inside the source's folder its paths are relative."""
         path, folder = self.arm.source.path, folder.resolve()
         inside = path is not None and folder.is_relative_to(path.parent)
-        return revised_text(self.arm, revision, folder if inside else None)
+        return revised_text(self.arm, revision, folder if inside else None, scene=True)
 
 
-def prepare(twin: Twin, source: Source, flange: str | None, gripper: Gripper) -> Target:
+def prepare(
+    twin: Twin, source: Source, flange: str | None, gripper: Gripper, add_tool_body: bool = True
+) -> Target:
     if gripper not in ("auto", "weighed", "extra"):
         raise InputError(f"The gripper is given as '{gripper}'.", "Give auto, weighed or extra.")
     tree = tree_of(source)
@@ -137,7 +139,7 @@ def prepare(twin: Twin, source: Source, flange: str | None, gripper: Gripper) ->
         weighed=gripper == "weighed" or (gripper == "auto" and not light),
         tool_body=None if earlier is None else tool_body,
     )
-    needs_body = earlier is None and target.tool[0] >= _LIGHTEST_TOOL
+    needs_body = add_tool_body and earlier is None and target.tool[0] >= _LIGHTEST_TOOL
     return _with_tool_body(target, tool_body) if needs_body else target
 
 
@@ -146,7 +148,7 @@ def _with_tool_body(target: Target, name: str) -> Target:
     arm, link = target.arm, target.arm.links[-1]
     at = np.linalg.inv(link.body_pose) @ target.alignment.frames[-1] @ target.twin.arm.flange
     document = parse(arm.source.text)
-    writer = urdf_writer if arm.source.format == "urdf" else mjcf_writer
+    writer = urdf if arm.source.format == "urdf" else mjcf_xml
     writer.add_frame(document.root, name, link.name, at)
     source = replace(arm.source, text=document.text())
     return replace(target, arm=replace(arm, source=source), tool_body=name)

@@ -7,14 +7,15 @@ import pytest
 
 from rigs.scene import write_block, write_scene
 from simgap_ros.errors import ModelError
-from simgap_ros.model.formats import document
+from simgap_ros.model.formats import document, source
 from simgap_ros.model.load import MAX_JOINTS, arm_from_text, load_arm
-from simgap_ros.model.writeback import mjcf_text
+from simgap_ros.model.writeback import mjcf_text, urdf_text
 
 CLEAN = load_arm("fr3")
 URDF, MJCF = CLEAN.source.text, mjcf_text(CLEAN, CLEAN.nominal)
 BASE = '<link name="fr3_link0" />'
 INERTIAL = '<inertial><mass value="0.1"/><inertia ixx="1e-4" iyy="1e-4" izz="1e-4"/></inertial>'
+REPLICAS = '<replicate count="1000">' * 3 + "<site/>" + "</replicate>" * 3
 
 
 def loaded(tmp_path, text, name="arm.urdf", flange="fr3_link8"):
@@ -188,11 +189,73 @@ def chain(joints):
         (lambda: chain(3000), "bodies"),
         (lambda: f'<!DOCTYPE robot [<!ENTITY name "fr3">]>{URDF}', "entity"),
         (lambda: '<mujoco><include file="arm.urdf"/></mujoco>', "includes loop"),
+        (lambda: MJCF.replace("</worldbody>", f"{REPLICAS}</worldbody>"), "<replicate>"),
     ],
 )
 def test_a_model_beyond_the_limits_is_refused(tmp_path, make, cause):
     with pytest.raises(ModelError, match=cause):
         loaded(tmp_path, make(), flange=None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "body", ['<xacro:m n="${n - 1}"/><xacro:m n="${n - 1}"/>', "<a b=\"${'x' * 2**31}\"/>"]
+)
+def test_a_xacro_that_outgrows_its_time_or_memory_is_refused(tmp_path, monkeypatch, body):
+    monkeypatch.setattr(source, "MAX_SECONDS", 1)
+    macro = f'<xacro:macro name="m" params="n"><xacro:if value="${{n}}">{body}</xacro:if>'
+    text = f'<robot xmlns:xacro="http://www.ros.org/wiki/xacro">{macro}</xacro:macro>'
+    with pytest.raises(ModelError, match="too large"):
+        loaded(tmp_path, text + '<xacro:m n="40"/></robot>')
+
+
+def test_a_few_replicas_are_built_and_weighed(tmp_path):
+    bolts = '<replicate count="4" euler="0 0 1.57"><body><geom size=".01" mass=".05"/></body>'
+    arm = loaded(tmp_path, MJCF.replace("<site", f"{bolts}</replicate><site"))
+    assert arm.tool_in_model[0] == pytest.approx(0.2)
+
+
+def test_quaternions_turn_joints_and_inertias_and_are_not_written_beside_angles(tmp_path):
+    text = URDF.replace('rpy="-1.5707963267949 0.0 0.0"', 'quat_xyzw="-1 0 0 1"')
+    arm = loaded(tmp_path, text.replace('rpy="0 0 0"', 'quat_xyzw="0 0 0 1"'))
+    assert_clean(arm)
+    assert not re.search("rpy.*quat|quat.*rpy", urdf_text(arm, 1.1 * arm.nominal))
+    with pytest.raises(ModelError, match="contradicts"):
+        loaded(tmp_path, URDF.replace('rpy="0 0 0"', 'rpy="0 0 0" quat_xyzw="1 0 0 1"'))
+
+
+@pytest.mark.parametrize("flange", ["fr3_link8", None])
+def test_an_arm_on_rails_is_taken_to_stand_still(tmp_path, flange):
+    mount = '<joint name="y" type="prismatic"><parent link="x"/><child link="fr3_link0"/></joint>'
+    gantry = extended('<link name="floor"/>' + attached("x", "floor", "prismatic") + mount)
+    slides = '<joint name="x" type="slide"/><joint type="slide" axis="1 0 0"/><geom size=".1"/>'
+    for text in (gantry, re.sub(r'(<body name="fr3_link0"[^>]*>)', rf"\1{slides}", MJCF)):
+        arm = loaded(tmp_path, text, flange=flange)
+        assert_clean(arm)
+        assert "rail 'x" in arm.warnings[0]
+        assert_clean(loaded(tmp_path, mjcf_text(arm, arm.nominal)))
+        assert_clean(loaded(tmp_path, urdf_text(arm, arm.nominal)))
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "named"),
+    [
+        ("2.6155955791", "26.155955791", "fr3_link4' weighs 26"),
+        ("2.6155955791", "0.0026155955791", "fr3_link4' weighs 0.00262"),
+        ("-0.097296599", "-97.296599", "fr3_link5' has its centre"),
+        ("-0.316", "-316", "fr3_link3' starts 316 m"),
+        ("</robot>", "<gazebo><gravity>false</gravity></gazebo></robot>", "not used.*<gravity>"),
+        ('xyz="0.0 0.0 0.333"', 'xyz="0 0 0.333" quat="1 0 0 0"', "not used.*<origin quat>"),
+    ],
+)
+def test_an_implausible_link_and_unused_physics_are_named(tmp_path, right, wrong, named):
+    (warning,) = loaded(tmp_path, URDF.replace(right, wrong)).warnings
+    assert re.search(named, warning)
+
+
+def test_the_makers_arms_are_plausible(maker_models):
+    for path in (*maker_models.glob("*.urdf"), *maker_models.glob("*.xml")):
+        assert all("No real body" in warning for warning in load_arm(path).warnings), path
 
 
 def test_the_longest_allowed_arm_loads():

@@ -15,9 +15,9 @@ from rigs.engines import (
 )
 from rigs.scene import GRIPPER_BODIES, write_block, write_scene
 from simgap_ros.model import inertia
-from simgap_ros.model.formats.shares import is_solid, share
 from simgap_ros.model.load import arm_from_text, load_arm
 from simgap_ros.model.preset import PRESET_NAMES
+from simgap_ros.model.shares import is_solid, share
 from simgap_ros.model.writeback import field_origins, format_notes, mjcf_text, urdf_text
 
 TOOL = inertia.parameters(0.8, (0.02, -0.015, 0.06), np.diag([1.5e-3, 1.5e-3, 0.8e-3]))

@@ -4,6 +4,7 @@ import pytest
 
 from simgap_ros.errors import InputError
 from simgap_ros.model import inertia
+from simgap_ros.store.library import added
 from simgap_ros.tools.file import read_tool, resolve_mounted
 
 MASS, COM = "mass: 0.8\n", "com: [0.02, -0.015, 0.06]\n"
@@ -77,6 +78,7 @@ def test_products_of_inertia_land_in_their_places(read, entries):
         ("", "key: value"),
         (COM + INERTIA, "'mass' is missing"),
         (PLAIN.replace("inertia", "intertia"), "'inertia' is missing.*intertia"),
+        (PLAIN.replace("inertia", "MoI"), "'inertia' is missing.*moi"),
         (PLAIN + "Mass: 0.9", "second time on line 4"),
         (PLAIN.replace("0.8", "heavy"), "line 1, 'heavy' is not a number"),
         (PLAIN.replace("0.8", ".nan"), "not a number"),
@@ -107,9 +109,21 @@ def test_a_flat_plate_survives_the_rounding_of_its_figures(read):
 
 
 def test_a_tool_without_inertia_is_a_point_mass_named_after_its_file(read):
-    tool = read(MASS + COM)
+    tool = read(
+        "part_number: 1234\nmaterial: steel\ninterface: ISO 9409\nsize: [1, 2, 3]\n" + MASS + COM
+    )
     assert tool.name == "probe"
     np.testing.assert_allclose(inertia.central_tensor(tool.parameters), 0.0, atol=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("stem", "name"),
+    [("gripper (1)", "gripper 1"), ("[v2] Gru\u0308n & co", "v2 Grün co"), ("Bare", "Bare tool"),
+     ("###", "tool"), ("a" * 99, "a" * 64)],
+)  # fmt: skip
+def test_any_file_name_gives_a_name_that_the_library_takes(tmp_path, stem, name):
+    (tmp_path / f"{stem}.yaml").write_text(PLAIN)
+    assert added((), read_tool(tmp_path / f"{stem}.yaml"))[0].name == name
 
 
 def test_mounted_is_bare_a_file_or_left_to_an_estimate(read, tmp_path):

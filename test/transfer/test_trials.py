@@ -127,6 +127,7 @@ def test_tables_are_read_as_people_save_them(tmp_path, text):
         "failed\nmaybe",
         "real twin\n2",
         "n,real,twin\nTotal,4,5",
+        "real (mm),twin (m)\n4,5",
     ],
 )
 def test_an_unclear_table_is_refused(tmp_path, text):
@@ -150,6 +151,18 @@ def test_the_command_removes_the_twins_bias(tmp_path):
     result = json.loads(run(tmp_path, "real,twin\n" + rows).stdout)
     assert 6.7 < result["interval"][0] < 7.0 < result["interval"][1] < 7.3
     assert result["trials_saved"] > 200
+
+
+def test_grouped_thousands_are_read_for_the_whole_column_and_named(tmp_path):
+    rows = "".join(f'"{x + x % 7:,}","{x:,}"\n' for x in range(900, 1100, 10))
+    result = json.loads(run(tmp_path, "real,twin\n" + rows).stdout)
+    assert result["mean"] == pytest.approx(998, abs=1) and result["warnings"]
+
+
+def test_a_table_too_large_to_resample_whole_keeps_the_normal_interval():
+    twin, noise = np.random.default_rng(0).exponential(size=(2, 60_000))
+    found = paired_estimate((twin + noise)[:20_000], twin[:20_000], twin[20_000:])
+    assert (found.interval[1] - found.mean) / found.standard_error == pytest.approx(1.96, abs=0.12)
 
 
 def test_the_commands_exit_status_is_its_verdict(tmp_path):

@@ -10,12 +10,11 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm, Drive
-from simgap_ros.model.formats import mjcf_writer, urdf_writer
+from simgap_ros.model.formats import mjcf_xml, urdf
 from simgap_ros.model.formats.document import Document, annotate, words
-from simgap_ros.model.formats.revision import Revision
 from simgap_ros.model.formats.source import tree_of
 from simgap_ros.model.poses import axis_rotation, pose
-from simgap_ros.model.tree import Body, Joint, find_frame, walk
+from simgap_ros.model.tree import Body, Joint, Revision, find_frame, walk
 
 _LONG_TRAVEL = 1e3  # m; URDF has no prismatic joint without limits
 
@@ -30,10 +29,10 @@ def as_mjcf(arm: Arm, revision: Revision) -> Document:
         name = "world_link" if body.name == "world" else body.name  # MuJoCo reserves that name
         element = SubElement(parents[body], "body", name=name)
         parents |= dict.fromkeys(body.children, element)
-        mjcf_writer.set_pose(element, body.pose)
+        mjcf_xml.set_pose(element, body.pose)
         parameters = revision.inertias.get(body.name, body.inertia)
         if parameters[0] > 0.0:
-            mjcf_writer.set_inertial(element, parameters)
+            mjcf_xml.set_inertial(element, parameters)
         if body.joint is not None and body.joint.kind != "other":
             joints[body.joint.name] = body.joint
             _add_mjcf_joint(element, body.joint, _drive(arm, body, revision))
@@ -99,17 +98,17 @@ def _add_urdf_link(robot: Element, parent: Body, body: Body, arm: Arm, revision:
     link, own = SubElement(robot, "link", name=body.name), _in_urdf_frame(body)
     parameters = revision.inertias.get(body.name, body.inertia)
     if parameters[0] > 0.0:
-        urdf_writer.set_inertial(link, inertia.transform(parameters, own))
+        urdf.set_inertial(link, inertia.transform(parameters, own))
     if body.name in revision.labels:
         annotate(link, revision.labels[body.name])
     ends, origin = (parent.name, body.name), _in_urdf_frame(parent) @ body.pose @ np.linalg.inv(own)
     if body.joint is None or body.joint.kind == "other":
-        urdf_writer.add_joint(robot, f"{body.name}_fixed", "fixed", ends, origin)
+        urdf.add_joint(robot, f"{body.name}_fixed", "fixed", ends, origin)
     else:
         _add_urdf_joint(robot, body.joint, _drive(arm, body, revision), ends, origin)
     flange = arm.flange_name
     if flange in body.sites and flange != body.name:
-        urdf_writer.add_frame(robot, flange, body.name, own @ body.sites[flange])
+        urdf.add_frame(robot, flange, body.name, own @ body.sites[flange])
 
 
 def _add_urdf_joint(
@@ -120,7 +119,7 @@ def _add_urdf_joint(
         to_zero = pose(rotation=axis_rotation(joint.axis, -joint.reference))
     else:
         kind, to_zero = "prismatic", pose(-joint.reference * joint.axis)
-    element = urdf_writer.add_joint(robot, joint.name, kind, ends, origin @ to_zero)
+    element = urdf.add_joint(robot, joint.name, kind, ends, origin @ to_zero)
     SubElement(element, "axis", xyz=words(joint.axis))
     # URDF demands both figures, and its users read zero as "not known".
     effort, speed = np.nan_to_num([drive.torque_limit, drive.speed_limit], posinf=0.0)

@@ -13,12 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simgap_ros.errors import ModelError
+from simgap_ros.text import decode_text
 
 MAX_BYTES = 20_000_000  # with all includes; the makers' files are below 100 kB
 MAX_DEPTH = 200  # of elements; an MJCF nests one level per body
 MAX_ELEMENTS = 200_000
+MAX_BODIES = 2000
 
-_SMALLER = "Give a model of the arm alone."
+SMALLER = "Give a model of the arm alone."
 _OURS = "simgap: "
 _COMMENT = re.compile(r"<!--(.*?)(?:-->|\Z)", re.DOTALL)
 
@@ -38,22 +40,15 @@ def read_text(path: Path) -> str:
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     check_size(len(content))
-    return decode(content)
-
-
-def decode(content: bytes) -> str:
-    """A file's text, in whichever encoding an editor has saved it."""
-    if content[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return content.decode("utf-16", errors="replace")
     try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("latin-1")
+        return decode_text(content)
+    except ValueError as error:
+        raise ModelError(f"Cannot read {path}: {error}.", "Give a URDF or MJCF file.") from error
 
 
 def check_size(size: int) -> None:
     if size > MAX_BYTES:
-        raise ModelError(f"The model is larger than {MAX_BYTES // 10**6} MB.", _SMALLER)
+        raise ModelError(f"The model is larger than {MAX_BYTES // 10**6} MB.", SMALLER)
 
 
 def parse(text: str) -> Document:
@@ -108,9 +103,9 @@ class _Reader:
         self._depth += 1
         self._elements += 1
         if self._depth > MAX_DEPTH:
-            raise ModelError(f"The model nests more than {MAX_DEPTH} elements deep.", _SMALLER)
+            raise ModelError(f"The model nests more than {MAX_DEPTH} elements deep.", SMALLER)
         if self._elements > MAX_ELEMENTS:
-            raise ModelError(f"The model has more than {MAX_ELEMENTS} elements.", _SMALLER)
+            raise ModelError(f"The model has more than {MAX_ELEMENTS} elements.", SMALLER)
         self.builder.start(tag, attributes)
 
     def end(self, tag: str) -> None:

@@ -15,10 +15,10 @@ from simgap_ros.arrays import Array
 from simgap_ros.errors import ModelError
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Drive
-from simgap_ros.model.formats import mjcf_files
+from simgap_ros.model.formats import mjcf_xml
 from simgap_ros.model.formats.document import Document, parse, read_text
-from simgap_ros.model.formats.mjcf_writer import named_bodies, set_inertial
-from simgap_ros.model.poses import pose
+from simgap_ros.model.formats.mjcf_xml import named_bodies, set_inertial
+from simgap_ros.model.poses import pose, quaternion_rotation
 from simgap_ros.model.tree import Body, Joint, JointKind, Tree
 
 # Compiler settings that would alter the inertias which are written back, with their off values.
@@ -26,9 +26,8 @@ _OVERRIDES = {"settotalmass": "-1", "boundmass": "0", "boundinertia": "0"}
 _MAX_ATTACH_DEPTH = 8
 
 
-def standalone(document: Document, folder: Path, depth: int = 0) -> Document:
-    """The same model with every body in its own text, so that it needs no other file to load."""
-    mjcf_files.gather(document.root, folder)
+def standalone(document: Document, depth: int = 0) -> Document:
+    """A `gather`ed model with every body in its own text, so that it needs no other file."""
     if any(document.root.find(f"worldbody//{tag}") is not None for tag in ("attach", "replicate")):
         document = _expanded(document, depth)
     _write_out_inertias(document.root)
@@ -37,7 +36,7 @@ def standalone(document: Document, folder: Path, depth: int = 0) -> Document:
 
 def read_mjcf(root: Element) -> Tree:
     """The tree of a `standalone` model."""
-    model = _compile(root, missing_only=False)
+    model = compile_mjcf(root, missing_only=False)
     bodies = [_body(model, index) for index in range(model.nbody)]
     for index in range(1, model.nbody):
         bodies[model.body_parentid[index]].children.append(bodies[index])
@@ -59,12 +58,14 @@ def _expanded(document: Document, depth: int) -> Document:
     with TemporaryDirectory() as scratch:
         for number, model in enumerate(document.root.iterfind("asset/model[@file]")):
             path = Path(model.attrib["file"])
-            part = standalone(parse(read_text(path)), path.parent, depth + 1)
-            mjcf_files.stand_in(part.root, missing_only=True)
-            mjcf_files.make_absolute(part.root)
+            part = parse(read_text(path))
+            mjcf_xml.gather(part.root, path.parent)
+            part = standalone(part, depth + 1)
+            mjcf_xml.stand_in(part.root, missing_only=True)
+            mjcf_xml.make_absolute(part.root)
             model.set("file", str(Path(scratch, f"{number}.xml")))
             Path(model.attrib["file"]).write_text(part.text(), "utf-8")
-        mjcf_files.stand_in(document.root, missing_only=True)
+        mjcf_xml.stand_in(document.root, missing_only=True)
         try:
             spec = mujoco.MjSpec.from_string(document.text())
             spec.compile()
@@ -83,7 +84,10 @@ def _write_out_inertias(root: Element) -> None:
     derived = set(bodies) if overridden else _shaped_by_meshes(root, missing_only=False)
     if not derived:
         return
-    model, unknown = _compile(root, missing_only=True), _shaped_by_meshes(root, missing_only=True)
+    model, unknown = (
+        compile_mjcf(root, missing_only=True),
+        _shaped_by_meshes(root, missing_only=True),
+    )
     for name in derived - unknown:
         set_inertial(bodies[name], _body(model, model.body(name).id).inertia)
     for name in unknown if from_geoms else ():  # an ignored <inertial> must not come into force
@@ -94,17 +98,21 @@ def _write_out_inertias(root: Element) -> None:
 
 def _shaped_by_meshes(root: Element, missing_only: bool) -> set[str]:
     """The bodies whose inertia changes with the size of the meshes' stand-ins."""
-    if not mjcf_files.stand_in(deepcopy(root), missing_only):
+    if not mjcf_xml.stand_in(deepcopy(root), missing_only):
         return set()
-    small, large = (_compile(root, missing_only, mjcf_files.STAND_IN_SIZE * k) for k in (1, 2))
+    small, large = (compile_mjcf(root, missing_only, mjcf_xml.STAND_IN_SIZE * k) for k in (1, 2))
     differs = np.any(small.body_inertia != large.body_inertia, axis=1)
     return {small.body(int(index)).name for index in np.flatnonzero(differs)}
 
 
-def _compile(root: Element, missing_only: bool, size: float = mjcf_files.STAND_IN_SIZE) -> Any:
+def compile_mjcf(root: Element, missing_only: bool, size: float = mjcf_xml.STAND_IN_SIZE) -> Any:
+    """MuJoCo's model of the XML, with every body kept and named, and nothing large but bodies."""
     copy = deepcopy(root)
-    mjcf_files.stand_in(copy, missing_only, size)
-    mjcf_files.section(copy, "compiler").set("fusestatic", "false")
+    copy[:] = [child for child in copy if child.tag != "size"]
+    for texture in copy.iterfind("asset/texture[@builtin]"):
+        texture.attrib.update(width="1", height="1")
+    mjcf_xml.stand_in(copy, missing_only, size)
+    mjcf_xml.section(copy, "compiler").set("fusestatic", "false")
     for name, body in named_bodies(copy).items():
         body.set("name", name)
     try:
@@ -122,11 +130,12 @@ def _body(model: Any, index: int) -> Body:
     body = model.body(index)
     central = inertia.parameters(body.mass[0], np.zeros(3), np.diag(body.inertia))
     own = inertia.transform(central, _pose(body.ipos, body.iquat))
-    joint = _joint(model, body.jntadr[0], alone=body.jntnum[0] == 1) if body.jntnum[0] else None
+    joint = _joint(model, body.jntadr[0], body.jntnum[0]) if body.jntnum[0] else None
     return Body(body.name, _pose(body.pos, body.quat), own, joint)
 
 
-def _joint(model: Any, index: int, alone: bool) -> Joint:
+def _joint(model: Any, index: int, count: int) -> Joint:
+    """A body's first joint of `count`. Several are usable only as rails, which stand still."""
     dof, address = model.jnt_dofadr[index], model.jnt_qposadr[index]
     lower, upper = model.jnt_range[index] if model.jnt_limited[index] else (-np.inf, np.inf)
     drive = Drive(
@@ -141,9 +150,10 @@ def _joint(model: Any, index: int, alone: bool) -> Joint:
         int(mujoco.mjtJoint.mjJNT_HINGE): "revolute",
         int(mujoco.mjtJoint.mjJNT_SLIDE): "prismatic",
     }
+    kind, *others = (kinds.get(int(each), "other") for each in model.jnt_type[index:][:count])
     return Joint(
         name=model.joint(index).name or f"joint{index + 1}",
-        kind=kinds.get(int(model.jnt_type[index]), "other") if alone else "other",
+        kind=kind if not others or {kind, *others} == {"prismatic"} else "other",
         axis=model.jnt_axis[index].copy(),
         anchor=model.jnt_pos[index].copy(),
         drive=drive,
@@ -153,6 +163,4 @@ def _joint(model: Any, index: int, alone: bool) -> Joint:
 
 
 def _pose(position: Array, quaternion: Array) -> Array:
-    rotation = np.zeros(9)
-    mujoco.mju_quat2Mat(rotation, quaternion)
-    return pose(position, rotation.reshape(3, 3))
+    return pose(position, quaternion_rotation(quaternion))

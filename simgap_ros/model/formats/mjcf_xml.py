@@ -1,16 +1,24 @@
-"""The files that an MJCF refers to: includes, meshes, textures and attached models."""
+"""An MJCF's own XML: the files that it refers to, and revisions written into it.
+
+MuJoCo's writer would round the numbers, drop the comments and need every mesh.
+"""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
+from simgap_ros.arrays import Array
 from simgap_ros.errors import ModelError
+from simgap_ros.model import inertia
 from simgap_ros.model.formats.document import (
+    MAX_BODIES,
+    MAX_ELEMENTS,
+    SMALLER,
     annotate,
     check_size,
     comment,
@@ -19,6 +27,8 @@ from simgap_ros.model.formats.document import (
     read_text,
     words,
 )
+from simgap_ros.model.poses import rotation_quaternion
+from simgap_ros.model.tree import Body, Revision, walk
 
 MAX_INCLUDES = 1000
 MAX_INCLUDE_DEPTH = 20
@@ -31,6 +41,17 @@ _FOLDER_SETTING = {
     "texture": "texturedir",
 }
 _TETRAHEDRON = np.vstack([np.zeros(3), np.eye(3)])
+_JOINT_ATTRIBUTES = {"coulomb": "frictionloss", "viscous": "damping", "armature": "armature"}
+# Elements from which MuJoCo builds as much as an attribute asks for.
+_GROWING = (
+    "replicate",
+    "attach",
+    "composite",
+    "flexcomp",
+    "hfield[@nrow]",
+    "mesh[@builtin]",
+    "numeric[@size]",
+)
 
 
 def gather(root: Element, folder: Path) -> list[Path]:
@@ -53,6 +74,18 @@ def gather(root: Element, folder: Path) -> list[Path]:
         if not _location(root, asset, attribute).is_file() and beside.is_file():
             asset.set(attribute, str(beside))
     return files
+
+
+def can_grow(root: Element) -> bool:
+    """Whether MuJoCo may build far more than the text holds. Refuses what plainly is too much."""
+    bodies, elements = _replicated_size(root)
+    if bodies > MAX_BODIES or elements > MAX_ELEMENTS:
+        raise ModelError(
+            f"The model is too large: with each <replicate> it has more than {MAX_BODIES} bodies "
+            f"or {MAX_ELEMENTS} elements.",
+            SMALLER,
+        )
+    return any(root.find(f".//{path}") is not None for path in _GROWING)
 
 
 def make_relative(root: Element, folder: Path) -> None:
@@ -129,6 +162,14 @@ def _inline(
     parent[:] = children
 
 
+def _replicated_size(element: Element) -> Array:
+    """The numbers of bodies and of elements."""
+    count = element.get("count", "").strip() if element.tag == "replicate" else ""
+    copies = min(float(count), MAX_ELEMENTS + 1) if count.isdecimal() else 1.0
+    size = sum(map(_replicated_size, element), np.array([element.tag == "body", 1.0]))
+    return np.minimum(copies * size, MAX_ELEMENTS + 1)
+
+
 def _merge_sections(root: Element) -> None:
     """MuJoCo merges repeated sections itself, but Pinocchio reads only one of each."""
     for tag in ("compiler", "worldbody"):
@@ -162,3 +203,66 @@ def _references(root: Element) -> Iterator[tuple[Element, str]]:
 def _location(root: Element, asset: Element, attribute: str) -> Path:
     folder = section(root, "compiler").get(_FOLDER_SETTING[asset.tag], "")
     return Path(folder) / asset.attrib[attribute]
+
+
+def revise_mjcf(root: Element, revision: Revision) -> None:
+    bodies = named_bodies(root)
+    for name, parameters in revision.inertias.items():
+        set_inertial(bodies[name], parameters)
+    for name, values in revision.drives.items():
+        _, joint = own_elements(bodies[name], "joint")[0]
+        for field, value in values.items():
+            joint.set(_JOINT_ATTRIBUTES[field], words(value))
+    for name, label in revision.labels.items():
+        annotate(bodies[name], label)
+
+
+def add_frame(root: Element, name: str, parent: str, pose: Array) -> None:
+    set_pose(SubElement(named_bodies(root)[parent], "body", name=name), pose)
+
+
+def state_inertias(root: Element, top: Body) -> None:
+    """Give `top` and all it carries an `<inertial>`: engines differ on what a geom weighs."""
+    bodies = named_bodies(root)
+    for body, _ in walk(top):
+        if body.inertia[0] > 0.0 and not own_elements(bodies[body.name], "inertial"):
+            set_inertial(bodies[body.name], body.inertia)
+
+
+def named_bodies(root: Element) -> dict[str, Element]:
+    """Every body by name. One without a name is called after its place in the file."""
+    elements = [body for world in root.iterfind("worldbody") for body in world.iter("body")]
+    taken = {body.get("name") for body in elements}
+    bodies = {}
+    for number, body in enumerate(elements, start=1):
+        name = body.get("name") or f"body{number}"
+        while not body.get("name") and name in taken:
+            name += "_"
+        bodies[name] = body
+    return bodies
+
+
+def set_pose(element: Element, pose: Array) -> None:
+    element.set("pos", words(pose[:3, 3]))
+    element.set("quat", words(rotation_quaternion(pose[:3, :3])))
+
+
+def set_inertial(body: Element, parameters: Array) -> None:
+    """As principal moments and axes: MuJoCo diagonalises a full tensor to six digits only."""
+    for parent, old in own_elements(body, "inertial"):
+        parent.remove(old)
+    moments, axes = np.linalg.eigh(inertia.central_tensor(parameters))
+    axes[:, 2] = np.cross(axes[:, 0], axes[:, 1])
+    attributes = {
+        "mass": words(parameters[0]),
+        "pos": words(inertia.centre_of_mass(parameters)),
+        "quat": words(rotation_quaternion(axes)),
+        "diaginertia": words(moments),
+    }
+    prepend(body, Element("inertial", attributes))
+
+
+def own_elements(body: Element, tag: str) -> list[tuple[Element, Element]]:
+    """A body's elements of one kind, each with its parent, which may be a `<frame>`."""
+    found = [(body, element) for element in body.findall(tag)]
+    return found + [pair for frame in body.findall("frame") for pair in own_elements(frame, tag)]

@@ -10,24 +10,24 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
-from simgap_ros.model.formats.shares import share_link, solid
 from simgap_ros.model.formats.source import tree_of
-from simgap_ros.model.friction import plain_friction
 from simgap_ros.model.probes import probe_regressor
-from simgap_ros.model.tree import Body, bodies_by_name, walk
+from simgap_ros.model.regressor import friction_terms
+from simgap_ros.model.shares import share_link, solid
+from simgap_ros.model.tree import Body, Revision, bodies_by_name, walk
 
 Origin = Literal["measured", "inferred", "model"]
 _UNSEEN = 1e-6  # N m for each unit of a coefficient
 _UNCHANGED = 1e-12  # in SI units; a field that moves less keeps the user's own digits
+# Ordinary work. Below these speeds the engines' own models of sticking take over.
+WORKING_SPEEDS = np.linspace(0.1, 1.5, 29)  # rad/s
 
 
-@dataclass(frozen=True, eq=False)
-class Revision:
-    """All keyed by the name of a body; inertias are in that body's frame."""
-
-    inertias: dict[str, Array]
-    drives: dict[str, dict[str, float]]  # fields of `Drive`, for the body's joint
-    labels: dict[str, str]
+@dataclass(frozen=True)
+class PlainFriction:
+    coulomb: float  # N m
+    viscous: float  # N m s/rad
+    error: float  # N m, the most by which it misses the whole curve at working speeds
 
 
 def revise(arm: Arm, coefficients: Array, given: dict[str, Array] | None = None) -> Revision:
@@ -137,3 +137,21 @@ def _origin(changed: bool, visible: bool = True) -> Origin:
 
 def _differ(new: Array | float, old: Array | float) -> bool:
     return bool(np.abs(new - old).max() > _UNCHANGED)
+
+
+def friction_curve(terms: Array) -> Array:
+    """Torque at the working speeds, of a joint's `JOINT_TERMS` without the sensor's offset."""
+    return np.column_stack(friction_terms(WORKING_SPEEDS)[:-1]) @ terms[:-1]
+
+
+def plain_friction(terms: Array) -> PlainFriction:
+    """The two numbers that URDF and MJCF can hold: argmin over c, b ≥ 0 of ‖c sgn v + b v − f(v)‖².
+
+    f is the whole curve at the working speeds. Dropping its other terms instead would bias both.
+    """
+    curve, basis = friction_curve(terms), np.column_stack(friction_terms(WORKING_SPEEDS)[:2])
+    both = np.linalg.lstsq(basis, curve, rcond=None)[0] if terms[2:4].any() else terms[:2]
+    alone = np.diag(np.maximum(curve @ basis / np.sum(basis**2, axis=0), 0.0))
+    candidates = [both] if both.min() >= 0.0 else list(alone)
+    best = min(candidates, key=lambda pair: float(np.sum((basis @ pair - curve) ** 2)))
+    return PlainFriction(float(best[0]), float(best[1]), float(np.abs(basis @ best - curve).max()))
