@@ -133,7 +133,7 @@ def speeds(trial: Trial) -> Iterator[Figure]:
 
 
 def currents(trial: Trial) -> Iterator[Figure]:
-    """Simulated arms read through motor currents, which start at rest with friction held."""
+    """Simulated arms read through motor currents, at rest twice with any friction in its band."""
     runs = []
     for seed in range(trial.seed, trial.seed + 8):
         arm = load_arm(ARMS[seed % 2], "motor")
@@ -143,8 +143,8 @@ def currents(trial: Trial) -> Iterator[Figure]:
         task = rough.task()
         memory = commissioned(arm, join_samples(list(rough.run(task, 30.0))))
         rough.restart(0.0)
-        samples = join_samples(list(rough.run(WithRests(task, [(-2.0, 6.0)]), 20.0)))
-        run = watch(memory, [samples.between(2.0, np.inf)], rivals=False)
+        motion = WithRests(task, [(-2.0, 4.0), (12.0, 16.0)])
+        run = watch(memory, rough.run(motion, 22.0), rivals=False)
         runs.append(trial.told(f"{arm.name}, seed {seed}", run))
     yield share("Runs without an alarm", [not run.of_kind("alarm") for run in runs])
 

@@ -1,4 +1,4 @@
-"""Pick and place in simulation: `python -m benchmarks.work` prints the table in docs/work.md."""
+"""Pick and place in simulation: `python -m benchmarks.work` prints a table."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ def report(arm: Arm, seed: int, moves: int) -> list[str]:
     delays, mistakes = recognition(plain)
     assert plain.loop.adopted is not None
     twin, joint = plain.loop.adopted.twin, f"joint{WORN_JOINT + 1}"
-    first = next(e.calibration for e in plain.events if e.calibration).twin
+    first = next((e.calibration.twin for e in plain.events if e.calibration), twin)
     found = [e.time for e in plain.events if e.calibration and joint in e.calibration.selected]
     declared = work(arm, seed + 1, moves // 2, declare=True)
-    drops = drop_delays(work(arm, seed + 2, 40, declare=True, drop=True))
+    drops = drop_delays(work(arm, seed + 2, min(40, moves), declare=True, drop=True))
     return [
         f"{sum(delay <= 1.0 for delay in delays)} of {moves}, "
         f"median {np.median(delays):.2f} s, longest {max(delays):.2f} s",
@@ -35,8 +35,10 @@ def report(arm: Arm, seed: int, moves: int) -> list[str]:
 
 @click.command()
 @click.option("--moves", default=200)
+@click.option("--quick", is_flag=True, help="Only 16 moves.")
 @click.option("--seed", default=1000, help="Of the simulated arms.")
-def main(moves: int, seed: int) -> None:
+def main(moves: int, quick: bool, seed: int) -> None:
+    moves = 16 if quick else moves
     rows = (
         "Recognised within 1 s of the first free motion",
         "Mistaken for another",

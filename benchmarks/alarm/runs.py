@@ -1,16 +1,51 @@
-"""Commission on some samples, watch others, and put the outcome in a table's row."""
+"""How large a benchmark is run, and its outcomes as a table's cells."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from benchmarks.table import print_story
 from rigs.rivals import NAMES
-from rigs.watching import Run
+from rigs.watching import Run, watch
+from simgap_ros.monitoring.memory import Memory
+from simgap_ros.settings import Settings
+from simgap_ros.signals.samples import Samples
+from simgap_ros.twin.tool import Tool
 
 HEADER = ("Case", "simgap", *NAMES)
 Line = tuple[str, ...]
+_Size = TypeVar("_Size")
+
+
+@dataclass(frozen=True)
+class Trial:
+    logs: Path
+    seed: int
+    quick: bool
+    rivals: bool
+    verbose: bool
+    days: int | None
+    hours: float | None
+
+    def size(self, full: _Size, quick: _Size) -> _Size:
+        return quick if self.quick else full
+
+    def watch(
+        self,
+        memory: Memory,
+        batches: Iterable[Samples],
+        settings: Settings | None = None,
+        declared: Tool | None = None,
+    ) -> Run:
+        run = watch(memory, batches, settings, rivals=self.rivals, declared=declared)
+        if self.verbose:
+            print_story(run.before.twin.arm.name, run)
+        return run
 
 
 def alarm_counts(runs: Sequence[Run]) -> Line:

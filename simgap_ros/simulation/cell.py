@@ -161,11 +161,14 @@ class _Plan:
 
 
 def tool_down(arm: Arm, places: Array) -> Array:
-    """Joint positions (n, joints) that point the flange straight down at places (n, 4).
+    """Joint positions (n, joints) that point the flange straight down at places (n, 4)."""
+    distinct, repeats = np.unique(places, axis=0, return_inverse=True)
+    batches = np.array_split(distinct, 1 + len(distinct) // 1000)  # a day's would fill the memory
+    return np.vstack([_reach(arm, batch) for batch in batches])[repeats.ravel()]
 
-    Damped least squares from the home pose: q ← q + Jᵀ (J Jᵀ + λ² I)⁻¹ e.
-    """
-    places, repeats = np.unique(places, axis=0, return_inverse=True)
+
+def _reach(arm: Arm, places: Array) -> Array:
+    """Damped least squares from the home pose: q ← q + Jᵀ (J Jᵀ + λ² I)⁻¹ e."""
     sideways = arm.flange_pose(arm.home)[:3, 1]
     heading = np.arctan2(sideways[1], sideways[0]) + 0.5 * np.pi + places[:, 3]
     goal = axis_rotation((0.0, 0.0, 1.0), heading) @ np.diag([1.0, -1.0, -1.0])
@@ -179,4 +182,4 @@ def tool_down(arm: Arm, places: Array) -> Array:
         jacobian = np.hstack([point_jacobian(arm, poses, flange[:, :3, 3]), axes])
         gram = jacobian @ np.swapaxes(jacobian, 1, 2) + 1e-3 * np.eye(6)
         position += (np.linalg.solve(gram, error[..., None]) * jacobian).sum(axis=1)
-    return position[repeats.ravel()]
+    return position
