@@ -1,8 +1,11 @@
-"""Each layer imports only from those above it, and ROS stays at the edge."""
+"""Each layer imports only from those above it, nothing imports in a circle, and ROS stays at the edge."""
 
 import ast
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
+from os.path import commonprefix
 from pathlib import Path
 
 import pytest
@@ -67,6 +70,56 @@ def test_each_layer_imports_only_from_those_above_it(edges):
         if name[1] != "__version__" and DEPTH[name[1]] > DEPTH[part_of(path)]
     ]
     assert inside and not upward
+
+
+def module_of(name):
+    """The parts of the module that holds an imported name, or None for generated messages."""
+    for length in range(len(name), 1, -1):
+        path = PACKAGE.joinpath(*name[1:length])
+        if path.with_suffix(".py").is_file():
+            return tuple(name[1:length])
+        if (path / "__init__.py").is_file():
+            return (*name[1:length], "__init__")
+    return None
+
+
+def cycle_among(pairs):
+    """A cycle of (importer, imported) modules, where each folder counts as one to its siblings."""
+    graph = defaultdict(set)
+    for importer, imported in pairs:
+        depth = len(commonprefix([importer, imported])) + 1
+        if importer != imported:
+            graph["/".join(importer[:depth])].add("/".join(imported[:depth]))
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return error.args[1][::-1]
+    return []
+
+
+def test_no_files_or_subfolders_import_each_other_in_a_circle(edges):
+    pairs = [
+        (path.with_suffix("").parts, module)
+        for path, name in edges
+        if name[0] == "simgap_ros" and (module := module_of(name))
+    ]
+    assert pairs and cycle_among(pairs) == []
+
+
+def test_a_circle_through_two_subfolders_is_noticed():
+    one_way = [(("a", "b", "x"), ("a", "c", "y"))]
+    assert cycle_among(one_way) == []
+    assert set(cycle_among([*one_way, (("a", "c", "z"), ("a", "b", "w"))])) == {"a/b", "a/c"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "barred"),
+    [("simgap_ros", {"benchmarks", "rigs"}), ("rigs", {"benchmarks"}), ("test", {"benchmarks"})],
+)
+def test_only_the_benchmarks_need_the_benchmarks(folder, barred):
+    paths = list((PACKAGE.parent / folder).rglob("*.py"))
+    assert paths
+    assert [path for path in paths for name in imports(path) if name.split(".")[0] in barred] == []
 
 
 def test_only_the_nodes_import_ros(edges):

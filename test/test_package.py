@@ -21,8 +21,10 @@ def test_ros_and_python_give_the_same_version():
 
 def test_every_node_with_a_main_is_installed_as_an_executable():
     installed = re.search(r"set\(nodes (.*)\)", (ROOT / "CMakeLists.txt").read_text())[1].split()
-    modules = (ROOT / "simgap_ros/nodes").glob("*.py")
-    assert sorted(installed) == sorted(m.stem for m in modules if "\ndef main(" in m.read_text())
+    nodes = ROOT / "simgap_ros/nodes"
+    modules = [path.stem for path in nodes.glob("*.py") if "\ndef main(" in path.read_text()]
+    packages = [path.parent.name for path in nodes.glob("*/__main__.py")]
+    assert sorted(installed) == sorted(modules + packages)
 
 
 def test_a_wheel_gets_every_file_of_the_package(tmp_path):
@@ -60,7 +62,7 @@ def test_a_missing_module_gets_the_remedy_of_its_install(monkeypatch, distributi
 
 
 def test_an_executable_without_its_dependencies_says_so_without_a_traceback():
-    start = "from simgap_ros.executable import run; run('simgap_ros.nodes.monitor.node')"
+    start = "from simgap_ros.executable import run; run('simgap_ros.nodes.monitor')"
     bare_python = [sys.executable, "-S", "-E", "-c", start]
     result = subprocess.run(bare_python, cwd=ROOT, capture_output=True, text=True, timeout=60)
     assert result.returncode == 2
