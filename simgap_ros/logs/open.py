@@ -23,7 +23,7 @@ def open_log(path: str | Path, options: LogOptions | None = None) -> Log:
             f"There is no file or folder {path}.",
             "Give a bag (a folder, .db3, .mcap or .bag) or a table (.csv).",
         )
-    files = bag_files(path)
-    if sum(file.stat().st_size for file in files or [path]) > LARGEST_LOG:
+    found = bag_files(path)
+    if sum(file.stat().st_size for file in found.files or [path]) > LARGEST_LOG:
         raise LogError(f"{path} is larger than {LARGEST_LOG >> 40} TB.", "Split it.")
-    return Bag(path, files, options) if files else Table(path, options)
+    return Bag(path, found, options) if found.files else Table(path, options)

@@ -1,13 +1,15 @@
 """The one cleaner of raw joint states, for live streams and logs alike.
 
-Joints are picked by name, stamps become rising time, missing and repeated values go, jitter is
-taken out, and jumps are marked. Each stage decides sample by sample from what came before, and
+Joints are picked by name, stamps become rising time, missing, mixed and repeated values go, jitter
+is taken out, and jumps are marked. Each stage decides sample by sample from what came before, and
 looks ahead only at a sample that is in doubt.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -18,14 +20,21 @@ from simgap_ros.signals.clock import Clock
 from simgap_ros.signals.joints import JointPicker
 from simgap_ros.signals.jumps import JumpFinder
 from simgap_ros.signals.metronome import Metronome
-from simgap_ros.signals.raw import RawSamples
+from simgap_ros.signals.raw import RawSamples, unnamed
 from simgap_ros.signals.repeats import RepeatFilter
 from simgap_ros.signals.samples import Samples
-from simgap_ros.signals.series import LONGEST_STEP, Series, chords
+from simgap_ros.signals.series import LONGEST_STEP, Series, join_series
+from simgap_ros.signals.sources import MixtureFilter
 
 _LARGEST_VALUE = 1e9  # rad or N m; beyond it a value is damage, or stands for "none"
 _NOTABLE_SHARE = 0.02  # of the samples, below which a mended habit is not worth a warning
 _NOTABLE_JITTER = 1e-4  # s
+_STANDING = 5.0  # s after a second source was last seen for which it is warned of
+_RUINED = 0.25  # share of a log that is mixed up to its end, at which the log is refused
+_ONE_SOURCE = (
+    "Stop the other publisher or remap its topic; `ros2 topic info -v` lists them. "
+    "In a log, choose a clean part with --start and --end."
+)
 
 _NO_POSITION = SignalError(
     "The joint positions are NaN or missing.",
@@ -55,9 +64,11 @@ class Intake:
         """`joints` are the data's names from the base up, or their prefix; else they are found."""
         self._joints = arm.joints
         self._picker = JointPicker(arm.joint_names, joints)
-        self._clock, self._repeats = Clock(), RepeatFilter(arm.joints)
+        self._clock, self._repeats = Clock(self._usable), RepeatFilter(arm.joints)
+        self._mixture = MixtureFilter()
         self._metronome, self._jumps = Metronome(), JumpFinder()
         self._extras: tuple[bool, ...] = ()  # which optional fields the stream has
+        self._in_order = list(range(arm.joints))
         self._position: Array | None = None  # of the latest sample that was kept
         self._undecided: Series | None = None
         self._missing = 0
@@ -79,7 +90,8 @@ class Intake:
         """The last samples of a stream that has ended. Raises if it had none that were usable."""
         self._picker.require_match()
         samples = self._clean(self._clock.flush(self._width), final=True)
-        if self._problem is not None and self._kept <= 1:
+        ruined = self._mixed and self._mixture.skipped > _RUINED * self.samples
+        if self._problem is not None and (self._kept <= 1 or ruined):
             raise SignalError(self._problem.cause, self._problem.remedy)
         return samples
 
@@ -96,7 +108,8 @@ class Intake:
     @property
     def dropped(self) -> int:
         """Samples that were unusable. Values that were merely sent twice are no loss."""
-        return self._missing + self._clock.counts["lost"] + self._repeats.frozen
+        skipped = self._missing + self._mixture.skipped + self._repeats.frozen
+        return skipped + self._clock.counts["lost"]
 
     @property
     def rate(self) -> float:
@@ -112,7 +125,7 @@ class Intake:
     @property
     def warnings(self) -> tuple[str, ...]:
         """What somebody must see to, each with its remedy."""
-        return ()
+        return tuple(text for seen, text in self._rivals if self.duration - seen < _STANDING)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -145,12 +158,49 @@ class Intake:
             "Jumps in position, as from a tick that was lost unnoticed, are cut out: "
             f"{self._jumps.jumps}.": self._jumps.jumps,
         }
+        found |= {text: self.duration - seen >= _STANDING for seen, text in self._rivals}
+        if self.names[:1] == unnamed(1):
+            found["The joint states have no names, so their values are taken in order."] = True
         return tuple(text for text, applies in found.items() if applies)
+
+    @property
+    def _rivals(self) -> list[tuple[float, str]]:
+        """Each sign of a second publisher, with the time at which it last showed."""
+        clock, found = self._clock, []
+        if math.isfinite(clock.rival_seen):
+            side = "ahead" if clock.rival_offset > 0.0 else "behind"
+            cause = (
+                "Two sources seem to publish these joints on one topic, with different clocks. "
+                "One is followed, which may be the wrong one; samples that are "
+                f"{abs(clock.rival_offset):.3g} s {side} are skipped."
+            )
+            found.append((clock.rival_seen, f"{cause} {_ONE_SOURCE}"))
+        if self._mixture.first is not None:
+            found.append((self._mixture.latest, str(self._mixing)))
+        return found
+
+    @property
+    def _mixing(self) -> SignalError:
+        outcome = "Those samples are skipped."
+        if not self._mixture.skipped:
+            outcome = "The difference is small enough to be hum, and the mean of both is used."
+        return SignalError(
+            "Two sources seem to publish these joints on one topic, such as the arm and a "
+            f"simulator: the torques switch between two levels, from {self._mixture.first:.1f} s "
+            f"on. {outcome}",
+            _ONE_SOURCE,
+        )
+
+    @property
+    def _mixed(self) -> bool:
+        return self.duration < self._mixture.skipping_until
 
     @property
     def _problem(self) -> SignalError | None:
         if self._clock.stalled:
             return _NO_TIME
+        if self._mixed:
+            return self._mixing
         frozen = self._repeats.frozen_since is not None
         return self._picker.problem or self._lack or (_FROZEN if frozen else None)
 
@@ -161,40 +211,61 @@ class Intake:
     def _pack(self, raw: RawSamples, columns: list[int]) -> Array:
         optional = (raw.commanded_position, raw.commanded_torque, raw.paused)
         self._extras = self._extras or tuple(field is not None for field in optional)
-        parts = [raw.position[:, columns], raw.effort[:, columns]]
+        chosen = slice(self._joints) if columns == self._in_order else columns
+        parts = [raw.position[:, chosen], raw.effort[:, chosen]]
         for wanted, field in zip(self._extras[:2], optional[:2], strict=True):
             if wanted:
-                parts.append(np.nan * parts[0] if field is None else field[:, columns])
+                parts.append(np.nan * parts[0] if field is None else field[:, chosen])
         if self._extras[2]:
             paused = np.zeros(len(raw)) if raw.paused is None else raw.paused.astype(float)
             parts.append(paused[:, None])
         return np.concatenate(parts, axis=1, dtype=float)
 
     def _unpack(self, series: Series, jumps: list[bool]) -> Samples:
-        time, values, joints = series.time[: len(jumps)], series.values[: len(jumps)], self._joints
-        blocks = (values[:, start : start + joints] for start in range(0, self._width, joints))
-        position, torque = next(blocks), next(blocks)
-        extras = self._extras or (False, False, False)
-        commands = [next(blocks) if present else None for present in extras[:2]]
-        paused = values[:, -1] > 0.0 if extras[2] else None
-        jump = np.array(jumps) if any(jumps) else None
+        (time, values), joints = series, self._joints
+        position, torque = values[:, :joints], values[:, joints : 2 * joints]
+        jump = np.array(jumps) if True in jumps else None
+        if True not in self._extras:
+            return Samples(time, position, torque, jump=jump)
+        blocks = (values[:, at : at + joints] for at in range(2 * joints, self._width, joints))
+        commands = [next(blocks) if present else None for present in self._extras[:2]]
+        paused = values[:, -1] > 0.0 if self._extras[2] else None
         return Samples(time, position, torque, paused, commands[0], commands[1], jump)
 
     def _clean(self, series: Series, final: bool = False) -> Samples:
-        moved: list[float] = []
+        times: list[float] = []
+        chords: list[float] = []
         if len(series.time):
             self._count_time(series.time)
-            series = self._repeats.push(self._with_values(series))
+            series = self._unmixed(self._with_values(series))
         if len(series.time):
-            position = series.values[:, : self._joints]
-            moved = chords(position, position[0] if self._position is None else self._position)
-            self._position = position[-1].copy()
-            self._kept += len(moved)
-            series = Series(self._metronome.push(series.time, moved), series.values)
-        jumps = self._jumps.push(series.time.tolist(), moved, final)
-        series = series.after(self._undecided)
-        self._undecided = series.tail(len(jumps)) if len(jumps) < len(series.time) else None
+            chords = self._chords(series.values[:, : self._joints])
+            if (keep := self._repeats.keep(series, chords)) is not None:
+                series, chords = series.part(keep), list(compress(chords, keep))
+            self._kept += len(chords)
+            stamps = series.time.tolist()
+            if (times := self._metronome.push(stamps, chords)) != stamps:
+                series = Series(np.array(times), series.values)
+        jumps = self._jumps.push(times, chords, final)
+        if self._undecided is not None:
+            series, self._undecided = join_series([self._undecided, series]), None
+        if len(jumps) < len(series.time):
+            self._undecided = series.part(slice(len(jumps), None))
+            series = series.part(slice(len(jumps)))
         return self._unpack(series, jumps)
+
+    def _unmixed(self, series: Series) -> Series:
+        if not len(series.time):
+            return series
+        keep = self._mixture.keep(series.time, series.values[:, self._joints : 2 * self._joints])
+        return series if keep is None else series.part(keep)
+
+    def _chords(self, position: Array) -> list[float]:
+        """‖qᵢ − qᵢ₋₁‖ in rad: how far the arm moved in joint space up to each sample."""
+        before = position[:1] if self._position is None else self._position
+        steps, self._position = position - np.concatenate([before, position[:-1]]), position[-1:]
+        chords: list[float] = np.sqrt(np.einsum("ij,ij->i", steps, steps)).tolist()
+        return chords
 
     def _count_time(self, time: Array) -> None:
         if time[-1] - self.duration > LONGEST_STEP:
@@ -204,9 +275,17 @@ class Intake:
         self._timed += len(time)
         self.duration = float(time[-1])
 
+    def _usable(self, values: Array) -> bool:
+        measured = values[: 2 * self._joints].tolist()
+        return math.hypot(*measured) < _LARGEST_VALUE and any(measured[self._joints :])
+
     def _with_values(self, series: Series) -> Series:
         joints = self._joints
-        present = np.abs(series.values[:, : 2 * joints]) < _LARGEST_VALUE
+        sizes = np.abs(series.values[:, : 2 * joints])
+        if sizes.max() < _LARGEST_VALUE and np.count_nonzero(sizes[:, -1]) == len(sizes):
+            self._lack = None
+            return series
+        present = sizes < _LARGEST_VALUE
         measured = np.asarray(series.values[:, joints : 2 * joints].any(axis=1))
         usable = measured & present.all(axis=1)
         if usable[-1]:
@@ -215,7 +294,5 @@ class Intake:
             self._lack = _NO_POSITION
         else:
             self._lack = _NO_EFFORT if measured[-1] else _ZERO_EFFORT
-        if usable.all():
-            return series
         self._missing += int((~usable).sum())
-        return Series(series.time[usable], series.values[usable])
+        return series.part(usable)

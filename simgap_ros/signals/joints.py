@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from simgap_ros.errors import InputError, SignalError
-from simgap_ros.signals.raw import MOST_JOINTS
+from simgap_ros.signals.raw import MOST_JOINTS, unnamed
 
 _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
 _NOT_AN_ARM = re.compile("finger|gripper|knuckle|thumb|wheel|caster")
@@ -85,6 +85,12 @@ def match_joints(
 
     `chosen` is the user's own word: every joint's name from the base up, or one prefix.
     """
+    nameless = len(names) >= len(wanted) and tuple(names) == unnamed(len(names))
+    if chosen and nameless and not set(chosen) <= set(names) and len(chosen) in (1, len(wanted)):
+        # The user vouches for the order; a list of the model's names in another order gives that.
+        listed = match_joints(wanted, chosen)
+        places = [chosen.index(name) for name in listed.names] if listed else range(len(wanted))
+        return Match(tuple(names[place] for place in places), _NUMBER)
     if chosen and len(chosen) == len(wanted):
         spelling = {name.lower(): name for name in names} | {name: name for name in names}
         found = tuple(spelling.get(name) or spelling.get(name.lower(), "") for name in chosen)

@@ -13,9 +13,7 @@ from simgap_ros.signals.series import LONGEST_STEP
 
 _SMALLEST = 1e-3  # rad; a smaller jump gives less than about 0.3 rad/s² in a row
 _HUGE = 0.3  # rad; such a jump counts however often it comes
-_STANDS_OUT = (
-    3.0  # times the recent jumps; frequent ones are noise, and cutting would leave nothing
-)
+_STANDS_OUT = 3.0  # times the recent jumps; frequent ones are noise, and cannot all be cut out
 _FORGETTING = 0.5  # s, the time constant of "recent"
 _LONGEST_CHORD = 0.065  # s over which a straight line may stand for a fast stream's motion
 _HOLE = 2.5  # mean steps; a slow stream's own steps are no holes
@@ -49,7 +47,7 @@ class JumpFinder:
             if step > _LONGEST_CHORD and step > _HOLE * (mean_step or step) and chord > _HOLE_CHORD:
                 self.holes += 1
                 verdicts[index] = True
-            elif abs(chord - speed * step) > _SMALLEST or chord > _HUGE:
+            elif chord > _HUGE or abs(chord - speed * step) > _SMALLEST:
                 ahead = range(index + 1, min(index + 1 + _AHEAD, len(times)))
                 if len(ahead) < _AHEAD and not final:
                     del verdicts[index:]

@@ -30,3 +30,8 @@ class RawSamples:
         values = (getattr(self, field.name) for field in fields(self)[1:])
         selected = (None if value is None else value[selection] for value in values)
         return RawSamples(self.names, *selected)  # type: ignore[arg-type]
+
+
+def unnamed(count: int) -> tuple[str, ...]:
+    """Names that stand in for the values of a joint state that has none."""
+    return tuple(f"unnamed{place}" for place in range(1, count + 1))

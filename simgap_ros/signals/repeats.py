@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import deque
+
 import numpy as np
 
-from simgap_ros.arrays import Array
-from simgap_ros.signals.series import Series
+from simgap_ros.arrays import Array, Mask
+from simgap_ros.signals.series import Series, join_series
 
 LONGEST_HOLD = 0.1  # s; values that stand for longer are at rest, or frozen
 _MOVING = 0.05  # rad/s
@@ -29,28 +31,32 @@ class RepeatFilter:
         self.repeated = 0  # samples
         self.frozen = 0
         self.frozen_since: float | None = None  # s, while it lasts
-        self._history: Series | None = None
+        self._recent: deque[Series] = deque()
         self._position_since = self._values_since = -np.inf
         self._was_moving = False
         self._judged = (-np.inf, False)  # when the latest long hold began, and if it is frozen
         self._held = (False, False)  # the latest sample repeated the position, and the torque too
 
-    def push(self, series: Series) -> Series:
-        if not len(series.time):
-            return series
-        known = series.after(self._history)
-        time, joints = known.time, self._joints
-        first = max(len(time) - len(series.time), 1)
-        keep_from = np.searchsorted(time, time[-1] - _NOISE_SPAN - LONGEST_HOLD) - 1
-        self._history = known.tail(max(int(keep_from), 0))
+    def keep(self, series: Series, chords: list[float]) -> Mask | None:
+        """The samples that are no repeats; None if all. `chords` are the distances moved."""
+        recent, joints = self._recent, self._joints
+        needed_from = series.time[0] - _NOISE_SPAN - 2.0 * LONGEST_HOLD
+        while len(recent) > 1 and recent[1].time[0] < needed_from:
+            recent.popleft()
+        recent.append(series)
+        if 0.0 not in chords:
+            self._held, self.frozen_since = (False, False), None
+            return None
+        known = join_series(recent)
+        start = max(int(np.searchsorted(known.time, needed_from)) - 1, 0)
+        known = known.part(slice(start, None))
+        self._recent = deque([known])
+        first = max(len(known.time) - len(series.time), 1)
         same = known.values[first:, : 2 * joints] == known.values[first - 1 : -1, : 2 * joints]
         still = same[:, :joints].all(axis=1)
-        if not still.any():
-            self._held, self.frozen_since = (False, False), None
-            return series
         keep = np.ones(len(series.time), bool)
         keep[len(keep) - len(still) :] = self._fresh(known, first, still, same.all(axis=1))
-        return Series(series.time[keep], series.values[keep])
+        return keep
 
     def _fresh(self, known: Series, first: int, still: Array, same: Array) -> list[bool]:
         times = known.time[first - 1 :].tolist()

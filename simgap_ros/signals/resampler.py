@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,7 +31,7 @@ class Resampler:
 
     def __init__(self, torque_delay: float) -> None:
         self._delay = torque_delay
-        self._held: tuple[Array, Array, Array] | None = None
+        self._held: tuple[Array, Array] | None = None
         self._next = 0
 
     def due(self, cells: int) -> float:
@@ -38,36 +39,36 @@ class Resampler:
         return (self._next + cells - 1e-3) * GRID_PERIOD + max(self._delay, 0.0)
 
     def push(self, time: Array, position: Array, torque: Array) -> Bins:
-        early, late = min(self._delay, 0.0), max(self._delay, 0.0)
+        early, late, joints = min(self._delay, 0.0), max(self._delay, 0.0), position.shape[1]
+        values = np.concatenate([position, torque], axis=1)
         if self._held is None:
-            self._next = int(np.ceil((time[0] - early) / GRID_PERIOD - 1e-6))
+            self._next = math.ceil((time[0] - early) / GRID_PERIOD - 1e-6)
         else:
-            time, position, torque = (
-                np.concatenate(pair)
-                for pair in zip(self._held, (time, position, torque), strict=True)
-            )
+            time = np.concatenate([self._held[0], time])
+            values = np.concatenate([self._held[1], values])
         first = self._next
-        self._next = max(first, int(np.floor((time[-1] - late) / GRID_PERIOD + 1e-6)))
+        self._next = max(first, math.floor((time[-1] - late) / GRID_PERIOD + 1e-6))
         edges = np.arange(first, self._next + 1) * GRID_PERIOD
-        keep = max(int(np.searchsorted(time, edges[-1] + early, side="right")) - 2, 0)
-        self._held = (time[keep:], position[keep:], torque[keep:])
+        keep = max(int(time.searchsorted(edges[-1] + early, "right")) - 2, 0)
+        self._held = (time[keep:].copy(), values[keep:])
         if len(edges) == 1:
             return Bins(first, time[:0], position[:0], torque[:0])
-        completing = np.searchsorted(time, edges[1:] + late - 1e-6 * GRID_PERIOD)
-        return Bins(
-            first,
-            time[np.minimum(completing, len(time) - 1)],
-            _cell_means(time, position, edges),
-            _cell_means(time, torque, edges + self._delay),
-        )
+        ready = time[time[:-1].searchsorted(edges[1:] + (late - 1e-6 * GRID_PERIOD))]
+        if not self._delay:
+            means = _cell_means(time, values, edges)
+            return Bins(first, ready, means[:, :joints], means[:, joints:])
+        # Both sets of edges in one pass; the "cell" from the one set to the other is dropped.
+        means = _cell_means(time, values, np.concatenate([edges, edges + self._delay]))
+        return Bins(first, ready, means[: len(ready), :joints], means[len(edges) :, joints:])
 
 
 def _cell_means(time: Array, values: Array, edges: Array) -> Array:
-    steps = np.diff(time)[:, None]
-    areas = np.zeros_like(values)
-    np.cumsum(0.5 * (values[1:] + values[:-1]) * steps, axis=0, out=areas[1:])
-    before = np.clip(np.searchsorted(time, edges, side="right") - 1, 0, len(time) - 2)
-    into = (edges - time[before])[:, None]
-    slopes = (values[before + 1] - values[before]) / steps[before]
-    integral = areas[before] + into * (values[before] + 0.5 * slopes * into)
-    return np.diff(integral, axis=0) / GRID_PERIOD
+    """(F(eₖ₊₁) − F(eₖ)) / period, where F integrates the polyline through the rows of values."""
+    steps = (time[1:] - time[:-1])[:, None]
+    areas = np.zeros(values.shape)
+    np.add.accumulate((values[1:] + values[:-1]) * (0.5 * steps), axis=0, out=areas[1:])
+    before = time[1:-1].searchsorted(edges, "right")
+    into, start = (edges - time[before])[:, None], values.take(before, axis=0)
+    slopes = (values.take(before + 1, axis=0) - start) / steps.take(before, axis=0)
+    integral = areas.take(before, axis=0) + into * (start + slopes * (0.5 * into))
+    return (integral[1:] - integral[:-1]) / GRID_PERIOD

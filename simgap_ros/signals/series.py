@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from simgap_ros.arrays import Array
+from simgap_ros.arrays import Array, Mask
 
 LONGEST_STEP = 0.25  # s; a longer silence is a gap, and nothing is filtered across it
 
@@ -17,20 +18,12 @@ class Series(NamedTuple):
     time: Array
     values: Array
 
-    def after(self, earlier: Series | None) -> Series:
-        if earlier is None or not len(earlier.time):
-            return self
-        return Series(
-            np.concatenate([earlier.time, self.time]), np.concatenate([earlier.values, self.values])
-        )
-
-    def tail(self, start: int) -> Series:
-        """A copy, which does not keep a large batch alive."""
-        return Series(self.time[start:].copy(), self.values[start:].copy())
+    def part(self, selection: slice | Mask) -> Series:
+        return Series(self.time[selection], self.values[selection])
 
 
-def chords(position: Array, before: Array) -> list[float]:
-    """How far the arm moved in joint space up to each sample, from the position `before` them."""
-    steps = position - np.concatenate([before[None], position[:-1]])
-    distances: list[float] = np.sqrt((steps * steps).sum(axis=1)).tolist()
-    return distances
+def join_series(parts: Sequence[Series]) -> Series:
+    if len(parts) == 1:
+        return parts[0]
+    times, values = [part.time for part in parts], [part.values for part in parts]
+    return Series(np.concatenate(times), np.concatenate(values))

@@ -1,5 +1,6 @@
 import shutil
 import sqlite3
+import struct
 from contextlib import closing, suppress
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from log_cases import (
     DEFINITIONS,
     EPOCH,
     FRANKA,
+    JOINT_STATE,
     LBR,
     assert_same,
     data_file,
@@ -23,6 +25,7 @@ from log_cases import (
 )
 
 from simgap_ros.errors import InputError, LogError
+from simgap_ros.logs.bags.mcap import MAGIC
 from simgap_ros.logs.driver_settings import driver_warnings
 from simgap_ros.logs.open import open_log
 
@@ -245,13 +248,80 @@ def test_what_is_no_usable_bag_is_named(tmp_path):
 
 
 def test_positions_and_efforts_on_topics_of_their_own_are_paired(tmp_path, monkeypatch):
-    monkeypatch.setattr("simgap_ros.logs.bags.bag._BATCH", 70)
+    monkeypatch.setattr("simgap_ros.logs.bags.storage.BATCH", 70)
     records = []
     for _, at, state in states():
         records.append(("/angles", at, joint_state(at, state.name, state.position, [])))
         records.append(("/torques", at, joint_state(at, state.name[::-1], [], state.effort[::-1])))
-    samples, log = read(write_bag(tmp_path / "run", records[:201] + records[202:]))
+    samples, log = read(write_bag(tmp_path / "run", records[:201] + records[202:], "SQLITE3"))
     expected = run().torque.copy()
     expected[100] = (expected[99] + expected[101]) / 2.0
     assert_same(samples, replace(run(), torque=expected))
     assert "/torques the efforts" in log.notes[0]
+
+
+def parts_of_a_bag(tmp_path, names):
+    records, folder = states(), tmp_path / "run"
+    folder.mkdir()
+    size = len(records) // len(names)
+    for index, name in enumerate(names):
+        data_file(write_bag(tmp_path / str(index), records[size * index :][:size])).rename(
+            folder / name
+        )
+    return folder
+
+
+@pytest.mark.parametrize(
+    "pattern", ["{0}_my_run_2_2026_06_01-10_00_{1:02}.mcap", "run_2026-06-01-10-00-{1:02}_{0}.bag"]
+)
+def test_parts_with_the_time_in_their_names_are_one_bag_unless_a_number_repeats(tmp_path, pattern):
+    folder = parts_of_a_bag(tmp_path, [pattern.format(index, index) for index in range(12)])
+    assert_same(read(folder)[0], run())
+    (folder / pattern.format(0, 59)).touch()
+    with pytest.raises(LogError, match="several recordings"):
+        open_log(folder)
+
+
+def test_the_metadata_says_which_files_belong_and_in_which_order(tmp_path):
+    folder = parts_of_a_bag(tmp_path, ["z.mcap", "a_0.mcap", "a_1.mcap"])
+    listed = (
+        "rosbag2_bagfile_information:\n  relative_file_paths: [run/z.mcap, a_0.mcap, gone.mcap]"
+    )
+    (folder / "metadata.yaml").write_text(listed)
+    samples, log = read(folder)
+    assert_same(samples, run()[:200])
+    assert "missing: gone.mcap" in log.warnings[0] and "left out: a_1.mcap" in log.warnings[1]
+    (folder / "z.mcap").unlink()
+    (folder / "metadata.yaml").write_text("[")
+    samples, log = read(folder)
+    assert len(samples) == 200 and "go by their names" in log.warnings[0]
+
+
+@pytest.mark.parametrize("storage", ["MCAP", "ROS1"])
+def test_joint_states_without_names_are_read_in_order(tmp_path, storage):
+    ros1 = storage == "ROS1"
+    bag = write_bag(tmp_path / "run.bag", states(names=[], ros1=ros1), storage)
+    for joints in (None, ARM.joint_names, tuple("abcdefg"), ("fr3_joint",)):
+        samples, log = read(bag, joints=joints)
+        assert_same(samples, run())
+        assert "no names" in log.warnings[0]
+    backwards, _ = read(bag, joints=ARM.joint_names[::-1])
+    np.testing.assert_array_equal(backwards.position[:, ::-1], run().position)
+
+
+def test_ros_1_messages_are_read_from_an_mcap_file_without_chunks(tmp_path):
+    def record(operation, *fields):
+        body = b"".join(
+            struct.pack("<I", len(f)) + f.encode() if isinstance(f, str) else f for f in fields
+        )
+        return struct.pack("<BQ", operation, len(body)) + body
+
+    records = [record(3, b"\1\0", "sensor_msgs/JointState", "ros1msg", "")]
+    records.append(record(4, b"\1\0\1\0", "/joint_states", "ros1", ""))
+    for _, at, state in states(ros1=True):
+        data = bytes(store(True).serialize_ros1(state, JOINT_STATE))
+        records.append(record(5, struct.pack("<HIQQ", 1, 0, at, at), data))
+    (tmp_path / "run.mcap").write_bytes(b"".join([MAGIC, *records, record(15, bytes(4))]))
+    samples, log = read(tmp_path / "run.mcap")
+    assert_same(samples, run())
+    assert log.warnings == ()

@@ -87,6 +87,7 @@ def test_real_logs_give_their_sign_and_no_invented_fault(real_logs, name, robot,
     rows, conditioning, warnings = load_rows([log], arm)
     assert (log.count, conditioning) == (count, Conditioning(torque_sign=sign))
     assert not any("--gravity" in warning or "--torque" in warning for warning in warnings)
+    assert not any("Two sources" in warning for warning in warnings)
     assert np.sqrt(np.mean(rows.residual(arm.nominal)[:, 4:] ** 2)) < 1.0
 
 

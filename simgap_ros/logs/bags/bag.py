@@ -8,41 +8,38 @@ import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from simgap_ros.errors import LogError
-from simgap_ros.logs.bags.decoding import TopicDecoder, decode_text
-from simgap_ros.logs.bags.files import open_storage
+from simgap_ros.logs.bags.decoding import TopicDecoder, first_text
+from simgap_ros.logs.bags.files import BagFiles, open_storage
 from simgap_ros.logs.bags.messages import STATE_TYPES
-from simgap_ros.logs.bags.pairing import pair
-from simgap_ros.logs.bags.ros1 import Ros1File
-from simgap_ros.logs.bags.storage import Message, Storage, Topic
-from simgap_ros.logs.bags.topics import Candidate, choose_topic, split_topics
+from simgap_ros.logs.bags.storage import Messages, Storage, Topic
+from simgap_ros.logs.bags.topics import Candidate, choose_topic, pair, split_topics
 from simgap_ros.logs.driver_settings import driver_notes, driver_warnings, topic_warnings
 from simgap_ros.logs.log import Log, LogOptions, unix_time
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.joints import match_joints
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 
-_BATCH = 4000  # messages handled at once, which bounds the working memory
 _PREVIEW = 500  # messages by which a topic is judged
 
 
 class Bag(Log):
-    def __init__(self, path: Path, files: Sequence[Path], options: LogOptions) -> None:
-        super().__init__(path, files, options)
+    def __init__(self, path: Path, found: BagFiles, options: LogOptions) -> None:
+        super().__init__(path, found.files, options)
+        self._warnings |= {text: text for text in found.warnings}
         scratch = Path(tempfile.mkdtemp(prefix="simgap-"))
         weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
         self._storages: dict[Path, Storage] = {}
-        for index, file in enumerate(files):
+        for index, file in enumerate(self.files):
             if storage := open_storage(file, scratch / str(index)):
                 self._storages[file] = storage
             else:
                 self._warnings[str(file)] = f"{file.name} is empty or no bag file, and is skipped."
-        self._ros1 = any(isinstance(storage, Ros1File) for storage in self._storages.values())
         self._topics = self._list_topics()
         self._candidates = self._list_candidates()
 
@@ -84,15 +81,15 @@ class Bag(Log):
         return chosen, None, "--topic names it" if self.options.topic else reason
 
     def _decoded(self, topic: Topic) -> Iterator[RawSamples]:
-        decoder, messages, read = TopicDecoder(topic, self._ros1), self._messages(topic), 0
-        while batch := list(islice(messages, _BATCH)):
-            read += len(batch)
+        decoder, read = TopicDecoder(topic), 0
+        for batch in self._messages(topic):
+            read += len(batch.received)
             self.progress = min(read / topic.count, 1.0)
             yield from decoder.decode(batch)
             self._note_damage(decoder)
         self._note_damage(decoder)
 
-    def _messages(self, topic: Topic) -> Iterator[Message]:
+    def _messages(self, topic: Topic) -> Iterator[Messages]:
         return chain.from_iterable(file.messages(topic.name) for file in self._storages.values())
 
     def _list_topics(self) -> list[Topic]:
@@ -111,9 +108,8 @@ class Bag(Log):
     def _list_candidates(self) -> list[Candidate]:
         candidates, problems = [], []
         for topic in self._state_topics():
-            preview = list(islice(self._messages(topic), min(topic.count, _PREVIEW)))
             try:
-                if preview and (batches := TopicDecoder(topic, self._ros1).decode(preview)):
+                if batches := self._preview(topic):
                     candidates.append(Candidate(topic, batches))
             except LogError as error:
                 problems.append(error)
@@ -122,6 +118,16 @@ class Bag(Log):
             return candidates
         remedy = "They are damaged or do not match their definition: record the run again."
         raise problems[0] if problems else LogError("No joint state can be decoded.", remedy)
+
+    def _preview(self, topic: Topic) -> list[RawSamples]:
+        data: list[bytes] = []
+        received: list[int] = []
+        for batch in self._messages(topic):
+            data += map(bytes, batch.data[: _PREVIEW - len(data)])
+            received += batch.received[: _PREVIEW - len(received)].tolist()
+            if len(data) >= min(topic.count, _PREVIEW):
+                break
+        return TopicDecoder(topic).decode(Messages(data, np.array(received))) if data else []
 
     def _state_topics(self) -> list[Topic]:
         states = [topic for topic in self._topics if topic.type in STATE_TYPES]
@@ -159,7 +165,7 @@ class Bag(Log):
             return None
         topic = max(above or descriptions, key=lambda topic: len(topic.name))
         first = next(self._messages(topic), None)
-        return first and decode_text(first[0], self._ros1)
+        return first and first_text(topic, first)
 
     def _note_damage(self, decoder: TopicDecoder) -> None:
         for file, storage in self._storages.items():

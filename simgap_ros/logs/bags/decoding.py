@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,27 +12,27 @@ from typing import Any
 from simgap_ros.errors import LogError
 from simgap_ros.logs.bags.cdr import JointStateDecoder, decode_string
 from simgap_ros.logs.bags.messages import JOINT_STATE, from_messages
-from simgap_ros.logs.bags.storage import LARGEST_RECORD, ZSTD_MAGIC, Message, Topic, zstd
+from simgap_ros.logs.bags.storage import LARGEST_RECORD, ZSTD_MAGIC, Messages, Topic, zstd
 from simgap_ros.signals.raw import RawSamples
 
 
 class TopicDecoder:
-    def __init__(self, topic: Topic, ros1: bool) -> None:
-        self._topic, self._ros1 = topic, ros1
-        self._fast = JointStateDecoder() if topic.type == JOINT_STATE and not ros1 else None
+    def __init__(self, topic: Topic) -> None:
+        self._topic = topic
+        self._fast = JointStateDecoder(topic.ros1) if topic.type == JOINT_STATE else None
         self.unreadable = 0
 
-    def decode(self, batch: Sequence[Message]) -> list[RawSamples]:
+    def decode(self, batch: Messages) -> list[RawSamples]:
         """Messages that cannot be deserialised are skipped and counted."""
-        data, times = [message for message, _ in batch], [time for _, time in batch]
-        if data[0].startswith(ZSTD_MAGIC):
-            data = [_decompressed(message) for message in data]
+        data, times = batch
+        if bytes(data[0]).startswith(ZSTD_MAGIC):
+            data = [_decompressed(bytes(message)) for message in data]
         if self._fast and (decoded := self._fast.decode(data, times)) is not None:
             return decoded
         deserialise, messages, received = self._deserialise, [], []
-        for message, time in zip(data, times, strict=True):
+        for message, time in zip(data, times.tolist(), strict=True):
             try:
-                messages.append(deserialise(message))
+                messages.append(deserialise(bytes(message)))
                 received.append(time)
             except Exception:  # Generated deserialisers fail in any way on damaged bytes.
                 self.unreadable += 1
@@ -46,28 +46,30 @@ class TopicDecoder:
 
     @cached_property
     def _deserialise(self) -> Callable[[bytes], Any]:
-        store, name = _typestore(self._topic, self._ros1), self._topic.type
-        method = store.deserialize_ros1 if self._ros1 else store.deserialize_cdr
+        store, name = _typestore(self._topic), self._topic.type
+        method = store.deserialize_ros1 if self._topic.ros1 else store.deserialize_cdr
         return lambda data: method(data, name)
 
 
-def decode_text(message: bytes, ros1: bool) -> str | None:
-    """The text of a `std_msgs/String`."""
-    return message[4:].decode(errors="replace") if ros1 else decode_string(_decompressed(message))
+def first_text(topic: Topic, batch: Messages) -> str | None:
+    """The text of the first `std_msgs/String`."""
+    return decode_string(_decompressed(bytes(batch.data[0])), topic.ros1)
 
 
 def _decompressed(message: bytes) -> bytes:
+    if not message.startswith(ZSTD_MAGIC):
+        return message
     try:
         return zstd.ZstdDecompressor().decompress(message, LARGEST_RECORD)
     except zstd.ZstdError:
         return message
 
 
-def _typestore(topic: Topic, ros1: bool) -> Any:
+def _typestore(topic: Topic) -> Any:
     """The bag's own definition if it has one, else the standard or the installed one."""
     from rosbags import typesys  # slow to import, and the usual bag does without it
 
-    own = bool(topic.definition) and (ros1 or topic.type != JOINT_STATE)
+    own = bool(topic.definition) and (topic.ros1 or topic.type != JOINT_STATE)
     store = typesys.get_typestore(typesys.Stores.EMPTY if own else typesys.Stores.ROS2_HUMBLE)
     try:
         if own:

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.logs.bags.merging import merge_by_joints
-from simgap_ros.signals.raw import NANOSECONDS, RawSamples
+from simgap_ros.signals.raw import NANOSECONDS, RawSamples, unnamed
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 STATE_TYPES = (
@@ -28,7 +27,7 @@ _LBR_NORMAL_OPERATION = 0  # otherwise a safety stop
 
 
 def from_messages(
-    messages: Sequence[Any], received: Sequence[int] | None = None
+    messages: Sequence[Any], received: Sequence[int] | Indices | None = None
 ) -> list[RawSamples]:
     """One batch for each set of joints in messages of one of the `STATE_TYPES`."""
     times = None if received is None else np.array(received, np.int64)
@@ -49,7 +48,12 @@ def from_messages(
 
 
 def _joint_states(messages: Sequence[Any], received: Indices | None) -> RawSamples:
-    names = tuple(messages[0].name) or _numbered("joint", len(messages[0].position))
+    first = messages[0]
+    names = (
+        tuple(first.name)
+        if any(first.name)
+        else unnamed(max(len(first.position), len(first.effort)))
+    )
     position, effort = (_values(messages, field, len(names)) for field in ("position", "effort"))
     return RawSamples(names, _stamps(messages), received, position, effort)
 
@@ -80,7 +84,7 @@ def _lbr_states(messages: Sequence[Any], received: Indices | None) -> RawSamples
     if hasattr(messages[0], "commanded_joint_position"):  # FRI 1 only
         commanded = _values(messages, "commanded_joint_position", joints)
     return RawSamples(
-        _numbered("A", joints),
+        tuple(f"A{number}" for number in range(1, joints + 1)),
         np.array(stamps, np.int64),
         received,
         _values(messages, "measured_joint_position", joints),
@@ -88,10 +92,6 @@ def _lbr_states(messages: Sequence[Any], received: Indices | None) -> RawSamples
         np.array(paused),
         commanded,
     )
-
-
-def _numbered(stem: str, count: int) -> tuple[str, ...]:
-    return tuple(f"{stem}{index + 1}" for index in range(count))
 
 
 def _stamps(messages: Sequence[Any]) -> Indices:
@@ -105,3 +105,44 @@ def _values(messages: Sequence[Any], field: str, count: int) -> Array:
         if len(getattr(message, field)) == count:
             row[:] = getattr(message, field)
     return values
+
+
+def merge_by_joints(parts: Sequence[RawSamples], rows: Sequence[list[int]]) -> list[RawSamples]:
+    """One batch for each publisher, such as an arm and its gripper on one topic.
+
+    Parts that share a joint are one publisher's. `rows` holds each part's places in the stream.
+    The batches are in the order of their first messages, however the stream was cut into parts.
+    """
+    publishers: list[tuple[set[str], list[int]]] = []
+    for index, part in enumerate(parts):
+        names, members = set(part.names), [index]
+        for other in [other for other in publishers if other[0] & names]:
+            publishers.remove(other)
+            names, members = names | other[0], other[1] + members
+        publishers.append((names, members))
+    publishers.sort(key=lambda publisher: min(rows[index][0] for index in publisher[1]))
+    return [
+        _merge([parts[index] for index in members], [rows[index] for index in members])
+        for _, members in publishers
+    ]
+
+
+def _merge(parts: Sequence[RawSamples], rows: Sequence[list[int]]) -> RawSamples:
+    if len(parts) == 1:
+        return parts[0]
+    names = tuple(dict.fromkeys(name for part in parts for name in part.names))
+
+    def widened(part: RawSamples, values: Array) -> Array:
+        wide = np.full((len(part), len(names)), np.nan)
+        wide[:, [names.index(name) for name in part.names]] = values
+        return wide
+
+    received = [part.received for part in parts if part.received is not None]
+    merged = RawSamples(
+        names,
+        np.concatenate([part.stamp for part in parts]),
+        np.concatenate(received) if received else None,
+        np.concatenate([widened(part, part.position) for part in parts]),
+        np.concatenate([widened(part, part.effort) for part in parts]),
+    )
+    return merged[np.argsort(np.concatenate(rows))]

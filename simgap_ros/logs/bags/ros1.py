@@ -10,7 +10,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from simgap_ros.logs.bags.storage import LARGEST_RECORD, Message, Topic
+from simgap_ros.logs.bags.storage import LARGEST_RECORD, Messages, Topic, in_batches, ros2_type
 from simgap_ros.signals.raw import NANOSECONDS
 
 MAGIC = b"#ROSBAG V2.0\n"
@@ -26,9 +26,12 @@ class Ros1File:
         self._counts = Counter(header.get("conn") for header, _ in self._scan())
 
     def topics(self) -> list[Topic]:
-        return [Topic(*known, self._counts[key]) for key, known in self._connections.items()]
+        return [Topic(*known, self._counts[key], True) for key, known in self._connections.items()]
 
-    def messages(self, topic: str) -> Iterator[Message]:
+    def messages(self, topic: str) -> Iterator[Messages]:
+        return in_batches(self._on(topic))
+
+    def _on(self, topic: str) -> Iterator[tuple[bytes, int]]:
         wanted = {key for key, (name, _, _) in self._connections.items() if name == topic}
         for header, data in self._scan():
             if header.get("conn") in wanted and len(header.get("time", b"")) == 8:
@@ -61,7 +64,7 @@ class Ros1File:
                 about = _fields(data)
                 self._connections[header["conn"]] = (
                     header["topic"].decode(),
-                    about["type"].decode().replace("/", "/msg/"),
+                    ros2_type(about["type"].decode()),
                     about["message_definition"].decode(),
                 )
 

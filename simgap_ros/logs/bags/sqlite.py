@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from simgap_ros.logs.bags.storage import Message, Topic
+from simgap_ros.logs.bags.storage import Messages, Topic, in_batches
 
 MAGIC = b"SQLite format 3\0"
 _JOURNALS = ("-wal", "-journal")
@@ -30,18 +30,21 @@ class SqliteFile:
         if "message_definitions" in tables:  # not before Iron
             query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
             definitions = dict(self._rows(query))
-        counts = Counter(key for (key,) in self._rows("SELECT topic_id FROM messages"))
+        counts = Counter(dict(self._rows("SELECT topic_id, COUNT(*) FROM messages GROUP BY 1")))
+        if not counts:  # Damage fails the whole query, and row by row gets as far as it.
+            counts.update(key for (key,) in self._rows("SELECT topic_id FROM messages"))
         return [
             Topic(str(name), str(kind), str(definitions.get(kind, "")), counts[key])
             for key, name, kind in self._rows("SELECT id, name, type FROM topics")
         ]
 
-    def messages(self, topic: str) -> Iterator[Message]:
+    def messages(self, topic: str) -> Iterator[Messages]:
         query = (
-            "SELECT CAST(data AS BLOB), CAST(timestamp AS INTEGER) FROM messages NOT INDEXED "
+            "SELECT IFNULL(CAST(data AS BLOB), x''), IFNULL(CAST(timestamp AS INTEGER), 0) "
+            "FROM messages NOT INDEXED "
             "WHERE topic_id IN (SELECT id FROM topics WHERE name = ?) ORDER BY id"
         )
-        return ((data or b"", received or 0) for data, received in self._rows(query, topic))
+        return in_batches(self._rows(query, topic))
 
     def _rows(self, query: str, *values: str) -> Iterator[Any]:
         try:

@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import islice
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simgap_ros.arrays import Indices
 
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
-__all__ = ["LARGEST_RECORD", "ZSTD_MAGIC", "Message", "Storage", "Topic", "zstd"]
+__all__ = ["LARGEST_RECORD", "ZSTD_MAGIC", "Messages", "Storage", "Topic", "zstd"]
 
+Bytes = NDArray[np.uint8]
+BATCH = 4000  # messages handled at once, which bounds the working memory
 LARGEST_RECORD = 1 << 30  # bytes in one chunk or message; rosbag2's chunks are under 1 MB
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
@@ -24,9 +32,14 @@ class Topic:
     type: str
     definition: str  # of the type, where the file holds it
     count: int
+    ros1: bool = False  # serialised as ROS 1 does, and not as CDR
 
 
-Message = tuple[bytes, int]  # serialised, and its time of receipt in ns
+class Messages(NamedTuple):
+    """Serialised messages. If all have one length, `data` may be a matrix of them."""
+
+    data: Sequence[bytes] | Bytes
+    received: Indices  # ns
 
 
 class Storage(Protocol):
@@ -36,5 +49,18 @@ class Storage(Protocol):
 
     def topics(self) -> list[Topic]: ...
 
-    def messages(self, topic: str) -> Iterator[Message]:
+    def messages(self, topic: str) -> Iterator[Messages]:
         """In the order of recording."""
+
+
+def in_batches(messages: Iterable[tuple[bytes, int]]) -> Iterator[Messages]:
+    """Of single messages, each with its time of receipt."""
+    messages = iter(messages)
+    while batch := list(islice(messages, BATCH)):
+        data, received = zip(*batch, strict=True)
+        yield Messages(data, np.array(received, np.int64))
+
+
+def ros2_type(name: str) -> str:
+    """`sensor_msgs/JointState` as ROS 2 spells it."""
+    return name.replace("/", "/msg/") if name.count("/") == 1 else name

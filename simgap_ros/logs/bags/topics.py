@@ -1,12 +1,13 @@
-"""Choose the topic of a bag that holds the arm's measured state."""
+"""Choose the topic of a bag that holds the arm's measured state, or pair two that do."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simgap_ros.arrays import Array, Indices
 from simgap_ros.errors import LogError, SignalError
 from simgap_ros.logs.bags.messages import JOINT_STATE
 from simgap_ros.logs.bags.storage import Topic
@@ -16,6 +17,7 @@ from simgap_ros.signals.joints import match_joints
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 
 _NOT_MEASURED = (*LOOK_ALIKES, "command", "desired", "target", "external", "simgap/")
+_LONGEST_STEP = 50_000_000  # ns across which an effort is interpolated
 _SAME_RATE = 0.8  # a topic with this share of the fastest one's messages is as good
 _SAME_ARM = 0.2  # rad; two topics of one arm differ by less, even with a slow one's staleness
 
@@ -34,7 +36,7 @@ class Candidate:
     @property
     def rate(self) -> float:
         batch = max(self.preview, key=len)
-        steps = np.diff(batch.stamp)
+        steps = np.diff(np.sort(batch.stamp)).astype(float)
         return NANOSECONDS / float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
 
     def has(self, field: str) -> bool:
@@ -119,3 +121,40 @@ def _different_arms(
     nearest = np.minimum(np.searchsorted(other_times, times[shared]), len(other_times) - 1)
     apart = np.nan_to_num(np.abs(positions[shared] - other_positions[nearest])).max(axis=1)
     return bool(len(apart) and np.median(apart) > _SAME_ARM)
+
+
+def pair(positions: Iterator[RawSamples], efforts: Iterator[RawSamples]) -> Iterator[RawSamples]:
+    """Each position with the effort at its stamp, or NaN where none was recorded near it."""
+    stamps, values = np.zeros(0, np.int64), np.zeros((0, 0))
+    names: tuple[str, ...] = ()
+    for batch in positions:
+        names = names or batch.names
+        values = values.reshape(len(stamps), len(names))
+        while not (len(stamps) and stamps[-1] >= batch.stamp.max()):
+            more = next(efforts, None)
+            if more is None:
+                break
+            if set(more.names) & set(names):
+                stamps = np.concatenate([stamps, more.stamp])
+                values = np.concatenate([values, _ordered(more.effort, more.names, names)])
+                keep = np.diff(np.maximum.accumulate(stamps), prepend=-1) > 0
+                keep &= stamps >= batch.stamp.min() - _LONGEST_STEP
+                stamps, values = stamps[keep], values[keep]
+        effort = _interpolated(batch.stamp, stamps, values)
+        yield replace(batch, effort=_ordered(effort, names, batch.names))
+
+
+def _ordered(values: Array, names: tuple[str, ...], wanted: tuple[str, ...]) -> Array:
+    padded = np.hstack([values, np.full((len(values), 1), np.nan)])
+    return padded[:, [names.index(name) if name in names else -1 for name in wanted]]
+
+
+def _interpolated(at: Indices, stamps: Indices, values: Array) -> Array:
+    if len(stamps) < 2:
+        return np.full((len(at), values.shape[1]), np.nan)
+    after = np.clip(np.searchsorted(stamps, at), 1, len(stamps) - 1)
+    step = stamps[after] - stamps[after - 1]
+    share = (at - stamps[after - 1]) / step
+    known = (share >= 0.0) & (share <= 1.0) & (step <= _LONGEST_STEP)
+    share = np.where(known, share, np.nan)[:, None]
+    return (1.0 - share) * values[after - 1] + share * values[after]
