@@ -99,7 +99,7 @@ def test_a_brief_intruder_costs_only_its_own_stretch():
 
 
 def test_a_slight_difference_is_told_but_the_samples_are_kept():
-    raw = on_one_topic((clean(), 0.0), (twin(mass=0.7), 0.0))
+    raw = on_one_topic((clean(), 0.0), (twin(mass=0.74), 0.0))
     samples, intake = take_in(raw)
     assert len(samples) == len(raw) and "mean of both" in intake.warnings[0]
 
