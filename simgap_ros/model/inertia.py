@@ -23,7 +23,7 @@ _MASSLESS = 1e-12  # kg; below this a centre of mass is undefined
 
 
 def parameters(mass: float, com: ArrayLike, tensor: ArrayLike) -> Array:
-    """Parameters of a body whose 3×3 `tensor` (kg m²) is about its centre of mass `com` (m)."""
+    """(m, m c, I_c + m(cᵀc 1 − c cᵀ)), for a 3×3 `tensor` I_c (kg m²) about the centre c (m)."""
     centre = np.asarray(com, dtype=float)
     about_origin = np.asarray(tensor, dtype=float) + _parallel_axis(mass, centre)
     return np.concatenate([[mass], mass * centre, about_origin[_TENSOR_ROWS, _TENSOR_COLUMNS]])
@@ -40,7 +40,7 @@ def central_tensor(body: Array) -> Array:
 
 
 def nearest_possible_tensor(tensor: Array, least_spread: float = 0.0) -> Array:
-    """`tensor`, with the mass's second moment along every axis raised to `least_spread` (kg m²)."""
+    """`tensor` I, with the eigenvalues of ½ tr(I) 1 − I raised to `least_spread` (kg m²)."""
     spreads, axes = np.linalg.eigh(0.5 * np.trace(tensor) * np.eye(3) - tensor)
     if spreads[0] >= least_spread:
         return tensor
@@ -49,7 +49,10 @@ def nearest_possible_tensor(tensor: Array, least_spread: float = 0.0) -> Array:
 
 
 def pseudo_inertia(body: Array) -> Array:
-    """The 4×4 matrix of second moments, positive semidefinite exactly when the body can exist."""
+    """J = ∫ [x; 1][x; 1]ᵀ dm = [[½ tr(I) 1 − I, m c], [m cᵀ, m]], of shape (4, 4).
+
+    It is positive semidefinite exactly when the body can exist.
+    """
     tensor = _origin_tensor(body)
     matrix = np.empty((4, 4))
     matrix[:3, :3] = 0.5 * np.trace(tensor) * np.eye(3) - tensor
@@ -70,7 +73,7 @@ def is_valid(body: Array, tolerance: float = 1e-12) -> bool:
 
 
 def transform(body: Array, pose: Array) -> Array:
-    """Parameters in frame A of a body given in frame B, where `pose` is B's pose in A."""
+    """J_A = T J_B Tᵀ: a body given in frame B, in frame A, where `pose` T is B's pose in A."""
     return from_pseudo_inertia(pose @ pseudo_inertia(body) @ pose.T)
 
 

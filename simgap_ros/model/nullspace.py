@@ -16,7 +16,7 @@ _RANK_TOLERANCE = 1e-7  # above the rounding of angles such as 1.5707963 in mode
 
 @lru_cache(maxsize=8)
 def null_space(arm: Arm) -> Array:
-    """An orthonormal basis (coefficients, dimension) of the structural null space.
+    """An orthonormal basis (coefficients, dimension) of {θ : Y(q, v, a) θ = 0 in every state}.
 
     With link-side torques the armature entries are no coefficients, and every basis vector is zero
     there.

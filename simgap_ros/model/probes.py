@@ -33,7 +33,7 @@ def probe_regressor(
 
 
 def probe_gram(arm: Arm, scales: Array | float = 1.0) -> Array:
-    """G with xᵀGx the mean over probes of the summed squared torques, each over its scale."""
+    """G = mean over probes of Yᵀ diag(scales)⁻² Y, so that xᵀGx is a mean squared scaled torque."""
     scaled = probe_regressor(arm) / np.reshape(scales, (-1, 1))
     stacked = scaled.reshape(-1, arm.layout.size)
     return stacked.T @ stacked / _PROBES

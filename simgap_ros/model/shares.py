@@ -78,7 +78,7 @@ def _body(mass: float, centre: Array, spread: Array) -> Array:
 
 
 def _transport(start: Array, end: Array) -> Array:
-    """A linear map that takes one second moment to another; the identity when they are equal."""
+    """A = E^½ S^−½, for which A S Aᵀ = E: it takes one second moment (3, 3) to another."""
     return _power(end, 0.5) @ _power(start, -0.5)
 
 

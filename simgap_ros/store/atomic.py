@@ -1,17 +1,21 @@
-"""Writes that a kill, a power cut or a full disk cannot leave half done."""
+"""Writes and locks that a kill, a power cut or a full disk cannot leave half done."""
 
 from __future__ import annotations
 
+import fcntl
 import os
 import secrets
 import stat
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from simgap_ros.errors import StateError
 
 PARTIAL = ".partial"  # ends the name of whatever is still being written
+_POLL = 0.01  # s between attempts on a lock
 
 
 def atomic_write(path: Path | str, content: str | bytes) -> None:
@@ -44,6 +48,27 @@ def write_together(contents: Mapping[Path, str | bytes]) -> None:
                 draft.unlink()
 
 
+def lock(path: Path, patience: float, remedy: str) -> BinaryIO:
+    """Take the lock within `patience` seconds. Closing the file, or any exit, releases it."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("a+b", buffering=0)
+    except OSError as error:
+        raise cannot_write(path.parent, error) from error
+    deadline = time.monotonic() + patience
+    while not _try_lock(file):
+        if time.monotonic() >= deadline:
+            with file:
+                file.seek(0)
+                holder = file.read(16).decode(errors="replace") or "unknown"
+            raise StateError(f"{path.parent} is in use by another process (id {holder}).", remedy)
+        time.sleep(_POLL)
+    with suppress(OSError):  # the id only helps the message above, and the disk may be full
+        file.truncate(0)
+        file.write(str(os.getpid()).encode())
+    return file
+
+
 def cannot_write(path: Path, error: OSError) -> StateError:
     return StateError(
         f"Cannot write {path}: {error.strerror or error}. What was there is unchanged.",
@@ -68,3 +93,11 @@ def _sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _try_lock(file: BinaryIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

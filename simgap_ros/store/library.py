@@ -17,7 +17,7 @@ from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
 from simgap_ros.store import document
-from simgap_ros.store.atomic import atomic_write
+from simgap_ros.store.atomic import atomic_write, lock
 from simgap_ros.store.codec import (
     NUMBER,
     TEXT,
@@ -31,7 +31,6 @@ from simgap_ros.store.codec import (
     tuple_of,
 )
 from simgap_ros.store.files import heading, load_calibration, stored_arm
-from simgap_ros.store.locks import lock
 from simgap_ros.store.reframing import reframed_tool
 from simgap_ros.tools.bodies import body, tensor_entries
 from simgap_ros.tools.file import LONGEST_NAME, read_tool, usable_name

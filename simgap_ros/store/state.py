@@ -17,7 +17,7 @@ from simgap_ros.errors import InputError, StateError
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.store import document, schema
-from simgap_ros.store.atomic import PARTIAL, atomic_write
+from simgap_ros.store.atomic import PARTIAL, atomic_write, lock
 from simgap_ros.store.codec import FLAG, TEXT, TEXTS, optional, put, take
 from simgap_ros.store.files import (
     CALIBRATION_FILE,
@@ -26,7 +26,6 @@ from simgap_ros.store.files import (
     stored_arm,
 )
 from simgap_ros.store.library import LIBRARY_FILE
-from simgap_ros.store.locks import lock
 from simgap_ros.store.reframing import reframed_calibration
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.twin import Baseline

@@ -15,7 +15,6 @@ from simgap_ros.arrays import Array
 from simgap_ros.errors import InputError
 from simgap_ros.model.inertia import TENSOR_NAMES
 from simgap_ros.text import decode_text
-from simgap_ros.tools import typed_numbers
 from simgap_ros.tools.bodies import make_tool
 from simgap_ros.twin.tool import BARE, Tool
 
@@ -28,6 +27,15 @@ _SPELLINGS = {"center_of_mass": "com", "centre_of_mass": "com", "inertia_tensor"
 _UNSUPPORTED = ("unit", "units", "frame", "origin", "rpy", "quat", "pos", "scale", "<<")
 _LIKE_INERTIA = re.compile(r"inert|tensor|moment|^(moi|[ij]_?[xyz]{0,2})$")
 LONGEST_NAME = 64
+_MASS_UNITS = {"": 1.0, "kg": 1.0, "g": 1e-3}
+_LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 1e-2, "mm": 1e-3}
+_INERTIA_UNITS = {"": 1.0, "kgm2": 1.0, "kgcm2": 1e-4, "kgmm2": 1e-6, "gcm2": 1e-7, "gmm2": 1e-9}
+
+_NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)\s*([a-z].*)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_LOOKALIKES = str.maketrans(
+    {"−": "-", "–": "-", "“": "", "”": "", "‘": "", "’": "", '"': "", "'": ""}
+)
 
 
 def read_tool(path: Path | str) -> Tool:
@@ -119,14 +127,14 @@ def _tool(entries: dict[str, yaml.Node], default_name: str) -> Tool:
     named = entries.get("name")
     return make_tool(
         usable_name((isinstance(named, yaml.ScalarNode) and named.value) or default_name),
-        _number(entries["mass"], typed_numbers.MASS_UNITS),
-        _numbers(entries["com"], ("x", "y", "z"), typed_numbers.LENGTH_UNITS),
+        _number(entries["mass"], _MASS_UNITS),
+        _numbers(entries["com"], ("x", "y", "z"), _LENGTH_UNITS),
         _inertia(entries["inertia"]) if "inertia" in entries else np.zeros(3),
     )
 
 
 def _inertia(node: yaml.Node) -> list[float]:
-    units = typed_numbers.INERTIA_UNITS
+    units = _INERTIA_UNITS
     nested = isinstance(node, yaml.SequenceNode) and any(
         isinstance(row, yaml.SequenceNode) for row in node.value
     )
@@ -151,7 +159,7 @@ def _numbers(node: yaml.Node, names: Sequence[str], units: Mapping[str, float]) 
         return [_number(item, units) for item in node.value]
     start, end = node.start_mark, node.end_mark
     typed = str(start.buffer)[start.index : end.index]
-    words = typed_numbers.split(node.value if isinstance(node, yaml.ScalarNode) else typed)
+    words = _typed_items(node.value if isinstance(node, yaml.ScalarNode) else typed)
     return [_number(yaml.ScalarNode("", word, start), units) for word in words]
 
 
@@ -159,6 +167,36 @@ def _number(node: yaml.Node, units: Mapping[str, float]) -> float:
     try:
         if not isinstance(node, yaml.ScalarNode):
             raise ValueError("one number is expected")
-        return typed_numbers.number(node.value, units)
+        return _typed_number(node.value, units)
     except ValueError as error:
         raise ValueError(f"on line {node.start_mark.line + 1}, {error}") from None
+
+
+def _typed_number(text: str, units: Mapping[str, float]) -> float:
+    """In SI, from text with a unit or a decimal comma. Raises ValueError where it is in doubt."""
+    found = _NUMBER.fullmatch(_plain(text))
+    if found is None:
+        raise ValueError(f"'{text}' is not a number")
+    digits, unit = found[1], re.sub(r"[\s*.·^]", "", found[2] or "")
+    if unit not in units:
+        raise ValueError(f"the unit of '{text}' is not one of {', '.join(filter(None, units))}")
+    if re.match(r"[+-]?0\d", digits):
+        raise ValueError(f"'{text}' starts with a zero, as if a decimal comma had split a number")
+    if units[unit] != 1.0 and "," in digits and _THOUSANDS.fullmatch(digits):
+        raise ValueError(f"the comma in '{text}' may mark decimals or thousands")
+    return float(digits.replace(",", ".")) * units[unit]
+
+
+def _typed_items(text: str) -> list[str]:
+    """The items of a list. A comma is a decimal mark only where something else separates them."""
+    text = _plain(re.sub(r"#.*", "", text)).strip("[]() ,;\t\n")
+    if ";" in text:
+        return text.split(";")
+    spaced = re.split(r"\s*,\s+|\s+,\s*|\s+(?=[-+.\d])", text)
+    if "." not in text and len(spaced) > 1:
+        return spaced
+    return [item for part in spaced for item in part.split(",")]
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).lower().strip()

@@ -89,7 +89,11 @@ def _axes(links: tuple[Link, ...]) -> tuple[Array, Array]:
 
 
 def _best_fit(ours: tuple[Link, ...], theirs: tuple[Link, ...]) -> Array:
-    """Kabsch's rigid motion, from the axes' directions and points."""
+    """Kabsch's rigid motion (4, 4) from our world to theirs.
+
+    R maximises tr(RᵀM), for M = Σ d' dᵀ + Σ (p' − p̄')(p − p̄)ᵀ over the axes' directions d and
+    points p (m), and t = p̄' − R p̄.
+    """
     (directions, points), (their_directions, their_points) = _axes(ours), _axes(theirs)
     centre, their_centre = points.mean(axis=0), their_points.mean(axis=0)
     products = their_directions.T @ directions + (their_points - their_centre).T @ (points - centre)

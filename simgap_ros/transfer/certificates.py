@@ -26,7 +26,10 @@ class Certificate:
 
 
 def failure_bound(failures: int, trials: int, confidence: float = 0.95) -> float:
-    """The exact (Clopper–Pearson) upper bound on the rate, for a number of trials fixed ahead."""
+    """Clopper–Pearson: the rate p with P(Binomial(trials, p) ≤ failures) = 1 − confidence.
+
+    It bounds the true rate from above, for a number of trials that was fixed ahead.
+    """
     check_confidence(confidence)
     if not 0 <= failures <= trials:
         raise InputError(f"{failures} of {trials} trials cannot fail.", "Check the counts.")
@@ -60,7 +63,10 @@ def sequential_certificate(
 ) -> Certificate:
     """Wald's test of `good_rate` against `limit`, which may be read after every trial.
 
-    Its thresholds are those of Ville's inequality, and it never forces a verdict at a last trial,
+    After k failures in n trials, L = k ln(good/limit) + (n − k) ln((1 − good)/(1 − limit)), and a
+    verdict needs |L| ≥ −ln(1 − confidence).
+
+    These are the thresholds of Ville's inequality, and it never forces a verdict at a last trial,
     so its errors stay within 1 − confidence whenever the trials stop. `fail` says that the rate is
     above `good_rate`.
     """

@@ -105,7 +105,9 @@ def _covariance(calibration: Calibration, runs: Sequence[Calibration]) -> Array:
 def _between_runs(arm: Arm, spread: Array) -> Array:
     """A maker's plausible errors, given that their torques stay near `spread` all over.
 
-    Along the null space the torques say nothing, so the leakage directions keep their whole range.
+    Σ = (Σ_model⁻¹ + (r/n) G)⁻¹, for the probes' Gram matrix G in units of `spread` (N m), its rank
+    r and n joints. Along the null space the torques say nothing, so the leakage directions keep
+    their whole range.
     """
     columns = _drawn_columns(arm)
     part = np.ix_(columns, columns)

@@ -13,6 +13,7 @@ from simgap_ros.errors import InputError
 from simgap_ros.logs.tables.sheet import NamedColumns, read_columns
 
 MAX_BYTES = 50_000_000
+MAX_LINES = 2_000_000  # which take about 10 s and 700 MB
 _HEADINGS = (("real", "twin"), ("failed",), ("passed",))
 _ANSWERS = dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y"), True)
 _ANSWERS |= dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n"), False)
@@ -32,8 +33,11 @@ class Outcomes:
 def read_outcomes(path: Path | str) -> Outcomes:
     path = Path(path).expanduser()
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
+        if (
+            path.stat().st_size > MAX_BYTES
+            or max(map(path.read_bytes().count, b"\r\n")) > MAX_LINES
+        ):
+            raise ValueError(f"it has more than {MAX_BYTES // 10**6} MB or {MAX_LINES:,} lines")
         table = read_columns(path, _HEADINGS, _FORMAT)
         for line, label in zip(table.lines, table.labels, strict=True):
             if _SUMMARY.match(label):

@@ -75,7 +75,7 @@ def equivalent_trials(correlation: float, pairs: int, twin_runs: int) -> float:
 def best_twin_runs(correlation: float, cost_ratio: float) -> float | None:
     """Twin runs for each real trial that spend a budget best; None where the twin does not pay.
 
-    `cost_ratio` is the cost of a twin run over that of a real trial.
+    N/n = |ρ| / √((1 − ρ²) r), where `cost_ratio` r is the cost of a twin run over a real trial's.
     """
     if abs(correlation) <= 2.0 * cost_ratio**0.5 / (1.0 + cost_ratio) or cost_ratio >= 1.0:
         return None
@@ -88,9 +88,10 @@ def controlled_mean(
 ) -> tuple[Array, Array]:
     """The estimate and its standard error, over the last axis, for twin outcomes of unit variance.
 
-    `twin_mean` and `twin_variance` describe the mean of the unpaired runs, which are the `share` of
-    all twin runs. Each trial is corrected with the slope of the other trials. That slope does not
-    depend on the trial, so the estimate is exactly unbiased, as one with a common slope is not.
+    It is the mean of yᵢ − s β₋ᵢ (xᵢ − μ), for real outcomes y, twin outcomes x and the `share` s.
+    `twin_mean` μ and `twin_variance` describe the mean of the unpaired runs, which are that share
+    of all twin runs. The slope β₋ᵢ of the other trials does not depend on trial i, so the estimate
+    is exactly unbiased, as one with a common slope is not.
     """
     count = real.shape[-1]
     y, x = (values - values.mean(axis=-1, keepdims=True) for values in (real, twin))

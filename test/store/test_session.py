@@ -90,6 +90,7 @@ def test_a_restart_resumes_with_the_adopted_twin(fr3, baseline, first_run, state
         assert "alarm" not in kinds(feed(session, moving(fr3, 0.0, 4.0, TOOL, seed=4)))
 
 
+@pytest.mark.slow
 def test_a_twin_is_on_the_disk_before_anybody_hears_of_it(fr3, baseline, tool_change, tmp_path):
     with Session(fr3, SETTINGS, tmp_path, baseline) as session:
         for start in range(0, len(tool_change), 50):
@@ -139,6 +140,7 @@ def test_state_and_results_never_replace_each_other(fr3, state, made_up_calibrat
     write_results(state / "results", made_up_calibration)
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_told_once_and_the_twin_is_saved_when_there_is_room(
     fr3, baseline, tool_change, tmp_path, monkeypatch
 ):
@@ -162,6 +164,7 @@ def test_a_full_disk_is_told_once_and_the_twin_is_saved_when_there_is_room(
         assert len(Library(tmp_path).read()) == 1
 
 
+@pytest.mark.slow
 def test_edits_reach_a_running_monitor_and_survive_its_own(fr3, baseline, tool_change, tmp_path):
     with Session(fr3, SETTINGS, tmp_path, baseline) as session:
         feed(session, tool_change.between(0.0, ONSET + 1.0))
@@ -177,6 +180,7 @@ def test_edits_reach_a_running_monitor_and_survive_its_own(fr3, baseline, tool_c
     assert [tool.name for tool in Library(tmp_path).read()] == ["gripper"]
 
 
+@pytest.mark.slow
 def test_an_episode_replays_to_the_same_alarm_and_payload(first_run, snapshot):
     folder, events, _ = first_run
     entries = json.loads(run("history", "--state", folder, "--json"))["entries"]
@@ -207,6 +211,7 @@ def test_the_history_shows_payloads_and_friction(first_run):
     assert "Nothing" in run("history", "--state", first_run[0], "--since", "2999-01-01")
 
 
+@pytest.mark.slow
 def test_without_a_state_folder_nothing_is_written(fr3, baseline, tool_change, monkeypatch):
     monkeypatch.setattr(os, "fsync", pytest.fail)
     with Session(fr3, replace(SETTINGS, mounted=""), None, baseline) as session:

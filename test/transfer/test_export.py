@@ -125,6 +125,7 @@ def test_an_export_beside_its_scene_can_move_with_it(tmp_path, scene):
 
 @pytest.mark.filterwarnings("ignore:Attach conflict")
 @pytest.mark.skipif(not hasattr(mujoco.MjSpec, "attach"), reason="this MuJoCo cannot attach models")
+@pytest.mark.slow
 def test_one_of_two_attached_arms_is_picked_by_its_flange(tmp_path):
     (tmp_path / "arm.xml").write_text(bare_mjcf("fr3"))
     places = "".join(

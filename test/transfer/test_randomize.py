@@ -31,6 +31,7 @@ def torque_spread(twins):
     return np.std([twin_torques(ARM, twin.coefficients, states) for twin in twins], axis=0).mean()
 
 
+@pytest.mark.slow
 def test_drawn_scenes_load_keep_their_gripper_and_bracket_the_true_arm(tmp_path, calibration):
     scene = write_scene(tmp_path, mjcf_text(ARM, ARM.nominal))
     found = bracket(calibration, TRUTH, tmp_path / "drawn", 30, scene, seed=2)

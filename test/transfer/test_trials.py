@@ -16,7 +16,7 @@ from simgap_ros.transfer.certificates import (
     failure_bound,
     sequential_certificate,
 )
-from simgap_ros.transfer.outcomes import read_outcomes
+from simgap_ros.transfer.outcomes import MAX_LINES, read_outcomes
 from simgap_ros.transfer.paired import (
     best_twin_runs,
     controlled_mean,
@@ -33,6 +33,7 @@ def test_the_estimate_is_exactly_unbiased_on_a_skewed_population():
     assert means.mean() == pytest.approx(real.mean(), abs=1e-9)
 
 
+@pytest.mark.slow
 def test_on_a_simulated_arm_the_interval_covers_and_the_saving_is_the_formulas():
     arm = load_arm("fr3", torque="motor")
     real, twin = (pairs.outcomes(arm, c, 40, 0) for c in (study_coefficients(arm), arm.nominal))
@@ -127,6 +128,7 @@ def test_tables_are_read_as_people_save_them(tmp_path, text):
         "failed\nmaybe",
         "real twin\n2",
         "n,real,twin\nTotal,4,5",
+        pytest.param("failed\n" + "0\n" * MAX_LINES, id="long"),
         "real (mm),twin (m)\n4,5",
     ],
 )

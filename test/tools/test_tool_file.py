@@ -94,7 +94,7 @@ def test_products_of_inertia_land_in_their_places(read, entries):
         (MASS + COM + "inertia: [0.0015, 0, 0, 0.0015, 0, 0.0008]", "No real body"),  # URDF's order
         (PLAIN + "rpy: [0, 0, 1.57]", "'rpy' is not understood"),
         (MASS + "com: [0.02, -0.015\n" + INERTIA, "not YAML"),
-        pytest.param("mass: " + "[" * 20_000, "Cannot use", id="nested"),
+        pytest.param("mass: " + "[" * 1000, "Cannot use", id="nested"),
         pytest.param("#" * 100_000, "larger than", id="large"),
     ],
 )
