@@ -176,6 +176,8 @@ def _show(folder: Path, tools: library.Tools, as_json: bool) -> None:
     warnings = [f"'{first}' and '{second}' are too alike to tell apart." for first, second in alike]
     warnings += [flag_warning(tool) for tool in tools if tool.flagged]
     warnings += _caveats(folder, tools)
+    if library.Library(folder).flange_guessed():
+        warnings.append("The flange is only a guess, so measured centres are from the last joint.")
     if as_json:
         print_json({"tools": [*map(_described, tools)], "too_alike": alike, "warnings": warnings})
     elif not tools:
