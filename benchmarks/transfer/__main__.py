@@ -1,4 +1,4 @@
-"""Print the tables of docs/pipeline.md."""
+"""Print the tables on randomised twins and on paired trials."""
 
 from __future__ import annotations
 

@@ -13,6 +13,7 @@ from simgap_ros import __version__
 from simgap_ros.errors import ModelError, StateError
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.flange import MUJOCO_SITE
+from simgap_ros.model.formats.urdf import uncorrected
 from simgap_ros.model.load import NO_FLANGE, with_flange
 from simgap_ros.store import document, schema
 from simgap_ros.store.atomic import atomic_write
@@ -151,4 +152,8 @@ def _difference(stored: Any, arm: Arm) -> str:
     gravity = array(3).take(stored, "gravity").tolist()
     if gravity != arm.gravity.tolist():
         return f"it has gravity {gravity}, and this arm has {arm.gravity.tolist()}"
+    if uncorrected(arm.source.text) != arm.source.text:
+        return (
+            f"another '{ours['robot']}'; this one holds simgap's corrections, so try its original"
+        )
     return f"another '{ours['robot']}', with other masses, friction or geometry"
