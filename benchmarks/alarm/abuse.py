@@ -68,7 +68,7 @@ def no_mode_given(trial: Trial) -> Iterator[Line]:
 def cables(trial: Trial) -> Iterator[Line]:
     from_start, added = [], []
     for name in ARMS:
-        for index, size in enumerate(trial.size((0.2, 0.5, 1.0), (0.5,))):
+        for index, size in enumerate(trial.size((0.2, 0.5, 1.0), (1.0,))):
             rough = RoughArm(load_arm(name), trial.seed + index)
             task, always = rough.task(), cable(rough.arm, size, 0.0)
             memory = commissioned(

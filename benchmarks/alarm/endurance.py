@@ -162,7 +162,7 @@ def _only_undecided(runs: list[Run]) -> int:
 
 
 def creep(trial: Trial) -> Iterator[Line]:
-    rate = trial.size(0.6, 6.0) / _HOUR
+    rate = trial.size(0.6, 3.0) / _HOUR
     for joint, name in zip((1, 5), ARMS, strict=True):
         rough, task, memory = started(name, trial.seed, _warm_up(trial))
 
@@ -188,7 +188,7 @@ def false_alarm_rate(trial: Trial) -> Iterator[Line]:
 
     The tolerance is all but switched off too, or there would be nothing to count.
     """
-    hours = trial.size(1200.0, 120.0) / _HOUR
+    hours = trial.size(1200.0, 200.0) / _HOUR
     for (title, roughness), promised in product((("rough", ROUGH), ("quiet", QUIET)), (360, 36)):
         between = 1.0 / (24.0 * promised)
         settings = Settings(false_alarm_days=between, smallest_mass=1e-4, smallest_torque=1e-3)
