@@ -4,6 +4,7 @@ import ast
 import subprocess
 import sys
 from collections import defaultdict
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from os.path import commonprefix
 from pathlib import Path
@@ -39,14 +40,17 @@ DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 ROS = ("rclpy", "rcl_interfaces", "builtin_interfaces", "std_srvs", "message_filters", "launch")
 
 
+@cache
 def imports(path):
     """Every name imported anywhere in the file, inside functions too."""
+    names = []
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 0, f"{path} has a relative import"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    return names
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +134,7 @@ def test_only_the_nodes_import_ros(edges):
     assert {part_of(path) for path, name in edges if is_ros(name)} == {"nodes"}
 
 
+@pytest.mark.slow
 def test_the_api_and_the_help_work_without_ros():
     script = (
         "import sys; sys.modules['rclpy'] = None\n"
@@ -140,6 +145,7 @@ def test_the_api_and_the_help_work_without_ros():
     assert ended.returncode == 0, ended.stderr
 
 
+@pytest.mark.slow
 def test_the_loop_starts_without_the_slowest_imports():
     script = (
         "import sys, simgap_ros.cli.replay\n"

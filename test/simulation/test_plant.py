@@ -18,6 +18,7 @@ TWO_LINKS = """<mujoco><worldbody><body pos="0 0 1">
 
 
 @pytest.mark.parametrize(("tool", "millimetres"), [(study.TOOL, 14.43), (None, 2.60)])
+@pytest.mark.slow
 def test_plant_gives_the_papers_uncalibrated_replay_errors(maker_models, tool, millimetres):
     arm = load_arm(maker_models / "fr3.xml")
     error = study.replay_error(arm, study.study_coefficients(arm, tool), arm.nominal)
