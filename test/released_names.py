@@ -62,11 +62,12 @@ def flags(command=simgap, path="simgap"):
     context = click.Context(command)
     arguments = [each for each in command.params if isinstance(each, click.Argument)]
     yield from (f"{path} argument {index}" for index in range(len(arguments)))
-    for option in (each for each in command.params if each not in arguments):
+    options = [each for each in command.params if each not in arguments]
+    for option in options:
         for flag in (*option.opts, *option.secondary_opts):
             yield f"{path} {flag}" + " VALUE" * option.nargs * (not option.is_flag)
             yield from (f"{path} {flag} {each}" for each in getattr(option.type, "choices", ()))
-    yield f"{path} requires {[each.opts[0] for each in command.params if each.required and each not in arguments]}"
+    yield f"{path} requires {[each.opts[0] for each in options if each.required]}"
     if isinstance(command, click.Group):
         for name in command.list_commands(context):
             yield from flags(command.get_command(context, name), f"{path} {name}")

@@ -1,4 +1,4 @@
-"""Each layer imports only from those above it, nothing imports in a circle, and ROS stays at the edge."""
+"""Each layer imports only from those above it, never in a circle, and ROS stays at the edge."""
 
 import ast
 import subprocess
