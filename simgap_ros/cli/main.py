@@ -29,6 +29,7 @@ _TOPICS = {
         "commission": ("commission", "Learn one arm's baseline and noise."),
         "replay": ("replay", "Run the live loop over a log, as fast as it goes."),
         "calibrate": ("calibrate", "Find what has changed on the arm."),
+        "trend": ("trend", "Follow one arm's wear and sensors over many recordings."),
         "validate": ("validate", "Judge a twin on logs that it was not fitted on."),
     },
     "Use what was learnt": {

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.report import phrases
 from simgap_ros.signals.rows import ROW_PERIOD
 
 BUCKETS = 1024  # of an envelope: about one to a pixel of a chart
@@ -129,6 +130,16 @@ def time_axis(start: float, end: float, ticks: int = 7) -> Axis:
     return linear_axis(start, end, ticks, unit, per)
 
 
+def date_axis(first: float, last: float, ticks: int = 3) -> Axis:
+    """Between two Unix times, with a margin."""
+    span = (last - first) or 86_400.0
+    bare = Axis(first - 0.06 * span, last + 0.06 * span, ())
+    form = "%b %Y" if span > 2e7 else "%d %b" if span > 2e5 else "%d %b %H:%M"
+    times = np.unique(np.linspace(first, last, ticks))
+    marks = (Tick(bare.percent(time), phrases.date(time, form)) for time in times)
+    return Axis(bare.low, bare.high, tuple(marks))
+
+
 def axis_around(values: Sequence[Array], ticks: int = 4, unit: str = "") -> Axis:
     """An axis that holds zero and every finite value, with a margin."""
     joined = np.concatenate([[0.0], *values])
@@ -160,6 +171,14 @@ def band(style: str, x: Axis, y: Axis, time: Array, low: Array, high: Array) -> 
 def line(style: str, x: Axis, y: Axis, time: Array, values: Array) -> Curve:
     present = ~np.isnan(values)
     return Curve(f"line {style}", _path(x, y, time[present], values[present]))
+
+
+def dots(style: str, x: Axis, y: Axis, time: Array, values: Array, ends: Array) -> list[Curve]:
+    """A dot for each value that is not NaN, on a bar between its two `ends`."""
+    present = np.flatnonzero(~np.isnan(values))
+    bars = (_path(x, y, time[[at, at]], ends[at]) for at in present if not np.isnan(ends[at, 0]))
+    points = (_path(x, y, time[[at, at]], values[[at, at]]) for at in present)
+    return [Curve("line before", "".join(bars)), Curve(f"line dots {style}", "".join(points))]
 
 
 def _path(x: Axis, y: Axis, time: Array, values: Array) -> str:

@@ -21,6 +21,7 @@ from simgap_ros.store.atomic import atomic_write
 from simgap_ros.twin.result import Calibration
 
 if TYPE_CHECKING:
+    from simgap_ros.trend.survey import Trend
     from simgap_ros.validation.result import Validation
 
 
@@ -103,6 +104,24 @@ def write_validation_report(
         validation=validation,
         section=section,
         **_about(arm, sources, [*validation.warnings, *warnings]),
+    )
+
+
+def write_trend_report(path: Path | str, trend: Trend, warnings: Sequence[str] = ()) -> None:
+    from simgap_ros.report.trend_section import conclude_trend, trend_charts
+
+    readings = trend.readings
+    _write(
+        path,
+        "trend.html",
+        kind="Trend",
+        conclusion=conclude_trend(trend),
+        trend=trend,
+        skipped={
+            Path(name).name: why.replace(name, "It") for name, why in readings.skipped.items()
+        },
+        **trend_charts(trend),
+        **_about(trend.twin.arm, (), warnings),
     )
 
 

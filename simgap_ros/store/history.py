@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timezone
 from pathlib import Path
 
 from simgap_ros.errors import StateError
@@ -17,13 +18,13 @@ from simgap_ros.signals.samples import Samples
 from simgap_ros.store import journal
 from simgap_ros.store.archive import HISTORY_FOLDER, Archive
 from simgap_ros.store.episode import Declaration, Episode, write_episode
-from simgap_ros.store.files import now
 from simgap_ros.twin.result import Calibration
 
 LEAD_IN = 5.0  # s before an onset, from which a replay learns that run's sensor offsets
 TAIL = 2.0  # s after an event, since a replay has seen less and may decide a little later
 LONGEST_EPISODE = 30.0  # s from its first event; events that keep coming start another
 TREND_PERIOD = 600.0  # s between routine readings of the friction
+_TREND_RETRY = 5.0  # s, when the twin was in doubt at the time of one
 _SETTLING = 0.5  # s after an onset in which neither the old twin nor the new one need fit
 _BACKLOG = 4  # episodes waiting for a slow disk; more are dropped rather than held in memory
 _DECLARATIONS = 1000  # remembered; far more than any task makes in one episode
@@ -55,6 +56,9 @@ class History:
     """Episodes are written by a thread of their own, so that a slow disk never stalls the loop."""
 
     def __init__(self, state: Path, loop: Loop, settings: Settings) -> None:
+        self.started: float | None = (
+            None  # Unix time of the first sample; else the wall clock dates
+        )
         self._loop, self._settings = loop, settings
         self._archive = Archive(state / HISTORY_FOLDER, settings.history_megabytes)
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="simgap-history")
@@ -70,8 +74,9 @@ class History:
         """Take in what happened up to `time`, and tell whether anything was written."""
         entries = [self._entry(event) for event in events]
         if time >= self._next_trend:
-            self._next_trend = time + TREND_PERIOD
-            entries += self._trend(time)
+            readings = self._trend(time)
+            self._next_trend = time + (TREND_PERIOD if readings else _TREND_RETRY)
+            entries += readings
         if self._open is not None and self._is_over(self._open, time):
             self._finish_episode(time)
         if self._open is None and events:
@@ -105,10 +110,18 @@ class History:
             self._in_force, self._onset = event.calibration, None
             if onset is not None:
                 self._fits_since = min(event.time, onset + _SETTLING)
-        entry = journal.Entry(
-            now(), event.time, event.kind, event.message, event.onset, event.suspects, folder
-        )
+        told = event.kind, event.message, event.onset, event.suspects, folder
+        entry = journal.Entry(self._date(event.time), event.time, *told, figures=event.figures())
         return _with_twin(entry, self._in_force)
+
+    def _date(self, time: float) -> str:
+        utc = timezone.utc
+        at = (
+            datetime.now(utc)
+            if self.started is None
+            else datetime.fromtimestamp(self.started + time, utc)
+        )
+        return at.isoformat(timespec="seconds")
 
     def _join_episode(self, event: Event, onset: float | None) -> str:
         if self._in_force is None:
@@ -165,9 +178,16 @@ class History:
         status, adopted = self._loop.status(), self._loop.adopted
         if adopted is None or status.state != "watching" or not status.joints:
             return []
-        entry = _with_twin(journal.Entry(now(), time, "trend"), adopted)
+        entry = _with_twin(journal.Entry(self._date(time), time, "trend"), adopted)
         joints = zip(entry.friction, status.joints, strict=True)
-        return [replace(entry, friction=tuple(value + at.friction_drift for value, at in joints))]
+        friction = tuple(value + at.friction_drift for value, at in joints)
+        return [
+            replace(
+                entry,
+                friction=friction,
+                residual_rms=tuple(at.residual_rms for at in status.joints),
+            )
+        ]
 
 
 def _with_twin(entry: journal.Entry, calibration: Calibration | None) -> journal.Entry:

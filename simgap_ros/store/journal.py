@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,10 @@ from simgap_ros.store.codec import (
     NUMBER,
     TEXT,
     TEXTS,
+    Codec,
     MalformedError,
     converted,
+    dict_of,
     optional,
     record,
     tuple_of,
@@ -52,6 +54,18 @@ class Entry:
     payload_mass: float | None = None  # kg
     flange_load_mass: float | None = None  # kg
     friction: tuple[float, ...] = ()  # N m at FRICTION_SPEED, by joint
+    figures: dict[str, Any] = field(default_factory=dict)  # the event's
+    # Of a routine reading: N m by joint, and standard deviations.
+    friction_sd: tuple[float, ...] = ()
+    offset: tuple[float, ...] = ()
+    offset_sd: tuple[float, ...] = ()
+    residual_rms: tuple[float, ...] = ()
+    flange_load_sd: float | None = None  # kg
+
+    @property
+    def stamp(self) -> float:
+        """The date as Unix time."""
+        return datetime.fromisoformat(self.date).timestamp()
 
 
 ENTRY = record(
@@ -70,6 +84,12 @@ ENTRY = record(
     payload_mass=optional(NUMBER),
     flange_load_mass=optional(NUMBER),
     friction=tuple_of(NUMBER),
+    figures=dict_of(Codec(lambda value: value, lambda tree: tree)),
+    friction_sd=tuple_of(NUMBER),
+    offset=tuple_of(NUMBER),
+    offset_sd=tuple_of(NUMBER),
+    residual_rms=tuple_of(NUMBER),
+    flange_load_sd=optional(NUMBER),
 )
 
 

@@ -1,0 +1,126 @@
+"""`simgap trend`: one arm's health over many recordings, or over a monitor's journal."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from simgap_ros.cli.log_options import log_options
+from simgap_ros.cli.options import RobotChoice, json_option, robot_options
+from simgap_ros.cli.output import print_json, progress_bar, warn
+from simgap_ros.errors import InputError
+from simgap_ros.logs.log import LogOptions
+from simgap_ros.report import phrases
+from simgap_ros.report.html import write_trend_report
+from simgap_ros.report.trend_section import conclude_trend
+from simgap_ros.store.archive import HISTORY_FOLDER
+from simgap_ros.store.atomic import atomic_write
+from simgap_ros.store.files import load_baseline, load_calibration
+from simgap_ros.store.state import refuse_state_folder
+from simgap_ros.trend.readings import Readings, find_logs, read_journal, read_logs
+from simgap_ros.trend.survey import survey, trend_json, trend_table
+from simgap_ros.twin.twin import Twin
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command("trend")
+@click.argument("paths", metavar="LOG...", nargs=-1, required=True, type=_PATH)
+@robot_options
+@click.option(
+    "--baseline",
+    type=_PATH,
+    metavar="FILE",
+    help="Judge wear against this commissioned arm. Default: against the oldest recordings.",
+)
+@click.option(
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write report.html and trend.csv here.",
+)
+@click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Recordings to read at once. Default: one for each core.",
+)
+@log_options
+@json_option
+def command(
+    paths: tuple[Path, ...],
+    robot: RobotChoice,
+    baseline: Path | None,
+    output: Path | None,
+    jobs: int | None,
+    log_options: LogOptions,
+    as_json: bool,
+) -> None:
+    """Follow one arm's friction, sensor offsets and empty flange over many recordings.
+
+    They may come in any order, or as a folder, and may hold parts, contacts and changes of tool.
+    Each is dated by its own stamps. LOG may also be one monitor's state folder.
+    """
+    if output is not None:
+        refuse_state_folder(output)
+    paths = tuple(path.expanduser() for path in paths)
+    if any((path / HISTORY_FOLDER).is_dir() for path in paths):
+        twin, readings = _of_state(paths, robot, baseline)
+    else:
+        twin, readings = _of_logs(paths, robot, baseline, log_options, jobs)
+    trend, warnings = survey(twin, readings), [*twin.arm.warnings, *readings.warnings]
+    skipped = [f"{path} is left out. {why}" for path, why in readings.skipped.items()]
+    warn(map(phrases.printable, [*skipped, *warnings]))
+    if output is not None:
+        write_trend_report(output / "report.html", trend, warnings)
+        atomic_write(output / "trend.csv", trend_table(trend).encode("utf-8", "replace"))
+    if as_json:
+        print_json(trend_json(trend) | {"warnings": [*skipped, *warnings]})
+        return
+    conclusion = conclude_trend(trend)
+    lines = [finding.message for finding in trend.findings] or [conclusion.sentence]
+    lines += [f"next: {conclusion.next_step}"] * bool(conclusion.next_step)
+    click.echo("\n".join([*lines, *[f"Wrote {output}."] * bool(output)]))
+
+
+def _of_logs(
+    paths: tuple[Path, ...],
+    robot: RobotChoice,
+    baseline: Path | None,
+    options: LogOptions,
+    jobs: int | None,
+) -> tuple[Twin, Readings]:
+    skipped: dict[str, str] = {}
+    if logs := list({log.files: log for log in find_logs(paths, options, skipped)}.values()):
+        arm = robot.load(None if robot.robot else logs[0].description)
+        twin = Twin.unchanged(arm, None if baseline is None else load_baseline(baseline, arm))
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        with progress_bar("reading", len(logs), " recordings") as bar:
+            readings = read_logs(
+                [log.path for log in logs], options, twin, jobs or cores or 1, bar.update
+            )
+        skipped |= readings.skipped
+        if readings.runs:
+            return twin, replace(readings, skipped=skipped)
+    path, why = next(iter(skipped.items()))
+    raise InputError(f"No recording can be used. The first is {path}:", why)
+
+
+def _of_state(
+    paths: tuple[Path, ...], robot: RobotChoice, baseline: Path | None
+) -> tuple[Twin, Readings]:
+    if len(paths) > 1:
+        raise InputError("A state folder is given among other paths.", "Give it alone.")
+    twin = load_calibration(paths[0], robot.load() if robot.robot else None).twin
+    if baseline is not None:
+        twin = Twin.unchanged(twin.arm, load_baseline(baseline, twin.arm))
+    readings = read_journal(paths[0], twin.arm.joints)
+    if not readings.runs:
+        raise InputError(
+            f"{paths[0]} holds no reading since the arm was commissioned.",
+            "The monitor takes one every ten minutes, and when it ends.",
+        )
+    return twin, readings

@@ -1,0 +1,1 @@
+"""One arm over many recordings: a reading of each, and what drifts between them."""
