@@ -31,7 +31,7 @@
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
 
-  <!-- scripts/ros-venv adds cattrs, charset-normalizer, clarabel, mujoco and rosbags from pip. -->
+  <!-- scripts/ros-venv adds charset-normalizer, clarabel, mujoco and rosbags from pip. -->
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-numpy</exec_depend>

@@ -1,23 +1,16 @@
-"""Watch a simulated arm that picks up a tool: on localhost, in its own domain, with no state."""
+"""Watch a simulated arm: on localhost, in its own domain, with no state."""
 
 from launch import LaunchDescription
 
-from simgap_ros.nodes.launching import DOMAIN, Argument, Graph, describe
+from simgap_ros.nodes.launching import DOMAIN, Argument, Graph, arguments_of, describe
+from simgap_ros.nodes.support.catalogue import story_settings
 
-ARGUMENTS = (
-    Argument("robot", "A preset, or a URDF or MJCF file.", default="fr3"),
-    Argument("story", "What happens to the arm: tool, work or none."),
-    Argument("seed", "Of the motion and the noise.", int),
-    Argument("speed", "Simulated over real time.", float),
-    Argument("duration", "Seconds to run. Default: the story's.", float),
-    DOMAIN,
-)
+ROBOT = Argument("robot", "A preset, or a URDF or MJCF file.", default="fr3")
 
 
 def nodes(graph: Graph) -> list[object]:
-    simulator = graph.pick("robot", "torque", "flange", "story", "seed", "speed", "duration")
-    return graph.rehearsal("simulator", simulator, mounted="bare")
+    return graph.rehearsal("simulator", {}, **story_settings(graph.given.get("story", "")))
 
 
 def generate_launch_description() -> LaunchDescription:
-    return describe(ARGUMENTS, nodes)
+    return describe((ROBOT, *arguments_of("simulator"), DOMAIN), nodes)

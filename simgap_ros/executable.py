@@ -24,7 +24,7 @@ _FROM_APT = {
     "tqdm": "python3-tqdm",
     "yaml": "python3-yaml",
 }
-_FROM_PIP = ("cattrs", "charset_normalizer", "clarabel", "mujoco", "rosbags")
+_FROM_PIP = ("charset_normalizer", "clarabel", "mujoco", "rosbags")
 
 
 def run(module: str) -> None:

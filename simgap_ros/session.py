@@ -48,6 +48,7 @@ class Session:
     ) -> None:
         """`baseline` is where to start, unless the state has grown from that very baseline."""
         mounted, first = resolve_mounted(settings.mounted), _first_twin(arm, baseline)
+        self.started: float | None = None  # Unix time of sample time 0
         self._time, self._started_from = 0.0, ""
         self._announcements: list[Event] = []
         self._problems: dict[str, str] = {}

@@ -12,13 +12,14 @@ import click
 
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options
 from simgap_ros.cli.output import print_json, warn
-from simgap_ros.cli.run import given
+from simgap_ros.cli.run import given, web_nodes, web_options
 from simgap_ros.executable import require
 from simgap_ros.nodes.monitor.transcript import RUN_FILE, prepare_output
-from simgap_ros.nodes.simulator.stories import STORIES
+from simgap_ros.nodes.support.catalogue import STORIES, story_settings
 from simgap_ros.nodes.support.isolation import isolated_environment
 from simgap_ros.nodes.support.supervisor import NodeSpec, Supervisor
 
+_TOLD = {name: text for name, text in STORIES.items() if name != "none"}
 # On a slow computer the monitor is up first, and would tell the user to start a driver.
 _QUIET = ("--ros-args", "--log-level", "simgap_monitor:=error")
 
@@ -27,11 +28,10 @@ _QUIET = ("--ros-args", "--log-level", "simgap_monitor:=error")
 @robot_options
 @click.option(
     "--story",
-    type=click.Choice([name for name, story in STORIES.items() if story.scenes]),
+    type=click.Choice(list(_TOLD)),
     default="tool",
     show_default=True,
-    help="tool: one is bolted on. removal: and taken off. work: pick and place, with a known "
-    "part, a declared one and a dropped one.",
+    help=" ".join(f"{name}: {text}." for name, text in _TOLD.items()),
 )
 @click.option(
     "--seed",
@@ -56,6 +56,7 @@ _QUIET = ("--ros-args", "--log-level", "simgap_monitor:=error")
     type=click.Path(path_type=Path),
     help="A folder for the twin and report.html.",
 )
+@web_options
 @json_option
 def command(
     robot: RobotChoice,
@@ -64,9 +65,11 @@ def command(
     speed: float,
     domain: int | None,
     output: Path | None,
+    web_port: int | None,
+    web_host: str | None,
     as_json: bool,
 ) -> None:
-    """Watch a simulated arm (default: fr3) get a tool, which is caught and weighed."""
+    """Watch a simulated arm (default: fr3) get a tool, or work in a cell."""
     require("rclpy", "simgap_ros.msg")
     robot = replace(robot, robot=robot.robot or "fr3")
     arm, model = robot.load(), given(**asdict(robot))
@@ -81,12 +84,13 @@ def command(
             f"in ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}.",
             stream,
         )
-        watching = given(topic="joint_states", state="none", mounted="bare", output=folder)
+        watching = given(topic="joint_states", state="none", output=folder, **story_settings(story))
         nodes = [
             NodeSpec("simulator", model | given(story=story, seed=seed, speed=speed), True),
             NodeSpec("monitor", model | watching, essential=True),
             NodeSpec("calibrator"),
             NodeSpec("visualizer", {"publish_tf": True}),
+            *web_nodes(web_port, web_host),
         ]
         with Supervisor(nodes, _QUIET, environment, stream) as run:
             run.wait()

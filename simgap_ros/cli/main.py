@@ -22,6 +22,16 @@ _TOPICS = {
         "run": ("run", "Watch a live arm until Ctrl-C."),
     },
     "Ask or tell a running monitor": {
+        "status": ("status", "Show its state, its load, its open alarms and what to do."),
+        "acknowledge": ("services", "Close ended alarms, and accept what stands."),
+        "withdraw": ("services", "End every tolerance."),
+        "declare": ("services", "Say what the flange now carries."),
+        "pause": ("services", "Stop auditing, for intended contact."),
+        "resume": ("services", "Go on auditing."),
+        "recalibrate": ("services", "Gather motion and fit now."),
+        "accept": ("services", "Adopt the candidate that waits."),
+        "rollback": ("services", "Return to the twin before the last adoption."),
+        "recommission": ("services", "Learn the baseline anew."),
         "set-load": ("set_load", "Hand the measured load to Franka's set_load service."),
     },
     "Work on recordings": {

@@ -3,33 +3,39 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from simgap_ros.cli.options import RobotChoice, robot_options, settings_options
+from simgap_ros.cli.options import Command, RobotChoice, robot_options, settings_options
+from simgap_ros.cli.services import RosCommand
 from simgap_ros.executable import require
-from simgap_ros.nodes.support.install_check import refuse_foreign_rclpy
-from simgap_ros.nodes.support.supervisor import NodeSpec, Supervisor
+from simgap_ros.nodes.support import catalogue
+from simgap_ros.nodes.support.isolation import refuse_foreign_rclpy
+from simgap_ros.nodes.support.supervisor import NodeSpec, Supervisor, wants_page
 from simgap_ros.settings import Settings
 
-ROS_ARGUMENTS = "--ros-args"
+
+def web_options(command: Command) -> Command:
+    port, host = (parameter.description for parameter in catalogue.WEB)
+    command = click.option("--web-host", metavar="ADDRESS", help=f"{host} Default: loopback.")(
+        command
+    )
+    return click.option("--web-port", type=click.IntRange(0, 65535), help=port)(command)
 
 
-class RosCommand(click.Command):
-    """Leaves all from --ros-args on to ROS, and passes it as `ros_arguments`."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        split = args.index(ROS_ARGUMENTS) if ROS_ARGUMENTS in args else len(args)
-        ros_arguments = args[split:]
-        rest = super().parse_args(ctx, args[:split])
-        ctx.params["ros_arguments"] = ros_arguments
-        return rest
-
-    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), f"[{ROS_ARGUMENTS} ...]"]
+def web_nodes(
+    port: int | None, host: str | None, ros_arguments: Sequence[str] = ()
+) -> list[NodeSpec]:
+    page = given(web_port=port, web_host=host)
+    files = [file for flag, file in pairwise(ros_arguments) if flag == "--params-file"]
+    by_rule = any(word.startswith("web_port:=") and word != "web_port:=0" for word in ros_arguments)
+    return [NodeSpec("web", page)] if by_rule or wants_page(page, files) else []
 
 
 def given(**parameters: Any) -> dict[str, Any]:
@@ -59,9 +65,20 @@ def given(**parameters: Any) -> dict[str, Any]:
     type=click.Path(path_type=Path),
     help="A folder for the results, written on exit.",
 )
+@click.option(
+    "--alarm-command",
+    metavar="COMMAND",
+    help="A program and its arguments, run on each alarm with the event as JSON on standard input.",
+)
+@web_options
 @settings_options()
 def command(
-    robot: RobotChoice, settings: Settings, ros_arguments: list[str], **options: Any
+    robot: RobotChoice,
+    settings: Settings,
+    ros_arguments: list[str],
+    web_port: int | None,
+    web_host: str | None,
+    **options: Any,
 ) -> None:
     """Watch a live arm until Ctrl-C.
 
@@ -71,16 +88,16 @@ def command(
     refuse_foreign_rclpy()
     require("rclpy", "simgap_ros.msg")
     if ros_arguments:
-        from simgap_ros.nodes.support.process import (
-            check_shared_arguments,  # needs ROS, unlike --help
-        )
+        # It needs ROS, unlike --help.
+        from simgap_ros.nodes.support.process import check_shared_arguments
 
         check_shared_arguments(ros_arguments)
-    defaults = asdict(Settings())
-    changed = {name: value for name, value in asdict(settings).items() if value != defaults[name]}
-    monitor = NodeSpec("monitor", given(**asdict(robot), **options, **changed), essential=True)
-    with Supervisor(
-        [monitor, NodeSpec("calibrator"), NodeSpec("visualizer")], ros_arguments
-    ) as run:
+    # A setting that was not typed is left to a parameter file.
+    source, default = click.get_current_context().get_parameter_source, ParameterSource.DEFAULT
+    typed = {name: value for name, value in asdict(settings).items() if source(name) != default}
+    monitor = NodeSpec("monitor", given(**asdict(robot), **options, **typed), essential=True)
+    helpers = [NodeSpec("calibrator"), NodeSpec("visualizer")]
+    helpers += web_nodes(web_port, web_host, ros_arguments)
+    with Supervisor([monitor, *helpers], ros_arguments) as run:
         run.wait()
     sys.exit(run.failure())

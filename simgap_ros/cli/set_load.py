@@ -6,10 +6,8 @@ import click
 
 from simgap_ros.cli.options import json_option
 from simgap_ros.cli.output import print_json
-from simgap_ros.cli.run import RosCommand
+from simgap_ros.cli.services import RosCommand, monitor_options, running_monitor
 from simgap_ros.errors import RefusedError
-from simgap_ros.executable import require
-from simgap_ros.nodes.support.install_check import refuse_foreign_rclpy
 from simgap_ros.tools.file import resolve_mounted
 from simgap_ros.twin.tool import BARE
 
@@ -22,21 +20,23 @@ from simgap_ros.twin.tool import BARE
     "Default: the one that the driver reports.",
 )
 @click.option("--dry-run", is_flag=True, help="Show the load, but do not call the driver.")
+@monitor_options
 @json_option
 def command(
-    end_effector: str | None, dry_run: bool, as_json: bool, ros_arguments: list[str]
+    end_effector: str | None,
+    dry_run: bool,
+    namespace: str | None,
+    as_json: bool,
+    ros_arguments: list[str],
 ) -> None:
     """Hand the measured load to Franka's set_load service.
 
-    A monitor must be running; give its namespace as `--ros-args -r __ns:=/left`. The driver takes
-    a load only while the arm is idle.
+    A monitor must be running; among several, the default is the one without a namespace. The
+    driver takes a load only while the arm is idle.
     """
     configured = resolve_mounted(end_effector or "")
-    refuse_foreign_rclpy()
-    require("rclpy", "simgap_ros.msg")
-    from simgap_ros.nodes.handover_client import ask_for_handover  # needs ROS, unlike --help
-
-    reply = ask_for_handover(configured, dry_run, ros_arguments)
+    with running_monitor(namespace, ros_arguments, prefer_root=True) as monitor:
+        reply = monitor.hand_over(configured, dry_run)
     if not reply.success:
         raise RefusedError(reply.message, "")
     load = reply.load

@@ -112,6 +112,7 @@ class Status:
     calibrator: str = "idle"  # or "working", "late", "failed"
     joints: tuple[JointStatus, ...] = ()  # empty until commissioned
     warnings: tuple[str, ...] = ()  # each with its remedy
+    notes: tuple[str, ...] = ()  # what was found and is compensated, and so needs nobody
     alarms: tuple[OpenAlarm, ...] = ()
     tolerated: tuple[str, ...] = ()  # acknowledged changes that still stand
     provisional: bool = False  # the baseline was learnt at rest, and will be learnt again

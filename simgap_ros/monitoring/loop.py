@@ -13,7 +13,7 @@ from simgap_ros.errors import FitError, RefusedError, SignalError
 from simgap_ros.findings import Finding, find
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.dispatch import Calibrator, Dispatcher
-from simgap_ros.monitoring.events import Event, Status, TracePoint
+from simgap_ros.monitoring.events import Event, Status, TracePoint, Wrenches
 from simgap_ros.monitoring.exchange import Answer, solve
 from simgap_ros.monitoring.front import FrontEnd, SampleRing
 from simgap_ros.monitoring.inquiry import Services
@@ -111,6 +111,7 @@ class Loop:
             front, watch = self._running
             status = watch_status(watch, self._ledger, self._time)
             status = replace(status, warnings=(*front.diagnosis.warnings, *status.warnings))
+            status = replace(status, notes=front.diagnosis.notes)
         if self._paused or self._driver_paused:
             who = "on request" if self._paused else "by the driver's mode"
             status = replace(status, state="paused", message=f"Auditing is paused {who}.")
@@ -132,6 +133,21 @@ class Loop:
         trace = list(self._trace)
         self._trace.clear()
         return trace
+
+    def take_wrenches(self) -> Wrenches:
+        return Wrenches(np.zeros(0), np.zeros((0, 6)), np.zeros(0, bool))
+
+    def load_estimate(self) -> tuple[Array, float] | None:
+        return None
+
+    def configure(self, settings: Settings) -> list[Event]:
+        raise RefusedError("This loop's settings are fixed.", "Restart the monitor.")
+
+    def weigh(self) -> list[Event]:
+        raise RefusedError("This loop does not weigh on request.", "Recalibrate instead.")
+
+    def withdraw(self) -> list[Event]:
+        raise RefusedError("This loop keeps its tolerances.", "Commission anew instead.")
 
     def recent_samples(self, start: float, end: float) -> Samples | None:
         return self._ring.between(start, end)

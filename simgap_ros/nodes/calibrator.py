@@ -11,22 +11,18 @@ from rclpy.node import Node
 from simgap_ros.errors import SimgapError
 from simgap_ros.monitoring.exchange import solve
 from simgap_ros.msg import FitAnswer, FitRequest
-from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.parameters import declare
-from simgap_ros.nodes.support.process import run_node
-from simgap_ros.nodes.support.scheduling import defer_to_the_driver
+from simgap_ros.nodes.support import catalogue, topics
+from simgap_ros.nodes.support.parameters import declare_all
+from simgap_ros.nodes.support.process import defer_to_the_driver, run_node
 from simgap_ros.store.wire import decode_request, encode_answer
 
 
 class Calibrator(Node):
     def __init__(self) -> None:
         super().__init__("simgap_calibrator")
-        niceness = declare(
-            self, "niceness", 10, "How far fits yield the CPU to others, as for nice.", (0, 19)
-        )
-        import_module(
-            "simgap_ros.calibration.sapc.calibrate"
-        )  # so that the first fit is not the slowest
+        niceness = declare_all(self, catalogue.CALIBRATOR)["niceness"]
+        # So that the first fit is not the slowest.
+        import_module("simgap_ros.calibration.sapc.calibrate")
         # On Linux this lowers only the fitting thread, and DDS keeps answering its peers.
         os.nice(niceness)
         self._reply = FitAnswer()

@@ -5,25 +5,21 @@ from __future__ import annotations
 from rclpy.node import Node
 from std_msgs.msg import String
 
-from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.parameters import declare
+from simgap_ros.nodes.support import catalogue, topics
+from simgap_ros.nodes.support.parameters import declare_all
 from simgap_ros.nodes.support.process import run_node
 from simgap_ros.web.board import Board
 from simgap_ros.web.server import Server
+
+_PORT = 8080  # for a node that is started by hand, with none given
 
 
 class WebNode(Node):
     def __init__(self) -> None:
         super().__init__("simgap_web")
-        port = declare(self, "web_port", 8080, "The port of the live page.", (1, 65535))
-        host = declare(
-            self,
-            "web_host",
-            "127.0.0.1",
-            "The address to listen on. With 0.0.0.0 anybody on the network can read the page.",
-        )
+        given = declare_all(self, catalogue.WEB)
         self._board = Board()
-        self._server = Server(self._board, host, port)
+        self._server = Server(self._board, given["web_host"], given["web_port"] or _PORT)
         self.create_subscription(String, topics.SNAPSHOT, self._take, topics.RELIABLE)
         print(f"The live page is at {self._server.url}", flush=True)
 

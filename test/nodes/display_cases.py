@@ -27,4 +27,5 @@ LINK_6 = Tie(("link6",), np.zeros(ARM.layout.size), 0.0)
 def with_tool(body=TOOL, **fields):
     change = np.zeros(ARM.layout.size)
     change[ARM.layout.link(-1)] = ARM.flange_to_link @ body
-    return summarise(Twin(ARM, None, change, ("link7",)), **fields)
+    covariance = 1e-12 * np.eye(ARM.layout.size)
+    return summarise(Twin(ARM, None, change, ("link7",)), covariance, **fields)

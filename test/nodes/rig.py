@@ -15,20 +15,25 @@ from pathlib import Path
 import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
+from rclpy.qos import QoSProfile
+from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
 from simgap_ros.model.load import load_arm
 from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.conversions import stamp
+from simgap_ros.nodes.support.inbox import Inbox
+from simgap_ros.nodes.support.messages import stamp
 from simgap_ros.nodes.support.supervisor import NodeSpec, tie_to_parent
 from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.synthetic import synthetic_samples
 
-DEADLINE = 240.0  # wall seconds for any one wait
+DEADLINE = 120.0  # wall seconds for any one wait
 EPOCH = 1_700_000_000.0  # the stamp of a test driver's time 0
 RATE = 200.0  # Hz, where a test is not about the rate
 CHUNK = 0.4  # s of samples that a test driver sends before it looks at the monitor
@@ -96,7 +101,7 @@ class Process:
 class Rig:
     def __init__(self, folder):
         self.folder = folder
-        self._processes = []
+        self._processes, self._stations = [], []
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         self._executor = SingleThreadedExecutor(context=self._context)
@@ -107,7 +112,8 @@ class Rig:
         return node
 
     def station(self, namespace="/", robot="fr3"):
-        return Station(self, namespace, robot)
+        self._stations.append(Station(self, namespace, robot))
+        return self._stations[-1]
 
     def start(self, name, namespace="/", ros_arguments=(), **parameters):
         plain = {key: str(v) if isinstance(v, Path) else v for key, v in parameters.items()}
@@ -127,7 +133,9 @@ class Rig:
             assert time.monotonic() < deadline, "\n".join(
                 p.stdout + p.stderr for p in self._processes
             )
-            self._executor.spin_once(timeout_sec=0.05)
+            self._executor.spin_once(timeout_sec=0.02)
+            for station in self._stations:
+                station.listen()
         return value
 
     def end_of(self, process):
@@ -171,14 +179,21 @@ class Station:
     def __init__(self, rig, namespace, robot):
         self.rig, self.namespace, self.robot, self.arm = rig, namespace, robot, arm_of(robot)
         self.node = rig.node("test_driver", namespace)
-        self.heard = {name: [] for name in (*topics.OUTPUTS, "/diagnostics")}
+        # Statuses come first, so that whatever was published before one has been heard with it.
+        outputs = {**topics.OUTPUTS, "/diagnostics": (DiagnosticArray, topics.RELIABLE)}
+        self._inboxes = {
+            name: Inbox(self.node, kind, name, QoSProfile(depth=1000, durability=qos.durability))
+            for name, (kind, qos) in outputs.items()
+        }
+        self.heard = {name: [] for name in outputs}
         self.sent = 0
-        self._publisher = None
-        for name, (kind, qos) in topics.OUTPUTS.items():
-            self.node.create_subscription(kind, name, self.heard[name].append, qos)
-        self.node.create_subscription(
-            DiagnosticArray, "/diagnostics", self.heard["/diagnostics"].append, 10
-        )
+        self._publisher, self._clients = None, {}
+
+    def listen(self):
+        """In batches, since waking an executor for each message would cost more than the nodes."""
+        for name, inbox in self._inboxes.items():
+            kind = inbox.message_type
+            self.heard[name] += [deserialize_message(data, kind) for data, _ in inbox.take()]
 
     def monitor(self, **parameters):
         """Start a monitor that keeps no state and listens to this driver, unless told otherwise."""
@@ -257,11 +272,20 @@ class Station:
         self.node.create_timer(0.05, lambda: self._publisher.publish(next(messages)))
 
     def call(self, name, kind=Trigger, **request):
-        client = self.node.create_client(kind, f"simgap/{name}")
-        self.rig.until(client.service_is_ready)
-        reply = client.call_async(kind.Request(**request))
+        name = name if "/" in name else f"simgap/{name}"
+        if name not in self._clients:
+            self._clients[name] = self.node.create_client(kind, name)
+        self.rig.until(self._clients[name].service_is_ready)
+        reply = self._clients[name].call_async(kind.Request(**request))
         self.rig.until(reply.done)
         return reply.result()
+
+    def set(self, name, value):
+        """As `ros2 param set` does."""
+        change = [Parameter(name, value=value).to_parameter_msg()]
+        return self.call("simgap_monitor/set_parameters", SetParameters, parameters=change).results[
+            0
+        ]
 
 
 def _has_taken(count, wait_for_fits, status):

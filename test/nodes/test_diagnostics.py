@@ -15,12 +15,13 @@ from display_cases import (
     with_tool,
 )
 
-from simgap_ros.monitoring.events import Status
-from simgap_ros.nodes.monitor.diagnostics import DiagnosticsPublisher, InputHealth
-from simgap_ros.nodes.monitor.diagnostics_checks import HealthChecks, Level
+from simgap_ros.monitoring.events import OpenAlarm, Status
+from simgap_ros.nodes.monitor.diagnostics import DiagnosticsPublisher
+from simgap_ros.nodes.monitor.health import HealthChecks, InputHealth, Level
 from simgap_ros.nodes.support import topics
 
 FLOWING = InputHealth("/joint_states", samples=1000, rate=1000.0, silence=0.01)
+ALARM = OpenAlarm(3, 1.7e9, "The torques have left the twin.", "Look at the wrist.")
 
 
 def test_both_rqt_monitors_get_every_arm_until_a_real_aggregator_runs(rig):
@@ -35,8 +36,8 @@ def test_both_rqt_monitors_get_every_arm_until_a_real_aggregator_runs(rig):
 
     def publish():
         sent.append(len(trees))
-        left.publish(WATCHING, FLOWING, ARM, with_tool())
-        right.publish(WATCHING, replace(FLOWING, silence=9.0), ARM, None)
+        left.publish(HealthChecks().run(WATCHING, FLOWING, ARM, with_tool()), "fr3")
+        right.publish(HealthChecks().run(WATCHING, replace(FLOWING, silence=9.0), ARM, None), "fr3")
 
     rqt.create_timer(0.1, publish)
     rig.until(lambda: len(trees) > 3)
@@ -88,7 +89,7 @@ def drifted(**drift):
         (drifted(offset_drift=-2.0), FLOWING, "Joint 2", Level.WARN, "torque sensor"),
         (drifted(friction_drift=2.0), FLOWING, "Joint 2", Level.WARN, "inspected"),
         (
-            replace(WATCHING, state="suspect", suspects=("link7",)),
+            replace(WATCHING, state="suspect", suspects=("link7",), alarms=(ALARM,)),
             FLOWING,
             "Joint 7",
             Level.WARN,

@@ -13,7 +13,7 @@ from std_srvs.srv import SetBool
 from simgap_ros.model import inertia
 from simgap_ros.nodes.simulator.stories import STORIES
 from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.conversions import inertia_message
+from simgap_ros.nodes.support.messages import inertia_message
 from simgap_ros.simulation.study import TOOL
 from simgap_ros.srv import DeclareLoad, HandOverLoad, SetLoad
 
@@ -181,7 +181,7 @@ def test_the_demo_ends_by_itself_with_a_report_and_leaves_no_trace(rig):
     assert (result["samples"], result["dropped"]) == (story.duration * 1000, 0)
     alarms = [event["time"] for event in result["events"] if event["kind"] == "alarm"]
     twins = [event for event in result["events"] if event["kind"] == "calibration"]
-    for scene, following in zip(story.scenes, [*story.scenes[1:], None], strict=True):
+    for scene, following in zip(story.cues, [*story.cues[1:], None], strict=True):
         end = following.time if following else story.duration
         assert any(scene.time < time < end for time in alarms) != bool(scene.declared), (
             scene.caption

@@ -8,7 +8,7 @@ from std_msgs.msg import String
 
 from simgap_ros.model.writeback import urdf_text
 from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.conversions import stamp
+from simgap_ros.nodes.support.messages import stamp
 from simgap_ros.simulation.study import TOOL
 
 KUKA_SETTINGS = """<ros2_control name="lbr" type="system"><hardware>

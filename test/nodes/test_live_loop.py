@@ -23,7 +23,7 @@ QUICKLY = 5.0  # times real time, so the nodes see 5 kHz if the machine allows
 @pytest.mark.parametrize("robot", ["fr3", "iiwa14"])
 def test_a_tool_is_caught_weighed_and_missed_again_and_its_bag_replays_alike(rig, robot):
     story, bag = STORIES["removal"], rig.folder / "bag"
-    mounted, removed = (scene.time for scene in story.scenes)
+    mounted, removed = (scene.time for scene in story.cues)
     station = rig.station(robot=robot)
     monitor, _, recorder = station.monitor(), station.calibrator(), rig.start("recorder", bag=bag)
     simulator = rig.start("simulator", robot=robot, story="removal", speed=QUICKLY, subscribers=2)
@@ -105,7 +105,7 @@ def test_a_real_log_is_silent_until_a_tool_is_added_to_it(rig, real_logs, robot,
     assert station.await_event("commissioned").time == pytest.approx(half, abs=1.5)
     if not with_a_tool:
         show_figures(station, half)
-        assert not station.events("calibration")
+        assert not station.events("alarm", "calibration")
         return
     assert station.heard[topics.ALARM][0].time > added
     station.await_event("calibration")

@@ -16,11 +16,10 @@ from simgap_ros.model import inertia
 from simgap_ros.model.preset import PRESET_NAMES
 from simgap_ros.nodes.monitor.parameters import declare_monitor
 from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.conversions import inertia_message, inertia_parameters
-from simgap_ros.nodes.support.graph import unpack
 from simgap_ros.nodes.support.inbox import Inbox
-from simgap_ros.nodes.support.install_check import refuse_foreign_rclpy
-from simgap_ros.nodes.support.isolation import isolated_environment
+from simgap_ros.nodes.support.interfaces import unpack
+from simgap_ros.nodes.support.isolation import isolated_environment, refuse_foreign_rclpy
+from simgap_ros.nodes.support.messages import inertia_message, inertia_parameters
 from simgap_ros.nodes.support.supervisor import NodeSpec
 from simgap_ros.settings import Settings
 
@@ -65,7 +64,11 @@ def test_every_setting_is_a_described_parameter_that_cannot_be_changed_unnoticed
     declare_monitor(node)
     for setting in fields(Settings):
         assert node.describe_parameter(setting.name).description
-    assert not node.set_parameters([Parameter("grace_time", value=3.0)])[0].successful
+    for fixed in (
+        Parameter("commissioning_time", value=3.0),
+        Parameter("alarm_command", value="a"),
+    ):
+        assert not node.set_parameters([fixed])[0].successful
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.skipif(not hasattr(os, "SCHED_BATCH"), reason="needs Li
 
 SCRIPT = """
 import os, sys
-from simgap_ros.nodes.support.scheduling import defer_to_the_driver
+from simgap_ros.nodes.support.process import defer_to_the_driver
 os.sched_setscheduler(0, int(sys.argv[1]), os.sched_param(0))
 os.sched_setaffinity(0, map(int, sys.argv[2:]))
 defer_to_the_driver()

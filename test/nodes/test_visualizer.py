@@ -13,10 +13,12 @@ from display_cases import (
     CENTRE,
     CONFIG,
     LINK_6,
+    TOOL,
     TURN,
     WATCHING,
     with_tool,
 )
+from geometry_msgs.msg import InertiaStamped, WrenchStamped
 from rig import Rig
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import JointState
@@ -26,6 +28,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from simgap_ros.model import inertia
 from simgap_ros.model.writeback import urdf_text
 from simgap_ros.monitoring.events import Status
+from simgap_ros.nodes.monitor.health import is_alarmed
 from simgap_ros.nodes.support import messages, topics
 from simgap_ros.nodes.support.frames import base_frame
 from simgap_ros.nodes.support.isolation import isolated_environment
@@ -75,19 +78,26 @@ class Viewer:
         message = messages.parameters_message(Header(frame_id=ARM.flange_name), calibration, True)
         self.out[topics.INERTIAL_PARAMETERS].publish(message)
 
-    def watch(self, key, text, status=WATCHING, position=POSITION):
+    def watch(self, key, text, status=WATCHING, position=POSITION, estimates=None):
         """Keep up the monitor's topics until the marker `key` holds `text`."""
+        estimates = estimates or {}
 
         def publish():
             if position is not None:  # in reverse, since joints are matched by name
                 state = JointState(name=ARM.joint_names[::-1], position=position[::-1].tolist())
                 self.out[topics.RESIDUAL].publish(state)
             if status is not None:
-                self.out[topics.STATUS].publish(messages.status_message(Header(), status, ()))
+                message = messages.status_message(Header(), status, ())
+                message.extra = messages.pairs({"alarmed": is_alarmed(status)})
+                self.out[topics.STATUS].publish(message)
+            for name, message in estimates.items():
+                self.out[name].publish(message)
 
         timer = self.node.create_timer(0.1, publish)
-        self.rig.until(lambda: key in self.shown and text in self.shown[key].text)
-        self.node.destroy_timer(timer)
+        try:
+            self.rig.until(lambda: key in self.shown and text in self.shown[key].text)
+        finally:
+            self.node.destroy_timer(timer)
         return self.shown
 
     def _receive(self, array):
@@ -122,7 +132,7 @@ def viewer(tmp_path_factory):
 def test_the_payload_is_its_ellipsoid_at_its_centre_of_mass(viewer):
     viewer.adopt(with_tool())
     viewer.watch(("status", 0), "WATCHING")
-    shown = viewer.watch(("payload", 2), "payload 0.800 kg")
+    shown = viewer.watch(("payload", 2), "payload 0.80")
     flange, ellipsoid = poses_by_pinocchio()["fr3_link8"], shown["payload", 1]
     for marker in (shown["payload", 0], ellipsoid):
         assert marker.type == Marker.SPHERE
@@ -165,6 +175,29 @@ def test_a_removed_point_mass_and_positions_that_are_nan_make_valid_markers(view
     assert ("payload", 1) in shown and ("links", 7) in shown
 
 
+def test_a_routine_part_and_a_force_are_drawn_at_the_flange_of_a_green_arm(viewer):
+    viewer.adopt(with_tool())
+    part, wrench = inertia.parameters(0.5, (0.0, 0.0, 0.12), np.zeros((3, 3))), WrenchStamped()
+    wrench.wrench.force.y, wrench.wrench.force.z = 12.0, -16.0
+    load = InertiaStamped(inertia=messages.inertia_message(TOOL + part))
+    estimates = {topics.LOAD_ESTIMATE: load, topics.WRENCH: wrench}
+    for key, text in (
+        (("status", 0), "SUSPECT"),
+        (("part", 1), "0.500 kg"),
+        (("force", 1), "20 N"),
+    ):
+        shown = viewer.watch(key, text, Status("suspect", "A part."), estimates=estimates)
+
+    flange, arrow = poses_by_pinocchio()["fr3_link8"], shown["force", 0]
+    held = (flange @ [0, 0, 0.12, 1])[:3]
+    np.testing.assert_allclose(xyz(shown["part", 0].pose.position), held, atol=1e-6)
+    along = rotation(arrow.pose.orientation)[:, 0] * arrow.scale.x
+    np.testing.assert_allclose(along, flange[:3, :3] @ [0, 0.12, -0.16], atol=1e-6)
+    np.testing.assert_allclose(xyz(arrow.pose.position) + along, flange[:3, 3], atol=1e-6)
+    assert rgba(shown["links", 2]) == COLOURS["agrees"]
+    viewer.rig.until(lambda: ("part", 0) not in shown and ("force", 0) not in shown)
+
+
 def test_an_alarm_marks_its_suspects(viewer):
     status = Status("collecting", "Keep moving.", suspects=("joint4",))
     shown = viewer.watch(("status", 0), "COLLECTING: Keep moving.", status)
@@ -174,7 +207,7 @@ def test_an_alarm_marks_its_suspects(viewer):
 
 def test_commissioning_anew_takes_the_old_payload_off_the_screen(viewer):
     viewer.adopt(with_tool())
-    viewer.watch(("payload", 2), "payload 0.800 kg")
+    viewer.watch(("payload", 2), "payload 0.80")
     shown = viewer.watch(("status", 0), "COMMISSIONING", Status("commissioning", "Move."))
     assert ("payload", 0) not in shown
 

@@ -17,14 +17,13 @@ from simgap_ros.model import inertia
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.loop import Loop
 from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.conversions import inertia_parameters
+from simgap_ros.nodes.support.messages import inertia_parameters
 from simgap_ros.srv import DeclareLoad
 from simgap_ros.twin.tool import Tool
 
 Command = Callable[[Loop], list[Event]]
 Execute = Callable[[Command], str]  # returns what came of it, in words
 
-_TRIGGERS = ("recalibrate", "accept", "rollback", "recommission", "acknowledge")  # Loop's methods
 _UNDER_WAY = {
     "simgap/recalibrate": "The coming motion will be fitted; the outcome is told on simgap/events.",
     "simgap/recommission": "The coming motion will be the new baseline.",
@@ -50,7 +49,7 @@ def offer_commands(node: Node, execute: Execute) -> None:
         except SimgapError as error:
             node.get_logger().warning(f"The message on {topics.PAUSE} was not obeyed. {error}")
 
-    for method in _TRIGGERS:
+    for method in topics.TRIGGERS:
         serve(Trigger, f"simgap/{method}", partial(_trigger, method))
     serve(SetBool, topics.PAUSE, _pause)
     serve(DeclareLoad, topics.DECLARE_LOAD, _declare)

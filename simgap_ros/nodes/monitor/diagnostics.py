@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from simgap_ros.model.arm import Arm
-from simgap_ros.monitoring.events import Status
-from simgap_ros.nodes.monitor.diagnostics_checks import Check, HealthChecks, InputHealth, Level
-from simgap_ros.twin.result import Calibration
-
-__all__ = ["DiagnosticsPublisher", "InputHealth"]
+from simgap_ros.nodes.monitor.health import Check, Level
 
 DIAGNOSTICS = "/diagnostics"
 AGGREGATED = "/diagnostics_agg"
@@ -39,19 +35,15 @@ class DiagnosticsPublisher:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._name = f"{_PREFIX} {node.get_namespace().replace('/', ' ').strip()}".strip()
-        self._checks = HealthChecks()
         self._started = time.monotonic()
         self._heard: dict[str, tuple[float, list[DiagnosticStatus]]] = {}
         self._publisher = node.create_publisher(DiagnosticArray, DIAGNOSTICS, _DEPTH)
         self._aggregated = node.create_publisher(DiagnosticArray, AGGREGATED, _DEPTH)
         node.create_subscription(DiagnosticArray, DIAGNOSTICS, self._hear, _DEPTH)
 
-    def publish(
-        self, status: Status, health: InputHealth, arm: Arm | None, calibration: Calibration | None
-    ) -> None:
-        """Call about once a second."""
-        checks = self._checks.run(status, health, arm, calibration)
-        message = DiagnosticArray(status=[self._status(check, arm) for check in checks])
+    def publish(self, checks: Sequence[Check], robot: str) -> None:
+        """Call at least once a second."""
+        message = DiagnosticArray(status=[self._status(check, robot) for check in checks])
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
         self._hear(message)
@@ -59,12 +51,12 @@ class DiagnosticsPublisher:
             tree = [entry for name in sorted(self._heard) for entry in self._branch(name)]
             self._aggregated.publish(DiagnosticArray(header=message.header, status=tree))
 
-    def _status(self, check: Check, arm: Arm | None) -> DiagnosticStatus:
+    def _status(self, check: Check, robot: str) -> DiagnosticStatus:
         return DiagnosticStatus(
             level=bytes([check.level]),
             name=f"{self._name}: {check.name}",
             message=check.message,
-            hardware_id="none" if arm is None else arm.name,
+            hardware_id=robot,
             values=[KeyValue(key=key, value=value) for key, value in check.values.items()],
         )
 

@@ -13,9 +13,9 @@ from simgap_ros.arrays import Array
 from simgap_ros.errors import InstallError
 from simgap_ros.logs.bags.messages import JOINT_STATE, STATE_TYPES, from_messages
 from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.conversions import inertia_parameters
-from simgap_ros.nodes.support.graph import interface_type, unpack
 from simgap_ros.nodes.support.inbox import Inbox
+from simgap_ros.nodes.support.interfaces import interface_type, unpack
+from simgap_ros.nodes.support.messages import inertia_parameters
 from simgap_ros.signals.raw import RawSamples
 
 # These messages are large and come at 1 kHz, so only the newest is unpacked, once a row.

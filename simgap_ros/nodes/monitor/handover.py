@@ -17,8 +17,8 @@ from simgap_ros.errors import RefusedError, SimgapError
 from simgap_ros.model import inertia
 from simgap_ros.nodes.monitor.commands import possible_body
 from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.conversions import inertia_message
-from simgap_ros.nodes.support.graph import interface_type
+from simgap_ros.nodes.support.interfaces import interface_type
+from simgap_ros.nodes.support.messages import inertia_message
 from simgap_ros.srv import HandOverLoad, SetLoad
 from simgap_ros.tools.driver_load import DriverLoad, load_for_driver
 from simgap_ros.twin.result import Calibration
@@ -53,6 +53,7 @@ class Handover:
         waiting, self._next_tick = self._next_tick, None
         if waiting is not None:
             waiting.set_result(None)
+            self._node.executor.wake()
 
     async def _serve(self, request: Any, response: Any) -> Any:
         try:

@@ -10,29 +10,33 @@ from rclpy.node import Node
 from std_msgs.msg import Header, String
 
 from simgap_ros.errors import ModelError, RefusedError
-from simgap_ros.logs.driver_settings import driver_warnings, topic_warnings
+from simgap_ros.logs.driver_settings import topic_warnings
 from simgap_ros.model.arm import Arm
-from simgap_ros.monitoring.events import Status
+from simgap_ros.monitoring.events import Event, Status
 from simgap_ros.monitoring.exchange import Answer, Request
+from simgap_ros.nodes.monitor.alarm_command import AlarmCommand
 from simgap_ros.nodes.monitor.calibrator_link import CalibratorLink
+from simgap_ros.nodes.monitor.claim import Claim
 from simgap_ros.nodes.monitor.commands import Command, offer_commands
-from simgap_ros.nodes.monitor.diagnostics import DiagnosticsPublisher, InputHealth
+from simgap_ros.nodes.monitor.description import Description
+from simgap_ros.nodes.monitor.diagnostics import DiagnosticsPublisher
 from simgap_ros.nodes.monitor.driver_state import DriverState
 from simgap_ros.nodes.monitor.handover import Handover
-from simgap_ros.nodes.monitor.notices import Notices
+from simgap_ros.nodes.monitor.health import Check, HealthChecks, InputHealth, is_alarmed, verdict
 from simgap_ros.nodes.monitor.outputs import Outputs
-from simgap_ros.nodes.monitor.parameters import declare_monitor
+from simgap_ros.nodes.monitor.parameters import declare_monitor, follow_settings
+from simgap_ros.nodes.monitor.snapshot import snapshot
 from simgap_ros.nodes.monitor.source import SILENCE, JointSource
-from simgap_ros.nodes.monitor.transcript import Transcript
+from simgap_ros.nodes.monitor.transcript import Notices, Transcript, strict_json
 from simgap_ros.nodes.monitor.watch import Watch
 from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.inbox import DRAIN_PERIOD
-from simgap_ros.nodes.support.messages import status_message
-from simgap_ros.nodes.support.process import run_node
-from simgap_ros.nodes.support.scheduling import defer_to_the_driver
+from simgap_ros.nodes.support.inbox import until_drain
+from simgap_ros.nodes.support.messages import pairs, status_message
 from simgap_ros.session import Session
+from simgap_ros.settings import Settings
 from simgap_ros.signals.intake import Intake
 from simgap_ros.signals.raw import RawSamples
+from simgap_ros.store.event_json import event_json
 from simgap_ros.tools.driver_load import compare_load
 from simgap_ros.twin.result import Calibration
 
@@ -47,24 +51,29 @@ class Monitor(Node):
     def __init__(self) -> None:
         super().__init__("simgap_monitor")
         self._given = given = declare_monitor(self)
+        self._settings, self._folder = given.settings, ""
+        self._alarm_command = AlarmCommand(given.alarm_command)
+        self._claim = Claim(self, given.robot.robot)
         arm = given.robot.load() if given.robot.robot else None
-        self._transcript, self._outputs = Transcript(given.output), Outputs(self)
-        self._link = CalibratorLink(self, self._deliver)
-        self._notices = Notices(self.get_logger())
+        self._claim.settle()
+        self._transcript = Transcript(given.output, self._run_alarm_command)
+        self._outputs, self._link = Outputs(self), CalibratorLink(self, self._deliver)
+        self._notices, self._description = Notices(self.get_logger()), Description()
         self._watch = None if arm is None else self._open(arm)
-        self._model_fault = ""
-        self._driver_warnings: list[str] = []
-        self._load_warning: str | None = None
+        self._model_fault = self._load_warning = ""
         self._source = JointSource(self, given.joint_topics, given.torque_topic)
         self._driver = DriverState(self, given.state_topics)
-        self._diagnostics = DiagnosticsPublisher(self)
+        self._health, self._diagnostics = HealthChecks(), DiagnosticsPublisher(self)
+        self._checks: list[Check] = []
         self._handover = Handover(
             self, given.set_load_service, self._current_twin, self._driver.end_effector
         )
         offer_commands(self, self._execute)
+        follow_settings(self, given.settings, self._configure)
         self.create_subscription(String, given.description_topic, self._describe, topics.LATCHED)
         self._batches: deque[RawSamples] = deque(maxlen=_EARLY_BATCHES)
         self._status_due = self._chores_due = 0.0
+        self._judged: object = None  # what the checks were last made of
         self._started = time.monotonic()
 
     def step(self) -> float:
@@ -74,11 +83,11 @@ class Monitor(Node):
         if eventful or now >= self._status_due:
             self._status_due = now + _STATUS_PERIOD
             self._source.review()
-            status = self._publish_status()
             if now >= self._chores_due:
-                self._chores_due = now + _CHORE_PERIOD
-                self._do_chores(status)
-        return DRAIN_PERIOD
+                self._chores_due, self._judged = now + _CHORE_PERIOD, None
+                self._do_chores()
+            self._publish_status()
+        return until_drain()
 
     def close(self) -> None:
         if (watch := self._watch) is None:
@@ -86,37 +95,52 @@ class Monitor(Node):
         self._drain()
         watch.session.close()
         # The report tells where the loop stood, whether or not the driver was stopped first.
-        warnings = self._publish_status().warnings
-        status = replace(watch.status, warnings=warnings)
+        last = self._publish_status()
+        status = replace(watch.status, warnings=last.warnings, notes=last.notes)
         self._notices.show(watch.session.problems)
-        self._transcript.finish(watch.arm, watch.loop.adopted, status, *self._counts())
+        health = self._input_health()
+        self._transcript.finish(
+            watch.arm, watch.loop.adopted, status, health.samples, health.dropped
+        )
+        self._alarm_command.close()
 
     def _open(self, arm: Arm) -> Watch:
-        given = self._given
+        given, clock = self._given, self.get_clock()
         folder = given.state_folder(self.get_namespace(), arm)
         intake = Intake(arm, given.joints)
-        session = Session(arm, given.settings, folder, given.baseline, self._request_fit)
+        session = Session(arm, self._settings, folder, given.baseline, self._request_fit)
         if folder is not None:
+            self._folder = str(folder.expanduser().absolute())
             start = "It commissions first." if session.loop.adopted is None else "It has a twin."
             self.get_logger().info(f"The {arm.name}'s state is kept in {folder}. {start}")
-        return Watch(arm, intake, session, self._outputs, self._transcript, self._now)
+        for alarm in session.loop.status().alarms:
+            self.get_logger().warning(
+                f"Alarm {alarm.alarm_id} is still open. {alarm.message} {alarm.advice}"
+            )
+        self._outputs.describe(arm, self._description, session.loop.adopted is not None)
+        return Watch(
+            arm, intake, session, self._outputs, self._transcript, lambda: clock.now().nanoseconds
+        )
 
     def _describe(self, message: String) -> None:
-        self._driver_warnings = driver_warnings(message.data)
-        if self._given.robot.robot:
-            return
+        robot, watch = self._given.robot, self._watch
         try:
-            arm, self._model_fault = self._given.robot.read(message.data), ""
+            description, self._model_fault = Description.read(message.data), ""
+            arm = watch.arm if watch and robot.robot else robot.read(description.original)
         except ModelError as error:
             self._model_fault = f"The robot_description cannot be used. {error}"
             return
-        if self._watch is None:
-            self._watch = self._open(arm)
-        elif arm.fingerprint != self._watch.arm.fingerprint:
+        if watch is not None and arm.fingerprint != watch.arm.fingerprint:
             self._model_fault = (
                 "The robot_description has changed, and the first one is still in use. "
                 "Restart the monitor to take the new one."
             )
+        elif description != self._description:
+            self._description = description
+            if watch is None:
+                self._watch = self._open(arm)
+            else:
+                self._outputs.describe(arm, description, watch.loop.adopted is not None)
 
     def _drain(self) -> bool:
         """Feed what has arrived to the loop. True if that calls for a status at once."""
@@ -137,6 +161,16 @@ class Monitor(Node):
         status = self._publish_status()
         return " ".join(event.message for event in events) or status.message
 
+    def _configure(self, settings: Settings) -> None:
+        if self._watch is not None:
+            self._execute(lambda loop: loop.configure(settings))
+        self._settings = settings
+
+    def _run_alarm_command(self, event: Event) -> None:
+        assert self._watch is not None
+        where = {"robot": self._watch.arm.name, "namespace": self.get_namespace()}
+        self._alarm_command.run(strict_json(event_json(event) | where | {"stamp": time.time()}))
+
     def _request_fit(self, request: Request) -> None:
         self._link.send(request, self._require_watch().calibration_id)
         self._status_due = 0.0
@@ -146,11 +180,13 @@ class Monitor(Node):
         self._status_due = 0.0
 
     def _current_twin(self) -> Calibration:
-        """The loop's settled twin, unless samples have stopped, which only the node can know."""
+        """The loop's settled twin, unless the node knows a reason to doubt it."""
         watch = self._require_watch()
         self._drain()
         if (status := self._publish_status()).state == "waiting":
             raise RefusedError("The monitor is not watching but waiting.", status.message)
+        if self._claim.warning:
+            raise RefusedError("Two monitors would answer this request.", self._claim.warning)
         return watch.loop.settled_twin()
 
     def _require_watch(self) -> Watch:
@@ -162,82 +198,94 @@ class Monitor(Node):
         topic = self.resolve_topic_name(self._given.description_topic)
         return self._model_fault or f"Publish the model on {topic}, or set the parameter robot."
 
+    def _do_chores(self) -> None:
+        for part in (self._claim, self._driver, self._handover, self._alarm_command):
+            part.review()
+        if (watch := self._watch) is None:
+            return
+        watch.tell(watch.session.handle([]))
+        adopted, total, self._load_warning = watch.loop.adopted, self._driver.total_load(), ""
+        if adopted is not None and total is not None and watch.status.state == "watching":
+            self._load_warning = compare_load(adopted, total, self._settings) or ""
+
     def _publish_status(self) -> Status:
-        watch, status = self._watch, self._status()
+        watch, health = self._watch, self._input_health()
+        status = self._status(health)
+        # Once a second, and at once when something has happened.
+        if (judged := (status.state, status.alarms, watch and watch.events)) != self._judged:
+            self._judged = judged
+            self._judge(status, health)
         header = Header(stamp=self.get_clock().now().to_msg())
         message = status_message(header, status, () if watch is None else watch.arm.joint_names)
-        message.samples, message.dropped = self._counts()
-        message.overloaded = self._source.overloaded
-        if watch is not None:
-            message.calibration_id, message.rate = watch.calibration_id, float(watch.intake.rate)
+        message.samples, message.dropped = health.samples, health.dropped
+        message.rate, message.overloaded = health.rate, self._source.overloaded
+        message.calibration_id = 0 if watch is None else watch.calibration_id
+        message.extra = pairs(self._extra(status))
         self._outputs.status(message)
+        if self._outputs.is_heard(topics.SNAPSHOT):
+            more = {"namespace": self.get_namespace(), "state_folder": self._folder or None}
+            said = snapshot(
+                status, health, self._checks, watch, expect=self._settings.expect, **more
+            )
+            self._outputs.snapshot(strict_json(said))
         return status
 
-    def _status(self) -> Status:
+    def _status(self, health: InputHealth) -> Status:
         """The loop's status, corrected by what only the node can know."""
         watch, fault = self._watch, self._source.absence()
+        warnings = [*health.warnings, self._claim.warning, self._alarm_command.warning]
+        notes = [*self._source.notes(), *self._description.notes]
         if watch is None:
             status = Status("waiting", f"There is no model. {self._no_model()}")
-            status = replace(status, warnings=(fault,) if fault else ())
+            warnings.insert(0, fault or "")
         else:
             watch.refresh()
             status = watch.status
             if fault := fault or watch.fault:
                 status = replace(status, state="waiting", message=fault)
+            warnings += [*watch.arm.warnings, *watch.session.problems]
+            warnings += [self._model_fault, self._outputs.warning, self._load_warning]
+            notes += watch.intake.notes
         return replace(
             status,
             calibrator=status.calibrator if self._link.present else "absent",
-            warnings=tuple(
-                dict.fromkeys([*status.warnings, *self._input_warnings(), *self._other_warnings()])
-            ),
+            warnings=tuple(dict.fromkeys(filter(None, [*status.warnings, *warnings]))),
+            notes=(*status.notes, *notes),
         )
 
-    def _input_warnings(self) -> list[str]:
-        warnings = [*self._source.warnings(), *self._driver.warnings, *self._driver_warnings]
-        if (watch := self._watch) is not None:
-            warnings += watch.intake.warnings
-            warnings += topic_warnings(self._source.topic, watch.intake.rate, watch.intake.names)
-        return warnings
-
-    def _other_warnings(self) -> list[str]:
-        if (watch := self._watch) is None:
-            return []
-        others = filter(None, (self._model_fault, self._load_warning))
-        return [*watch.arm.warnings, *watch.session.problems, *others]
-
-    def _do_chores(self, status: Status) -> None:
-        self._driver.review()
-        self._handover.review()
-        watch, source = self._watch, self._source
-        arm = adopted = None
-        if watch is not None:
-            watch.tell(watch.session.handle([]))
-            arm, adopted = watch.arm, watch.loop.adopted
-        total, self._load_warning = self._driver.total_load(), None
-        if adopted is not None and total is not None and status.state == "watching":
-            self._load_warning = compare_load(adopted, total, self._given.settings)
-        health = InputHealth(
-            source.topic,
-            *self._counts(),
-            rate=0.0 if watch is None else watch.intake.rate,
-            silence=source.silence,
-            warnings=tuple(self._input_warnings()),
-        )
-        self._diagnostics.publish(status, health, arm, adopted)
-        no_model = watch is None and time.monotonic() - self._started > SILENCE
-        stuck = no_model or source.absence() or (watch is not None and watch.fault)
-        self._notices.show([status.message, *status.warnings] if stuck else status.warnings)
-
-    def _counts(self) -> tuple[int, int]:
-        """The samples received and those dropped, so far."""
+    def _input_health(self) -> InputHealth:
+        source = self._source
+        warnings = (*source.warnings(), *self._driver.warnings, *self._description.warnings)
         if self._watch is None:
-            return 0, 0
-        return self._watch.intake.samples, self._watch.intake.dropped + self._source.lost
+            return InputHealth(source.topic, silence=source.silence, warnings=warnings)
+        intake = self._watch.intake
+        warnings += (*intake.warnings, *topic_warnings(source.topic, intake.rate, intake.names))
+        counts = intake.samples, intake.dropped + source.lost
+        return InputHealth(source.topic, *counts, float(intake.rate), source.silence, warnings)
 
-    def _now(self) -> float:
-        return float(self.get_clock().now().nanoseconds) * 1e-9
+    def _judge(self, status: Status, health: InputHealth) -> None:
+        watch = self._watch
+        arm, adopted = (None, None) if watch is None else (watch.arm, watch.loop.adopted)
+        self._checks = self._health.run(status, health, arm, adopted)
+        self._diagnostics.publish(self._checks, "none" if arm is None else arm.name)
+        no_model = watch is None and time.monotonic() - self._started > SILENCE
+        stuck = no_model or self._source.absence() or (watch is not None and watch.fault)
+        self._notices.show(
+            [status.message, *status.warnings] if stuck else status.warnings, status.notes
+        )
 
-
-def main() -> None:
-    defer_to_the_driver()
-    run_node(Monitor)
+    def _extra(self, status: Status) -> dict[str, object]:
+        watch = self._watch
+        extra: dict[str, object] = {
+            "health": verdict(self._checks).word,
+            "alarmed": is_alarmed(status),
+            "open_alarms": ",".join(str(alarm.alarm_id) for alarm in status.alarms),
+            "tolerated": "\n".join(status.tolerated),
+            "provisional": status.provisional,
+            "expect": self._settings.expect,
+        }
+        if watch is not None and watch.load is not None:
+            extra["load_mass_sd"] = f"{watch.load[1]:.3g}"
+        if watch is not None and watch.wrench is not None:
+            extra["wrench_reliable"] = watch.wrench[1]
+        return extra

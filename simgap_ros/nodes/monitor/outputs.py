@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
-from geometry_msgs.msg import InertiaStamped
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import InertiaStamped, WrenchStamped
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
@@ -13,46 +15,79 @@ from std_msgs.msg import Header, String
 from simgap_ros import msg
 from simgap_ros.arrays import Array
 from simgap_ros.model.arm import Arm
-from simgap_ros.model.writeback import urdf_text
-from simgap_ros.monitoring.events import Event
+from simgap_ros.monitoring.events import Event, OpenAlarm
+from simgap_ros.nodes.monitor.description import Description
 from simgap_ros.nodes.support import messages, topics
-from simgap_ros.nodes.support.conversions import stamp
 from simgap_ros.nodes.support.inbox import Gate
 from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import Twin
 
 _OF_THE_TWIN = (topics.INERTIAL_PARAMETERS, topics.LEAKAGE, topics.PAYLOAD, topics.FLANGE_LOAD)
+_ALL = {**topics.OUTPUTS, topics.SNAPSHOT: (String, topics.RELIABLE)}
 
 
 class Outputs:
-    """Moments are in seconds on the driver's clock, so outputs line up with the joint states."""
+    """Stamps are on the driver's clock, so outputs line up with the joint states."""
 
     def __init__(self, node: Node) -> None:
-        self._node = node
-        self._publishers = {name: self._advertise(name) for name in topics.OUTPUTS}
+        self.warning = ""  # why the corrected description is no drop-in
+        self._node, self._description, self._frame = node, Description(), ""
+        self._publishers = {name: self._advertise(name) for name in _ALL}
         self._shown: tuple[Calibration | None, bool] = (None, False)
+        self._alarms: Sequence[OpenAlarm] | None = None
+        # The fast ones are kept, since making a message costs more than filling it in.
+        self._wrench, self._residual = WrenchStamped(), JointState()
 
-    def describe(self, arm: Arm, coefficients: Array) -> None:
-        self._send(topics.CORRECTED_DESCRIPTION, String(data=urdf_text(arm, coefficients)))
+    def is_heard(self, name: str) -> bool:
+        return bool(self._publishers[name].get_subscription_count())
+
+    def describe(self, arm: Arm, description: Description, commissioned: bool) -> None:
+        """Call first, and again when the driver's description changes."""
+        self._description, self._frame = description, description.frame(arm)
+        self._shown = (None, False)  # so that the twin goes out again
+        if not commissioned:
+            self._correct(arm, None)
 
     def status(self, message: msg.Status) -> None:
         self._send(topics.STATUS, message)
 
-    def alarm(self, moment: float, event: Event, identifier: int, threshold: float) -> None:
-        header = Header(stamp=stamp(moment))
+    def snapshot(self, text: str) -> None:
+        self._send(topics.SNAPSHOT, String(data=text))
+
+    def alarm(self, stamp: Time, event: Event, identifier: int, threshold: float) -> None:
+        header = Header(stamp=stamp)
         self._send(topics.ALARM, messages.alarm_message(header, event, identifier, threshold))
 
-    def event(self, moment: float, event: Event, arm: Arm, identifier: int) -> None:
-        header = Header(stamp=stamp(moment), frame_id=arm.flange_name)
-        self._send(topics.EVENTS, messages.event_message(header, event, identifier))
+    def open_alarms(self, stamp: Time, alarms: Sequence[OpenAlarm]) -> None:
+        if alarms != self._alarms:
+            self._alarms = alarms
+            self._send(
+                topics.OPEN_ALARMS, messages.open_alarms_message(Header(stamp=stamp), alarms)
+            )
 
-    def residual(self, moment: float, arm: Arm, position: Array, residual: Array | None) -> None:
+    def event(self, stamp: Time, event: Event, identifier: int) -> None:
+        self._send(topics.EVENTS, messages.event_message(self._header(stamp), event, identifier))
+
+    def residual(self, stamp: Time, arm: Arm, position: Array, residual: Array | None) -> None:
         """Without a residual the effort is NaN: an empty one would end rqt_plot's curves."""
-        effort = [math.nan] * arm.joints if residual is None else residual.tolist()
-        message = JointState(name=list(arm.joint_names), position=position.tolist())
-        message.header.stamp, message.effort = stamp(moment), effort
+        message = self._residual
+        message.header.stamp, message.name = stamp, list(arm.joint_names)
+        message.position = position.tolist()
+        message.effort = [math.nan] * arm.joints if residual is None else residual.tolist()
         self._send(topics.RESIDUAL, message)
 
-    def twin(self, moment: float, calibration: Calibration | None, confirmed: bool) -> None:
+    def wrench(self, stamp: Time, wrench: Sequence[float]) -> None:
+        message = self._wrench
+        message.header.stamp, message.header.frame_id = stamp, self._frame
+        force, torque = message.wrench.force, message.wrench.torque
+        force.x, force.y, force.z, torque.x, torque.y, torque.z = wrench
+        self._send(topics.WRENCH, message)
+
+    def load_estimate(self, stamp: Time, body: Array) -> None:
+        header, load = self._header(stamp), messages.inertia_message(body)
+        self._send(topics.LOAD_ESTIMATE, InertiaStamped(header=header, inertia=load))
+
+    def twin(self, stamp: Time, calibration: Calibration | None, confirmed: bool) -> None:
         """Bring the latched topics up to date, if they are not."""
         shown, was_confirmed = self._shown
         self._shown = (calibration, confirmed)
@@ -62,28 +97,35 @@ class Outputs:
             return
         if calibration is shown and confirmed == was_confirmed:
             return
-        header = Header(stamp=stamp(moment), frame_id=calibration.twin.arm.flange_name)
+        header = self._header(stamp)
         if calibration is not shown:
             self._loads(header, calibration)
         parameters = messages.parameters_message(header, calibration, confirmed)
         self._send(topics.INERTIAL_PARAMETERS, parameters)
+
+    def _correct(self, arm: Arm, twin: Twin | None) -> None:
+        text, self.warning = self._description.corrected(arm, twin)
+        self._send(topics.CORRECTED_DESCRIPTION, String(data=text))
+
+    def _header(self, stamp: Time) -> Header:
+        return Header(stamp=stamp, frame_id=self._frame)
 
     def _loads(self, header: Header, calibration: Calibration) -> None:
         loads = {topics.PAYLOAD: calibration.payload, topics.FLANGE_LOAD: calibration.flange_load}
         for name, load in loads.items():
             self._send(name, InertiaStamped(header=header, inertia=messages.load_inertia(load)))
         self._send(topics.LEAKAGE, messages.leakage_message(header, calibration))
-        self.describe(calibration.twin.arm, calibration.twin.coefficients)
+        self._correct(calibration.twin.arm, calibration.twin)
 
     def _withdraw(self, arm: Arm) -> None:
         """A latched message lasts as long as its publisher, and latecomers must not get it."""
         for name in _OF_THE_TWIN:
             self._node.destroy_publisher(self._publishers[name])
             self._publishers[name] = self._advertise(name)
-        self.describe(arm, arm.nominal)
+        self._correct(arm, None)
 
     def _advertise(self, name: str) -> Any:
-        message_type, qos = topics.OUTPUTS[name]
+        message_type, qos = _ALL[name]
         # Each publisher brings handlers of QoS events, which the executor would poll at every wake.
         return self._node.create_publisher(message_type, name, qos, callback_group=Gate())
 

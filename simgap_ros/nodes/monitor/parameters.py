@@ -3,28 +3,24 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
+from rcl_interfaces.msg import SetParametersResult
 from rclpy.exceptions import InvalidServiceNameException, InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.validate_topic_name import validate_topic_name
 
-from simgap_ros.errors import InputError
+from simgap_ros.errors import InputError, SimgapError
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.preset import PRESET_NAMES, load_preset
-from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.parameters import (
-    RobotParameters,
-    declare,
-    declare_robot,
-    declare_settings,
-)
+from simgap_ros.nodes.support import catalogue, topics
+from simgap_ros.nodes.support.parameters import RobotParameters, declare_all
 from simgap_ros.settings import Settings
 from simgap_ros.store.state import default_folder
 
-THROW_AWAY = "none"
-_SET_LOAD = "service_server/set_load"
 _STATE_TOPICS = ("franka_robot_state_broadcaster/robot_state", "state", "lbr_state")
 
 
@@ -36,6 +32,7 @@ class MonitorParameters:
     baseline: Path | None
     state: str
     output: Path | None
+    alarm_command: str
     joint_topics: tuple[str, ...]  # in order of preference
     torque_topic: str
     state_topics: tuple[str, ...]
@@ -43,44 +40,19 @@ class MonitorParameters:
     set_load_service: str
 
     def state_folder(self, namespace: str, arm: Arm) -> Path | None:
-        if self.state == THROW_AWAY:
+        if self.state == catalogue.THROW_AWAY:
             return None
         return Path(self.state) if self.state else default_folder(namespace, arm)
 
 
 def declare_monitor(node: Node) -> MonitorParameters:
-    robot = declare_robot(node, "")
-    joints: list[str] = declare(
-        node, "joints", [], "The joints' names on the topic, base first, if they are not found."
-    )
-    baseline = declare(node, "baseline", "", "A file from `simgap commission` to start from.")
-    state = declare(
-        node,
-        "state",
-        "",
-        f"The folder for the twin, the tools and the history; `{THROW_AWAY}` keeps nothing. "
-        "Empty is one for this robot and namespace under `~/.ros/simgap`.",
-    )
-    output = declare(node, "output", "", "A folder for the twin and a report, written on exit.")
-    topic = _declare_name(
-        node, "topic", "", "The joint states. Empty is the preset's topic, else `joint_states`."
-    )
-    torque_topic = _declare_name(
-        node, "torque_topic", "", "A second JointState topic, if the torques come apart."
-    )
-    state_topic = _declare_name(
-        node,
-        "robot_state_topic",
-        "",
-        "A FrankaRobotState or LBRState, for the driver's mode and load. Empty looks for "
-        "the drivers' own.",
-    )
-    set_load = _declare_name(
-        node,
-        "set_load_service",
-        "",
-        f"The driver's service for the load. Empty is `{_SET_LOAD}`, in the namespace "
-        "of the joint states.",
+    given = declare_all(node, catalogue.MONITOR)
+    for name in ("topic", "torque_topic", "robot_state_topic", "set_load_service"):
+        _check_name(node, name, given[name])
+    robot, topic, state_topic = (
+        RobotParameters.of(given),
+        given["topic"],
+        given["robot_state_topic"],
     )
     preset = load_preset(robot.robot) if robot.robot in PRESET_NAMES else None
     # In the root namespace, a monitor reaches into the one that its driver has by default.
@@ -96,21 +68,39 @@ def declare_monitor(node: Node) -> MonitorParameters:
     usual = (*joint_topics, *(f"{beside}/{name}" for name in _STATE_TOPICS))
     return MonitorParameters(
         robot=robot,
-        settings=declare_settings(node),
-        joints=tuple(map(str, joints)) or None,
-        baseline=Path(baseline).expanduser() if baseline else None,
-        state=state,
-        output=Path(output) if output else None,
+        settings=Settings(**{each.name: given[each.name] for each in fields(Settings)}),
+        joints=tuple(given["joints"]) or None,
+        baseline=Path(given["baseline"]).expanduser() if given["baseline"] else None,
+        state=given["state"],
+        output=Path(given["output"]) if given["output"] else None,
+        alarm_command=given["alarm_command"],
         joint_topics=joint_topics,
-        torque_topic=torque_topic,
+        torque_topic=given["torque_topic"],
         state_topics=(state_topic,) if state_topic else usual,
         description_topic=driver + topics.DESCRIPTION,
-        set_load_service=set_load or f"{beside}/{_SET_LOAD}",
+        set_load_service=given["set_load_service"] or f"{beside}/{catalogue.SET_LOAD_SERVICE}",
     )
 
 
-def _declare_name(node: Node, parameter: str, default: str, description: str) -> str:
-    name = declare(node, parameter, default, description)
+def follow_settings(node: Node, settings: Settings, apply: Callable[[Settings], None]) -> None:
+    """Have each change of a live parameter checked and applied, or refused with the reason."""
+    live = {parameter.name: parameter for parameter in catalogue.MONITOR if parameter.live}
+
+    def change(changes: list[Any]) -> SetParametersResult:
+        nonlocal settings
+        try:
+            values = {c.name: live[c.name].checked(c.value) for c in changes if c.name in live}
+            if (changed := replace(settings, **values)) != settings:
+                apply(changed)
+                settings = changed
+        except SimgapError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    node.add_on_set_parameters_callback(change)
+
+
+def _check_name(node: Node, parameter: str, name: str) -> None:
     try:
         if name:
             validate_topic_name(name)
@@ -120,7 +110,6 @@ def _declare_name(node: Node, parameter: str, default: str, description: str) ->
             f"The parameter {parameter} is {name!r}, which is no ROS name.",
             "Use letters, digits, underscores and single slashes.",
         ) from error
-    return name
 
 
 def _is_remapped(node: Node, topic: str) -> bool:

@@ -16,8 +16,8 @@ from simgap_ros.logs.bags.cdr import JointStateDecoder
 from simgap_ros.logs.bags.messages import JOINT_STATE, STATE_TYPES, from_messages
 from simgap_ros.nodes.monitor.pairing import SLOP, Pairing
 from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.graph import interface_type, unpack
 from simgap_ros.nodes.support.inbox import Inbox
+from simgap_ros.nodes.support.interfaces import interface_type, unpack
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 
 SILENCE = 2.0  # wall seconds without a message, after which the user is told
@@ -127,17 +127,20 @@ class JointSource:
         )
 
     def warnings(self) -> list[str]:
-        warnings = []
+        overload = (
+            "The monitor is overloaded and has fallen behind the joint states. "
+            "Free a core for it, or run it on another computer."
+        )
+        return [overload] if self.overloaded else []
+
+    def notes(self) -> list[str]:
+        """What is worth knowing, but needs nobody."""
+        notes = []
         if self.topic != self._candidates[0]:
-            warnings.append(f"Nothing publishes {self._candidates[0]}, so {self.topic} is used.")
-        if self.overloaded:
-            warnings.append(
-                "The monitor is overloaded and has fallen behind the joint states. "
-                "Free a core for it, or run it on another computer."
-            )
+            notes.append(f"Nothing publishes {self._candidates[0]}, so {self.topic} is used.")
         if self.lost:
-            warnings.append("Samples were lost between the driver and the monitor; see `dropped`.")
-        return warnings
+            notes.append("Samples were lost between the driver and the monitor; see `dropped`.")
+        return notes
 
     def _decode(self, taken: Sequence[tuple[Any, float]]) -> list[RawSamples]:
         messages = [message for message, _ in taken]

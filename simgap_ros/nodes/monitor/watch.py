@@ -4,13 +4,20 @@ from __future__ import annotations
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
+from typing import Any
 
+import numpy as np
+from builtin_interfaces.msg import Time
+
+from simgap_ros.arrays import Array
 from simgap_ros.errors import SignalError
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import Event
 from simgap_ros.nodes.monitor.outputs import Outputs
 from simgap_ros.nodes.monitor.transcript import Transcript
+from simgap_ros.nodes.support.messages import stamp
 from simgap_ros.session import Session
 from simgap_ros.signals.intake import Intake
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
@@ -18,8 +25,10 @@ from simgap_ros.signals.samples import Samples
 
 _POSE_PERIOD = 0.05  # s between the poses that stand in for residuals while no row is audited
 _ROWS_OVERDUE = 0.5  # s; rows trail the samples by the filter's look-ahead, and this is longer
-_CLOCK_JUMP = 1.0  # s by which stamps must leave the samples' own time to be followed anew
+_CLOCK_JUMP = NANOSECONDS  # by which stamps must leave the samples' own time to be followed anew
 _REFUSAL_SHOWN = 3.0  # wall seconds; a stream is judged, and so refused, about once a second
+_EARLIEST_DATE = 10**9 * NANOSECONDS  # 2001; a stamp before it counts from some start-up
+_RECENT_EVENTS = 20
 
 
 class Watch:
@@ -30,18 +39,20 @@ class Watch:
         session: Session,
         outputs: Outputs,
         transcript: Transcript,
-        clock: Callable[[], float],
+        clock: Callable[[], int],
     ) -> None:
+        """`clock` is the node's, in ns."""
         self.arm, self.intake, self.session, self.loop = arm, intake, session, session.loop
         self.status = self.loop.status()
         self.events = 0  # so far
+        self.recent: deque[dict[str, Any]] = deque(maxlen=_RECENT_EVENTS)
+        self.load: tuple[Array, float] | None = None  # on the flange now, and its mass's sd
+        self.wrench: tuple[list[float], bool] | None = None  # the newest, and if it is reliable
         self._outputs, self._transcript, self._clock = outputs, transcript, clock
-        self._epoch: float | None = None  # the driver's clock at time 0, in s
+        self._epoch: int | None = None  # the driver's clock at time 0, in ns
         self._newest = self._refreshed = 0.0
-        self._audited = self._posed = -math.inf
+        self._audited = self._posed = self._sensed = -math.inf
         self._refusal = ("", -math.inf)
-        if self.loop.adopted is None:
-            outputs.describe(arm, arm.nominal)
         self.tell(session.handle([]))
 
     @property
@@ -69,42 +80,73 @@ class Watch:
             self._refusal = (str(error), time.monotonic())
 
     def refresh(self) -> None:
+        moved_on, now = self.unreported > 0.0, self._stamp(self._newest)
         self.status, self._refreshed = self.loop.status(), self._newest
-        self._outputs.twin(self._moment(self._newest), self.loop.adopted, self.status.confirmed)
+        self._outputs.twin(now, self.loop.adopted, self.status.confirmed)
+        self._outputs.open_alarms(now, self.status.alarms)
+        self.load = _telling(self.loop.load_estimate())
+        if self.load is not None and moved_on and self.status.state != "paused":
+            self._outputs.load_estimate(now, self.load[0])
+        if self._newest - self._sensed > _ROWS_OVERDUE:
+            self.wrench = None
 
     def tell(self, events: Sequence[Event]) -> None:
-        """Publish the loop's events, which the session has stored, and its latest rows."""
+        """Publish the loop's events, which the session has stored, and its latest estimates."""
         for event in events:
             if event.kind == "alarm":  # ahead of all else, since a task may be waiting for it
-                moment, threshold = self._moment(event.time), self.status.threshold
+                moment, threshold = self._stamp(event.time), self.status.threshold
                 self._outputs.alarm(moment, event, self.calibration_id, threshold)
+        self._tell_wrenches()
         if events:
             self.refresh()  # so that whoever sees an event finds its twin on the latched topics
-            self.events += len(events)
         for event in events:
-            self._outputs.event(self._moment(event.time), event, self.arm, self.calibration_id)
+            self._outputs.event(self._stamp(event.time), event, self.calibration_id)
+            self.events += 1
+            told = {key: getattr(event, key) for key in ("time", "kind", "message", "onset")}
+            self.recent.append(
+                {"number": self.events, "stamp": time.time(), **told, **event.figures()}
+            )
         trace = self.loop.take_trace()
         for row in trace:
             self._audited = row.time
-            self._outputs.residual(self._moment(row.time), self.arm, row.position, row.residual)
+            self._outputs.residual(self._stamp(row.time), self.arm, row.position, row.residual)
         if trace or events:
             self._transcript.add(trace, events)
+
+    def _tell_wrenches(self) -> None:
+        sensed = self.loop.take_wrenches()
+        if len(sensed.time):
+            moments, wrenches = sensed.time.tolist(), sensed.wrench.tolist()
+            for moment, wrench in zip(moments, wrenches, strict=True):
+                self._outputs.wrench(self._stamp(moment), wrench)
+            self._sensed, self.wrench = moments[-1], (wrenches[-1], bool(sensed.reliable[-1]))
 
     def _feed(self, samples: Samples) -> None:
         newest = self._newest
         if newest - self._audited > _ROWS_OVERDUE and newest - self._posed >= _POSE_PERIOD:
             self._posed = newest
-            self._outputs.residual(self._moment(newest), self.arm, samples.position[-1], None)
+            self._outputs.residual(self._stamp(newest), self.arm, samples.position[-1], None)
         self.tell(self.session.feed(samples))
 
-    def _follow_clock(self, newest: float, stamp: int) -> None:
+    def _follow_clock(self, newest: float, driver_stamp: int) -> None:
         """Sample time only rises, but the driver's stamps may be missing or jump back."""
         self._newest = newest
-        if self._epoch is None:
-            self._epoch = (self.intake.origin or 0) / NANOSECONDS
-        driver = stamp / NANOSECONDS if stamp else self._clock()
-        if abs(self._epoch + newest - driver) > _CLOCK_JUMP:
-            self._epoch = driver - newest
+        epoch = (self.intake.origin or 0) if self._epoch is None else self._epoch
+        implied = (driver_stamp or self._clock()) - round(newest * NANOSECONDS)
+        epoch = implied if abs(implied - epoch) > _CLOCK_JUMP else epoch
+        if epoch != self._epoch:
+            self._epoch = epoch
+            date = epoch / NANOSECONDS if epoch > _EARLIEST_DATE else None
+            self.session.started = date
+            self._transcript.date(date or time.time() - newest)
 
-    def _moment(self, sample_time: float) -> float:
-        return self._clock() if self._epoch is None else self._epoch + sample_time
+    def _stamp(self, sample_time: float) -> Time:
+        return stamp(0.0, self._clock()) if self._epoch is None else stamp(sample_time, self._epoch)
+
+
+def _telling(estimate: tuple[Array, float] | None) -> tuple[Array, float] | None:
+    """A mass that may be zero has no centre: h / m would fling it anywhere."""
+    if estimate is None:
+        return None
+    body, deviation = estimate
+    return (body if abs(body[0]) > 2.0 * deviation else np.r_[body[0], np.zeros(9)]), deviation

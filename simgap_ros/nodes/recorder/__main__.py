@@ -1,3 +1,4 @@
-from simgap_ros.nodes.recorder.node import main
+from simgap_ros.nodes.recorder.node import Recorder
+from simgap_ros.nodes.support.process import run_node
 
-main()
+run_node(Recorder)

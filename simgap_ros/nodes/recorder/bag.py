@@ -6,9 +6,7 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from rclpy.qos import QoSProfile
 from rosbags import interfaces
@@ -16,6 +14,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from simgap_ros.errors import StateError
+from simgap_ros.nodes.support.interfaces import interface_type
 
 STORAGES = {"mcap": StoragePlugin.MCAP, "sqlite3": StoragePlugin.SQLITE3}
 
@@ -64,7 +63,7 @@ class BagWriter:
         if type_name in self._types.fielddefs:
             return
         lines = []
-        for name, kind in message_class(type_name).get_fields_and_field_types().items():
+        for name, kind in interface_type(type_name).get_fields_and_field_types().items():
             lines.append(f"{_msg_spelling(kind)} {name}")
             if nested := re.search(r"(\w+)/(\w+)", kind):
                 self._register(f"{nested[1]}/msg/{nested[2]}")
@@ -79,12 +78,6 @@ class BagWriter:
                 f"The bag {self.path} cannot be written: {str(error).rstrip('.')}.",
                 "Give bag:= a folder that does not exist yet, on a writable disk with room.",
             ) from error
-
-
-def message_class(type_name: str) -> Any:
-    """The generated class of a type such as `sensor_msgs/msg/JointState`."""
-    module, _, name = type_name.rpartition("/")
-    return getattr(import_module(module.replace("/", ".")), name)
 
 
 def _msg_spelling(kind: str) -> str:

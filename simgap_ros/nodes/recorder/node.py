@@ -9,29 +9,29 @@ from pathlib import Path
 from rclpy.node import Node, NodeNameNonExistentError
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from simgap_ros.nodes.recorder.bag import STORAGES, BagWriter, message_class
-from simgap_ros.nodes.support import topics
+from simgap_ros.errors import InstallError
+from simgap_ros.nodes.recorder.bag import BagWriter
+from simgap_ros.nodes.support import catalogue, topics
 from simgap_ros.nodes.support.inbox import Inbox
-from simgap_ros.nodes.support.parameters import declare, declare_choice
-from simgap_ros.nodes.support.process import run_node
+from simgap_ros.nodes.support.interfaces import interface_type
+from simgap_ros.nodes.support.parameters import declare_all
 
 _PERIOD = 0.05  # s between two writes
 _SURVEY_PERIOD = 0.5  # s between two looks at the graph, and two saves
 _LINGER = 3.0  # s that a monitor gets to say its last words; `ros2 launch` is patient for 5 s
 _OWN_TOPICS = (topics.DESCRIPTION, *topics.OUTPUTS)
-_NO_INPUTS = ("/clock", "/parameter_events", "/diagnostics_agg", topics.FIT_ANSWER)
+_NO_INPUTS = ("/clock", "/parameter_events", "/diagnostics_agg", topics.FIT_ANSWER, topics.CLAIM)
 
 
 class Recorder(Node):
     def __init__(self) -> None:
         super().__init__("simgap_recorder")
-        folder = declare(self, "bag", "", "A new folder; empty is simgap_<date and time>.")
+        given = declare_all(self, catalogue.RECORDER)
         # Each distribution's rosbag2 comes with the plugin of its own default only.
         native = "sqlite3" if os.environ.get("ROS_DISTRO") == "humble" else "mcap"
-        storage = declare_choice(self, "storage", native, "The bag's format.", tuple(STORAGES))
-        self._monitor = declare(self, "monitor", "simgap_monitor", "Whose inputs to record.")
+        self._monitor, folder = given["monitor"], given["bag"]
         path = Path(folder or time.strftime("simgap_%Y_%m_%d-%H_%M_%S")).expanduser().absolute()
-        self._bag = BagWriter(path, storage)
+        self._bag = BagWriter(path, given["storage"] or native)
         self._inboxes: dict[str, Inbox] = {}
         self._log_times: dict[str, int] = {}  # ns, of each topic's last message
         self._unknown: set[str] = set()
@@ -92,8 +92,8 @@ class Recorder(Node):
             return
         type_name = publishers[0].topic_type
         try:
-            message_type = message_class(type_name)
-        except (ImportError, AttributeError):
+            message_type = interface_type(type_name)
+        except InstallError:
             self._unknown.add(topic)
             self.get_logger().warning(f"{topic} is left out: {type_name} is not installed.")
             return
@@ -111,7 +111,3 @@ def _matching(offers: list[QoSProfile]) -> QoSProfile:
         reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
         durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
     )
-
-
-def main() -> None:
-    run_node(Recorder)

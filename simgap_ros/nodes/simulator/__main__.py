@@ -1,3 +1,4 @@
-from simgap_ros.nodes.simulator.node import main
+from simgap_ros.nodes.simulator.node import Simulator
+from simgap_ros.nodes.support.process import run_node
 
-main()
+run_node(Simulator)

@@ -8,6 +8,8 @@ as expected, the executor gets the subscription back and fills the same queue.
 from __future__ import annotations
 
 import time
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -18,6 +20,11 @@ from rclpy.subscription import Subscription
 DRAIN_PERIOD = 0.02  # s, in the monitor; it adds to an alarm's delay, which must stay under a row
 _SEQUENCE = "publication_sequence_number"
 Received = tuple[bytes, float]  # a message, and its time of arrival in s since 1970
+
+
+def until_drain() -> float:
+    """Seconds until the monitor's next step. They follow the wall clock, for others to dodge."""
+    return DRAIN_PERIOD - time.time() % DRAIN_PERIOD
 
 
 class Gate(ReentrantCallbackGroup):
@@ -57,6 +64,8 @@ class Inbox:
                 self._drain()
             except (AttributeError, TypeError, ValueError):
                 self._gate.is_open = True
+                if self._node.executor is not None:
+                    self._node.executor.wake()
         taken, self._queue = self._queue, []
         if not taken:
             return []
@@ -73,12 +82,9 @@ class Inbox:
 
     def _drain(self) -> None:
         with self._subscription.handle:
-            take, queue = self._subscription.handle.take_message, self._queue
-            for _ in range(self.qos.depth):
-                if (taken := take(self.message_type, True)) is None:
-                    break
-                data, info = taken
-                queue.append((data, {**info}))
+            take = partial(self._subscription.handle.take_message, self.message_type, True)
+            taken = islice(iter(take, None), self.qos.depth)
+            self._queue += [(data, info) for data, info in taken]
 
     def _count_lost(self, messages: list[Received], first: int | None, last: int | None) -> None:
         previous, arrived = self._last or (None, messages[0][1])

@@ -1,27 +1,56 @@
-"""The loop's events, status and calibrations as this package's messages."""
+"""Times, inertias and the loop's events, status and calibrations as ROS messages."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import KeyValue
 from geometry_msgs.msg import Inertia, Vector3
 from std_msgs.msg import Header
 
 from simgap_ros import msg
+from simgap_ros.arrays import Array
 from simgap_ros.model import inertia
 from simgap_ros.model.inertia import TENSOR_NAMES
 from simgap_ros.model.layout import JOINT_TERMS
-from simgap_ros.monitoring.events import Event, Status
-from simgap_ros.nodes.support.conversions import inertia_message
+from simgap_ros.monitoring.events import Event, OpenAlarm, Status
+from simgap_ros.signals.raw import NANOSECONDS
 from simgap_ros.twin.result import Calibration, Load
 from simgap_ros.twin.summary import COMPONENTS
 from simgap_ros.twin.twin import Twin
 
+_TENSOR = dict(zip(TENSOR_NAMES, zip(*inertia.TENSOR_ENTRIES, strict=True), strict=True))
+_LAST_MOMENT = (2**31 - 1) * NANOSECONDS  # a stamp's seconds are an int32
+
+
+def stamp(seconds: float, epoch: int = 0) -> Time:
+    """`seconds` after `epoch`, which is in ns, since a float cannot hold a date to the ns."""
+    moment = min(max(epoch + round(seconds * NANOSECONDS), 0), _LAST_MOMENT)
+    return Time(sec=moment // NANOSECONDS, nanosec=moment % NANOSECONDS)
+
+
+def inertia_message(body: Array) -> Inertia:
+    """Ten inertial parameters as mass, centre of mass and the tensor about that centre."""
+    x, y, z = map(float, inertia.centre_of_mass(body))
+    tensor = inertia.central_tensor(body)
+    entries = {name: float(tensor[index]) for name, index in _TENSOR.items()}
+    return Inertia(m=float(body[0]), com=Vector3(x=x, y=y, z=z), **entries)
+
+
+def inertia_parameters(message: Any) -> Array:
+    """The inverse of `inertia_message`."""
+    tensor = np.zeros((3, 3))
+    for name, index in _TENSOR.items():
+        tensor[index] = tensor[index[::-1]] = getattr(message, name)
+    return inertia.parameters(message.m, (message.com.x, message.com.y, message.com.z), tensor)
+
 
 def status_message(header: Header, status: Status, joint_names: tuple[str, ...]) -> msg.Status:
-    """All but the calibration's id and the figures of the input."""
+    """All but the calibration's id, the figures of the input, and `extra`."""
     return msg.Status(
         header=header,
         state=status.state,
@@ -45,11 +74,17 @@ def status_message(header: Header, status: Status, joint_names: tuple[str, ...])
                 whiteness=float(joint.whiteness),
                 offset_drift=float(joint.offset_drift),
                 friction_drift=float(joint.friction_drift),
+                extra=pairs({"wear": f"{joint.wear:.4g}", "worn": bool(joint.worn)}),
             )
             for name, joint in zip(joint_names, status.joints, strict=False)
         ],
-        warnings=list(status.warnings),
+        warnings=[*status.warnings, *status.notes],
     )
+
+
+def open_alarms_message(header: Header, alarms: Sequence[OpenAlarm]) -> msg.OpenAlarms:
+    entries = [{**vars(alarm), "raised": stamp(alarm.raised)} for alarm in alarms]
+    return msg.OpenAlarms(header=header, alarms=[msg.OpenAlarm(**entry) for entry in entries])
 
 
 def alarm_message(header: Header, event: Event, identifier: int, threshold: float) -> msg.Alarm:
@@ -62,7 +97,7 @@ def alarm_message(header: Header, event: Event, identifier: int, threshold: floa
         evidence=_or_nan(event.evidence),
         threshold=float(threshold),
         message=event.message,
-        extra=_pairs(event.details),
+        extra=pairs(event.extra()),
     )
 
 
@@ -76,7 +111,7 @@ def event_message(header: Header, event: Event, identifier: int) -> msg.Event:
         onset=_or_nan(event.onset),
         suspects=list(event.suspects),
         evidence=_or_nan(event.evidence),
-        extra=_pairs(event.details),
+        extra=pairs(event.extra()),
     )
     if event.calibration is not None:
         message.has_calibration = True
@@ -171,8 +206,12 @@ def _interval(name: str, low: float, high: float) -> msg.Interval:
     return msg.Interval(name=name, low=float(low), high=float(high))
 
 
-def _pairs(details: dict[str, str]) -> list[KeyValue]:
-    return [KeyValue(key=key, value=str(value)) for key, value in details.items()]
+def pairs(details: Mapping[str, object]) -> list[KeyValue]:
+    """For an `extra`. Truth values are `true` and `false`."""
+    texts = (
+        str(each).lower() if isinstance(each, bool) else str(each) for each in details.values()
+    )
+    return [KeyValue(key=key, value=text) for key, text in zip(details, texts, strict=True)]
 
 
 def _or_nan(value: float | None) -> float:

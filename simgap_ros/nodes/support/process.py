@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import sys
+import time
 from collections.abc import Callable
+from concurrent import futures
+from contextlib import suppress
+from typing import Any
 
 import rclpy
-from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from simgap_ros.errors import UNUSABLE_INPUT, InputError, SimgapError
-from simgap_ros.nodes.support.install_check import refuse_foreign_rclpy
+from simgap_ros.nodes.support.isolation import refuse_foreign_rclpy
 
 _LONGEST_WAIT = 0.25  # s; a signal is noticed only between waits
+_EXECUTOR_WAIT = 2.0  # s; it bounds the end of a process whose executor has missed its shutdown
 
 
 def run_node(factory: Callable[[], Node]) -> None:
@@ -63,35 +68,68 @@ def check_shared_arguments(arguments: list[str]) -> None:
     rclpy.shutdown()
 
 
+def defer_to_the_driver() -> None:
+    """Leave the first core free, and never take another from a running process on waking.
+
+    The share of the other cores stays the same, so a busy computer does not starve the nodes.
+    Threads inherit this, so it comes before ROS starts its own. What the user chose with `chrt`
+    or `taskset` is kept.
+    """
+    with suppress(AttributeError, OSError):  # not Linux, or not allowed in this container
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+        cores = os.sched_getaffinity(0)
+        if len(cores) == os.cpu_count() and len(cores) > 1:
+            os.sched_setaffinity(0, cores - {min(cores)})
+
+
 def _run(node: Node, interrupted: Callable[[], bool]) -> None:
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
-    stepper = _Stepper(node) if hasattr(node, "step") else None
+    step = getattr(node, "step", lambda: _LONGEST_WAIT)
+    callbacks, due = _Callbacks(node), 0.0
     try:
-        while not interrupted() and not (stepper and stepper.done):
-            # With another timeout each time, the executor would start its round anew and starve
-            # the callbacks that come late in it.
-            executor.spin_once(timeout_sec=_LONGEST_WAIT)
+        while not interrupted():
+            callbacks.run_one(min(due - time.monotonic(), _LONGEST_WAIT))
+            if time.monotonic() >= due:
+                if (pause := step()) is None:
+                    break
+                due = time.monotonic() + pause
         if hasattr(node, "close"):
             node.close()
     finally:
-        executor.shutdown()
+        callbacks.close()
         node.destroy_node()
 
 
-class _Stepper:
-    def __init__(self, node: Node) -> None:
-        self.done = False
-        self._step, self._period = node.step, 1  # ns
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self._timer = node.create_timer(_LONGEST_WAIT, self._call, clock=steady)
-        self._timer.timer_period_ns = self._period
-        self._timer.reset()
+class _Callbacks:
+    """A node's callbacks, awaited by a second thread but run by the caller's.
 
-    def _call(self) -> None:
-        pause = self._step()
-        if pause is None:
-            self.done = True
-        elif (period := max(round(pause * 1e9), 1)) != self._period:
-            self._timer.timer_period_ns = self._period = period
-            self._timer.reset()
+    The executor builds its wait set anew at every wake, which costs as much as a step of the
+    monitor. So it sleeps through the steps, and wakes only when there is a callback to run.
+    """
+
+    def __init__(self, node: Node) -> None:
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(node)
+        self._thread = futures.ThreadPoolExecutor(1)
+        self._next = self._await_next()
+
+    def run_one(self, patience: float) -> None:
+        try:
+            task = self._next.result(max(patience, 0.0))[0]
+        except futures.TimeoutError:
+            return
+        except TimeoutException:
+            pass
+        else:
+            task()
+            if (error := task.exception()) is not None:
+                raise error
+        self._next = self._await_next()
+
+    def close(self) -> None:
+        self._executor.shutdown()
+        self._thread.shutdown()
+
+    def _await_next(self) -> futures.Future[Any]:
+        wait = self._executor.wait_for_ready_callbacks
+        return self._thread.submit(wait, timeout_sec=_EXECUTOR_WAIT)

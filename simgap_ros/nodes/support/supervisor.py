@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import json
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import TracebackType
 from typing import IO, Any
 
-from simgap_ros.errors import UNUSABLE_INPUT
+import yaml
+
+from simgap_ros.errors import UNUSABLE_INPUT, InputError
 
 _POLL = 0.1  # s
 RESPAWN_DELAY = 2.0  # s
@@ -33,7 +38,61 @@ class NodeSpec:
         command = [sys.executable, "-m", f"simgap_ros.nodes.{self.name}", "--ros-args"]
         for name, value in self.parameters.items():
             command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
-        return [*command, "--", *ros_arguments]
+        command.append("--")
+        for word in ros_arguments:
+            is_file = command[-1] == "--params-file"
+            command.append(overruled(word, self.parameters) if is_file else word)
+        return command
+
+
+def overruled(file: str, values: Mapping[str, Any]) -> str:
+    """The path of a parameter file, or of a copy in which `values` replace its own.
+
+    ROS lets a section under the node's name beat any argument, whatever their order.
+    """
+    document, changed = _read_parameters(file), False
+    for section in _parameter_sections(document, set()):
+        for index, (key, _) in enumerate(section.value):
+            if isinstance(key, yaml.ScalarNode) and key.value in values:
+                text = json.dumps(values[key.value], ensure_ascii=False)
+                section.value[index], changed = (key, yaml.compose(text)), True
+    if not changed:
+        return str(Path(file).expanduser())
+    with tempfile.NamedTemporaryFile("wb", prefix="simgap-", suffix=".yaml", delete=False) as copy:
+        yaml.serialize(document, copy, encoding="utf-8", allow_unicode=True)
+    atexit.register(Path(copy.name).unlink, missing_ok=True)
+    return copy.name
+
+
+def wants_page(given: Mapping[str, Any], files: Iterable[str]) -> bool:
+    """Whether an argument, or else a parameter file, gives the live page a port."""
+    if "web_port" in given:
+        return bool(given["web_port"])
+    sections = (s for file in files for s in _parameter_sections(_read_parameters(file), set()))
+    entries = (entry for section in sections for entry in section.value)
+    return any(key.value == "web_port" and value.value != "0" for key, value in entries)
+
+
+def _read_parameters(file: str) -> Any:
+    """As YAML nodes, which keep each value's spelling for ROS's own parser."""
+    path = Path(file).expanduser()
+    if not path.is_file():  # launch_ros would only warn, and go on with the defaults
+        raise InputError(f"The parameter file {path} does not exist.", "Check its path.")
+    try:
+        return yaml.compose(path.read_bytes())
+    except yaml.YAMLError as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"The parameter file {path} is no YAML: {cause}.", "Mend it.") from error
+
+
+def _parameter_sections(node: Any, seen: set[int]) -> Iterator[yaml.MappingNode]:
+    if isinstance(node, yaml.MappingNode) and id(node) not in seen:  # aliases can form a cycle
+        seen.add(id(node))
+        for key, value in node.value:
+            if key.value == "ros__parameters" and isinstance(value, yaml.MappingNode):
+                yield value
+            else:
+                yield from _parameter_sections(value, seen)
 
 
 class Supervisor:
@@ -47,8 +106,8 @@ class Supervisor:
         stdout: IO[Any] | None = None,
     ) -> None:
         self.interrupted = False
-        self._nodes = {node.name: node for node in nodes}
-        self._ros_arguments, self._stdout = ros_arguments, stdout
+        self._nodes, self._stdout = {node.name: node for node in nodes}, stdout
+        self._commands = {node.name: node.command(ros_arguments) for node in nodes}
         self._environment = {**os.environ, **(environment or {})}
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._died: dict[str, float] = {}
@@ -113,7 +172,7 @@ class Supervisor:
 
     def _start(self, name: str) -> None:
         self._processes[name] = subprocess.Popen(
-            self._nodes[name].command(self._ros_arguments),
+            self._commands[name],
             env=self._environment,
             stdin=subprocess.DEVNULL,
             stdout=self._stdout,

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from geometry_msgs.msg import InertiaStamped
+from geometry_msgs.msg import InertiaStamped, WrenchStamped
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
-from simgap_ros.msg import Alarm, Event, InertialParameters, Leakage, Status
+from simgap_ros.msg import Alarm, Event, InertialParameters, Leakage, OpenAlarms, Status
 
 JOINT_STATES = "joint_states"
 DESCRIPTION = "robot_description"
@@ -24,8 +24,15 @@ PAYLOAD = "simgap/payload"
 FLANGE_LOAD = "simgap/flange_load"
 CORRECTED_DESCRIPTION = "simgap/robot_description"
 RESIDUAL = "simgap/residual"
+WRENCH = "simgap/wrench"
+LOAD_ESTIMATE = "simgap/load_estimate"
+OPEN_ALARMS = "simgap/open_alarms"
+SNAPSHOT = "simgap/snapshot"
 MARKERS = "simgap/markers"
+CLAIM = "simgap/_claim"  # hidden, so that no bag of all topics can pass for a monitor
 
+# The Trigger services under simgap/, each named as the method of the loop that it calls.
+TRIGGERS = ("acknowledge", "accept", "rollback", "recalibrate", "recommission", "weigh", "withdraw")
 DECLARE_LOAD = "simgap/declare_load"
 SET_LOAD = "simgap/set_load"
 
@@ -41,7 +48,7 @@ STREAM = QoSProfile(depth=STREAM_DEPTH)
 BEST_EFFORT_STREAM = QoSProfile(depth=STREAM_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
 NEWEST_ONLY = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
-# What the monitor publishes for users.
+# What the monitor publishes for users, and the recorder bags. The snapshot only repeats these.
 OUTPUTS: dict[str, tuple[Any, QoSProfile]] = {
     STATUS: (Status, RELIABLE),
     ALARM: (Alarm, RELIABLE),
@@ -52,4 +59,7 @@ OUTPUTS: dict[str, tuple[Any, QoSProfile]] = {
     FLANGE_LOAD: (InertiaStamped, LATCHED),
     CORRECTED_DESCRIPTION: (String, LATCHED),
     RESIDUAL: (JointState, RELIABLE),
+    WRENCH: (WrenchStamped, RELIABLE),
+    LOAD_ESTIMATE: (InertiaStamped, RELIABLE),
+    OPEN_ALARMS: (OpenAlarms, LATCHED),
 }

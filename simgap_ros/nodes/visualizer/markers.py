@@ -49,6 +49,15 @@ def rod(start: Array, end: Array, radius: float, colour: Colour) -> Shape:
     return Shape(Marker.CYLINDER, (start + end) / 2, [2 * radius, 2 * radius, length], colour, turn)
 
 
+def arrow(start: Array, along: Array, radius: float, colour: Colour) -> Shape:
+    """RViz's arrow lies along its own x axis."""
+    length = float(np.linalg.norm(along))
+    halfway = np.array([0.0, -along[2], along[1], length + along[0]])
+    norm = np.linalg.norm(halfway)
+    turn = halfway / norm if norm > 1e-9 else np.array([0.0, 0.0, 1.0, 0.0])
+    return Shape(Marker.ARROW, start, [length, 2 * radius, 2 * radius], colour, turn)
+
+
 def ellipsoid(centre: Array, axes: Array, diameters: Array, colour: Colour) -> Shape:
     """`axes` are orthonormal columns, of either handedness."""
     return Shape(Marker.SPHERE, centre, diameters, colour, quaternion(axes * np.linalg.det(axes)))

@@ -1,4 +1,4 @@
-"""What RViz shows: the arm coloured by state, its payload, and a line of status."""
+"""What RViz shows: the arm coloured by state, its payload, a part, a force, and the status."""
 
 from __future__ import annotations
 
@@ -6,14 +6,26 @@ import textwrap
 from dataclasses import dataclass
 
 import numpy as np
+from geometry_msgs.msg import InertiaStamped, WrenchStamped
+from visualization_msgs.msg import Marker
 
 from simgap_ros import msg
 from simgap_ros.arrays import Array
 from simgap_ros.model import inertia
-from simgap_ros.nodes.support.conversions import inertia_parameters
-from simgap_ros.nodes.visualizer.markers import Colour, Scene, ball, ellipsoid, label, rod
+from simgap_ros.nodes.support.messages import inertia_parameters
+from simgap_ros.nodes.visualizer.markers import (
+    Colour,
+    Scene,
+    Shape,
+    arrow,
+    ball,
+    ellipsoid,
+    label,
+    quaternion,
+    rod,
+)
 from simgap_ros.report import phrases
-from simgap_ros.report.parts import ALARMED_STATES, PartState, Skeleton, part_states
+from simgap_ros.report.parts import PartState, Skeleton, part_states
 
 COLOURS: dict[str, Colour] = {
     "agrees": (0.55, 0.85, 0.62, 1.0),
@@ -28,6 +40,11 @@ _ACROSS = 0.3  # the cosine between a hinge's axis and its link stays below this
 _STATUS_WIDTH, _STATUS_LINES = 56, 3
 _FURTHEST_GUESS = 0.3  # m from the flange, for a centre of mass that is not determined
 _WEIGHTLESS = 1e-6  # kg
+_PART: Colour = (0.3, 0.85, 0.95, 1.0)
+_FORCE: Colour = (1.0, 0.45, 0.9, 1.0)
+_LIGHTEST_PART, _SMALLEST_FORCE = 0.05, 3.0  # kg and N; less would flicker with the noise
+_PART_DENSITY = 2700.0  # kg/m³; a part is drawn as a cube of aluminium
+_ARROW_SCALE, _LONGEST_ARROW = 0.01, 0.5  # m/N, as in config/simgap.rviz, and m
 
 
 @dataclass(frozen=True)
@@ -37,6 +54,16 @@ class View:
     status: msg.Status | None  # None when it has gone silent
     twin: msg.InertialParameters | None
     moving: bool  # joint positions are arriving
+    load: InertiaStamped | None = None  # the running estimates, while they are fresh
+    wrench: WrenchStamped | None = None
+
+    def extra(self, key: str, default: str = "") -> str:
+        pairs = () if self.status is None else self.status.extra
+        return next((str(pair.value) for pair in pairs if pair.key == key), default)
+
+    @property
+    def alarmed(self) -> bool:
+        return self.moving and self.extra("alarmed") == "true"
 
     @property
     def state(self) -> str:
@@ -50,10 +77,11 @@ class View:
     def rest(self) -> str:
         """The colour of the parts that nothing has marked."""
         watched = self.status is not None and self.state == "watching" and self.status.confirmed
-        return "agrees" if watched else "unchecked"
+        routine = self.state == "suspect" and not self.alarmed
+        return "agrees" if watched or routine else "unchecked"
 
     def parts(self) -> dict[str, PartState]:
-        suspects = self.status.suspects if self.status and self.state in ALARMED_STATES else ()
+        suspects = self.status.suspects if self.status and self.alarmed else ()
         if self.twin is None:
             return part_states((), (), suspects)
         ties = [tie.support for tie in self.twin.ties]
@@ -63,7 +91,13 @@ class View:
 
 def scene(shape: Skeleton, view: View) -> Scene:
     drawn = _arm(shape, view) | _status(shape, view)
-    return drawn if view.twin is None else drawn | _payload(shape, view.twin)
+    if view.twin is None:
+        return drawn
+    passing = _part(shape, view, view.twin) | _force(shape, view)
+    payload = _payload(shape, view.twin)
+    if passing:  # its label takes the place of the payload's
+        payload.pop(("payload", 2), None)
+    return drawn | payload | passing
 
 
 def _arm(shape: Skeleton, view: View) -> Scene:
@@ -101,9 +135,11 @@ def _status(shape: Skeleton, view: View) -> Scene:
     lines = textwrap.wrap(text, _STATUS_WIDTH, max_lines=_STATUS_LINES, placeholder=" ...")
     if view.twin is not None:
         lines += _twin_lines(view.twin)
+    if alarms := view.extra("open_alarms"):
+        lines.append(f"{phrases.count(len(alarms.split(',')), 'open alarm')}: see simgap status")
     doubtful = view.twin is not None and (view.twin.flagged or view.twin.ties)
     tone = "undecided" if doubtful and view.rest == "agrees" else view.rest
-    colour = _tint("suspect" if view.state in ALARMED_STATES else tone, alpha=1.0)
+    colour = _tint("suspect" if view.alarmed else tone, alpha=1.0)
     height = 0.8 * float(shape.radii[0])
     # Under the base, where the arm never is.
     below = shape.foot - [0.0, 0.0, height * (3.0 + 0.6 * len(lines))]
@@ -143,6 +179,40 @@ def _payload(shape: Skeleton, twin: msg.InertialParameters) -> Scene:
         colour = _tint("undecided", alpha=1.0) if twin.flagged else _WHITE
         drawn["payload", 2] = label(at, lines, 0.7 * size, colour)
     return drawn
+
+
+def _part(shape: Skeleton, view: View, twin: msg.InertialParameters) -> Scene:
+    """What the flange holds beyond its adopted load."""
+    if view.load is None:
+        return {}
+    part = inertia_parameters(view.load.inertia) - inertia_parameters(twin.flange_load.inertia)
+    margin = 2.0 * float(view.extra("load_mass_sd", "0"))
+    if not part[0] > max(_LIGHTEST_PART, margin):
+        return {}
+    offset = np.clip(inertia.centre_of_mass(part), -_FURTHEST_GUESS, _FURTHEST_GUESS)
+    centre, side = (shape.flange @ [*offset, 1.0])[:3], np.cbrt(part[0] / _PART_DENSITY)
+    box = Shape(Marker.CUBE, centre, [side] * 3, _PART, quaternion(shape.flange[:3, :3]))
+    text = "part " + phrases.estimate(part[0], (part[0] - margin, part[0] + margin), "kg")
+    size = float(shape.radii[0])
+    under = centre - [0.0, 0.0, side / 2 + size]
+    return {("part", 0): box, ("part", 1): label(under, [text], 0.8 * size, _PART)}
+
+
+def _force(shape: Skeleton, view: View) -> Scene:
+    """An arrow that ends at the flange."""
+    if view.wrench is None:
+        return {}
+    local, size = view.wrench.wrench.force, float(shape.radii[0])
+    force = shape.flange[:3, :3] @ [local.x, local.y, local.z]
+    if not (newtons := float(np.linalg.norm(force))) > _SMALLEST_FORCE:
+        return {}
+    along = force * min(_ARROW_SCALE, _LONGEST_ARROW / newtons)
+    start, sure = shape.flange[:3, 3] - along, view.extra("wrench_reliable") != "false"
+    text = f"{newtons:.0f} N" if sure else f"{newtons:.0f} N?"
+    return {
+        ("force", 0): arrow(start, along, 0.2 * size, _FORCE),
+        ("force", 1): label(start - [0.0, 0.0, 0.7 * size], [text], 0.8 * size, _FORCE),
+    }
 
 
 def _drawn_centre(load: msg.Load) -> Array:

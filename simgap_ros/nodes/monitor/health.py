@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 from simgap_ros.model.arm import Arm
-from simgap_ros.monitoring.events import JointStatus, Status
+from simgap_ros.monitoring.events import JointStatus, OpenAlarm, Status
 from simgap_ros.report import phrases
 from simgap_ros.report.conclusions import conclude_calibration, mass_of
 from simgap_ros.report.parts import ALARMED_STATES
@@ -18,6 +19,7 @@ SILENT_AFTER = 2.0  # s; drivers publish at 30 Hz or more
 _LOSS_SHOWN_FOR = 30.0  # s that a loss stays on display, so that someone can see it
 _LOSS_THAT_MATTERS = 0.01  # of the samples between two checks; rows average over less
 _DRIFT_THAT_MATTERS = 1.0  # N m; a sound sensor's offset moves by up to 0.6 between runs
+_ALARMS_TOLD = 3  # the newest; `simgap status` lists them all
 _CALIBRATOR_FAULTS = {
     "absent": "No calibrator is running, so a change can be detected but not calibrated. "
     "Start the calibrator node in the monitor's namespace.",
@@ -32,6 +34,10 @@ class Level(IntEnum):
     WARN = 1
     ERROR = 2
     STALE = 3
+
+    @property
+    def word(self) -> str:
+        return ("ok", "warning", "error", "stale")[self]
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,18 @@ class HealthChecks:
         return time.monotonic() - self._lost_at < _LOSS_SHOWN_FOR
 
 
+def verdict(checks: Iterable[Check]) -> Level:
+    """The worst level. What is stale is so because of an error."""
+    return min(max((check.level for check in checks), default=Level.WARN), Level.ERROR)
+
+
+def is_alarmed(status: Status) -> bool:
+    """A routine part or contact also passes through `suspect`, but raises no alarm."""
+    if status.state == "suspect":
+        return any(not alarm.ended_by for alarm in status.alarms)
+    return status.state in ALARMED_STATES
+
+
 def _input(health: InputHealth, losing: bool) -> Check:
     topic, warnings = health.topic, list(health.warnings)
     values = {
@@ -114,19 +132,29 @@ def _auditor(status: Status, health: InputHealth) -> Check:
         "Twin confirmed by motion": "yes" if status.confirmed else "no",
         "Smallest detectable payload change (kg)": phrases.significant(status.detectable_mass, 2),
         "Not visible in this motion": ", ".join(status.blind) or "none",
+        "Open alarms": str(len(status.alarms)),
+        "Tolerated": " ".join(map(phrases.sentence, status.tolerated)) or "nothing",
+        "Notes": " ".join(status.notes) or "none",
     }
-    doubts = [text for text in status.warnings if text not in health.warnings]
-    doubts += status.broken_assumptions
-    text = " ".join(
-        [f"{status.state.capitalize()}: {status.message}", *map(phrases.sentence, doubts)]
-    )
+    doubts = [*map(_open_alarm, status.alarms[-_ALARMS_TOLD:]), *status.broken_assumptions]
+    doubts += [text for text in status.warnings if text not in health.warnings]
+    if status.provisional:
+        doubts.append("The baseline was learnt at rest. Move the arm, and it is learnt again.")
+    accepted = [f"Tolerated: {change}" for change in status.tolerated]
+    told = map(phrases.sentence, [*doubts, *accepted])
+    text = " ".join([f"{status.state.capitalize()}: {status.message}", *told])
+    calm = status.state in ("watching", "suspect") and not is_alarmed(status)
     if status.state == "unexplained":
         level = Level.ERROR
     elif status.state != "waiting" and not health.flowing:
         level, text = Level.STALE, "No samples arrive, so the arm is not being watched. See Input."
     else:
-        level = Level.OK if status.state == "watching" and not doubts else Level.WARN
+        level = Level.OK if calm and not doubts else Level.WARN
     return Check("Auditor", level, text, values)
+
+
+def _open_alarm(alarm: OpenAlarm) -> str:
+    return f"Alarm {alarm.alarm_id} is open: {alarm.outcome or alarm.message} {alarm.advice}"
 
 
 def _calibrator(status: Status, calibration: Calibration | None) -> Check:
@@ -164,6 +192,7 @@ def _joint(index: int, name: str, status: Status, health: InputHealth) -> Check:
         "Lag-1 correlation": phrases.fixed(joint.whiteness, 2),
         "Offset drift (N m)": phrases.fixed(joint.offset_drift, 3),
         "Friction drift (N m)": phrases.fixed(joint.friction_drift, 3),
+        "Friction gained since commissioning (N m)": phrases.fixed(joint.wear, 3),
     }
     if not health.flowing:
         return Check(title, Level.STALE, "No samples arrive. See Input.", values)
@@ -172,9 +201,14 @@ def _joint(index: int, name: str, status: Status, health: InputHealth) -> Check:
 
 def _judge_joint(number: int, joint: JointStatus, status: Status) -> tuple[Level, str]:
     residual = f"Residual {joint.residual_rms:.2f} N m"
+    if joint.worn:
+        return Level.WARN, (
+            f"Friction has changed by {joint.wear:+.2f} N m since commissioning. "
+            "Have the joint inspected, or accept that with `simgap acknowledge`."
+        )
     if status.state == "paused":
         return Level.OK, "Not checked while the monitor is paused."
-    if status.state in ALARMED_STATES:
+    if is_alarmed(status):
         if f"joint{number}" in status.suspects:
             return (
                 Level.WARN,

@@ -1,0 +1,170 @@
+"""The command line's way to a running monitor. It imports little, so that it starts fast."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from std_msgs.msg import String
+from std_srvs.srv import SetBool, Trigger
+
+from simgap_ros.errors import InputError, RefusedError
+from simgap_ros.nodes.support import topics
+from simgap_ros.nodes.support.process import start_ros
+
+# In wall seconds.
+_DISCOVERY = 5.0  # for a monitor to be found
+_SETTLED = 0.5  # without a new topic, after which no second monitor is still to be found
+_REPLY = 20.0  # for an answer, which may include a fit or the monitor's own wait for the driver
+_POLL = 0.02
+_ENDS_A_WEIGHING = ("candidate", "unexplained", "rollback", "commissioned")
+
+
+@contextmanager
+def connect(
+    namespace: str | None, ros_arguments: Sequence[str] = (), prefer_root: bool = False
+) -> Iterator[RunningMonitor]:
+    """The monitor of a namespace, which `-r __ns:=` may also give, or else the only one."""
+    start_ros(list(ros_arguments))
+    node = rclpy.create_node(f"_simgap_client_{os.getpid()}", start_parameter_services=False)
+    try:
+        if namespace is None and any("__ns:=" in word for word in ros_arguments):
+            namespace = node.get_namespace()
+        wanted = None if namespace is None else "/" + namespace.strip("/")
+        yield RunningMonitor(node, _find(node, wanted, prefer_root))
+    finally:
+        node.destroy_node()
+        rclpy.try_shutdown()
+
+
+class RunningMonitor:
+    def __init__(self, node: Node, namespace: str) -> None:
+        self._node, self._prefix = node, namespace.rstrip("/")
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(node)
+        self._heard: deque[String] = deque(maxlen=1)
+        self._listener: Any = None
+
+    def snapshot(self) -> dict[str, Any]:
+        """The next that the monitor publishes."""
+        if self._listener is None:
+            name = f"{self._prefix}/{topics.SNAPSHOT}"
+            self._listener = self._node.create_subscription(String, name, self._heard.append, 1)
+        self._await(lambda: self._heard, "The monitor does not answer.")
+        said: dict[str, Any] = json.loads(self._heard.pop().data)
+        return said
+
+    def trigger(self, name: str) -> Any:
+        return self._call(Trigger, f"simgap/{name}", Trigger.Request())
+
+    def pause(self, paused: bool) -> Any:
+        return self._call(SetBool, topics.PAUSE, SetBool.Request(data=paused))
+
+    def declare(self, tool: str, body: Any = None) -> Any:
+        """`body` is ten inertial parameters, unless the monitor knows the tool by its name."""
+        from simgap_ros.srv import DeclareLoad
+
+        request = DeclareLoad.Request(tool=tool)
+        if body is not None:
+            request.inertia = _inertia(body)
+        return self._call(DeclareLoad, topics.DECLARE_LOAD, request)
+
+    def hand_over(self, end_effector: Any, dry_run: bool) -> Any:
+        from simgap_ros.srv import HandOverLoad
+
+        request = HandOverLoad.Request(dry_run=dry_run, has_end_effector=end_effector is not None)
+        if end_effector is not None:
+            request.end_effector = _inertia(end_effector)
+        return self._call(HandOverLoad, topics.SET_LOAD, request)
+
+    def weigh(self, progress: Callable[[str], None]) -> dict[str, Any]:
+        """The snapshot with the weighed load. `progress` is told what motion is missing."""
+        client = self._client(Trigger, "simgap/weigh")
+        seen = max((event["number"] for event in self.snapshot()["recent"]), default=0)
+        reply = self._ask(client, Trigger.Request())
+        if not reply.success:
+            raise RefusedError(reply.message, "")
+        message = ""
+        while True:
+            said = self.snapshot()
+            for event in (event for event in said["recent"] if event["number"] > seen):
+                seen = event["number"]
+                if event["kind"] == "calibration" and said["method"] == "weigh":
+                    return said
+                if event["kind"] in _ENDS_A_WEIGHING:
+                    raise RefusedError(
+                        f"Nothing was adopted. {event['message']}", event.get("advice", "")
+                    )
+            if said["message"] != message:
+                progress(message := said["message"])
+
+    def _call(self, kind: Any, name: str, request: Any) -> Any:
+        client = self._client(kind, name)
+        # A reply is lost if the monitor has not yet met the client. It has, once it serves a
+        # subscription that was made later.
+        self.snapshot()
+        return self._ask(client, request)
+
+    def _client(self, kind: Any, name: str) -> Any:
+        return self._node.create_client(kind, f"{self._prefix}/{name}")
+
+    def _ask(self, client: Any, request: Any) -> Any:
+        self._await(client.service_is_ready, f"The monitor does not offer {client.srv_name}.")
+        reply = client.call_async(request)
+        self._await(reply.done, "The monitor did not answer, and may or may not have acted.")
+        return reply.result()
+
+    def _await(self, condition: Callable[[], object], failure: str) -> None:
+        deadline = time.monotonic() + _REPLY
+        while not condition():
+            if time.monotonic() > deadline:
+                raise RefusedError(failure, "Look at its terminal or its log, and restart it.")
+            self._executor.spin_once(timeout_sec=_POLL)
+
+
+def _inertia(body: Any) -> Any:
+    from simgap_ros.nodes.support.messages import inertia_message  # slow to import
+
+    return inertia_message(body)
+
+
+def _find(node: Node, wanted: str | None, prefer_root: bool) -> str:
+    began = changed = time.monotonic()
+    known: list[str] = []
+    while True:
+        names = sorted(name for name, _ in node.get_topic_names_and_types())
+        if names != known:
+            known, changed = names, time.monotonic()
+        found = [
+            name.removesuffix(f"/{topics.SNAPSHOT}") or "/"
+            for name in names
+            if name.endswith(f"/{topics.SNAPSHOT}") and node.count_publishers(name)
+        ]
+        if (first := wanted or ("/" if prefer_root else None)) in found:
+            return str(first)
+        settled = found and wanted is None and time.monotonic() - changed > _SETTLED
+        if settled or time.monotonic() - began > _DISCOVERY:
+            return _only(found, wanted)
+        time.sleep(_POLL)
+
+
+def _only(found: list[str], wanted: str | None) -> str:
+    if not found:
+        raise RefusedError(
+            f"No monitor is running in ROS domain {os.environ.get('ROS_DOMAIN_ID') or 0}.",
+            "Start one with `simgap run`, or set ROS_DOMAIN_ID to its own; a demo prints that.",
+        )
+    choices = " or ".join(f"--namespace {namespace}" for namespace in found)
+    if wanted is not None:
+        raise InputError(f"No monitor is running in the namespace {wanted}.", f"Give {choices}.")
+    if len(found) > 1:
+        raise InputError(f"{len(found)} monitors are running.", f"Choose with {choices}.")
+    return found[0]

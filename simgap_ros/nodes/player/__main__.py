@@ -1,3 +1,0 @@
-from simgap_ros.nodes.player.node import main
-
-main()
