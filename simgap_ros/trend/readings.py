@@ -28,6 +28,9 @@ from simgap_ros.twin.twin import Twin
 # A work cycle meets the same error of the model's form every time round, so the fit takes some of
 # it for friction and offset, however long the recording: about this share of the RMS that is left.
 _ABSORBED = 0.15
+# Real friction follows the twin's curve only near the speeds that were fitted. It goes about as the
+# root of the speed, and read at another speed most of that difference is in doubt.
+_OTHER_SPEED = 0.4
 _GAIN_ERROR = Settings().sensor_accuracy / Z_95
 _LEAST_SLIDING = 1.0  # s; a joint that slid for less shows no friction
 _NOTABLE_DOUBT = 0.05  # kg
@@ -174,19 +177,21 @@ def _reading(
     covariance = (recording.covariance + by_links @ links[1] @ by_links.T)[:-1, :-1]
     terms = slice(layout.links.stop, layout.armature.start)
 
-    def figures(matrix: Array, seen: Array | float = 1.0) -> Estimate:
+    def figures(matrix: Array, share: Array | float, seen: Array | float = 1.0) -> Estimate:
         variance = np.einsum("ja,ab,jb->j", matrix[:, terms], covariance, matrix[:, terms])
         value = seen * (matrix[:, terms] @ mean[:-1])
-        absorbed = np.hypot(_ABSORBED * recording.residual, _GAIN_ERROR * value)
+        absorbed = np.hypot(_ABSORBED * recording.residual, share * value)
         return Estimate(value, np.hypot(np.sqrt(variance), absorbed))
 
     slid = np.where(recording.sliding >= _LEAST_SLIDING, 1.0, np.nan)
+    faster = np.log(np.maximum(recording.speed, 1e-9) / np.maximum(speed, 1e-9))
+    share = np.hypot(_GAIN_ERROR, _OTHER_SPEED * faster)
     return Reading(
         path.name,
         start,
         recording.duration,
-        figures(journal.friction_matrix(layout, speed), slid),
-        figures(np.eye(layout.size)[layout.term("offset")]),
+        figures(journal.friction_matrix(layout, speed), share, slid),
+        figures(np.eye(layout.size)[layout.term("offset")], _GAIN_ERROR),
         Estimate(mean[-1], np.hypot(np.sqrt(recording.covariance[-1, -1]), _GAIN_ERROR * mean[-1])),
         recording.residual,
     )

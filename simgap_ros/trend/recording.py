@@ -34,7 +34,7 @@ from simgap_ros.twin.twin import Twin
 
 _STRETCH, _MOST_STRETCHES = 30.0, 6  # s; three minutes say all that one day's noise lets them
 _MOVED = 0.05  # rad that some joint covers in a stretch of motion
-_LEAST_MOTION = 4.0  # s in a recording
+_LEAST_MOTION = 2.0  # s in a recording
 _SLIDING = 0.1  # stillness below which a joint shows its friction
 _FREE = 10.0  # times the usual prior spread, so that no reading is pulled towards the twin
 _SAME_MASS = 0.05  # kg; a lighter part passes for the empty flange
