@@ -9,14 +9,15 @@ import numpy as np
 from simgap_ros.arrays import Array, Mask
 from simgap_ros.errors import SignalError
 from simgap_ros.model.arm import Arm
+from simgap_ros.model.plausibility import implausible_links
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.conditioning import Conditioning
-from simgap_ros.signals.gain import Gain, check_gain
-from simgap_ros.signals.mounting import GravityProbe
+from simgap_ros.signals.joint_order import likelier_arrangement
+from simgap_ros.signals.mounting import GravityProbe, Mounting
 from simgap_ros.signals.probe import Probe
 from simgap_ros.signals.samples import Samples
 from simgap_ros.signals.timing import measure_timing
-from simgap_ros.signals.torque_side import torque_side_warnings
+from simgap_ros.signals.torque_kind import Gain, check_gain, faulty_link, torque_side_warnings
 
 DEGREE = np.pi / 180.0
 _BEYOND_LIMITS = 0.5  # rad
@@ -43,15 +44,17 @@ def diagnose(arm: Arm, samples: Samples, expected: Conditioning | None = None) -
     start = expected or Conditioning()
     scale, probe = _choose_unit(arm, samples, replace(start, torque_sign=1))
     notes = _check_life(samples, probe)
+    _check_order(probe)
     warnings: list[str] = []
     sign, gravity = _find_sign_and_gravity(probe, warnings)
     signed = replace(start, torque_sign=sign or start.torque_sign, position_scale=scale)
-    if gravity is None:
-        probe = Probe(arm, replace(probe.rows, torque=signed.torque_sign * probe.rows.torque))
-    else:
+    if gravity is None and signed.torque_sign < 0:
+        probe = Probe(arm, replace(probe.rows, torque=-probe.rows.torque))
+    elif gravity is not None:
         arm = replace(arm, gravity=gravity)
         probe = Probe(arm, build_rows(arm, samples, signed))
-    timed, deviation = measure_timing(arm, samples, probe, signed)
+    timed, deviation, apart = measure_timing(arm, samples, probe, signed)
+    warnings += [_own_timing(joint, lateness) for joint, lateness in apart.items()]
     if timed != signed:
         probe = Probe(arm, build_rows(arm, samples, timed))
     if sign is not None:
@@ -100,16 +103,60 @@ def _find_sign_and_gravity(probe: Probe, warnings: list[str]) -> tuple[int | Non
                 f"The motion is timed {timed} than its torques show it to be. Check --rate or the "
                 "unit of time, and that the arm was not guided by hand."
             )
-    warnings += check_gain(probe, gain, mounting)
+    warnings += _check_size(probe, gain, mounting)
     return gain.sign, None
+
+
+def _check_size(probe: Probe, gain: Gain, mounting: Mounting | None) -> list[str]:
+    """The torques are blamed for their size only if the model is not to blame."""
+    try:
+        found = check_gain(probe, gain, mounting)
+    except SignalError as refusal:
+        if (link := faulty_link(probe)) is None:
+            raise
+        raise SignalError("The torques are far from the model's.", link) from refusal
+    link = faulty_link(probe) if found else None
+    return [f"The torques are far from the model's. {link}"] if link else found
+
+
+def _check_order(probe: Probe) -> None:
+    if (found := likelier_arrangement(probe)) is None:
+        return
+    order, joint = found
+    if joint is not None:
+        raise SignalError(
+            f"Joint {joint + 1} seems to be counted the other way round: the torques fit far "
+            "better with its angle and its torque negated.",
+            "Negate both in the data, or reverse that joint's axis in the model.",
+        )
+    moved = np.array(order) != np.arange(len(order))
+    raise SignalError(
+        f"The joints seem to be in the wrong order, at {_joints(moved)}: the torques fit far "
+        f"better with the data's joints taken as {', '.join(str(column + 1) for column in order)}.",
+        "Correct the names, or list the data's names in that order with --joints (the `joints` "
+        "parameter of the node).",
+    )
+
+
+def _own_timing(joint: int, lateness: float) -> str:
+    return (
+        f"The torque of joint {joint + 1} comes about {1e3 * abs(lateness):.0f} ms "
+        f"{'later' if lateness > 0.0 else 'earlier'} than the other joints', which is not "
+        "compensated. Check that joint's filter and sensor."
+    )
 
 
 def _choose_unit(arm: Arm, samples: Samples, start: Conditioning) -> tuple[float, Probe]:
     """Degrees are only tried beyond the limits: they make any arm look upright and unloaded."""
     lower = np.maximum(arm.drives("lower"), -2.0 * np.pi) - _BEYOND_LIMITS
     upper = np.minimum(arm.drives("upper"), 2.0 * np.pi) + _BEYOND_LIMITS
-    beyond = ((samples.position < lower) | (samples.position > upper)).any(axis=1)
-    scales = {1.0, start.position_scale, *([DEGREE] if 10 * beyond.sum() > len(samples) else [])}
+    radians, degrees = (
+        ((position < lower) | (position > upper)).any(axis=1).mean()
+        for position in (samples.position, DEGREE * samples.position)
+    )
+    huge = np.abs(samples.position).max() > 2.0 * np.pi + _BEYOND_LIMITS
+    tried = radians > 0.1 and (huge or degrees < radians)
+    scales = {1.0, start.position_scale, *([DEGREE] if tried else [])}
     probes = {}
     for scale in scales:
         rows = build_rows(arm, samples, replace(start, position_scale=scale))
@@ -146,14 +193,14 @@ def _check_life(samples: Samples, probe: Probe) -> list[str]:
 
 
 def _check_fit(probe: Probe) -> list[str]:
-    poor = probe.ask([], probe.torque - probe.rigid_torque).misfit > _POOR_FIT * probe.scales
+    poor = probe.plain_fit.misfit > _POOR_FIT * probe.scales
     if not (poor.any() and probe.moves):
         return []
-    return [
-        f"The torque of {_joints(poor)} fits no arm like the model. Check --robot, the order and "
-        "direction of the joints and the unit of time, and that nothing pushes the arm or "
-        "changes its load."
-    ]
+    remedy = " ".join(implausible_links(probe.arm)) or (
+        "Check --robot, the order and direction of the joints and the unit of time, and that "
+        "nothing pushes the arm or changes its load."
+    )
+    return [f"The torque of {_joints(poor)} fits no arm like the model. {remedy}"]
 
 
 def _describe(found: Conditioning, expected: Conditioning | None) -> list[str]:

@@ -86,6 +86,11 @@ class Probe:
         return self.regressor[:, :, links] @ self.arm.nominal[links]
 
     @cached_property
+    def plain_fit(self) -> Answer:
+        """Of the model's own coefficients alone."""
+        return self.ask([], self.torque - self.rigid_torque)
+
+    @cached_property
     def moves(self) -> bool:
         """Whether the pose changes enough to tell the links' weight from a tool's or a push."""
         return bool(np.ptp(self.rows.position, axis=0).max() > _TRAVEL)

@@ -95,3 +95,11 @@ def test_a_delay_added_to_the_real_panda_bag_is_found(real_logs):
     arm = load_arm("panda")
     found = diagnose(arm, late(open_log(real_logs / "panda_unisa").read(arm), 2))
     assert found.conditioning.lateness == pytest.approx(2 / 30, abs=0.008)
+
+
+@pytest.mark.parametrize("model", ["fer.urdf", "fr3.urdf"])
+def test_a_makers_token_friction_makes_no_motor_torque_of_the_real_panda(
+    real_logs, maker_models, model
+):
+    arm = load_arm(maker_models / model)
+    assert diagnose_log(open_log(real_logs / "panda_unisa"), arm).warnings == ()

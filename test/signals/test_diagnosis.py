@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from stream_faults import ARM, as_raw, clean, delayed, low_passed, run, take_in
+from stream_faults import ARM, RATE, as_raw, clean, delayed, low_passed, run, take_in
 
 from simgap_ros.errors import SignalError
 from simgap_ros.model.load import arm_from_text, load_arm
@@ -161,3 +161,46 @@ def test_a_joint_that_turns_the_other_way_is_named():
 def test_a_wrong_rate_is_noticed(stretch, words):
     found = diagnose(ARM, replace(run(), time=stretch * run().time))
     assert any(words in warning for warning in found.warnings)
+
+
+@pytest.mark.parametrize(
+    "order",
+    [(0, 2, 1, 3, 4, 5, 6), (0, 1, 2, 3, 6, 5, 4), (6, 5, 4, 3, 2, 1, 0), (3, 6, 0, 5, 1, 2, 4)],
+)
+@pytest.mark.parametrize(("arm", "sign"), [(ARM, 1), (IIWA, -1)])
+def test_the_joints_order_is_named_before_the_torques_are_blamed(arm, sign, order):
+    true = run(arm)
+    mixed = replace(true, position=true.position[:, order], torque=sign * true.torque[:, order])
+    cure = ", ".join(str(column + 1) for column in np.argsort(order))
+    with pytest.raises(SignalError, match=f"wrong order.*taken as {cure}"):
+        diagnose(arm, mixed)
+
+
+@pytest.mark.parametrize(("link", "factor"), [(3, 17.0), (4, 4.5), (4, 1000.0)])
+def test_a_link_that_is_far_too_heavy_is_named_and_the_torques_are_not_blamed(link, factor):
+    links = list(ARM.links)
+    links[link] = replace(links[link], inertia=factor * links[link].inertia)
+    try:
+        said = " ".join(diagnose(replace(ARM, links=tuple(links)), run()).warnings)
+    except SignalError as refusal:
+        said = str(refusal)
+    assert f"'{links[link].name}'" in said and "current" not in said
+
+
+@pytest.mark.parametrize(("joints", "common"), [([1], 0), ([2], 0), ([1, 3], 0), ([3], 15)])
+def test_single_joints_delays_are_named_and_not_taken_for_the_arms(joints, common):
+    true, own = run(), 25
+    torque = true.torque[own : len(true) - common].copy()
+    torque[:, joints] = true.torque[: len(torque), joints]
+    found = diagnose(ARM, replace(true[own + common :], torque=torque))
+    assert found.conditioning.lateness == pytest.approx(common / RATE, abs=0.002)
+    named = [re.search(r"joint (\d) comes about (\d+) ms later", each) for each in found.warnings]
+    assert [int(each[1]) - 1 for each in named] == joints
+    assert [int(each[2]) for each in named] == pytest.approx([50] * len(joints), abs=5)
+
+
+@pytest.mark.parametrize("joint", [1, 3, 5])
+def test_a_joint_that_is_counted_the_other_way_is_not_taken_for_a_wrong_order(joint):
+    true, signs = run(IIWA), 1.0 - 2.0 * np.eye(7)[joint]
+    with pytest.raises(SignalError, match=f"Joint {joint + 1} seems to be counted the other way"):
+        diagnose(IIWA, replace(true, position=signs * true.position, torque=signs * true.torque))

@@ -28,6 +28,7 @@ _TALLEST_CELL = 20  # lines in a quoted cell; beyond that its quote is taken for
 _SEPARATORS = (",", ";", "\t", "|", None)  # None is any run of blanks
 _BLANK = ' \t,;|"\0\x1a'
 _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
+_NO_COMMENT = re.compile(r"#(\d+|N/A|NV|[A-Z/0]+[!?])([,;\t|]|$)")  # a label, or a cell's error
 _UNIT = re.compile(r"[(\[]([^,;|\t]*)[)\]]$")
 
 
@@ -69,7 +70,8 @@ class Sheet:
             numbers = [
                 number
                 for number, text in enumerate(texts, start)
-                if text.lstrip(_BLANK) and text[0] != "#" and number > self.header_line
+                if text.lstrip(_BLANK) and number > self.header_line
+                if text[0] != "#" or _NO_COMMENT.match(text)
             ]
             if numbers:
                 yield Lines(numbers, [texts[number - start] for number in numbers])
