@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from pathlib import Path
+from time import time as wall_time
 
 from simgap_ros.errors import StateError
 from simgap_ros.monitoring.events import Event
@@ -56,9 +57,8 @@ class History:
     """Episodes are written by a thread of their own, so that a slow disk never stalls the loop."""
 
     def __init__(self, state: Path, loop: Loop, settings: Settings) -> None:
-        self.started: float | None = (
-            None  # Unix time of the first sample; else the wall clock dates
-        )
+        # Unix time of the first sample. Without it, entries are dated by the wall clock.
+        self.started: float | None = None
         self._loop, self._settings = loop, settings
         self._archive = Archive(state / HISTORY_FOLDER, settings.history_megabytes)
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="simgap-history")
@@ -115,13 +115,8 @@ class History:
         return _with_twin(entry, self._in_force)
 
     def _date(self, time: float) -> str:
-        utc = timezone.utc
-        at = (
-            datetime.now(utc)
-            if self.started is None
-            else datetime.fromtimestamp(self.started + time, utc)
-        )
-        return at.isoformat(timespec="seconds")
+        stamp = wall_time() if self.started is None else self.started + time
+        return datetime.fromtimestamp(stamp, timezone.utc).isoformat(timespec="seconds")
 
     def _join_episode(self, event: Event, onset: float | None) -> str:
         if self._in_force is None:

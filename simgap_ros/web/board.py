@@ -95,7 +95,8 @@ def _conclude(now: Snapshot | None, alive: bool) -> Conclusion:
     if now["health"] == "error":
         errors = [check["message"] for check in now["checks"] if check["level"] == "error"]
         return Conclusion("bad", "Error", (*errors, message)[0])
-    if state != "watching":
+    routine = state == "suspect" and now["health"] == "ok"  # an expected part or contact
+    if state != "watching" and not routine:
         return Conclusion("caution", state.capitalize(), message)
     if now["alarms"]:
         text = f"Nobody has acknowledged {phrases.count(len(now['alarms']), 'past alarm')} yet."

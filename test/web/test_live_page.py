@@ -128,6 +128,7 @@ def test_it_says_when_the_monitor_or_the_server_dies_and_recovers_by_itself(site
     ("changes", "tone", "told"),
     [
         ({}, "good", "The twin agrees."),
+        ({"state": "suspect", "message": "A part is held."}, "good", "A part is held."),
         ({"alarms": [ALARM]}, "bad", "Look at the flange."),
         ({"alarms": [ALARM | {"ended_by": "calibration"}]}, "caution", "simgap acknowledge"),
         ({"joints": [{"wear": 0.57, "worn": True}]}, "caution", "0.57 N m"),
