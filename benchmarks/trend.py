@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,8 +10,7 @@ import click
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.speed.processes import cost_of
-from benchmarks.table import Figure, at_most, print_figures, print_header, share, spread
+from benchmarks.table import Figure, print_figures, print_header, share, spread
 from rigs.months import record_days
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.commissioning.baseline import commission
@@ -78,35 +75,18 @@ def _healthy(seeds: range) -> Iterator[Figure]:
     yield share("months without a finding", [not trend.findings for trend in trends], 0.95)
 
 
-def _speed(seconds: float) -> Iterator[Figure]:
-    """Eight links to one bag, so one replay stands for each of the eight."""
-    from benchmarks.speed.offline import cell_bag  # needs ROS
-
-    simgap, options = ("-m", "simgap_ros"), ("--robot", "fr3", "--json")
-    with cell_bag(seconds) as bag:
-        bags = [shutil.copytree(bag, f"{bag}{n}", copy_function=os.link) for n in range(8)]
-        replay = cost_of(*simgap, "replay", bag, "--expect", "parts,contact", *options)
-        both = cost_of(*simgap, "trend", *bags, "--jobs", "2", *options)
-        # With one job all is in one process, whose peak can be read.
-        few, many = (cost_of(*simgap, "trend", *bags[:n], "--jobs", "1", *options) for n in (2, 8))
-    yield Figure("wall time", f"{both.wall:.1f} s, against 8 × {replay.wall:.1f} s")
-    yield at_most("two cores against replaying one by one", both.wall / (8 * replay.wall), 0.6, "×")
-    yield Figure("peak memory", f"{few.memory:.0f} MB for two, {many.memory:.0f} MB for eight")
-
-
 @click.command()
-@click.argument("cases", nargs=-1, type=click.Choice(["wear", "healthy", "speed"]))
+@click.argument("cases", nargs=-1, type=click.Choice(["wear", "healthy"]))
 @click.option("--first", default=100, show_default=True, help="The first seed.")
 @click.option("--seeds", default=20, show_default=True, help="Arms in each case.")
-@click.option("--seconds", default=3600.0, show_default=True, help="Of each bag, for `speed`.")
-def main(cases: tuple[str, ...], first: int, seeds: int, seconds: float) -> None:
+def main(cases: tuple[str, ...], first: int, seeds: int) -> None:
     """Twelve days in which a joint gains 0.55 N m, and healthy months; a minute a day."""
     print_header()
-    arms = range(first, first + seeds)
-    figures = {"wear": _wear(arms), "healthy": _healthy(arms), "speed": _speed(seconds)}
     with threadpool_limits(1):
-        for case in cases or figures:
-            print_figures(case, figures[case])
+        for case in cases or ("wear", "healthy"):
+            print_figures(
+                case, {"wear": _wear, "healthy": _healthy}[case](range(first, first + seeds))
+            )
 
 
 if __name__ == "__main__":

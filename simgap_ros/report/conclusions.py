@@ -95,7 +95,11 @@ def conclude_run(
     """How a run ended. Wear is told beside anything else, since adopting it does not undo it."""
     ending = _ending(record, calibration, status)
     joints = enumerate(status.joints if status else (), 1)
-    gains = [f"joint {n} has gained {joint.wear:.2f} N m" for n, joint in joints if joint.worn]
+    gains = [
+        f"joint {number} has {'gained' if joint.wear > 0 else 'lost'} {abs(joint.wear):.2f} N m"
+        for number, joint in joints
+        if joint.worn
+    ]
     if not gains:
         return ending
     wear = phrases.sentence(f"{phrases.listing(gains)} of friction since commissioning")

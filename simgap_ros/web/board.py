@@ -102,7 +102,7 @@ def _conclude(now: Snapshot | None, alive: bool) -> Conclusion:
         text = f"Nobody has acknowledged {phrases.count(len(now['alarms']), 'past alarm')} yet."
         return Conclusion("caution", "Alarm", text, "Read on, then run `simgap acknowledge`.")
     if worn := [f"joint{n}" for n, joint in enumerate(now["joints"], 1) if joint["worn"]]:
-        text = f"Friction has grown in {phrases.groups(worn)} since commissioning."
+        text = f"Friction has changed in {phrases.groups(worn)} since commissioning."
         return Conclusion("caution", "Worn", text, WEAR_ADVICE)
     if now["health"] != "ok":
         return Conclusion("caution", "Warning", "The arm is watched, but something needs a look.")
