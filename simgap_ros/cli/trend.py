@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +12,8 @@ import click
 from simgap_ros.cli.log_options import log_options
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options
 from simgap_ros.cli.output import print_json, progress_bar, warn
-from simgap_ros.errors import InputError
-from simgap_ros.logs.log import LogOptions
+from simgap_ros.errors import InputError, SimgapError
+from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.report import phrases
 from simgap_ros.report.html import write_trend_report
 from simgap_ros.report.trend_section import conclude_trend
@@ -95,7 +96,7 @@ def _of_logs(
 ) -> tuple[Twin, Readings]:
     skipped: dict[str, str] = {}
     if logs := list({log.files: log for log in find_logs(paths, options, skipped)}.values()):
-        arm = robot.load(None if robot.robot else logs[0].description)
+        arm = robot.load(None if robot.robot else _description(logs))
         twin = Twin.unchanged(arm, None if baseline is None else load_baseline(baseline, arm))
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         with progress_bar("reading", len(logs), " recordings") as bar:
@@ -107,6 +108,14 @@ def _of_logs(
             return twin, replace(readings, skipped=skipped)
     path, why = next(iter(skipped.items()))
     raise InputError(f"No recording can be used. The first is {path}:", why)
+
+
+def _description(logs: list[Log]) -> str | None:
+    for log in logs:
+        with suppress(SimgapError):  # it is named when it is read
+            if log.description is not None:
+                return log.description
+    return None
 
 
 def _of_state(

@@ -14,6 +14,7 @@ from simgap_ros.trend.drift import Drift
 from simgap_ros.trend.readings import Estimate
 from simgap_ros.trend.survey import Trend, stacked
 
+_BLURRED = 0.25  # N m, or this share of a larger friction: such a spread would hide wear
 _STEPS = {
     "wear": "Have the joint's gear, seals and cables looked at, and keep recording.",
     "friction_drop": "Unless the joint was serviced or is running in, check its torque sensor.",
@@ -33,9 +34,9 @@ def conclude_trend(trend: Trend) -> Conclusion:
         return Conclusion("caution", "Too few", text, "Give more recordings, or a --baseline.")
     days = dict.fromkeys(phrases.date(run.start, "%Y-%m-%d") for run in (runs[0], runs[-1]))
     text = f"No drift was found in {phrases.count(len(runs), 'run')} of {' to '.join(days)}"
-    seen = np.isfinite(stacked(runs, "friction").value).sum(axis=0) + (
-        trend.commissioned is not None
-    )
+    value, spread = stacked(runs, "friction")
+    sharp = spread < _BLURRED * np.maximum(np.abs(value), 1.0)
+    seen = sharp.sum(axis=0) + (trend.commissioned is not None)
     if unseen := [f"joint{joint + 1}" for joint in np.flatnonzero(seen < 2)]:
         text += f", but {phrases.groups(unseen)} moved too little to be judged."
         return Conclusion("caution", "Incomplete", text, "Record work in which every joint moves.")

@@ -20,6 +20,7 @@ _UNEVEN = 0.03  # of a joint's friction: how far a day moves it apart from the o
 # Readings of one work cycle share their errors, which do not average out, and change with the
 # cycle. So a drift must also exceed this many standard deviations of a single reading.
 _SHARED_ERROR = 2.5
+_STRAY = 4.0  # standard deviations
 _KNOTS = 24  # times at which a drift may begin or end
 
 
@@ -57,7 +58,9 @@ def fit_drift(time: Array, value: Array, spread: Array) -> Drift | None:
     began, ended = (np.tile(knots[index], 2) for index in np.triu_indices(len(knots), 1))
     order = np.repeat([1, 2], len(began) // 2)
     ramps = _ramp(time, began[:, None], ended[:, None], order[:, None])
-    weights = spread**-2
+    # A reading far from both of its neighbours is a bad recording, and should hide no drift.
+    stray = np.pad(np.abs(value[1:-1] - np.median([value[:-2], value[1:-1], value[2:]], axis=0)), 1)
+    weights = np.where(stray > _STRAY * spread, stray, spread) ** -2
     middle, mean = ramps @ weights / weights.sum(), value @ weights / weights.sum()
     power = (ramps - middle[:, None]) ** 2 @ weights
     gains = ramps @ (weights * (value - mean)) / power

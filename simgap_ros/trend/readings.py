@@ -144,9 +144,12 @@ def _read(twin: Twin, options: LogOptions, path: Path) -> _Result:
     """The start, the recording and its Gram matrix; or why there are none."""
     try:
         log = open_log(path, options)
-        return log.start, *read_recording(log, twin)
-    except (SimgapError, OSError, np.linalg.LinAlgError) as error:
+        recording, gram = read_recording(log, twin)
+        return log.start, recording, np.asarray_chkfinite(gram)
+    except (SimgapError, OSError) as error:
         return str(error)
+    except ValueError as error:  # of the linear algebra
+        return f"Its torques cannot be fitted ({error}). Look at it with `simgap inspect`."
 
 
 def _dates(

@@ -65,3 +65,11 @@ def test_a_ramp_is_recovered_around_readings_that_are_missing():
     assert (drift.first, drift.gain) == pytest.approx((1.0, 0.6))
     assert (drift.began, drift.ended) == (3 * DAY, 9 * DAY)
     assert fit_drift(time[:1], value[:1], np.ones(1)) is None
+
+
+def test_one_bad_recording_neither_hides_wear_nor_passes_for_it():
+    time, friction, spread = month(2, 12)
+    friction[:, 1] += 0.55 * time / time[-1]
+    friction[4, [1, 5]] += 3.0
+    found = friction_drifts(time, friction, spread)
+    assert list(found) == [1] and found[1].gain == pytest.approx(0.55, abs=0.15)
