@@ -17,7 +17,7 @@ from display_cases import (
 
 from simgap_ros.monitoring.events import OpenAlarm, Status
 from simgap_ros.nodes.monitor.diagnostics import DiagnosticsPublisher
-from simgap_ros.nodes.monitor.health import HealthChecks, InputHealth, Level
+from simgap_ros.nodes.monitor.health import HealthChecks, InputHealth, Level, verdict
 from simgap_ros.nodes.support import topics
 
 FLOWING = InputHealth("/joint_states", samples=1000, rate=1000.0, silence=0.01)
@@ -86,6 +86,15 @@ def drifted(**drift):
             "Noisy.",
         ),
         (replace(WATCHING, calibrator="absent"), FLOWING, "Calibrator", Level.ERROR, "Start the"),
+        (drifted(wear=0.57, worn=True), FLOWING, "Joint 2", Level.WARN, "+0.57 N m"),
+        (replace(WATCHING, provisional=True), FLOWING, "Auditor", Level.WARN, "Move the arm"),
+        (
+            replace(WATCHING, alarms=(replace(ALARM, ended_by="calibration"),)),
+            FLOWING,
+            "Auditor",
+            Level.WARN,
+            ALARM.advice,
+        ),
         (drifted(offset_drift=-2.0), FLOWING, "Joint 2", Level.WARN, "torque sensor"),
         (drifted(friction_drift=2.0), FLOWING, "Joint 2", Level.WARN, "inspected"),
         (
@@ -103,6 +112,22 @@ def test_a_fault_has_its_level_and_says_what_to_do(status, health, name, level, 
     )
     assert check.level == level
     assert advice in check.message
+
+
+@pytest.mark.parametrize(
+    "status",
+    [
+        replace(WATCHING, notes=("The torque's sign is inverted, which is compensated.",)),
+        replace(WATCHING, tolerated=("a pull of 9 N on link 7",)),
+        replace(WATCHING, state="suspect", suspects=("link7",)),  # a routine part
+        drifted(wear=0.57),  # and acknowledged
+    ],
+    ids=["notes", "tolerance", "routine", "wear"],
+)
+def test_what_needs_nobody_is_green_and_still_told(status):
+    checks = HealthChecks().run(status, FLOWING, ARM, with_tool())
+    assert verdict(checks) == Level.OK
+    assert all(text[1:] in str(checks[1].values) for text in (*status.notes, *status.tolerated))
 
 
 def test_a_flagged_twin_warns_with_its_next_step():

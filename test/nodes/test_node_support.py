@@ -1,7 +1,10 @@
 """What the nodes share: parameters, the inbox, isolation and the check of the install."""
 
+import json
 import os
 import socket
+import subprocess
+import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -14,7 +17,7 @@ from std_msgs.msg import Empty, Float64, Float64MultiArray, Int32
 from simgap_ros.errors import InputError, InstallError
 from simgap_ros.model import inertia
 from simgap_ros.model.preset import PRESET_NAMES
-from simgap_ros.nodes.monitor.parameters import declare_monitor
+from simgap_ros.nodes.monitor.parameters import declare_monitor, follow_settings
 from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import Inbox
 from simgap_ros.nodes.support.interfaces import unpack
@@ -43,6 +46,7 @@ def given(rig, namespace="/", **values):
         {"torque": "wrist"},
         {"gravity": [0.0, 9.81]},
         {"gravity": "down"},
+        {"gravity": "0 0 -9,81"},
         {"topic": "joint states"},
         {"topic": "a//b"},
     ],
@@ -51,6 +55,47 @@ def given(rig, namespace="/", **values):
 def test_a_bad_parameter_is_named(rig, values):
     with pytest.raises(InputError, match=next(iter(values))):
         given(rig, **values)
+
+
+@pytest.mark.parametrize("text", ["[0, 0, -9.81]", "0,0,-9.81", "0 0 -9.81", "(0.0, 0.0, -9.81)"])
+def test_a_list_may_be_typed_as_text_on_a_launch_line(rig, text):
+    parameters = given(rig, robot="fr3", gravity=text, joints="['a', 'b']")
+    assert (parameters.robot.options["gravity"], parameters.joints) == ([0, 0, -9.81], ("a", "b"))
+
+
+@pytest.mark.parametrize("key", ["/**", "monitor", "/monitor", "/**/monitor"])
+def test_arguments_beat_a_parameter_file_under_any_key(rig, key):
+    file = rig.folder / "parameters.yaml"
+    file.write_text(
+        f"{key}:\n  ros__parameters:\n    state: /real\n    output: '12'\n    auto_adopt: true\n"
+        "    false_alarm_days: 1e-3\n    smallest_mass: 0.1\n    joints: [a, b]\n"
+    )
+    arguments = {"state": "none", "auto_adopt": False, "smallest_mass": 0.2}
+    command = NodeSpec("monitor", arguments).command(["--ros-args", "--params-file", str(file)])
+    found = declare_monitor(rig.node("monitor", cli_args=command[command.index("--ros-args") :]))
+    assert (found.state, found.output, found.joints) == ("none", Path("12"), ("a", "b"))
+    assert found.settings == Settings(1e-3, smallest_mass=0.2, auto_adopt=False)
+
+
+def test_a_live_setting_is_applied_or_refused_with_its_reason(rig):
+    node, applied = rig.node("monitor"), []
+    follow_settings(node, declare_monitor(node).settings, applied.append)
+
+    def change(name, value):
+        return node.set_parameters([Parameter(name, value=value)])[0]
+
+    for name, value, words in (
+        ("expect", "everything", "'parts'"),
+        ("grace_time", 1000, "from 0 to 60"),
+        ("grace_time", -1.0, "range"),
+        ("grace_time", float("nan"), "grace_time"),
+        ("grace_time", None, "a number"),
+        ("auto_adopt", "perhaps", "true or false"),
+    ):
+        result = change(name, value)
+        assert not result.successful and words in result.reason
+    assert change("expect", "parts").successful and change("grace_time", 2).successful
+    assert applied == [Settings(expect="parts"), Settings(expect="parts", grace_time=2.0)]
 
 
 def test_whole_numbers_do_for_numbers(rig):
@@ -184,3 +229,35 @@ def test_an_inertia_message_has_its_tensor_about_the_centre_of_mass():
         (masses @ (y * y + z * z), -masses @ (x * y))
     )
     assert inertia_parameters(message) == pytest.approx(body)
+
+
+ON_LINUX = pytest.mark.skipif(not hasattr(os, "SCHED_BATCH"), reason="needs Linux")
+SCRIPT = """
+import os, sys
+from simgap_ros.nodes.support.process import defer_to_the_driver
+os.sched_setscheduler(0, int(sys.argv[1]), os.sched_param(0))
+os.sched_setaffinity(0, map(int, sys.argv[2:]))
+defer_to_the_driver()
+print([os.sched_getscheduler(0), sorted(os.sched_getaffinity(0))])
+"""
+
+
+def deferred(policy, cores):
+    command = [sys.executable, "-c", SCRIPT, *map(str, (policy, *cores))]
+    return json.loads(subprocess.check_output(command))
+
+
+@ON_LINUX
+@pytest.mark.slow
+def test_a_node_leaves_the_first_core_to_the_driver():
+    cores = sorted(os.sched_getaffinity(0))
+    if len(cores) != os.cpu_count() or len(cores) < 2:
+        pytest.skip("needs all of several cores")
+    assert deferred(os.SCHED_OTHER, cores) == [os.SCHED_BATCH, cores[1:]]
+
+
+@ON_LINUX
+@pytest.mark.slow
+def test_the_users_own_policy_and_cores_are_kept():
+    cores = sorted(os.sched_getaffinity(0))[:1]
+    assert deferred(os.SCHED_IDLE, cores) == [os.SCHED_IDLE, cores]

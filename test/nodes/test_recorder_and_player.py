@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from simgap_ros.errors import StateError
 from simgap_ros.logs.open import open_log
 from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.nodes.recorder.bag import STORAGES, BagWriter
+from simgap_ros.nodes.recorder.node import Recorder
 from simgap_ros.nodes.support import topics
 from simgap_ros.signals.samples import join_samples
 
@@ -185,3 +187,16 @@ def test_the_player_names_a_log_that_is_not_there(rig):
     player = rig.start("player", log=rig.folder / "absent.csv", robot="fr3")
     assert rig.end_of(player) == 2
     assert "absent.csv" in player.stderr
+
+
+def test_a_resent_message_keeps_its_place_in_the_bag():
+    batches, written = iter([[(b"a", 1.0), (b"b", 3.0), (b"c", 2.0)], [(b"d", 2.5)]]), []
+    recorder = Recorder.__new__(Recorder)  # without a node, since DDS cannot be made to resend
+    recorder._inboxes = {"/joint_states": SimpleNamespace(take=lambda: next(batches))}
+    recorder._bag = SimpleNamespace(write=written.extend)
+    recorder._log_times, recorder._written = {}, 0
+    recorder._write()
+    recorder._write()
+    times, _, payloads = zip(*written, strict=True)
+    assert payloads == (b"a", b"b", b"c", b"d")
+    assert list(times) == sorted(set(times))

@@ -11,7 +11,6 @@ import tempfile
 import time
 from collections import deque
 from contextlib import suppress
-from pathlib import Path
 
 from simgap_ros.errors import InputError
 
@@ -85,7 +84,7 @@ def _split(command: str) -> list[str]:
     except ValueError as error:
         raise InputError(f"The alarm_command {command!r} has an open quote.", remedy) from error
     if words:
-        words[0] = str(Path(words[0]).expanduser()) if words[0].startswith("~") else words[0]
+        words[0] = os.path.expanduser(words[0])  # noqa: PTH111, as Path would drop a leading ./
         if shutil.which(words[0]) is None:
             raise InputError(f"The alarm_command {words[0]!r} is no executable file.", remedy)
     return words
