@@ -13,7 +13,11 @@ from benchmarks.speed.figures import HEADER
 ROWS = {
     "cpu": ("live", 120.0),
     "alarm": ("live", 300.0),
+    "wrench": ("live", 150.0),
     "replay": ("offline", 300.0),
+    "hour": ("offline", 3600.0),
+    "trend": ("offline", 300.0),
+    "commands": ("live", 5.0),
     "sapc": ("calibration", 10.0),
     "length": ("offline", 300.0),
     "breaking": ("live", 15.0),

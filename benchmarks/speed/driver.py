@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import socket
 import sys
 import tempfile
 import time
@@ -16,12 +17,13 @@ import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
+from rclpy.qos import QoSProfile
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from visualization_msgs.msg import MarkerArray
 
 from benchmarks.speed.processes import Process, cpu_seconds, megabytes, running
-from benchmarks.speed.stream import RATE, ROBOT, Schedule, stamp, stream
+from benchmarks.speed.stream import ROBOT, Stream, stamp
 from simgap_ros.arrays import Array
 from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import Inbox
@@ -71,7 +73,7 @@ class Receiver:
 
     def _read(self, topic: str) -> None:
         taken = self.inboxes[topic].take()
-        if topic in (topics.STATUS, topics.ALARM, topics.EVENTS):
+        if topic in (topics.STATUS, topics.ALARM, topics.EVENTS, topics.WRENCH):
             self.heard.setdefault(topic, []).extend(taken)
 
     def _measure(self, name: str) -> None:
@@ -79,7 +81,7 @@ class Receiver:
         if process.poll() is not None:
             raise RuntimeError(f"The {name} ended with status {process.returncode}.")
         self.cpu.setdefault(name, []).append(cpu_seconds(process))
-        self.memory.setdefault(name, []).append(megabytes(process))
+        self.memory.setdefault(name, []).append(megabytes(process.pid))
 
     def messages(self, topic: str, first: int = 0) -> list[tuple[Any, float]]:
         """Each with its time of arrival in this process's middleware, in s since 1970."""
@@ -114,22 +116,30 @@ class Run:
     returned: Array  # and ended
 
 
-def run_monitors(duration: float, loaded: Schedule, rate: float = RATE, arms: int = 1) -> Run:
-    """Everything on: state on disk, the calibrator, the visualizer, and every output read."""
-    with _graph() as (node, stack):
-        receivers = [_start_monitor(node, stack, f"/arm{index}") for index in range(arms)]
-        run = _drive(receivers, duration, loaded, rate)
+def run_monitors(stream: Stream, arms: int = 1) -> Run:
+    with monitors(stream, arms) as receivers:
+        run = _drive(receivers, stream)
         for receiver in receivers:
             _wait(partial(receiver.accounts_for, len(run.called)), _CATCH_UP)
         return run
 
 
-def run_empty_subscriber(duration: float, loaded: Schedule) -> Run:
+@contextmanager
+def monitors(stream: Stream, arms: int = 1) -> Iterator[list[Receiver]]:
+    """Everything on: state on disk, every node, the live page, and every output read."""
     with _graph() as (node, stack):
-        command = [sys.executable, "-m", "benchmarks.speed.empty_subscriber"]
+        receivers = [_start_monitor(node, stack, f"/arm{n}", stream.settings) for n in range(arms)]
+        _await(receivers)
+        yield receivers
+
+
+def run_baseline(name: str, stream: Stream) -> Run:
+    with _graph() as (node, stack):
+        command = [sys.executable, "-m", "benchmarks.speed.baselines", name]
         publisher = node.create_publisher(JointState, topics.JOINT_STATES, topics.STREAM)
-        receiver = Receiver(publisher, {"subscriber": stack.enter_context(running(command))})
-        return _drive([receiver], duration, loaded, RATE)
+        receivers = [Receiver(publisher, {name: stack.enter_context(running(command))})]
+        _await(receivers)
+        return _drive(receivers, stream)
 
 
 @contextmanager
@@ -143,25 +153,45 @@ def _graph() -> Iterator[tuple[Node, ExitStack]]:
         yield node, stack
 
 
-def _start_monitor(node: Node, stack: ExitStack, namespace: str) -> Receiver:
+def _start_monitor(
+    node: Node, stack: ExitStack, namespace: str, settings: dict[str, Any]
+) -> Receiver:
     state = stack.enter_context(tempfile.TemporaryDirectory())
-    watching = {"robot": ROBOT, "topic": topics.JOINT_STATES, "state": state, "mounted": "bare"}
-    specs = (NodeSpec("monitor", watching), NodeSpec("calibrator"), NodeSpec("visualizer"))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    specs = (
+        NodeSpec(
+            "monitor", {"robot": ROBOT, "topic": topics.JOINT_STATES, "state": state, **settings}
+        ),
+        NodeSpec("calibrator"),
+        NodeSpec("visualizer"),
+        NodeSpec("web", {"web_port": port}),
+    )
     placed = ["--ros-args", "-r", f"__ns:={namespace}", "--log-level", "error"]
     return Receiver(
         node.create_publisher(JointState, f"{namespace}/{topics.JOINT_STATES}", topics.STREAM),
         {spec.name: stack.enter_context(running(spec.command(placed))) for spec in specs},
         {
-            topic: Inbox(node, kind, topic if topic[0] == "/" else f"{namespace}/{topic}", qos)
+            topic: Inbox(
+                node, kind, topic if topic[0] == "/" else f"{namespace}/{topic}", _deep(qos)
+            )
             for topic, (kind, qos) in (topics.OUTPUTS | _DISPLAYS).items()
         },
     )
 
 
-def _drive(receivers: Sequence[Receiver], duration: float, loaded: Schedule, rate: float) -> Run:
-    messages = np.concatenate(list(stream(duration, loaded, rate)))
+def _deep(qos: QoSProfile) -> QoSProfile:
+    """Outputs are read once a second."""
+    return QoSProfile(depth=topics.STREAM_DEPTH, durability=qos.durability)
+
+
+def _await(receivers: Sequence[Receiver]) -> None:
     if not _wait(lambda: all(receiver.ready() for receiver in receivers), _START_DEADLINE):
         raise RuntimeError("The nodes did not come up.")
+
+
+def _drive(receivers: Sequence[Receiver], stream: Stream) -> Run:
+    messages, rate = np.concatenate(list(stream.blocks())), stream.rate
     origin = time.time() + _HEAD_START
     offsets = np.round(np.arange(len(messages)) * 1e9 / rate).astype(np.int64)
     stamp(messages, round(origin * 1e9) + offsets)

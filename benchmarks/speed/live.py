@@ -1,19 +1,24 @@
-"""The monitor beside a 1 kHz driver: CPU, jitter, alarm delay, endurance and breaking point."""
+"""The monitor beside a 1 kHz driver: CPU, jitter, delays, endurance and breaking point."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.speed.driver import Congested, Receiver, Run, run_empty_subscriber, run_monitors
+from benchmarks.speed.driver import Congested, Receiver, Run, monitors, run_baseline, run_monitors
 from benchmarks.speed.figures import Figure, compared
-from benchmarks.speed.stream import RATE
+from benchmarks.speed.processes import cost_of
+from benchmarks.speed.stream import RATE, pushed, sweep, working_cell
 from simgap_ros.arrays import Array, Mask
 from simgap_ros.nodes.support import topics
 from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.simulation.scene import Contact
 
 _WARM_UP = 15.0  # s of stream before each measurement, in which the monitor commissions
+_CELL_WARM_UP = 22.0  # s, after which the cell is at work
+_PUSH, _PUSH_PERIOD = 20.0, 1.503  # N, and s that meet every phase of the monitor's steps
 _CHANGE_PERIOD = 20.0  # s between a tool's going on and its coming off
 _KNOCK_PERIOD = 2.503  # s; no multiple of a row, so that knocks meet every phase of one
 _KNOCK = 0.3  # s
@@ -23,27 +28,88 @@ _ON_TIME = 0.98  # of the rate asked for; below it the publisher is what has bro
 
 
 def cpu(seconds: float) -> Iterator[Figure]:
-    """The empty subscriber runs before and after the monitor, so that drift favours neither."""
-    before = run_empty_subscriber(seconds / 2, _tool_changes)
-    watched = run_monitors(_WARM_UP + seconds, _tool_changes)
-    after = run_empty_subscriber(seconds / 2, _tool_changes)
+    """The baselines run before and after the monitor, so that drift favours neither."""
+    names = ("subscriber", "drain")
+    before = {name: run_baseline(name, working_cell(seconds / 4)) for name in names}
+    watched = run_monitors(working_cell(_CELL_WARM_UP + seconds))
+    after = {name: run_baseline(name, working_cell(seconds / 4)) for name in names}
     (arm,) = watched.receivers
-    empty = np.mean([run.receivers[0].load("subscriber") for run in (before, after)])
-    work = f"Monitor's CPU at 1 kHz, {seconds:g} s (calibrations: {_calibrations(arm)})"
-    yield compared(work, arm.load("monitor", _WARM_UP), float(empty), "% of a core", 1.0)
-    for name in ("calibrator", "visualizer"):
-        yield Figure(f"The {name}'s CPU meanwhile", f"{arm.load(name, _WARM_UP):.2g} % of a core")
+    empty, floor = (
+        float(np.mean([runs[name].receivers[0].load(name) for runs in (before, after)]))
+        for name in names
+    )
+    load, told = (
+        arm.load("monitor", _CELL_WARM_UP),
+        f"{_count(arm, 'carry')} parts, {_count(arm, 'contact')} contacts",
+    )
+    yield compared(
+        f"Monitor's CPU at 1 kHz, {seconds:g} s of a cell ({told})",
+        load,
+        empty,
+        "% of a core",
+        0.35,
+    )
+    yield compared("The same, against draining the raw messages", load, floor, "% of a core", 2.0)
+    for name in ("calibrator", "visualizer", "web"):
+        share = arm.load(name, _CELL_WARM_UP)
+        yield Figure(f"The {name} node's CPU meanwhile", f"{share:.2g} % of a core")
     yield compared(
         "Publisher's jitter, 99th percentile",
-        _jitter(np.diff(watched.returned[round(_WARM_UP * RATE) :])),
-        _jitter(np.concatenate([np.diff(run.returned) for run in (before, after)])),
+        _jitter(np.diff(watched.returned[round(_CELL_WARM_UP * RATE) :])),
+        _jitter(np.concatenate([np.diff(runs["subscriber"].returned) for runs in (before, after)])),
         "µs",
         1.2,
     )
 
 
+def wrench(seconds: float) -> Iterator[Figure]:
+    """From the publishing of the first sample of a step in the force, until half of it arrives."""
+    starts = np.arange(_CELL_WARM_UP, _CELL_WARM_UP + seconds - _PUSH_PERIOD, _PUSH_PERIOD)
+    force, instant = (0.0, 0.0, _PUSH), 0.1 / RATE
+    # Each edge lies between two samples.
+    edges = np.round(np.column_stack([starts, starts + _KNOCK]) * RATE)
+    pushes = [Contact(*((pair - 0.5) / RATE).tolist(), force, ramp=instant) for pair in edges]
+    run = run_monitors(pushed(_CELL_WARM_UP + seconds, pushes))
+    heard = run.receivers[0].messages(topics.WRENCH)
+    if not heard:
+        raise RuntimeError("No wrench was published.")
+    arrived = np.array([arrival for _, arrival in heard])
+    newtons = np.array(
+        [math.hypot(w.wrench.force.x, w.wrench.force.y, w.wrench.force.z) for w, _ in heard]
+    )
+    delays = []
+    for (_, released), sample in np.ndenumerate(edges.astype(int)):
+        passed = (arrived > run.called[sample]) & ((newtons > _PUSH / 2) != released)
+        delays.append(1e3 * (arrived[passed].min(initial=np.inf) - run.called[sample]))
+    slowest = float(np.sort(delays)[math.ceil(0.99 * len(delays)) - 1])
+    work = f"Step in the force to half of it on simgap/wrench, 99th percentile of {len(delays)}"
+    yield Figure(work, f"{slowest:.3g} ms", required="at most 60 ms", met=slowest <= 60.0)
+    yield Figure("Its median", f"{np.median(delays):.3g} ms")
+    rate = np.sum((arrived > run.called[-1] - seconds) & (arrived <= run.called[-1])) / seconds
+    yield Figure("Its rate", f"{rate:.4g} Hz", required="100 Hz", met=abs(rate - 100.0) < 1.0)
+
+
+def commands(repeats: float) -> Iterator[Figure]:
+    """Wall times, each the median of this many runs in turn."""
+
+    def timed(*runs: tuple[str, ...]) -> Array:
+        return np.median([[cost_of(*run).wall for run in runs] for _ in range(round(repeats))], 0)
+
+    simgap = ("-m", "simgap_ros")
+    own, numpy = timed((*simgap, "--help"), ("-c", "import numpy"))
+    yield compared("`simgap --help`, against importing NumPy", own, numpy, "s", 2.0)
+    with monitors(sweep(0.0, _tool_changes)):
+        named, sought, found = timed(
+            (*simgap, "status", "--namespace", "arm0"),
+            (*simgap, "status"),
+            ("-m", "benchmarks.speed.baselines", "discover", f"/arm0/{topics.STATUS}"),
+        )
+    yield compared("`simgap status --namespace`, against ROS's discovery", named, found, "s")
+    yield compared("`simgap status`, which also looks for a second monitor", sought, found, "s")
+
+
 def alarm(seconds: float) -> Iterator[Figure]:
-    run = run_monitors(_WARM_UP + seconds, _knocks)
+    run = run_monitors(sweep(_WARM_UP + seconds, _knocks))
     alarms = run.receivers[0].messages(topics.ALARM)
     if not alarms:
         raise RuntimeError("No knock raised an alarm.")
@@ -65,7 +131,7 @@ def breaking(seconds: float) -> Iterator[Figure]:
     """Doubles the rate of one arm's stream until the monitor or the publisher gives way."""
     for rate in _RATES:
         try:
-            run = run_monitors(_WARM_UP + seconds, _tool_changes, rate)
+            run = run_monitors(sweep(_WARM_UP + seconds, _tool_changes, rate))
         except Congested:
             yield Figure(f"Stream of {rate / 1e3:g} kHz", "the middleware refuses to publish it")
             return
@@ -85,9 +151,9 @@ def breaking(seconds: float) -> Iterator[Figure]:
 
 
 def _endurance(name: str, arms: int, seconds: float) -> Iterator[Figure]:
-    run = run_monitors(_WARM_UP + seconds, _tool_changes, arms=arms)
+    run = run_monitors(sweep(_WARM_UP + seconds, _tool_changes), arms)
     lost = max(_missing(run), sum(arm.status().dropped for arm in run.receivers))
-    calibrations = sum(map(_calibrations, run.receivers))
+    calibrations = sum(_count(arm, "calibration") for arm in run.receivers)
     yield Figure(
         f"{name} for {seconds:g} s (calibrations: {calibrations})",
         f"{lost} of {arms * len(run.called)} samples lost, at most {_behind(run):.2g} s behind",
@@ -113,8 +179,8 @@ def _jitter(intervals: Array) -> float:
     return 1e6 * float(np.percentile(np.abs(intervals - 1.0 / RATE), 99))
 
 
-def _calibrations(arm: Receiver) -> int:
-    return sum(event.kind == "calibration" for event, _ in arm.messages(topics.EVENTS))
+def _count(arm: Receiver, kind: str) -> int:
+    return sum(event.kind == kind for event, _ in arm.messages(topics.EVENTS))
 
 
 def _missing(run: Run) -> int:

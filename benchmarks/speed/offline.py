@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 import click
@@ -13,9 +14,10 @@ import numpy as np
 
 from benchmarks.speed.figures import Figure, compared
 from benchmarks.speed.processes import Cost, cost_of
-from benchmarks.speed.stream import RATE, ROBOT, stamp, stream
+from benchmarks.speed.stream import RATE, ROBOT, Stream, stamp, sweep, working_cell
 from simgap_ros.nodes.recorder.bag import BagWriter
 from simgap_ros.nodes.support import topics
+from simgap_ros.nodes.support.catalogue import story_settings
 
 _TOOL_TIME = 20.0  # s, from which on the arm carries its tool
 _SHORTEST = 30.0  # s, which leave time to weigh it
@@ -23,24 +25,51 @@ _FIRST_STAMP = 1_700_000_000 * 10**9  # ns
 _TOPIC = "/joint_states"
 _REPEATS = 3
 _LONGER = 10
+_DAYS = 8
+_IN_A_CELL = [
+    f"--{name.replace('_', '-')}={value}" for name, value in story_settings("cell").items()
+]
 
 
 def replay(seconds: float) -> Iterator[Figure]:
-    with _bag(seconds) as bag:
+    return _against_rosbags(seconds, _REPEATS, 1.0)
+
+
+def hour(seconds: float) -> Iterator[Figure]:
+    return _against_rosbags(seconds, 1, 0.5)
+
+
+def trend(seconds: float) -> Iterator[Figure]:
+    """The days hold the same samples, which costs what different ones would."""
+    with ExitStack() as stack:
+        bags = [stack.enter_context(cell_bag(seconds, day)) for day in range(_DAYS)]
+        one_by_one = sum(_replay(bag, *_IN_A_CELL).wall for bag in bags)
+        output = ("--robot", ROBOT, "--output", stack.enter_context(tempfile.TemporaryDirectory()))
+        every, half = (
+            cost_of("-m", "simgap_ros", "trend", *some, *output, "--json")
+            for some in (bags, bags[: _DAYS // 2])
+        )
+    work = f"`simgap trend` on {_DAYS} bags of {seconds:g} s, against replaying each"
+    yield compared(work, every.wall, one_by_one, "s", 0.6)
+    yield compared("Its peak memory, against half as many", every.memory, half.memory, "MB", 1.1)
+
+
+def _against_rosbags(seconds: float, repeats: int, limit: float) -> Iterator[Figure]:
+    with cell_bag(seconds) as bag:
         pairs = [
-            (_replay(bag), cost_of("-m", "benchmarks.speed.decode_bag", bag))
-            for _ in range(_REPEATS)
+            (_replay(bag, *_IN_A_CELL), cost_of("-m", "benchmarks.speed.baselines", "decode", bag))
+            for _ in range(repeats)
         ]
-    events = json.loads(pairs[0][0].output)["events"]
-    calibrations = sum(event["kind"] == "calibration" for event in events)
-    work = f"`simgap replay` of {seconds:g} s (calibrations: {calibrations})"
-    wall, cpu = np.median([[(c.wall, c.cpu) for c in pair] for pair in pairs], axis=0).T
-    yield compared(work, wall[0], wall[1], "s", 1.5)
-    yield compared("Its CPU time", cpu[0], cpu[1], "s", 1.5)
+    kinds = Counter(event["kind"] for event in json.loads(pairs[0][0].output)["events"])
+    told = f"{kinds['carry']} parts, {kinds['contact']} contacts, {kinds['alarm']} alarms"
+    own, decoding = np.median([(own.wall, float(theirs.output)) for own, theirs in pairs], axis=0)
+    yield compared(
+        f"`simgap replay` of {seconds:g} s of a cell ({told})", own, decoding, "s", limit
+    )
 
 
 def length(seconds: float) -> Iterator[Figure]:
-    with _bag(seconds) as usual, _bag(_LONGER * seconds) as longer:
+    with _tool_bag(seconds) as usual, _tool_bag(_LONGER * seconds) as longer:
         for name, command in (("replay", _replay), ("calibrate", _calibrate)):
             short, long = command(usual), command(longer)
             work = f"`simgap {name}` of {_LONGER * seconds:g} s against {seconds:g} s"
@@ -48,8 +77,8 @@ def length(seconds: float) -> Iterator[Figure]:
             yield compared("Its peak memory", long.memory, short.memory, "MB", 1.5)
 
 
-def _replay(bag: Path) -> Cost:
-    return cost_of("-m", "simgap_ros", "replay", bag, "--robot", ROBOT, "--json")
+def _replay(bag: Path, *options: str) -> Cost:
+    return cost_of("-m", "simgap_ros", "replay", bag, "--robot", ROBOT, *options, "--json")
 
 
 def _calibrate(bag: Path) -> Cost:
@@ -57,15 +86,27 @@ def _calibrate(bag: Path) -> Cost:
     return cost_of("-m", "simgap_ros", "calibrate", bag, "--robot", ROBOT, start, "--json")
 
 
-@contextmanager
-def _bag(seconds: float) -> Iterator[Path]:
+def cell_bag(seconds: float, day: int = 0) -> AbstractContextManager[Path]:
+    return _bag(working_cell(_long_enough(seconds)), _FIRST_STAMP + day * 86_400 * 10**9)
+
+
+def _tool_bag(seconds: float) -> AbstractContextManager[Path]:
+    return _bag(sweep(_long_enough(seconds), lambda time: time >= _TOOL_TIME), _FIRST_STAMP)
+
+
+def _long_enough(seconds: float) -> float:
     if seconds < _SHORTEST:
         raise click.UsageError(f"A bag needs --seconds {_SHORTEST:g} or more.")
+    return seconds
+
+
+@contextmanager
+def _bag(stream: Stream, first_stamp: int) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         writer, written = BagWriter(Path(scratch, "bag"), "mcap"), 0
         writer.add_topic(_TOPIC, "sensor_msgs/msg/JointState", topics.STREAM)
-        for block in stream(seconds, lambda time: time >= _TOOL_TIME):
-            stamps = _FIRST_STAMP + (written + np.arange(len(block))) * round(1e9 / RATE)
+        for block in stream.blocks():
+            stamps = first_stamp + (written + np.arange(len(block))) * round(1e9 / RATE)
             stamp(block, stamps)
             writer.write(
                 (moment, _TOPIC, message.tobytes())

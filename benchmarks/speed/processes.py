@@ -46,12 +46,15 @@ def cpu_seconds(process: Process) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def megabytes(process: Process, kind: str = "VmRSS") -> float:
-    """Resident memory now, or with `VmHWM` at its peak. Zero once the process has ended."""
-    for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
-        if line.startswith(kind):
-            return int(line.split()[1]) / 1000.0
-    return 0.0
+def megabytes(pid: int, kind: str = "VmRSS") -> float:
+    """Resident memory now, or with `VmHWM` at its peak, children included. Zero after the end."""
+    try:
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except OSError:
+        return 0.0
+    own = sum(int(line.split()[1]) / 1000.0 for line in lines if line.startswith(kind))
+    return own + sum(megabytes(int(child), kind) for child in children)
 
 
 def cost_of(*arguments: str | Path) -> Cost:
@@ -61,7 +64,7 @@ def cost_of(*arguments: str | Path) -> Cost:
         process = subprocess.Popen([sys.executable, *arguments], stdout=output)
         # The peak is polled, since the one in a child's rusage starts from its parent's.
         while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-            memory = megabytes(process, "VmHWM") or memory
+            memory = max(megabytes(process.pid, "VmHWM"), memory)
             time.sleep(_POLL)
         wall, cpu = time.perf_counter() - began, cpu_seconds(process)
         if process.wait():

@@ -13,21 +13,13 @@ from simgap_ros.cli.options import json_option
 from simgap_ros.cli.output import print_json
 from simgap_ros.errors import RefusedError
 from simgap_ros.executable import require
+from simgap_ros.nodes.support.catalogue import TRIGGERS
 from simgap_ros.nodes.support.isolation import refuse_foreign_rclpy
 
 if TYPE_CHECKING:
     from simgap_ros.nodes.client import RunningMonitor
 
 ROS_ARGUMENTS = "--ros-args"
-_TRIGGERS = {
-    "acknowledge": "Close the alarms that have ended, and accept standing wear or a change that "
-    "nothing explains.",
-    "accept": "Adopt the candidate that waits.",
-    "rollback": "Return to the twin before the last adoption.",
-    "recalibrate": "Gather motion and fit now, without an alarm.",
-    "recommission": "Learn the baseline anew from the coming motion.",
-    "withdraw": "End every tolerance, so that an acknowledged change counts again.",
-}
 
 monitor_options = click.option(
     "--namespace", metavar="NAME", help="Of the monitor. Default: the only one that is running."
@@ -89,7 +81,8 @@ def _declare(monitor: RunningMonitor, tool: str) -> Any:
 commands = {
     **{
         name: _service(name, text, lambda monitor, name=name: monitor.trigger(name))
-        for name, text in _TRIGGERS.items()
+        for name, text in TRIGGERS.items()
+        if name != "weigh"  # it has a command of its own, which also takes logs
     },
     "pause": _service(
         "pause",

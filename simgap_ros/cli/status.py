@@ -25,7 +25,7 @@ _RECENT = 5  # parts and contacts
 def command(namespace: str | None, as_json: bool, ros_arguments: list[str]) -> None:
     """Show the running monitor's state, its load, its open alarms and what to do about them."""
     with running_monitor(namespace, ros_arguments) as monitor:
-        said = monitor.snapshot()
+        said = monitor.snapshot(fresh=False)
     if as_json:
         print_json(said)
         return

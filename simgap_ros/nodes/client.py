@@ -5,13 +5,11 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
@@ -22,7 +20,6 @@ from simgap_ros.nodes.support.process import start_ros
 
 # In wall seconds.
 _DISCOVERY = 5.0  # for a monitor to be found
-_SETTLED = 0.5  # without a new topic, after which no second monitor is still to be found
 _REPLY = 20.0  # for an answer, which may include a fit or the monitor's own wait for the driver
 _POLL = 0.02
 _ENDS_A_WEIGHING = ("candidate", "unexplained", "rollback", "commissioned")
@@ -38,8 +35,10 @@ def connect(
     try:
         if namespace is None and any("__ns:=" in word for word in ros_arguments):
             namespace = node.get_namespace()
-        wanted = None if namespace is None else "/" + namespace.strip("/")
-        yield RunningMonitor(node, _find(node, wanted, prefer_root))
+        if namespace is None:
+            yield _only(node, prefer_root)
+        else:
+            yield RunningMonitor(node, _find(node, "/" + namespace.strip("/"))[0])
     finally:
         node.destroy_node()
         rclpy.try_shutdown()
@@ -48,19 +47,18 @@ def connect(
 class RunningMonitor:
     def __init__(self, node: Node, namespace: str) -> None:
         self._node, self._prefix = node, namespace.rstrip("/")
-        self._executor = SingleThreadedExecutor()
-        self._executor.add_node(node)
-        self._heard: deque[String] = deque(maxlen=1)
+        self._said: dict[str, Any] = {}
         self._listener: Any = None
 
-    def snapshot(self) -> dict[str, Any]:
-        """The next that the monitor publishes."""
+    def snapshot(self, fresh: bool = True) -> dict[str, Any]:
+        """The next that the monitor publishes; unless `fresh`, the last one will do."""
         if self._listener is None:
             name = f"{self._prefix}/{topics.SNAPSHOT}"
-            self._listener = self._node.create_subscription(String, name, self._heard.append, 1)
-        self._await(lambda: self._heard, "The monitor does not answer.")
-        said: dict[str, Any] = json.loads(self._heard.pop().data)
-        return said
+            self._listener = self._node.create_subscription(String, name, self._hear, 1)
+        if fresh:
+            self._said = {}
+        self._await(lambda: self._said, "The monitor does not answer.")
+        return self._said
 
     def trigger(self, name: str) -> Any:
         return self._call(Trigger, f"simgap/{name}", Trigger.Request())
@@ -106,11 +104,12 @@ class RunningMonitor:
             if said["message"] != message:
                 progress(message := said["message"])
 
+    def _hear(self, message: String) -> None:
+        self._said = json.loads(message.data)
+
     def _call(self, kind: Any, name: str, request: Any) -> Any:
         client = self._client(kind, name)
-        # A reply is lost if the monitor has not yet met the client. It has, once it serves a
-        # subscription that was made later.
-        self.snapshot()
+        self.snapshot()  # a reply is lost if the monitor has not had a moment to meet the client
         return self._ask(client, request)
 
     def _client(self, kind: Any, name: str) -> Any:
@@ -127,7 +126,7 @@ class RunningMonitor:
         while not condition():
             if time.monotonic() > deadline:
                 raise RefusedError(failure, "Look at its terminal or its log, and restart it.")
-            self._executor.spin_once(timeout_sec=_POLL)
+            rclpy.spin_once(self._node, timeout_sec=_POLL)
 
 
 def _inertia(body: Any) -> Any:
@@ -136,35 +135,39 @@ def _inertia(body: Any) -> Any:
     return inertia_message(body)
 
 
-def _find(node: Node, wanted: str | None, prefer_root: bool) -> str:
-    began = changed = time.monotonic()
-    known: list[str] = []
+def _only(node: Node, prefer_root: bool) -> RunningMonitor:
+    """A new node may find one monitor long before the next, so it asks the first of any others."""
+    found = _find(node, None)
+    monitor = RunningMonitor(node, found[0])
+    running = sorted({*found, *monitor.snapshot()["other_monitors"]})
+    if len(running) == 1:
+        return monitor
+    if prefer_root and "/" in running:
+        return RunningMonitor(node, "/")
+    raise InputError(f"{len(running)} monitors are running.", f"Choose with {_choices(running)}.")
+
+
+def _find(node: Node, wanted: str | None) -> list[str]:
+    """The wanted namespace once its monitor is found, or without one, the first that are."""
+    deadline, ending = time.monotonic() + _DISCOVERY, f"/{topics.SNAPSHOT}"
     while True:
-        names = sorted(name for name, _ in node.get_topic_names_and_types())
-        if names != known:
-            known, changed = names, time.monotonic()
-        found = [
-            name.removesuffix(f"/{topics.SNAPSHOT}") or "/"
-            for name in names
-            if name.endswith(f"/{topics.SNAPSHOT}") and node.count_publishers(name)
-        ]
-        if (first := wanted or ("/" if prefer_root else None)) in found:
-            return str(first)
-        settled = found and wanted is None and time.monotonic() - changed > _SETTLED
-        if settled or time.monotonic() - began > _DISCOVERY:
-            return _only(found, wanted)
-        time.sleep(_POLL)
-
-
-def _only(found: list[str], wanted: str | None) -> str:
-    if not found:
-        raise RefusedError(
-            f"No monitor is running in ROS domain {os.environ.get('ROS_DOMAIN_ID') or 0}.",
-            "Start one with `simgap run`, or set ROS_DOMAIN_ID to its own; a demo prints that.",
+        found = sorted(
+            name.removesuffix(ending) or "/"
+            for name, _ in node.get_topic_names_and_types()
+            if name.endswith(ending) and node.count_publishers(name)
         )
-    choices = " or ".join(f"--namespace {namespace}" for namespace in found)
-    if wanted is not None:
-        raise InputError(f"No monitor is running in the namespace {wanted}.", f"Give {choices}.")
-    if len(found) > 1:
-        raise InputError(f"{len(found)} monitors are running.", f"Choose with {choices}.")
-    return found[0]
+        if matching := [namespace for namespace in found if wanted in (None, namespace)]:
+            return matching
+        if time.monotonic() > deadline:
+            break
+        time.sleep(_POLL)
+    if found:
+        raise InputError(f"No monitor runs in the namespace {wanted}.", f"Give {_choices(found)}.")
+    raise RefusedError(
+        f"No monitor is running in ROS domain {os.environ.get('ROS_DOMAIN_ID') or 0}.",
+        "Start one with `simgap run`, or set ROS_DOMAIN_ID to its own; a demo prints that.",
+    )
+
+
+def _choices(namespaces: list[str]) -> str:
+    return " or ".join(f"--namespace {namespace}" for namespace in namespaces)

@@ -3,6 +3,7 @@
 Tests judge by sample time. Wall time only bounds a wait, generously, so a busy machine passes.
 """
 
+import json
 import os
 import signal
 import subprocess
@@ -27,6 +28,7 @@ from std_srvs.srv import Trigger
 from simgap_ros.model.load import load_arm
 from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import Inbox
+from simgap_ros.nodes.support.isolation import isolated_environment
 from simgap_ros.nodes.support.messages import stamp
 from simgap_ros.nodes.support.supervisor import NodeSpec, tie_to_parent
 from simgap_ros.simulation.dynamics import with_tool
@@ -41,12 +43,27 @@ CHUNK = 0.4  # s of samples that a test driver sends before it looks at the moni
 arm_of = cache(load_arm)
 
 
+def own_graph(folder):
+    """Its variables. Parallel workers keep their own domains, since two might pick one at once."""
+    domain = int(os.environ["ROS_DOMAIN_ID"]) if "PYTEST_XDIST_WORKER" in os.environ else None
+    checked = {"ROS_PYTHON_CHECK_FIELDS": "1"}  # as Humble always does
+    return {**isolated_environment(domain), "ROS_HOME": str(folder / "ros"), **checked}
+
+
 def moving(start, end, tool=None, robot="fr3", rate=RATE):
     """Noisy samples of one endless sweep, with a tool's ten parameters on the flange."""
     arm = arm_of(robot)
     coefficients = with_tool(arm, arm.nominal, tool)
     motion, seed = fourier_motion(arm, 1), round(start * 1000)
     return synthetic_samples(arm, motion, end - start, coefficients, rate, seed, start=start)
+
+
+def extra(message):
+    return {pair.key: pair.value for pair in message.extra}
+
+
+def seconds(time):
+    return time.sec + time.nanosec * 1e-9
 
 
 def joint_states(samples, names, epoch=EPOCH):
@@ -123,6 +140,12 @@ class Rig:
     def simgap(self, *arguments, environment=None):
         command = [sys.executable, "-m", "simgap_ros", *map(str, arguments)]
         return self._spawn(command, "simgap", environment)
+
+    def ask(self, *arguments, status=0):
+        """Run a command to its end, and return its JSON."""
+        command = self.simgap(arguments[0], "--json", *arguments[1:])
+        assert self.end_of(command) == status, command.stderr
+        return json.loads(command.stdout)
 
     def until(self, condition):
         """Spin until the condition holds, and return its value. A node's crash ends the wait."""

@@ -2,16 +2,19 @@
 
 import json
 import signal
+import socket
+from contextlib import closing
+from http.client import HTTPConnection
 
 import numpy as np
 import pytest
 from geometry_msgs.msg import Inertia
-from rig import moving
+from rig import EPOCH, extra, moving, seconds
 from std_msgs.msg import Bool
-from std_srvs.srv import SetBool
 
 from simgap_ros.model import inertia
-from simgap_ros.nodes.simulator.stories import STORIES
+from simgap_ros.monitoring.events import EVENT_KINDS
+from simgap_ros.nodes.simulator.stories import STORIES, cell_scene
 from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.messages import inertia_message
 from simgap_ros.simulation.study import TOOL
@@ -25,30 +28,16 @@ LOAD = inertia.parameters(
 HAND = inertia.parameters(0.7, (-0.01, 0.0, 0.03), np.diag([1e-3, 2e-3, 1.5e-3]))
 
 
-def test_a_pause_by_service_or_topic_hides_an_intended_contact(rig):
-    station = rig.station()
-    station.monitor()
-    pauses = station.node.create_publisher(Bool, topics.PAUSE, 1)
-    station.drive(moving(0, 12))
-
-    assert station.call("pause", SetBool, data=True).success
-    station.drive(moving(12, 14, TOOL))
-    assert station.status.state == "paused"
-    station.drive(moving(14, 15))
-    pauses.publish(Bool(data=False))
-    station.await_status(lambda status: status.state != "paused")
-    station.drive(moving(15, 18))
-
-    assert station.status.state == "watching"
-    assert not station.events("alarm", "contact")
-
-
 def test_a_candidate_waits_for_accept_and_can_be_rolled_back_and_forgotten(rig):
     station = rig.station()
     station.watching(auto_adopt=False)
-    for needless in ("accept", "rollback", "acknowledge"):
+    for needless in ("accept", "rollback", "acknowledge", "withdraw"):
         reply = station.call(needless)
         assert not reply.success and reply.message
+    assert rig.ask("accept", status=2) == {
+        "success": False,
+        "message": station.call("accept").message,
+    }
 
     station.drive(moving(11, 13))
     station.drive(moving(13, 23, TOOL))
@@ -70,8 +59,9 @@ def test_a_candidate_waits_for_accept_and_can_be_rolled_back_and_forgotten(rig):
     assert [event.kind for event in station.events()[told:]] == ["confirmed"]
 
 
-def test_a_true_declaration_is_silent_and_a_bad_one_is_refused(rig):
+def test_pauses_and_true_declarations_are_silent_and_a_bad_declaration_is_refused(rig):
     station = rig.station()
+    pauses = station.node.create_publisher(Bool, topics.PAUSE, 1)
     station.watching()
     for request in (
         {},
@@ -82,16 +72,59 @@ def test_a_true_declaration_is_silent_and_a_bad_one_is_refused(rig):
     ):
         reply = station.call("declare_load", DeclareLoad, **request)
         assert not reply.success and reply.message
-    station.drive(moving(11, 13))
+    station.drive(moving(11, 12))
+
+    assert rig.ask("pause", "--namespace", "/")["success"]
+    station.drive(moving(12, 14, TOOL))
+    assert station.status.state == "paused"
+    station.drive(moving(14, 15))
+    pauses.publish(Bool(data=False))
+    station.await_status(lambda status: status.state != "paused")
+    station.drive(moving(15, 18))
+    assert station.status.state == "watching"
 
     assert station.call("declare_load", DeclareLoad, inertia=inertia_message(TOOL)).success
-    station.drive(moving(13, 17, TOOL))
+    station.drive(moving(18, 22, TOOL))
     assert station.newest(topics.FLANGE_LOAD).inertia.m == pytest.approx(MASS, rel=0.01)
-    assert station.call("declare_load", DeclareLoad, tool="bare").success
-    station.drive(moving(17, 20))
+    assert rig.ask("declare", "bare", "--namespace", "/")["success"]
+    station.drive(moving(22, 25))
 
-    assert not station.events("alarm")
+    assert not station.events("alarm", "contact")
     assert station.newest(topics.FLANGE_LOAD).inertia.m == pytest.approx(0.0, abs=1e-9)
+
+
+def test_parts_become_routine_while_it_runs_and_a_load_is_weighed_on_request(rig):
+    station = rig.station()
+    station.watching()
+    assert not station.set("expect", "everything").successful
+    assert station.set("expect", "parts").successful
+    assert "expect" in station.await_event("configured").message
+
+    station.drive(moving(11, 13))
+    station.drive(moving(13, 16, TOOL))
+    held = station.newest(topics.LOAD_ESTIMATE)
+    station.drive(moving(16, 19))
+
+    assert held.inertia.m == pytest.approx(MASS, abs=0.04)
+    assert float(extra(station.await_event("carry"))["mass"]) == pytest.approx(MASS, abs=0.04)
+    assert not station.events("alarm", "calibration")
+    assert extra(station.status)["health"] == "ok"
+    wrenches = station.heard[topics.WRENCH]
+    assert held.header.frame_id == wrenches[-1].header.frame_id == station.arm.flange_name
+    times = np.array([seconds(wrench.header.stamp) - EPOCH for wrench in wrenches])
+    assert np.diff(times[times > 12.0]) == pytest.approx(0.01, abs=1e-4)
+    assert 18.9 < times[-1] < 19.0
+
+    station.drive(moving(19, 20, LOAD))
+    weighing = rig.simgap("weigh", "--json", "--namespace", "/")
+    before = station.status.message
+    station.trickle(moving(20, 25, LOAD))
+    station.await_status(
+        lambda status: "weigh" in status.message.lower() and status.message != before
+    )
+    station.drive(moving(25, 37, LOAD))
+    assert rig.end_of(weighing) == 0, weighing.stderr
+    assert json.loads(weighing.stdout)["flange_load"]["mass"] == pytest.approx(LOAD[0], rel=0.02)
 
 
 class MockDriver:
@@ -171,25 +204,28 @@ def test_frankas_configured_load_is_compared_and_its_mode_pauses(rig):
     station.await_status(lambda status: status.state == "paused" and not warned(status))
 
 
-def test_the_demo_ends_by_itself_with_a_report_and_leaves_no_trace(rig):
+def test_the_cell_demo_serves_its_page_ends_with_a_report_and_leaves_no_trace(rig):
     station, output = rig.station(), rig.folder / "out"
-    demo = rig.simgap("demo", "--story", "work", "--speed", 5, "--json", "--output", output)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = ("--speed", 20, "--json", "--output", output, "--web-port", port)
+    demo = rig.simgap("demo", "--story", "cell", *options)
+    rig.until(lambda: "carry" in demo.stderr)
+    with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as page:
+        page.request("GET", "/status.json")
+        assert {"state", "payload", "alarms"} <= json.load(page.getresponse()).keys()
 
     assert rig.end_of(demo) == 0
 
-    result, story = json.loads(demo.stdout), STORIES["work"]
-    assert (result["samples"], result["dropped"]) == (story.duration * 1000, 0)
-    alarms = [event["time"] for event in result["events"] if event["kind"] == "alarm"]
-    twins = [event for event in result["events"] if event["kind"] == "calibration"]
-    for scene, following in zip(story.cues, [*story.cues[1:], None], strict=True):
-        end = following.time if following else story.duration
-        assert any(scene.time < time < end for time in alarms) != bool(scene.declared), (
-            scene.caption
-        )
-        adopted = [twin for twin in twins if twin["time"] < end][-1]
-        assert adopted["flange_load"]["mass"] == pytest.approx(scene.load[0], abs=0.02 * MASS)
-    last_alarm = [event for event in result["events"] if event["kind"] == "alarm"][-1]
-    assert last_alarm["details"]["task"] == "dropped_part"
+    result, duration = json.loads(demo.stdout), STORIES["cell"].duration
+    assert (result["samples"], result["dropped"]) == (duration * 1000, 0)
+    told = {kind: [e for e in result["events"] if e["kind"] == kind] for kind in EVENT_KINDS}
+    truth = cell_scene(station.arm, 1, duration)
+    masses = [part.mass for part in truth.parts]
+    assert [event["mass"] for event in told["carry"]] == pytest.approx(masses, rel=0.04, abs=0.04)
+    forces = [np.linalg.norm(each.force) for each in truth.contacts if each.end < duration - 1.0]
+    assert [event["peak_force"] for event in told["contact"]] == pytest.approx(forces, abs=3.0)
+    assert not told["alarm"] + told["calibration"] + told["unexplained"]
     assert {"calibration.json", "twin.xml", "twin.urdf", "report.html"} <= {
         path.name for path in output.iterdir()
     }
@@ -218,3 +254,10 @@ def test_run_refuses_unusable_input_with_one_message(rig, arguments, named):
     assert rig.end_of(run) == 2
     assert named in run.stderr and run.stderr.count("simgap:") == 1
     assert not run.members()
+
+
+def test_status_without_a_monitor_says_so_and_imports_nothing_slow(rig):
+    status = rig.simgap("status", environment={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert rig.end_of(status) == 2
+    assert "No monitor is running" in status.stderr
+    assert not {"pinocchio", "scipy", "mujoco"} & set(status.stderr.split())

@@ -1,11 +1,12 @@
 """Nodes that die, hang or are stopped, and drivers that do."""
 
+import json
 import os
 import signal
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
-from rig import EPOCH, joint_states, moving
+from rig import EPOCH, extra, joint_states, moving, seconds
 
 from simgap_ros.msg import FitAnswer, FitRequest
 from simgap_ros.nodes.support import topics
@@ -15,21 +16,25 @@ from simgap_ros.store.files import load_calibration
 MASS = TOOL[0]
 
 
-def test_a_killed_monitor_resumes_with_the_twin_that_it_had_announced(rig):
+def test_a_killed_monitor_resumes_with_its_twin_and_its_open_alarm(rig):
     station, state = rig.station(), rig.folder / "state"
-    monitor, _ = station.watching(state=state)
+    mail = rig.folder / "mail"
+    monitor, _ = station.watching(state=state, alarm_command=f"tee {mail}")
     station.drive(moving(11, 13))
     start = 13
     while not station.events("calibration") and start < 28:
         station.drive(moving(start, start + 1, TOOL))
         start += 1
-    adopted = station.await_event("calibration")
+    adopted, alarm = station.await_event("calibration"), extra(station.newest(topics.ALARM))
+    assert extra(adopted)["closes"] == alarm["alarm_id"] and alarm["advice"]
+    mailed = json.loads(mail.read_text())
+    assert (mailed["kind"], str(mailed["alarm_id"])) == ("alarm", alarm["alarm_id"])
 
     rig.stop(monitor, signal.SIGKILL)
 
     assert load_calibration(state).payload.mass == adopted.payload.inertia.m
     station.withdraw()
-    for name in (topics.PAYLOAD, topics.INERTIAL_PARAMETERS, topics.EVENTS):
+    for name in (topics.PAYLOAD, topics.INERTIAL_PARAMETERS, topics.EVENTS, topics.OPEN_ALARMS):
         station.heard[name].clear()
     station.monitor(state=state)
     twin = rig.until(lambda: station.newest(topics.INERTIAL_PARAMETERS))
@@ -40,6 +45,16 @@ def test_a_killed_monitor_resumes_with_the_twin_that_it_had_announced(rig):
     station.drive(moving(30, 40, TOOL))
     rig.until(lambda: station.newest(topics.INERTIAL_PARAMETERS).confirmed)
     assert not station.events("alarm", "commissioned", "calibration")
+
+    latecomer = rig.station()
+    (still_open,) = rig.until(lambda: latecomer.newest(topics.OPEN_ALARMS)).alarms
+    assert (still_open.alarm_id, still_open.ended_by) == (mailed["alarm_id"], "calibration")
+    station.await_diagnostic("Auditor", lambda entry: still_open.advice in entry.message)
+    said = rig.ask("status")
+    assert [each["alarm_id"] for each in said["alarms"]] == [still_open.alarm_id]
+    assert said["payload"]["mass"] == adopted.payload.inertia.m
+    assert rig.ask("acknowledge")["success"]
+    rig.until(lambda: not latecomer.newest(topics.OPEN_ALARMS).alarms)
 
 
 def test_a_hanging_then_dead_calibrator_stops_nothing_and_its_successor_finishes_the_job(rig):
@@ -106,7 +121,7 @@ def test_a_driver_that_stops_is_reported_and_watched_again_when_it_returns(rig):
     loaded = moving(23, 25, TOOL)
     station.drive(loaded, joint_states(loaded, station.arm.joint_names, earlier_epoch))
     stamp = station.await_event("alarm").header.stamp
-    assert stamp.sec + stamp.nanosec * 1e-9 - earlier_epoch == pytest.approx(23.25, abs=0.3)
+    assert seconds(stamp) - earlier_epoch == pytest.approx(23.25, abs=0.3)
 
 
 def test_a_monitor_that_is_starved_says_so_and_counts_what_it_lost(rig):
@@ -132,7 +147,7 @@ def test_a_monitor_that_is_starved_says_so_and_counts_what_it_lost(rig):
     assert any("lost" in warning for warning in status.warnings)
 
 
-def test_two_arms_in_two_namespaces_share_nothing(rig):
+def test_two_arms_in_two_namespaces_share_nothing_and_a_third_on_the_same_names_is_refused(rig):
     left, right = rig.station("/left"), rig.station("/right")
     for station in (left, right):
         station.monitor(state="")
@@ -152,9 +167,17 @@ def test_two_arms_in_two_namespaces_share_nothing(rig):
         for side in ("left", "right")
     }
     assert stored == {"left": pytest.approx(MASS, rel=0.02), "right": 0.0}
-    twin_of_left = rig.start("monitor", "/left", robot="fr3")
-    assert rig.end_of(twin_of_left) == 2
-    assert "state folder" in twin_of_left.stderr
+    unsure = rig.simgap("status")
+    intruder = rig.start("monitor", "/left", robot="iiwa14")
+    assert rig.end_of(unsure) == rig.end_of(intruder) == 2
+    assert "--namespace /left or --namespace /right" in unsure.stderr
+    assert "Another monitor (fr3" in intruder.stderr
+    assert not (rig.folder / "ros" / "simgap" / "left" / "iiwa14").exists()
+    assert {load.header.frame_id for load in left.heard[topics.FLANGE_LOAD]} == {"fr3_link8"}
+    left.await_status(lambda status: "Another monitor" not in " ".join(status.warnings))
+    told = rig.simgap("status", "--namespace", "left")
+    assert rig.end_of(told) == 0
+    assert "fr3 in /left" in told.stdout and "ALARM" in told.stdout and "0.80 ±" in told.stdout
 
 
 def test_run_restarts_a_killed_calibrator_and_ends_every_process_on_a_double_ctrl_c(rig):

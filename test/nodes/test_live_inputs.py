@@ -1,23 +1,29 @@
 """Where the monitor finds its model and its joint states, and what it says when it cannot."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
-from rig import EPOCH, joint_states, moving
+from rig import EPOCH, RATE, extra, joint_states, moving
 from rosgraph_msgs.msg import Clock
+from scipy.signal import lfilter
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
+from simgap_ros.model.load import arm_from_text
 from simgap_ros.model.writeback import urdf_text
 from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.messages import stamp
 from simgap_ros.simulation.study import TOOL
 
 KUKA_SETTINGS = """<ros2_control name="lbr" type="system"><hardware>
-<param name="open_loop">true</param></hardware></ros2_control></robot>"""
+<param name="open_loop">true</param><param name="measured_torque_tau">0.1</param>
+</hardware></ros2_control></robot>"""
 
 
-def test_the_model_comes_from_robot_description_whose_driver_settings_are_read(rig):
+def test_a_stock_kuka_from_robot_description_is_green_and_its_drivers_settings_are_told(rig):
     station = rig.station(robot="iiwa14")
-    station.monitor(robot="", flange=station.arm.flange_name)
+    station.monitor(robot=""), station.calibrator()
     assert "robot_description" in station.await_status().message
     assert not station.call("recalibrate").success
     description = station.node.create_publisher(String, topics.DESCRIPTION, topics.LATCHED)
@@ -27,10 +33,41 @@ def test_the_model_comes_from_robot_description_whose_driver_settings_are_read(r
     urdf = urdf_text(station.arm, station.arm.nominal)
     description.publish(String(data=urdf.replace("</robot>", KUKA_SETTINGS)))
     rig.until(lambda: station.newest(topics.CORRECTED_DESCRIPTION))
-    station.drive(moving(0, 12, robot="iiwa14"))
+    station.await_status(lambda status: status.calibrator != "absent")
+    samples, kept = moving(0, 14, robot="iiwa14"), np.exp(-1.0 / RATE / 0.1)
+    start = kept * samples.torque[:1]
+    lagging = lfilter([1.0 - kept], [1.0, -kept], samples.torque, axis=0, zi=start)[0]
+    station.drive(replace(samples, torque=-lagging))
 
     assert station.status.state == "watching"
     assert any("open_loop" in warning for warning in station.status.warnings)
+    assert "ok" in {extra(status)["health"] for status in station.heard[topics.STATUS]}
+
+
+def test_the_corrected_description_is_a_drop_in_that_the_monitor_knows_again(rig):
+    station, state = rig.station(robot="iiwa14"), rig.folder / "state"
+    drivers = station.arm.source.text.replace("lbr_link", "lbr/link").replace("lbr_A", "A")
+    drivers = drivers.replace("</robot>", KUKA_SETTINGS)
+    description = station.node.create_publisher(String, topics.DESCRIPTION, topics.LATCHED)
+    description.publish(String(data=drivers))
+    monitor, _ = station.watching(robot="", state=state)
+    station.drive(moving(11, 13, robot="iiwa14"))
+    bare = station.newest(topics.CORRECTED_DESCRIPTION).data
+    station.drive(moving(13, 21, TOOL, "iiwa14"))
+    adopted = station.await_event("calibration")
+    corrected = station.newest(topics.CORRECTED_DESCRIPTION).data
+    assert "ros2_control" in corrected
+    added = [arm_from_text(text).links[-1].inertia[0] for text in (corrected, bare)]
+    assert added[0] - added[1] == pytest.approx(TOOL[0], rel=0.05)
+
+    description.publish(String(data=corrected))
+    assert rig.stop(monitor) == 0
+    for name in (topics.CORRECTED_DESCRIPTION, topics.PAYLOAD):
+        station.heard[name].clear()
+    station.monitor(robot="", state=state)
+    payload = rig.until(lambda: station.newest(topics.PAYLOAD))
+    assert (payload.header.frame_id, payload.inertia) == ("lbr/link_ee", adopted.payload.inertia)
+    assert rig.until(lambda: station.newest(topics.CORRECTED_DESCRIPTION)).data == corrected
 
 
 def test_silence_lists_the_topics_there_are_and_frankas_slow_one_is_warned_of(rig):
@@ -55,6 +92,12 @@ def test_silence_lists_the_topics_there_are_and_frankas_slow_one_is_warned_of(ri
 def test_a_kuka_preset_finds_its_drivers_best_effort_topic_under_simulated_time(rig):
     station = rig.station(robot="iiwa14")
     station.monitor(topic="", use_sim_time=True)
+    older = station.arm.source.text.replace("lbr_link", "lbr/link").replace(
+        "</robot>", KUKA_SETTINGS
+    )
+    station.node.create_publisher(String, "/lbr/robot_description", topics.LATCHED).publish(
+        String(data=older)
+    )
     assert station.await_status().header.stamp.sec == 0  # it speaks before the clock does
     clock = station.node.create_publisher(Clock, "/clock", 1)
     rig.until(lambda: clock.publish(Clock(clock=stamp(42.0))) or station.status.header.stamp.sec)
@@ -68,6 +111,8 @@ def test_a_kuka_preset_finds_its_drivers_best_effort_topic_under_simulated_time(
     assert station.status.state == "watching"
     assert station.status.rate == pytest.approx(100.0, rel=0.02)
     assert station.newest(topics.RESIDUAL).header.stamp.sec == 53
+    assert station.newest(topics.FLANGE_LOAD).header.frame_id == "lbr/link_ee"
+    assert "ros2_control" in station.newest(topics.CORRECTED_DESCRIPTION).data
 
 
 def test_a_remapping_beats_the_presets_topic_and_a_useless_stream_is_explained(rig):

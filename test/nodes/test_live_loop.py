@@ -1,11 +1,11 @@
-"""The whole loop across processes: simulated arms at 1 kHz, and real arms' logs."""
+"""The whole loop across processes: simulated arms at their drivers' rates, and real arms' logs."""
 
 import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from rig import arm_of
+from rig import arm_of, extra
 from scipy.signal import butter, sosfiltfilt
 
 from simgap_ros.logs.log import LogOptions
@@ -17,20 +17,22 @@ from simgap_ros.simulation.dynamics import inverse_dynamics, with_tool
 from simgap_ros.simulation.study import TOOL
 
 MASS = TOOL[0]
-QUICKLY = 5.0  # times real time, so the nodes see 5 kHz if the machine allows
+QUICKLY = 20.0  # times real time, if the machine allows
 
 
-@pytest.mark.parametrize("robot", ["fr3", "iiwa14"])
-def test_a_tool_is_caught_weighed_and_missed_again_and_its_bag_replays_alike(rig, robot):
+@pytest.mark.parametrize(("robot", "rate"), [("fr3", 1000), ("iiwa14", 200)])
+def test_a_tool_is_caught_weighed_and_missed_again_and_its_bag_replays_alike(rig, robot, rate):
     story, bag = STORIES["removal"], rig.folder / "bag"
     mounted, removed = (scene.time for scene in story.cues)
     station = rig.station(robot=robot)
     monitor, _, recorder = station.monitor(), station.calibrator(), rig.start("recorder", bag=bag)
-    simulator = rig.start("simulator", robot=robot, story="removal", speed=QUICKLY, subscribers=2)
+    simulator = rig.start(
+        "simulator", robot=robot, story="removal", speed=QUICKLY, rate=rate, subscribers=2
+    )
 
     assert rig.end_of(simulator) == 0
-    station.await_status(lambda status: status.samples == story.duration * 1000)
-    status = next(s for s in station.heard[topics.STATUS] if s.samples == story.duration * 1000)
+    station.await_status(lambda status: status.samples == story.duration * rate)
+    status = next(s for s in station.heard[topics.STATUS] if s.samples == story.duration * rate)
     assert (status.state, status.dropped) == ("watching", 0)
     first, second = station.heard[topics.ALARM]
     assert 0.0 < first.time - mounted <= 0.5
@@ -48,12 +50,28 @@ def test_a_tool_is_caught_weighed_and_missed_again_and_its_bag_replays_alike(rig
     replay = rig.simgap("replay", bag, "--robot", robot, "--mounted", "bare", "--json")
     assert rig.end_of(replay) == 0
     replayed = json.loads(replay.stdout)
-    assert replayed["samples"] == story.duration * 1000
+    assert replayed["samples"] == story.duration * rate
     assert [event["kind"] for event in replayed["events"]] == [e.kind for e in station.events()]
     for offline, live in zip(replayed["events"], station.events(), strict=True):
         assert offline["time"] == pytest.approx(live.time, abs=1e-6)
         if live.has_calibration:
             assert offline["payload"]["mass"] == pytest.approx(live.payload.inertia.m, abs=1e-6)
+
+
+def test_parts_that_are_new_known_declared_and_dropped_are_each_told_apart(rig):
+    station, story = rig.station(), STORIES["work"]
+    station.monitor(), station.calibrator()
+    assert rig.end_of(rig.start("simulator", story="work", speed=QUICKLY, rate=200)) == 0
+    station.await_status(lambda status: status.samples == story.duration * 200)
+
+    alarms, twins = station.events("alarm"), station.events("calibration")
+    ends = [*(cue.time for cue in story.cues[1:]), story.duration]
+    for cue, end in zip(story.cues, ends, strict=True):
+        alarmed = any(cue.time < alarm.time < end for alarm in alarms)
+        assert alarmed != bool(cue.declared), cue.caption
+        adopted = [twin for twin in twins if twin.time < end][-1]
+        assert adopted.flange_load.inertia.m == pytest.approx(cue.load[0], abs=0.02 * MASS)
+    assert extra(alarms[-1])["task"] == "dropped_part"
 
 
 def check_latched_twin(station, event):
@@ -93,12 +111,13 @@ def test_a_real_log_is_silent_until_a_tool_is_added_to_it(rig, real_logs, robot,
     half = float(samples.time[-1]) / 2.0
     added = half + 0.5
     if with_a_tool:
-        extra = sign * tool_torque(arm_of(robot), samples) * (samples.time > added)[:, None]
-        samples = replace(samples, torque=samples.torque + extra)
+        more = sign * tool_torque(arm_of(robot), samples) * (samples.time > added)[:, None]
+        samples = replace(samples, torque=samples.torque + more)
     station = rig.station(robot=robot)
     station.monitor(commissioning_time=half, mounted="")
-    station.calibrator()
-    station.await_status(lambda status: status.calibrator != "absent")
+    if with_a_tool:
+        station.calibrator()
+        station.await_status(lambda status: status.calibrator != "absent")
 
     station.drive(samples)
 
@@ -114,7 +133,7 @@ def test_a_real_log_is_silent_until_a_tool_is_added_to_it(rig, real_logs, robot,
 
 
 def show_figures(station, change):
-    """For the table in docs/ros.md; `pytest -rP` shows them."""
+    """For the table in docs/measurements.md; `pytest -rP` shows them."""
     for event in station.events("alarm", "calibration"):
         mass = f", {event.payload.inertia.m:.3f} kg" if event.has_calibration else ""
         print(f"{event.kind} after {event.time - change:.2f} s{mass}")

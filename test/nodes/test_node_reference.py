@@ -8,6 +8,8 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import DurabilityPolicy
 
+from simgap_ros.nodes.support.reference import rewritten
+
 PAGE = (Path(__file__).parents[2] / "docs" / "ros.md").read_text("utf-8")
 OF_EVERY_NODE = ("use_sim_time", "start_type_description_service")
 
@@ -45,14 +47,15 @@ def documented_parameters(heading):
         yield name, (yaml.safe_load(default), ends)
 
 
-def test_the_reference_lists_the_topics_services_and_parameters_that_the_nodes_have(rig):
-    for name in ("monitor", "calibrator", "simulator"):
-        rig.start(name)
-    node = rig.node("reader")
+def test_the_tables_are_those_that_the_code_gives():
+    assert rewritten(PAGE) == PAGE
 
-    for name in ("monitor", "calibrator", "simulator"):
-        documented = dict(documented_parameters(f"{name.capitalize()} parameters"))
-        assert dict(parameters_of(rig, node, f"simgap_{name}")) == documented
+
+def test_the_reference_lists_the_topics_services_and_parameters_that_the_monitor_has(rig):
+    rig.start("monitor")
+    node = rig.node("reader")
+    documented = dict(documented_parameters("Monitor parameters"))
+    assert dict(parameters_of(rig, node, "simgap_monitor")) == documented
 
     def of_monitor(listing):
         found = listing("simgap_monitor", "/")
@@ -62,14 +65,13 @@ def test_the_reference_lists_the_topics_services_and_parameters_that_the_nodes_h
             if name.startswith("/simgap/")
         }
 
-    topics = {name: row for name, row in table("Outputs").items() if name.startswith("simgap/")}
-    del topics["simgap/markers"]  # the visualizer's
-    rig.until(lambda: len(of_monitor(node.get_service_names_and_types_by_node)) >= 8)
+    topics = table("Outputs")
+    rig.until(lambda: len(of_monitor(node.get_service_names_and_types_by_node)) >= 10)
     assert of_monitor(node.get_service_names_and_types_by_node) == {
         name: row[0] for name, row in table("Services").items()
     }
     published = of_monitor(node.get_publisher_names_and_types_by_node)
-    del published["simgap/fit_request"]  # described with the calibrator
+    del published["simgap/fit_request"], published["simgap/_claim"]  # between our own nodes
     assert published == {name: row[0] for name, row in topics.items()}
     for name, (_, latched, _) in topics.items():
         (publisher,) = node.get_publishers_info_by_topic(f"/{name}")

@@ -19,7 +19,7 @@ from display_cases import (
     with_tool,
 )
 from geometry_msgs.msg import InertiaStamped, WrenchStamped
-from rig import Rig
+from rig import Rig, own_graph
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
@@ -31,13 +31,13 @@ from simgap_ros.monitoring.events import Status
 from simgap_ros.nodes.monitor.health import is_alarmed
 from simgap_ros.nodes.support import messages, topics
 from simgap_ros.nodes.support.frames import base_frame
-from simgap_ros.nodes.support.isolation import isolated_environment
 from simgap_ros.nodes.visualizer.markers import quaternion
 from simgap_ros.nodes.visualizer.scene import COLOURS
 from simgap_ros.nodes.visualizer.transforms import Frames
 from simgap_ros.twin.summary import summarise
 from simgap_ros.twin.twin import Twin
 
+pytestmark = pytest.mark.slow
 POSITION = np.array([0.4, -0.3, 0.2, -1.9, 0.5, 1.7, -0.6])
 
 
@@ -118,10 +118,11 @@ class Viewer:
 
 @pytest.fixture(scope="module")
 def viewer(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("visualizer")
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in isolated_environment().items():
+        for name, value in own_graph(folder).items():
             patch.setenv(name, value)
-        with closing(Rig(tmp_path_factory.mktemp("visualizer"))) as rig:
+        with closing(Rig(folder)) as rig:
             viewer = Viewer(rig)  # first, so that the visualizer joins late
             process = rig.start("visualizer", "/cell", publish_tf=True)
             viewer.watch(("status", 0), "WATCHING")

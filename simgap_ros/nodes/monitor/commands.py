@@ -16,7 +16,7 @@ from simgap_ros.errors import InputError, SimgapError
 from simgap_ros.model import inertia
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.loop import Loop
-from simgap_ros.nodes.support import topics
+from simgap_ros.nodes.support import catalogue, topics
 from simgap_ros.nodes.support.messages import inertia_parameters
 from simgap_ros.srv import DeclareLoad
 from simgap_ros.twin.tool import Tool
@@ -49,7 +49,7 @@ def offer_commands(node: Node, execute: Execute) -> None:
         except SimgapError as error:
             node.get_logger().warning(f"The message on {topics.PAUSE} was not obeyed. {error}")
 
-    for method in topics.TRIGGERS:
+    for method in catalogue.TRIGGERS:
         serve(Trigger, f"simgap/{method}", partial(_trigger, method))
     serve(SetBool, topics.PAUSE, _pause)
     serve(DeclareLoad, topics.DECLARE_LOAD, _declare)

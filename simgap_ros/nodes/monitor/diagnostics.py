@@ -51,6 +51,12 @@ class DiagnosticsPublisher:
             tree = [entry for name in sorted(self._heard) for entry in self._branch(name)]
             self._aggregated.publish(DiagnosticArray(header=message.header, status=tree))
 
+    def other_monitors(self) -> list[str]:
+        """The namespaces of those that have lately published their health."""
+        since = time.monotonic() - _STALE_AFTER
+        names = (name for name, (at, _) in self._heard.items() if at > since and name != self._name)
+        return ["/" + "/".join(name.split()[1:]) for name in names]
+
     def _status(self, check: Check, robot: str) -> DiagnosticStatus:
         return DiagnosticStatus(
             level=bytes([check.level]),

@@ -223,10 +223,12 @@ class Monitor(Node):
         message.extra = pairs(self._extra(status))
         self._outputs.status(message)
         if self._outputs.is_heard(topics.SNAPSHOT):
-            more = {"namespace": self.get_namespace(), "state_folder": self._folder or None}
-            said = snapshot(
-                status, health, self._checks, watch, expect=self._settings.expect, **more
-            )
+            said = snapshot(status, health, self._checks, watch) | {
+                "namespace": self.get_namespace(),
+                "other_monitors": self._diagnostics.other_monitors(),
+                "state_folder": self._folder or None,
+                "expect": self._settings.expect,
+            }
             self._outputs.snapshot(strict_json(said))
         return status
 

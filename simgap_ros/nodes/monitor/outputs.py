@@ -23,7 +23,6 @@ from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.twin import Twin
 
 _OF_THE_TWIN = (topics.INERTIAL_PARAMETERS, topics.LEAKAGE, topics.PAYLOAD, topics.FLANGE_LOAD)
-_ALL = {**topics.OUTPUTS, topics.SNAPSHOT: (String, topics.RELIABLE)}
 
 
 class Outputs:
@@ -32,7 +31,7 @@ class Outputs:
     def __init__(self, node: Node) -> None:
         self.warning = ""  # why the corrected description is no drop-in
         self._node, self._description, self._frame = node, Description(), ""
-        self._publishers = {name: self._advertise(name) for name in _ALL}
+        self._publishers = {name: self._advertise(name) for name in topics.PUBLISHED}
         self._shown: tuple[Calibration | None, bool] = (None, False)
         self._alarms: Sequence[OpenAlarm] | None = None
         # The fast ones are kept, since making a message costs more than filling it in.
@@ -125,7 +124,7 @@ class Outputs:
         self._correct(arm, None)
 
     def _advertise(self, name: str) -> Any:
-        message_type, qos = _ALL[name]
+        message_type, qos = topics.PUBLISHED[name]
         # Each publisher brings handlers of QoS events, which the executor would poll at every wake.
         return self._node.create_publisher(message_type, name, qos, callback_group=Gate())
 

@@ -20,11 +20,7 @@ _OF_THE_WATCH = ("robot", "flange", "payload", "flange_load", "load_estimate", "
 
 
 def snapshot(
-    status: Status,
-    health: InputHealth,
-    checks: Sequence[Check],
-    watch: Watch | None,
-    **more: Any,
+    status: Status, health: InputHealth, checks: Sequence[Check], watch: Watch | None
 ) -> dict[str, Any]:
     said = {key: getattr(status, key) for key in _OF_THE_STATUS}
     # A calibration has notes of its own, and they keep that key, as in `simgap calibrate`.
@@ -46,7 +42,7 @@ def snapshot(
         "joints": [],
         "recent": [],
     }
-    return said | more | ({} if watch is None else _of_watch(watch, status))
+    return said | ({} if watch is None else _of_watch(watch, status))
 
 
 def _of_watch(watch: Watch, status: Status) -> dict[str, Any]:

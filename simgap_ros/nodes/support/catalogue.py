@@ -1,4 +1,4 @@
-"""Every node's parameters, declared once for the nodes, the launch files and the docs.
+"""Parameters and services, declared once for the nodes, the launch files, commands and docs.
 
 `ros2 launch` imports this on the system's Python, so it needs neither ROS nor MuJoCo.
 """
@@ -23,6 +23,17 @@ STORIES = {
     "work": "pick and place, with a known part, a declared one and a dropped one",
     "cell": "unknown parts are weighed in passing, and presses and wipes are measured",
     "none": "nothing happens, without end",
+}
+# The Trigger services under simgap/, each named as the method of the loop that it calls.
+TRIGGERS = {
+    "acknowledge": "Close the alarms that have ended, and accept standing wear or a change that "
+    "nothing explains.",
+    "accept": "Adopt the candidate that waits.",
+    "rollback": "Return to the twin before the last adoption.",
+    "recalibrate": "Gather motion and fit now, without an alarm.",
+    "recommission": "Learn the baseline anew from the coming motion.",
+    "weigh": "Refit the flange load, on the word that nothing else has changed.",
+    "withdraw": "End every tolerance, so that an acknowledged change counts again.",
 }
 CELL_WAVING = 15.0  # s with which the cell's story begins, to commission on
 _FOREVER = 1e9  # s

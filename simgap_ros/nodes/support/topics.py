@@ -31,8 +31,6 @@ SNAPSHOT = "simgap/snapshot"
 MARKERS = "simgap/markers"
 CLAIM = "simgap/_claim"  # hidden, so that no bag of all topics can pass for a monitor
 
-# The Trigger services under simgap/, each named as the method of the loop that it calls.
-TRIGGERS = ("acknowledge", "accept", "rollback", "recalibrate", "recommission", "weigh", "withdraw")
 DECLARE_LOAD = "simgap/declare_load"
 SET_LOAD = "simgap/set_load"
 
@@ -63,3 +61,4 @@ OUTPUTS: dict[str, tuple[Any, QoSProfile]] = {
     LOAD_ESTIMATE: (InertiaStamped, RELIABLE),
     OPEN_ALARMS: (OpenAlarms, LATCHED),
 }
+PUBLISHED = {**OUTPUTS, SNAPSHOT: (String, RELIABLE)}
