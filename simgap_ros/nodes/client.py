@@ -19,7 +19,7 @@ from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.process import start_ros
 
 # In wall seconds.
-_DISCOVERY = 5.0  # for a monitor to be found
+_DISCOVERY = 7.0  # for a monitor to be found; DDS repeats a lost announcement after 3 s
 _REPLY = 20.0  # for an answer, which may include a fit or the monitor's own wait for the driver
 _POLL = 0.02
 _ENDS_A_WEIGHING = ("candidate", "unexplained", "rollback", "commissioned")

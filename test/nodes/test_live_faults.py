@@ -3,10 +3,12 @@
 import json
 import os
 import signal
+import time
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from rig import EPOCH, extra, joint_states, moving, seconds
+from std_msgs.msg import String
 
 from simgap_ros.msg import FitAnswer, FitRequest
 from simgap_ros.nodes.support import topics
@@ -171,10 +173,12 @@ def test_two_arms_in_two_namespaces_share_nothing_and_a_third_on_the_same_names_
     intruder = rig.start("monitor", "/left", robot="iiwa14")
     assert rig.end_of(unsure) == rig.end_of(intruder) == 2
     assert "--namespace /left or --namespace /right" in unsure.stderr
-    assert "Another monitor (fr3" in intruder.stderr
+    assert "Another monitor" in intruder.stderr
     assert not (rig.folder / "ros" / "simgap" / "left" / "iiwa14").exists()
     assert {load.header.frame_id for load in left.heard[topics.FLANGE_LOAD]} == {"fr3_link8"}
-    left.await_status(lambda status: "Another monitor" not in " ".join(status.warnings))
+    elsewhere = right.node.create_publisher(String, topics.CLAIM, topics.EXCHANGE)
+    elsewhere.publish(String(data=f"{time.time_ns():020d} iiwa14, on another computer"))
+    right.await_status(lambda status: "on another computer" in " ".join(status.warnings))
     told = rig.simgap("status", "--namespace", "left")
     assert rig.end_of(told) == 0
     assert "fr3 in /left" in told.stdout and "ALARM" in told.stdout and "0.80 ±" in told.stdout

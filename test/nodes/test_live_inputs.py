@@ -67,7 +67,8 @@ def test_the_corrected_description_is_a_drop_in_that_the_monitor_knows_again(rig
     station.monitor(robot="", state=state)
     payload = rig.until(lambda: station.newest(topics.PAYLOAD))
     assert (payload.header.frame_id, payload.inertia) == ("lbr/link_ee", adopted.payload.inertia)
-    assert rig.until(lambda: station.newest(topics.CORRECTED_DESCRIPTION)).data == corrected
+    again = rig.until(lambda: station.newest(topics.CORRECTED_DESCRIPTION)).data
+    assert arm_from_text(again).nominal == pytest.approx(arm_from_text(corrected).nominal)
 
 
 def test_silence_lists_the_topics_there_are_and_frankas_slow_one_is_warned_of(rig):

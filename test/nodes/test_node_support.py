@@ -12,11 +12,12 @@ import numpy as np
 import pytest
 from rclpy.parameter import Parameter
 from rclpy.serialization import deserialize_message, serialize_message
-from std_msgs.msg import Empty, Float64, Float64MultiArray, Int32
+from std_msgs.msg import Empty, Float64, Float64MultiArray, Int32, String
 
-from simgap_ros.errors import InputError, InstallError
+from simgap_ros.errors import InputError, InstallError, RefusedError
 from simgap_ros.model import inertia
 from simgap_ros.model.preset import PRESET_NAMES
+from simgap_ros.nodes.monitor.claim import Claim
 from simgap_ros.nodes.monitor.parameters import declare_monitor, follow_settings
 from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import Inbox
@@ -187,6 +188,14 @@ def test_two_publishers_on_one_topic_are_not_taken_for_a_loss(rig):
         publisher.publish(Int32())
         rig.until(lambda count=count: taken.extend(inbox.take()) or len(taken) == count)
     assert inbox.lost == 0
+
+
+def test_a_new_monitor_yields_to_an_older_one_on_another_computer(rig):
+    elsewhere = rig.node("older").create_publisher(String, topics.CLAIM, topics.EXCHANGE)
+    elsewhere.publish(String(data=f"{1:020d} iiwa14, on another computer"))
+    claim = Claim(rig.node("monitor"), "fr3")
+    with pytest.raises(RefusedError, match="on another computer"):
+        rig.until(claim.review)
 
 
 def test_an_isolated_domain_is_local_and_neither_the_shells_nor_a_busy_one(monkeypatch):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import socket
+import sys
 import time
 
 from rclpy.node import Node
@@ -14,9 +16,7 @@ from simgap_ros.errors import RefusedError
 from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import Inbox
 
-# In wall seconds.
-_DISCOVERY = 0.5  # for which a new monitor listens before it reads or says anything
-_PROBATION = 10.0  # in which it yields to an older one; later both stay, and both say so
+_PROBATION = 10.0  # wall seconds in which a monitor yields to an older one; later both only warn
 _REMEDY = (
     "Give each arm a namespace, and so its own topics and state folder: namespace:=NAME for a "
     "launch file, or --ros-args -r __ns:=/NAME for simgap run."
@@ -24,19 +24,27 @@ _REMEDY = (
 
 
 class Claim:
-    """Each monitor latches when it started and who it is, as text that sorts by that time."""
+    """Each monitor latches when it started and who it is, as text that sorts by that time.
+
+    Discovery can take seconds, in which both would publish. On one computer a lock decides first.
+    """
 
     def __init__(self, node: Node, robot: str) -> None:
         self.warning = ""  # while a rival runs
         self._node, self._made, self._rival = node, time.monotonic(), ""
+        self._names = f"{node.resolve_topic_name('simgap')}/*"
+        self._lock = socket.socket(socket.AF_UNIX)
+        if sys.platform == "linux":
+            place = f"{node.context.get_domain_id()}{self._names}".encode()
+            try:  # an abstract address leaves no file, and is free again however its process ends
+                self._lock.bind(f"\0simgap-{hashlib.sha256(place).hexdigest()}")
+            except OSError as error:
+                cause = f"Another monitor on this computer already publishes {self._names}."
+                raise RefusedError(cause, _REMEDY) from error
         who = f"{robot or 'robot_description'}, process {os.getpid()} on {socket.gethostname()}"
         self._own = f"{time.time_ns():020d} {who}"
         self._inbox = Inbox(node, String, topics.CLAIM, topics.EXCHANGE)
         node.create_publisher(String, topics.CLAIM, topics.EXCHANGE).publish(String(data=self._own))
-
-    def settle(self) -> None:
-        time.sleep(max(self._made + _DISCOVERY - time.monotonic(), 0.0))
-        self.review()
 
     def review(self) -> None:
         """Raises `RefusedError` in the younger of two monitors, while it is new."""
@@ -47,8 +55,9 @@ class Claim:
             self._rival = self.warning = ""
         if not self._rival:
             return
-        names = self._node.resolve_topic_name("simgap")
-        cause = f"Another monitor ({self._rival.partition(' ')[2]}) already publishes {names}/*."
+        cause = (
+            f"Another monitor ({self._rival.partition(' ')[2]}) already publishes {self._names}."
+        )
         if self._rival < self._own and time.monotonic() - self._made < _PROBATION:
             raise RefusedError(cause, _REMEDY)
         self.warning = f"{cause} The outputs of the two are mixed. {_REMEDY}"

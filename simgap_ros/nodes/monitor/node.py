@@ -55,7 +55,6 @@ class Monitor(Node):
         self._alarm_command = AlarmCommand(given.alarm_command)
         self._claim = Claim(self, given.robot.robot)
         arm = given.robot.load() if given.robot.robot else None
-        self._claim.settle()
         self._transcript = Transcript(given.output, self._run_alarm_command)
         self._outputs, self._link = Outputs(self), CalibratorLink(self, self._deliver)
         self._notices, self._description = Notices(self.get_logger()), Description()
