@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 from simgap_ros.arrays import Array
 from simgap_ros.excitation.design import design_motion
 from simgap_ros.excitation.limits import MotionLimits
-from simgap_ros.findings.finding import TIMING_KINDS, Finding
-from simgap_ros.findings.log_timing import explain_with_timing
-from simgap_ros.findings.wording import UNDECIDED
+from simgap_ros.findings.finding import TIMING_KINDS, UNDECIDED, Finding
+from simgap_ros.findings.thorough import explain_with_timing
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.diagnosis import diagnose
 from simgap_ros.signals.samples import Samples

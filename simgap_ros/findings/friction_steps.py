@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_banded
 
 from simgap_ros.arrays import Array
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
@@ -105,9 +104,11 @@ class StepFit:
     def _seen(self, time: Array, shapes: Array, lag: float) -> Array:
         if lag > 0.0:
             memory = lag / (lag + time[1] - time[0])  # so that the mean delay is exact
-            # A first-order filter, without scipy.signal, whose import takes most of a second.
-            bands = np.repeat([[1.0], [-memory]], len(time), axis=1)
-            shapes = solve_banded((1, 0), bands, (1.0 - memory) * (shapes - shapes[:, :1]).T).T
+            # yₙ = m yₙ₋₁ + (1 − m) xₙ, without SciPy, whose import would delay every start.
+            filtered = (1.0 - memory) * (shapes - shapes[:, :1]).T.copy()
+            for index in range(1, len(time)):
+                filtered[index] += memory * filtered[index - 1]
+            shapes = filtered.T
         place = (self.window + lag - time[0]) / (time[1] - time[0])
         index, share = place.astype(int), place % 1.0
         shapes = (1.0 - share) * shapes[:, index] + share * shapes[:, index + 1]

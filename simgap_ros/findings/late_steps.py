@@ -84,7 +84,7 @@ def late_steps(
 
 def _smooth_evidence(scene: Scene, joint: int, size: float) -> float:
     """What the rest of the joint's torque says for or against a delay of just this size."""
-    late = -_FREE * size * on_joint(scene.series.rate(scene.smooth_expected), joint)
+    late = -_FREE * size * on_joint(scene.filters.rate(scene.smooth_expected), joint)
     fit = scene.with_columns(late)
     return float((_FREE * fit.mean[-1] - 0.5) / (_FREE**2 * fit.covariance[-1, -1]))
 

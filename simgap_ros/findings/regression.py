@@ -3,6 +3,9 @@
 Each joint's rows are weighted in time, then taken to cosine coefficients, where stationary noise is
 nearly independent. The noise's spectrum is fitted with the coefficients by marginal likelihood, so
 a slow misfit that merely resembles a fault earns little evidence.
+
+This noise model stands beside that of `noise`, which is learnt once at commissioning: here there
+may be no baseline, and each rival fault must be judged under the noise that it leaves.
 """
 
 from __future__ import annotations
@@ -98,9 +101,11 @@ class Regression:
         return fit
 
     def solve(self, design: Array, noise: Array) -> Fit:
-        scale = noise**-0.5
-        matrix = (design * scale[..., None]).reshape(-1, design.shape[2])
-        target = (self._target * scale).ravel()
+        """For the design A and the target y, both whitened, and coefficients x ~ N(0, I):
+
+        P = AᵀA + I,  x = P⁻¹Aᵀy,  log p(y) = −(‖y − Ax‖² + ‖x‖² + log|P| + Σ log noise) / 2.
+        """
+        matrix, target = self._whitened(design, noise)
         precision = matrix.T @ matrix + np.eye(design.shape[2])
         root = np.linalg.cholesky(precision)
         inverse_root = np.linalg.inv(root)
@@ -113,12 +118,15 @@ class Regression:
 
     def normal_equations(self, design: Array, noise: Array) -> tuple[Array, Array]:
         """The whitened design's Gram matrix, and its product with the target."""
-        scale = noise**-0.5
-        matrix = (design * scale[..., None]).reshape(-1, design.shape[2])
-        return matrix.T @ matrix, matrix.T @ (self._target * scale).ravel()
+        matrix, target = self._whitened(design, noise)
+        return matrix.T @ matrix, matrix.T @ target
 
     def screen(self, fit: Fit, columns: list[Array]) -> list[tuple[Array, float]]:
-        """For each block of further columns, its estimate and its evidence with the noise held."""
+        """For each block of further columns, its estimate and its evidence with the noise held.
+
+        With whitened columns B, S = I + BᵀB − BᵀA P⁻¹AᵀB and s = Bᵀ(y − Ax), the estimate is S⁻¹s
+        and the evidence (sᵀS⁻¹s − log|S|) / 2.
+        """
         scale = fit.noise[..., None] ** -0.5
         extra = self.transform(np.concatenate(columns, axis=2)) * scale
         extra = extra.reshape(-1, extra.shape[2])
@@ -134,6 +142,11 @@ class Regression:
             estimate = axes @ (axes.T @ score[own] / values)
             results.append((estimate, 0.5 * float(estimate @ score[own] - np.log(values).sum())))
         return results
+
+    def _whitened(self, design: Array, noise: Array) -> tuple[Array, Array]:
+        scale = noise**-0.5
+        matrix = (design * scale[..., None]).reshape(-1, design.shape[2])
+        return matrix, (self._target * scale).ravel()
 
     def _likeliest_noise(self, fit: Fit) -> Array:
         """Each joint's spectrum by restricted likelihood: what the fit absorbed does not count."""

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from simgap_ros.arrays import Array, Mask
-from simgap_ros.findings.plateau import flat_top
-from simgap_ros.findings.priors import wide_root
+from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.findings.regression import Fit, Regression
-from simgap_ros.findings.series import Series
 from simgap_ros.model.arm import Arm
-from simgap_ros.signals.rows import Rows
+from simgap_ros.signals.rows import ROW_PERIOD, Rows
 from simgap_ros.simulation.dynamics import torque_derivatives
+from simgap_ros.twin.priors import model_covariance, unknown_tool_covariance
+
+_ROW_BLUR = 0.025  # s, the width of the tanh that a row's filters make of a step
 
 _STILL_GUESS = 1e3  # a still joint's variance over a moving one's, before it has been measured
 _OUTLIER = 4.0  # robust standard deviations, beyond which a row loses weight
@@ -25,6 +25,43 @@ _KNEE_SPEEDS = (0.002, 0.008)  # rad/s, within which dry friction may also turn 
 _KNEE_TIME = 0.01  # s by which it may do so early or late
 _FEWEST_ROWS = 5  # for a variance
 _FEWEST_MOVING = 10  # rows
+
+_PRIOR_WIDTH = 3.0  # times the commissioning prior: any change of a group must fit inside
+
+BAND = 6.0  # standard deviations of noise that a flat top spans
+_FEWEST_TOP = 5  # rows
+_SHOULDER = 0.3  # rows in the next band per row in the top one; a smooth peak has 0.41
+
+
+class RowFilters:
+    """Small filters along the first axis, the rows of these segments. None reaches across a gap."""
+
+    def __init__(self, segment: Indices) -> None:
+        index, joined = np.arange(len(segment)), np.diff(segment) == 0
+        self._before = index - np.append(False, joined)
+        self._after = index + np.append(joined, False)
+        self._span = np.maximum(self._after - self._before, 1)[:, None] * ROW_PERIOD
+        self._inner = (self._after - self._before == 2)[:, None]
+
+    def rate(self, values: Array) -> Array:
+        return (values[self._after] - values[self._before]) / self._span
+
+    def curvature(self, values: Array) -> Array:
+        bend = values[self._after] - 2.0 * values + values[self._before]
+        return self._inner * bend / ROW_PERIOD**2
+
+    def smoothed(self, values: Array, passes: int = 1) -> Array:
+        for _ in range(passes):
+            values = values + 0.25 * ROW_PERIOD**2 * self.curvature(values)
+        return values
+
+    def widened(self, values: Array) -> Array:
+        """The largest of each row and its neighbours."""
+        return np.maximum(values, np.maximum(values[self._before], values[self._after]))
+
+    def sign(self, values: Array, width: float = 1e-3) -> Array:
+        """tanh(values / width) as a row would average it, so that a crossing keeps its time."""
+        return np.tanh(values / np.hypot(_ROW_BLUR * self.rate(values), width))
 
 
 class Scene:
@@ -41,12 +78,12 @@ class Scene:
         named: Sequence[Array] = (),
         root: Array | None = None,
     ) -> None:
-        self.arm, self.rows, self.series = arm, rows, Series(rows.segment)
+        self.arm, self.rows, self.filters = arm, rows, RowFilters(rows.segment)
         self._coefficients, self._named = coefficients, named
         self._root = wide_root(arm) if root is None else root
         self._columns = np.concatenate([rows.regressor @ self._root, self._knees(), *named], axis=2)
         self.residual = rows.residual(coefficients)
-        self._stillness = self.series.widened(rows.stillness) ** 2
+        self._stillness = self.filters.widened(rows.stillness) ** 2
         _, rough = self._fitted((1.0 + _STILL_GUESS * self._stillness) ** -0.5)
         self.weights = self._robust_weights(rough)
         self.regression, self.fit = self._fitted(self.weights, rough.noise)
@@ -125,7 +162,7 @@ class Scene:
         """The coefficients that the rows suggest, leaving out any whose torque may be clipped."""
         fit, flat = self.fit, self.plateau
         if flat.any():
-            _, fit = self._fitted(self.weights * (self.series.widened(1.0 * flat) == 0), fit.noise)
+            _, fit = self._fitted(self.weights * (self.filters.widened(1.0 * flat) == 0), fit.noise)
         return self._coefficients + self.correction(fit)[0]
 
     @cached_property
@@ -143,8 +180,8 @@ class Scene:
     @cached_property
     def row_noise(self) -> Array:
         """Each joint's white noise in a row of measured torque, in N m."""
-        bends = self.series.curvature(self.series.curvature(self.rows.torque))
-        gain = np.linalg.norm(self.series.curvature(self.series.curvature(self._impulse)))
+        bends = self.filters.curvature(self.filters.curvature(self.rows.torque))
+        gain = np.linalg.norm(self.filters.curvature(self.filters.curvature(self._impulse)))
         return np.maximum(_spread(bends) / max(float(gain), 1.0), _QUIETEST)
 
     @property
@@ -156,9 +193,9 @@ class Scene:
         joints = np.arange(self.arm.joints)
         modelled = self.rows.regressor[:, joints, self.arm.layout.term("coulomb")]
         shapes: list[Array] = [
-            self.series.sign(self.rows.velocity, width) - modelled for width in _KNEE_SPEEDS
+            self.filters.sign(self.rows.velocity, width) - modelled for width in _KNEE_SPEEDS
         ]
-        shapes.append(_KNEE_TIME * self.series.rate(modelled))
+        shapes.append(_KNEE_TIME * self.filters.rate(modelled))
         return np.concatenate([shape[..., None] * np.eye(len(joints)) for shape in shapes], axis=2)
 
     def _fitted(self, weights: Array, noise: Array | None = None) -> tuple[Regression, Fit]:
@@ -180,8 +217,32 @@ class Scene:
             if len(still):
                 variance[:, joint] += stillness * max(np.mean(still**2) / noise**2 - 1.0, 0.0)
             variance[:, joint] = np.maximum(variance[:, joint], (errors / (_OUTLIER * spread)) ** 2)
-        return self.series.widened(variance) ** -0.5
+        return self.filters.widened(variance) ** -0.5
 
 
 def _spread(values: Array) -> Array:
     return _MAD_TO_SIGMA * np.median(np.abs(values), axis=0)
+
+
+@lru_cache(maxsize=8)
+def wide_root(arm: Arm) -> Array:
+    """L, (coefficients, free ones), such that L Lᵀ is a wide prior covariance of their change."""
+    covariance, last = model_covariance(arm), arm.layout.link(-1)
+    covariance[last, last] += arm.flange_to_link @ unknown_tool_covariance() @ arm.flange_to_link.T
+    free = np.diag(covariance) > 0.0
+    root = np.zeros((len(free), free.sum()))
+    root[free] = np.linalg.cholesky(covariance[np.ix_(free, free)])
+    return _PRIOR_WIDTH * root
+
+
+def top_rows(values: Array, band: Array) -> Mask:
+    """For (rows, joints) values: the rows within `band` of the maximum."""
+    return values > values.max(axis=0) - band
+
+
+def flat_top(values: Array, noise: Array) -> Mask:
+    """The rows of each joint's flat top, if it has one."""
+    top = top_rows(values, BAND * noise)
+    count = np.count_nonzero(top, axis=0)
+    shoulder = np.count_nonzero(top_rows(values, 2.0 * BAND * noise), axis=0) - count
+    return top & (count >= _FEWEST_TOP) & (shoulder <= _SHOULDER * count)

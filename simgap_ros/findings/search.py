@@ -8,14 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.findings.drive_limit import drive_limits
+from simgap_ros.findings.direct import drive_limits, joint_terms, quantisation
 from simgap_ros.findings.finding import EVIDENCE, Finding
-from simgap_ros.findings.joint_terms import joint_terms
-from simgap_ros.findings.match import ROUGH_KINDS, Match
-from simgap_ros.findings.quantisation import quantisation
 from simgap_ros.findings.regression import Fit
 from simgap_ros.findings.scene import Scene
-from simgap_ros.findings.signature import Signature
+from simgap_ros.findings.signature import ROUGH_KINDS, Match, Signature
 from simgap_ros.findings.signatures import signatures
 from simgap_ros.findings.timing import Shift, settle
 from simgap_ros.signals.builder import build_rows
@@ -103,7 +100,7 @@ def _named(
 
 
 def _with_drive_limits(scene: Scene, findings: list[Finding]) -> list[Finding]:
-    """A saturated drive's jolts can pass for a rough fault of its joint."""
+    """A saturated drive's transients can pass for a rough fault of its joint."""
     clipped = {each.joint for each in findings if each.kind == "saturation"}
     limits = [each for each in drive_limits(scene) if each.joint not in clipped]
     limited = {each.joint for each in limits}

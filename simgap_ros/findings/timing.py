@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.findings.finding import Finding
+from simgap_ros.findings.finding import Finding, worded
 from simgap_ros.findings.friction_steps import StepFit, quickest_reversals
 from simgap_ros.findings.scene import Scene
 from simgap_ros.findings.signature import on_joint
-from simgap_ros.findings.wording import worded
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.rows import Rows
@@ -95,9 +94,9 @@ def _leftover_shift(scene: Scene, shift: Shift) -> tuple[float, float, float]:
 
     A lag T differs from the delay T by T²/2 times the torque's second derivative.
     """
-    series, expected = scene.series, scene.smooth_expected
-    late = -abs(shift.size) * on_joint(series.rate(expected), shift.joint)
-    bend = on_joint(series.curvature(series.smoothed(expected, _SMOOTHING)), shift.joint)
+    filters, expected = scene.filters, scene.smooth_expected
+    late = -abs(shift.size) * on_joint(filters.rate(expected), shift.joint)
+    bend = on_joint(filters.curvature(filters.smoothed(expected, _SMOOTHING)), shift.joint)
     width = 10.0  # of the prior, in units of a lag's own bend: wide enough not to matter
     bend = width * 0.5 * shift.size * abs(shift.size) * bend
     fit = scene.with_columns(np.concatenate([_smoothing_error(scene), late, bend], axis=2))
@@ -110,7 +109,7 @@ def _leftover_shift(scene: Scene, shift: Shift) -> tuple[float, float, float]:
 def _smoothing_error(scene: Scene) -> Array:
     """What rows lose by smoothing the motion first, which resembles a 10 ms lag's bend."""
     rows, model = scene.rows, rigid_model(scene.arm, scene.refitted)
-    state, smoothed = (rows.position, rows.velocity, rows.acceleration), scene.series.smoothed
+    state, smoothed = (rows.position, rows.velocity, rows.acceleration), scene.filters.smoothed
     error = smoothed(rigid_torque(model, *state)) - rigid_torque(model, *map(smoothed, state))
     return error[..., None]
 
@@ -119,7 +118,7 @@ def signal_odds(samples: Samples, scene: Scene, shift: Shift) -> float:
     """Log odds of a lag from the torque's fine detail, which the rows have averaged away."""
     if shift.size <= 0.0:
         return 0.0
-    # Behind a gear, a step is mixed with the jolts of other joints, and rounded where it sticks.
+    # Behind a gear, a step is mixed with other joints' transients, and rounded where it sticks.
     steps = _step_odds(samples, scene.rows, shift) if scene.arm.torque == "motor" else 0.0
     return 2.0 * DECISIVE * _noise_is_lagged(samples, shift) + steps
 
@@ -134,7 +133,7 @@ def _step_odds(samples: Samples, rows: Rows, shift: Shift) -> float:
         if sharp is None or rounded is None:
             continue
         best = min(sharp, rounded, key=lambda step: step.misfit)
-        if best.clear and best.exact:  # the jolts of a sticking joint fit neither shape
+        if best.clear and best.exact:  # the transients of a sticking joint fit neither shape
             ratio = 0.5 * len(fits[0].window) * np.log(sharp.misfit / rounded.misfit)
             odds += np.clip(ratio, -DECISIVE, DECISIVE)  # one step alone never decides
     return float(odds)

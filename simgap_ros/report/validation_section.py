@@ -19,7 +19,7 @@ from simgap_ros.report.charts import (
 )
 from simgap_ros.report.conclusions import Conclusion, Tone
 from simgap_ros.report.residual_section import Comparison, compare, joint_charts
-from simgap_ros.validation.remarks import AT_ONCE, remedy
+from simgap_ros.validation.describe import AT_ONCE, remedy
 from simgap_ros.validation.result import Bound, Check, Gap, Validation
 
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "caution"}

@@ -141,8 +141,8 @@ def _check_order(probe: Probe) -> None:
 def _own_timing(joint: int, lateness: float) -> str:
     return (
         f"The torque of joint {joint + 1} comes about {1e3 * abs(lateness):.0f} ms "
-        f"{'later' if lateness > 0.0 else 'earlier'} than the other joints', which is not "
-        "compensated. Check that joint's filter and sensor."
+        f"{'later' if lateness > 0.0 else 'earlier'} than the other joints', and is used "
+        "as it is. Check that joint's filter and sensor."
     )
 
 

@@ -74,6 +74,7 @@ class GravityProbe:
         self._inertial = probe.regressor[:, :, self._links] - self._weight(arm.gravity)
 
     def fit(self) -> Mounting:
+        """τ = k τ_inertial + Σᵢ gᵢ τ_weight(eᵢ), with g in m/s² along the world's axes eᵢ."""
         probe, links = self._probe, self._probe.arm.nominal[self._links]
         columns = [self._inertial @ links, *(self._units @ links)]
         answer = probe.ask(columns, prior=probe.heavy_prior, jackknife=True)

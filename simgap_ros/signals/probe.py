@@ -2,6 +2,9 @@
 
 Wrong links, a tool, friction and sensor offsets all enter with wide Gaussian priors. An answer's
 standard deviation therefore says how far the data decide it in spite of them.
+
+Its noise is a first-order autoregression for each joint, and not the model of `noise`, since it
+must run before any baseline exists, on signals whose sign and unit are still unknown.
 """
 
 from __future__ import annotations
@@ -129,6 +132,8 @@ class Probe:
     ) -> Answer:
         """Fit the torque, or `target`, with the columns, which have no prior, and the changes.
 
+        target = Σ aᵢ columnᵢ + Y δ + e, all (rows, joints) in N m, with δ ~ N(0, diag(prior²)) and
+        eₖ = ρ eₖ₋₁ + white noise. ρ and the variances are refitted to the residual in turn.
         With `jackknife`, an answer that rests on one part of the data is as uncertain as that.
         """
         target = self.torque if target is None else target

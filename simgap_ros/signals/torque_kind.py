@@ -31,6 +31,8 @@ _CURRENT_REMEDY = (
 
 @dataclass(frozen=True)
 class Gain:
+    """k in τ = k τ_model + whatever the probe allows, with its standard deviation."""
+
     value: float
     deviation: float
 

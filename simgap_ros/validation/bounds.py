@@ -134,9 +134,7 @@ def _reported(
     exceeded = bool(np.any(measured > bound))
     horizon = _leaves(time, bound, tolerance)
     if name == "lipschitz":
-        horizon = min(
-            horizon, float(time[-1])
-        )  # it grows without end, so claim no more than was seen
+        horizon = min(horizon, float(time[-1]))  # It grows without end: claim only what was seen.
     usable = not exceeded and looseness <= LOOSEST_USABLE
     note = f"Its constants, {constants}, are estimates from this log. "
     if exceeded:

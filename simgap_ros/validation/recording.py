@@ -7,23 +7,70 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simgap_ros.arrays import Array
-from simgap_ros.errors import SignalError
+from simgap_ros.arrays import Array, Mask
 from simgap_ros.findings.finding import TIMING_KINDS
-from simgap_ros.findings.log_timing import explain_with_timing
 from simgap_ros.findings.search import Explanation
+from simgap_ros.findings.thorough import explain_with_timing
 from simgap_ros.logs.loading import diagnose_log
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.builder import RowBuilder
 from simgap_ros.signals.conditioning import Conditioning
-from simgap_ros.signals.diagnosis import COMPENSATED
+from simgap_ros.signals.diagnosis import COMPENSATED, no_free_stretch
+from simgap_ros.signals.rows import Rows
 from simgap_ros.signals.samples import Samples, join_samples
 from simgap_ros.twin.twin import Twin
-from simgap_ros.validation.torque_error import TorqueError
+
+MOVING = 0.1  # stillness below which friction is defined
+_FEWEST_MOVING = 40  # rows
 
 STRETCH = 10.0  # s that stay together when a long log is thinned
 _MOST_STRETCHES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class TorqueError:
+    """A twin's torque error, which leaves out what dry friction may hold in a still joint."""
+
+    time: Array  # (rows,) s
+    error: Array  # (rows, joints) N m, measured minus the nearest torque that the twin allows
+    defined: Mask  # (rows, joints) the twin allows only one torque
+
+    @classmethod
+    def of(cls, arm: Arm, coefficients: Array, rows: Rows) -> TorqueError:
+        dry = np.array([arm.layout.term("coulomb"), arm.layout.term("stribeck")])
+        breakaway = np.maximum(coefficients[dry[0]], coefficients[dry].sum(axis=0))
+        defined = (rows.stillness < MOVING) | (breakaway <= 0.0)
+        residual = rows.residual(coefficients)
+        modelled = rows.regressor[:, np.arange(arm.joints), dry] * coefficients[dry]
+        friction = residual + modelled.sum(axis=1)
+        excess = np.sign(friction) * np.maximum(np.abs(friction) - breakaway, 0.0)
+        return cls(rows.time, np.where(defined, residual, excess), defined)
+
+    @classmethod
+    def joined(cls, parts: Sequence[TorqueError]) -> TorqueError:
+        columns = zip(*((part.time, part.error, part.defined) for part in parts), strict=True)
+        return cls(*(np.concatenate(column) for column in columns))
+
+    def series(self) -> list[Array]:
+        """Each joint's errors: of the rows in which it moves, unless those of all rows are larger.
+
+        Friction forgives much in a still joint, so rests must not dilute an error seen in motion.
+        """
+        chosen = []
+        for error, defined in zip(self.error.T, self.defined.T, strict=True):
+            moving = error[defined]
+            worse = len(moving) >= _FEWEST_MOVING and np.mean(moving**2) > np.mean(error**2)
+            chosen.append(moving if worse else error)
+        return chosen
+
+    @property
+    def rms(self) -> Array:
+        return np.sqrt([np.mean(series**2) for series in self.series()])
+
+    @property
+    def largest(self) -> Array:
+        return np.abs(self.error).max(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +125,7 @@ def record(
         if len(rows := builder.push(samples)):
             errors.append([TorqueError.of(arm, each, rows) for each in candidates])
     if not errors:
-        raise SignalError(
-            "No unbroken stretch of samples is long enough to filter.",
-            "Give at least a second of samples at 10 Hz or faster.",
-        )
+        raise no_free_stretch()
     thinned = (
         f"The torque error covers the whole log. The findings and the re-simulation use one in "
         f"{kept.stride} stretches of {STRETCH:g} s; choose a part with --start and --end."

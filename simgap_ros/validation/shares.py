@@ -10,12 +10,12 @@ from simgap_ros.arrays import Array
 from simgap_ros.findings.finding import SENSOR_KINDS, TIMING_KINDS
 from simgap_ros.findings.search import Explanation
 from simgap_ros.simulation.dynamics import torque_derivatives
+from simgap_ros.validation.recording import MOVING
 from simgap_ros.validation.resimulation import Resimulator
 from simgap_ros.validation.result import Share
 from simgap_ros.validation.tracks import Track
 
-_MOVING = 0.1  # stillness below which friction is defined
-_MOVING_SPEED = 0.1  # rad/s, likewise
+_MOVING_SPEED = 0.1  # rad/s, above which friction is defined
 _SLOW_PASSES = 2  # of smoothing, which keep what is below about 3 Hz
 _SLOW_SHARE = 35 / 128  # of white noise's power, that they keep
 _NUMERICAL_STRIDE = 50  # steps between the states from which the integrator is tried
@@ -44,7 +44,7 @@ def _mean_squares(explanation: Explanation) -> tuple[float, float, float]:
     """What new coefficients would remove, what they would not, and what the signals add."""
     scene = explanation.scene
     assert scene is not None
-    moving = scene.rows.stillness < _MOVING
+    moving = scene.rows.stillness < MOVING
     counted = np.where(moving.any(axis=0), moving, True)
 
     def square(torque: Array) -> float:
@@ -62,7 +62,7 @@ def _mean_squares(explanation: Explanation) -> tuple[float, float, float]:
     rest = scene.residual - sensor - physics
     leftover = scene.refit_leftover(rest, counted)
     # Noise is all of the fast part, and as much of the slow part as white noise would have.
-    slow = scene.series.smoothed(leftover * counted, _SLOW_PASSES)
+    slow = scene.filters.smoothed(leftover * counted, _SLOW_PASSES)
     noise = square(leftover) - max(square(slow) - _SLOW_SHARE * float(scene.fit.floor.mean()), 0.0)
     noise = max(noise, 0.0)
     return (

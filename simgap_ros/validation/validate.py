@@ -10,13 +10,13 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.errors import InputError, ModelError, SignalError
 from simgap_ros.findings.finding import Finding
-from simgap_ros.findings.log_timing import explain_with_timing
+from simgap_ros.findings.thorough import explain_with_timing
 from simgap_ros.logs.log import Log
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.simulation.controller import Gains, study_gains
 from simgap_ros.twin.twin import Twin
-from simgap_ros.validation import bounds, remarks
-from simgap_ros.validation.recording import Recording, read_recording
+from simgap_ros.validation import bounds, describe
+from simgap_ros.validation.recording import Recording, TorqueError, read_recording
 from simgap_ros.validation.resimulation import (
     OPEN_LOOP_HORIZON,
     STRIDE,
@@ -26,7 +26,6 @@ from simgap_ros.validation.resimulation import (
 )
 from simgap_ros.validation.result import Check, Gap, Validation
 from simgap_ros.validation.shares import shares
-from simgap_ros.validation.torque_error import TorqueError
 from simgap_ros.validation.tracks import STEP, Track, tracks
 from simgap_ros.validation.verdict import overall, rms_limits
 
@@ -74,7 +73,7 @@ def validate(
         where = f"{log.path.name}: " if len(logs) > 1 else ""
         warnings += [where + warning for warning in recordings[-1].warnings]
         if fitted_on and log.digest in fitted_on:
-            warnings.append(remarks.fitted_warning(log))
+            warnings.append(describe.fitted_warning(log))
     validation = judge(twin, recordings, tolerance)
     return replace(validation, warnings=(*warnings, *validation.warnings))
 
@@ -101,7 +100,7 @@ def judge(twin: Twin, recordings: Sequence[Recording], tolerance: Tolerance) -> 
     stride = -(-len(errors[0].time) // _PLOTTED)
     return Validation(
         verdict=overall(check.verdict for check in checks),
-        summary=remarks.summary(checks),
+        summary=describe.summary(checks),
         checks=checks,
         gap=gap,
         model_gap=model_gap[0] if model_gap else None,
@@ -119,8 +118,8 @@ def judge(twin: Twin, recordings: Sequence[Recording], tolerance: Tolerance) -> 
         damping=gains.damping,
         residual_time=errors[0].time[::stride],
         residual=errors[0].error[::stride],
-        notes=remarks.notes(twin.arm, paths),
-        warnings=remarks.motion_warnings(paths),
+        notes=describe.notes(twin.arm, paths),
+        warnings=describe.motion_warnings(paths),
     )
 
 

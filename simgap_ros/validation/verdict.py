@@ -69,13 +69,16 @@ def _means(series: Array, count: int) -> Array:
 
 
 def _margin(means: Array, risk: float) -> float:
-    """How far the true mean may lie beyond that of independent batches, on one side."""
+    """t(n − 1, 1 − risk) · s / √n: how far the true mean may lie beyond that of n batches."""
     count = len(means)
     return float(stdtrit(count - 1, 1.0 - risk) * means.std(ddof=1) / np.sqrt(count))
 
 
 def _widening(error: Array) -> float:
-    """Batch means are too confident while the batches themselves are still correlated."""
+    """Batch means are too confident while the batches themselves are still correlated.
+
+    The factor is √((1 + ρ) / (1 − ρ)), for the correlation ρ of neighbouring batches.
+    """
     count = _BATCHES[-1]
     means = _means(error, count)
     spread = np.sum((means - means.mean()) ** 2)

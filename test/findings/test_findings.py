@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from simgap_ros.findings import find
-from simgap_ros.findings.log_timing import explain_with_timing
+from simgap_ros.findings.thorough import explain_with_timing
 from simgap_ros.logs.log import LogOptions
 from simgap_ros.logs.open import open_log
 from simgap_ros.model.load import load_arm
@@ -19,6 +19,8 @@ from simgap_ros.simulation.motion import Rest, WithRests, fourier_motion, point_
 from simgap_ros.simulation.noise import add_noise
 from simgap_ros.simulation.plant import Plant
 from simgap_ros.twin.twin import Nuisance, Twin
+
+pytestmark = pytest.mark.slow
 
 ARM = load_arm("fr3", "motor")
 TWIN = Twin.unchanged(ARM)

@@ -49,6 +49,7 @@ def test_a_log_that_starts_with_a_long_rest_is_diagnosed_where_it_moves(tmp_path
     assert diagnose_log(log, ARM).conditioning.lateness == pytest.approx(0.05, abs=0.003)
 
 
+@pytest.mark.slow
 def test_a_much_longer_log_takes_the_same_memory_and_is_used_throughout(tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "MOST_ROWS", 400)
     peaks = []
@@ -72,6 +73,7 @@ def test_impossible_options_are_refused(options):
         LogOptions(**options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "robot", "rate", "count", "sign"),
     [

@@ -56,6 +56,7 @@ def saved(path, table):
     return path
 
 
+@pytest.mark.slow
 @settings(SEEDED, max_examples=80)
 @given(
     clock=st.sampled_from(CLOCKS),

@@ -30,6 +30,7 @@ def test_a_clean_stream_gives_the_tool_and_no_warning():
     assert warnings == ()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_faulty_stream_gives_the_clean_answer_and_says_so(name):
     fault, words = FAULTS[name]

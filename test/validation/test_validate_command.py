@@ -20,6 +20,8 @@ from simgap_ros.twin.twin import Twin
 from simgap_ros.validation.recording import record
 from simgap_ros.validation.validate import Tolerance, judge
 
+pytestmark = pytest.mark.slow
+
 ARM = load_arm("fr3", "motor")
 ROBOT = ("--robot", "fr3", "--torque", "motor")
 MOTION = WithRests(fourier_motion(ARM, 11), [(0.0, 0.0)])

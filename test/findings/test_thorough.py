@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from simgap_ros.findings import find
+from simgap_ros.findings.faint import SparsePriors
+from simgap_ros.findings.finding import UNDECIDED
 from simgap_ros.findings.friction_steps import StepFit
-from simgap_ros.findings.log_timing import explain_with_timing
-from simgap_ros.findings.sparse_prior import SparsePriors
-from simgap_ros.findings.wording import UNDECIDED
+from simgap_ros.findings.thorough import explain_with_timing
 from simgap_ros.logs.open import open_log
 from simgap_ros.model.load import load_arm
 from simgap_ros.signals.conditioning import Conditioning
@@ -42,6 +42,7 @@ def names(findings):
     return [(finding.kind, finding.joint) for finding in findings]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault", [Fault("delay", 5, 0.01), Fault("delay", 7, 0.01), Fault("lag", 7, 0.02)], ids=str
 )
@@ -54,16 +55,19 @@ def test_a_wrists_timing_is_named_for_a_validation_and_not_for_the_live_loop(fau
     assert find(Twin.unchanged(MOTOR), samples, Conditioning()) == []
 
 
+@pytest.mark.slow
 def test_without_frictions_steps_a_wrists_lag_is_left_undecided():
     found = validated(LINK, corrupt(changed(LINK), Fault("lag", 5, 0.02), seed=0))
     assert names(found) == [("delay", 5)]
     assert UNDECIDED in found[0].message
 
 
+@pytest.mark.slow
 def test_a_simulation_without_noise_names_nothing():
     assert validated(LINK, changed(LINK)) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("coulomb", "viscous"), [(1.05, 1.05), (1.0, 2.5)])
 def test_a_wrists_friction_is_neither_a_gain_error_nor_a_delay(coulomb, viscous):
     true = MOTOR.nominal.copy()
@@ -98,6 +102,7 @@ def test_a_sparse_prior_opens_only_what_changed_and_has_the_gaussian_likelihood(
     assert prior.log_likelihood == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault", [Fault("sensor_gain", 2, 20.0), Fault("thermal_drift", 6, 1.0)], ids=str
 )
