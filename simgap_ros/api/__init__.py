@@ -3,7 +3,15 @@
 from simgap_ros.api.baseline import Baseline, load_baseline, save_baseline
 from simgap_ros.api.data import Data, SimgapWarning, log_from_arrays, read_log
 from simgap_ros.api.monitor import Monitor
-from simgap_ros.api.offline import calibrate, commission, draw_twins, edit, randomize, validate
+from simgap_ros.api.offline import (
+    calibrate,
+    commission,
+    draw_twins,
+    edit,
+    randomize,
+    validate,
+    weigh,
+)
 from simgap_ros.calibration.edits.report import Edited
 from simgap_ros.errors import InputError, RefusedError, SimgapError, StateError
 from simgap_ros.findings.finding import Finding
@@ -78,5 +86,6 @@ __all__ = [
     "sequential_certificate",
     "urdf_text",
     "validate",
+    "weigh",
     "write_results",
 ]

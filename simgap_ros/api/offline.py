@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from simgap_ros.api.baseline import Baseline, unchanged
 from simgap_ros.api.data import Data, logs_of, warn
+from simgap_ros.calibration import weigh as weighing
 from simgap_ros.calibration.commissioning.from_logs import commission_on_logs
 from simgap_ros.calibration.edits import edits
 from simgap_ros.calibration.edits.report import Edited, edit_calibration
@@ -38,12 +39,26 @@ def calibrate(
     against: Baseline | Arm, data: Data, *, settings: Settings | None = None
 ) -> Calibration:
     """Find what differs from a baseline, or an arm's model, in logs that carry one load."""
+    found, warnings = _fitted(sapc.calibrate, against, data, settings)
+    warn(warnings)
+    return found
+
+
+def weigh(against: Baseline | Arm, data: Data, *, settings: Settings | None = None) -> Calibration:
+    """Weigh the flange load, on the word that nothing else differs from a baseline or a model."""
+    found, warnings = _fitted(weighing.weigh, against, data, settings)
+    warn([*warnings, *weighing.contradictions_in(found.notes)])
+    return found
+
+
+def _fitted(
+    fit: Callable[..., Calibration], against: Baseline | Arm, data: Data, settings: Settings | None
+) -> tuple[Calibration, list[str]]:
     twin, logs = unchanged(against), logs_of(data)
     expected = None if twin.baseline is None else twin.baseline.conditioning
     rows, _, warnings = load_rows(logs, twin.arm, expected)
-    warn((*twin.arm.warnings, *warnings))
-    found = sapc.calibrate(twin, rows, settings)
-    return replace(found, fitted_on=tuple(log.digest for log in logs))
+    found = replace(fit(twin, rows, settings), fitted_on=tuple(log.digest for log in logs))
+    return found, [*twin.arm.warnings, *warnings]
 
 
 def edit(

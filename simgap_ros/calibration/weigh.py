@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from simgap_ros.calibration.sapc.calibrate import calibrate
+from simgap_ros.calibration.sapc import ambiguity, uncertainty
+from simgap_ros.calibration.sapc.adequacy import shortcomings
+from simgap_ros.calibration.sapc.calibrate import calibration_of
+from simgap_ros.calibration.sapc.refit import Fit
+from simgap_ros.calibration.sapc.search import Search, search
+from simgap_ros.calibration.sapc.side_effects import pull_in
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
-from simgap_ros.twin.doubts import settled_as_tool
+from simgap_ros.twin.doubts import OWNERS_WORD
+from simgap_ros.twin.priors import model_covariance
 from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.tool import Tool, same_load
 from simgap_ros.twin.twin import Nuisance, Twin
 
+_CONTRADICTED = "The data contradict that only the load has changed."
+_NO_BASELINE = (
+    "There is no baseline, so the interval includes the model's own error. For a narrow one, run "
+    "simgap commission on a log with a bare flange or a known tool, and pass it as --baseline."
+)
+# kg, the least size of the load's prior. A model's errors compete for the mass unless it is vast.
+_WITH_BASELINE, _WITHOUT_BASELINE = 1.0, 10.0
 _ENOUGH_MOTION = 4.0  # s
 # Sensor offsets hide a constant torque, so a load shows by how much its torque varies.
 _ENOUGH_LEVER = 0.5  # N m RMS for each kg: a real arm's misfit is then worth about 0.1 kg
@@ -27,9 +42,73 @@ def weigh(
     nuisance: Nuisance | None = None,
     before: Rows | None = None,
 ) -> Calibration:
-    """The twin with the flange load that the rows show. The arguments are those of `calibrate`."""
-    found = settled_as_tool(calibrate(twin, rows, settings, nuisance, before))
-    return replace(found, method="weigh")
+    """The twin with the flange load that the rows show. The arguments are those of `calibrate`.
+
+    The last link is fitted whatever its evidence, so there is always a figure. SAPC runs on the
+    same equations: friction that it finds is allowed for, and other links flag the result.
+    """
+    settings, arm = settings or Settings(), twin.arm
+    if twin.baseline is None and nuisance is None:
+        new_run = Nuisance.of_new_run(twin)
+        nuisance = replace(new_run, covariance=new_run.covariance + model_covariance(arm))
+    found = search(twin, rows, settings, nuisance, before)
+    fitter, sparse, last = found.fitter, found.choice.fit, arm.layout.link(-1)
+    size = _WITHOUT_BASELINE if twin.baseline is None else _WITH_BASELINE
+    fit = fitter.load_alone(sparse.support, size)
+    solution = fitter.grams.solution(fit.step + fit.minor)
+    doubt, faults = uncertainty.possible_hose(found, fit), _other_links(found)
+    if faults:
+        gap = arm.link_to_flange @ (sparse.step - fit.step)[last]
+        doubt += np.outer(gap, gap)
+    elif twin.baseline is not None:
+        faults = shortcomings(fitter, fit, found.equations, solution, found.noise)
+    circumstances = ambiguity.Circumstances(
+        found.screened,
+        [f"{_CONTRADICTED} {fault}" for fault in faults],
+        np.zeros(10),  # the owner has said that it is no change of the wrist, whatever its shape
+        pull_in(solution) * found.pulled,
+        (solution[: arm.layout.size] - fit.step - fit.minor)[arm.layout.term("offset")],
+    )
+    calibration = calibration_of(found, _without_trifle(twin, fit, settings), (), doubt, settings)
+    calibration = ambiguity.report(replace(calibration, method="weigh"), circumstances, settings)
+    notes = [*calibration.notes, *_other_drives(sparse)]
+    notes += [_NO_BASELINE] * (twin.baseline is None) + [OWNERS_WORD] * bool(
+        calibration.payload.mass
+    )
+    next_step = "" if calibration.flagged else missing_motion(arm, rows)
+    return replace(calibration, notes=tuple(notes), next_step=next_step or calibration.next_step)
+
+
+def contradictions_in(notes: Iterable[str]) -> list[str]:
+    """Those of a weighing's notes which say that more than the load has changed."""
+    return [note for note in notes if note.startswith((_CONTRADICTED, ambiguity.PULLED))]
+
+
+def _other_links(found: Search) -> tuple[str, ...]:
+    last = found.fitter.twin.arm.layout.last_link
+    links = [name for name in found.choice.fit.groups if name.startswith("link") and name != last]
+    if not links:
+        return ()
+    return (f"They show a change in {ambiguity.groups_in_words(links)}.",)
+
+
+def _other_drives(sparse: Fit) -> list[str]:
+    drives = [name for name in sparse.groups if not name.startswith("link")]
+    return [
+        f"{_CONTRADICTED} They show a change in {ambiguity.groups_in_words(drives)}, which the "
+        "weighing allows for; simgap calibrate measures it."
+    ] * bool(drives)
+
+
+def _without_trifle(twin: Twin, fit: Fit, settings: Settings) -> Fit:
+    """A payload too small to matter is none, so that a twin can be as commissioned again."""
+    payload = Tool("", twin.with_change(twin.change + fit.step).payload)
+    if not same_load(payload, Tool("", np.zeros(10)), settings.smallest_mass, regrasped=False):
+        return fit
+    step, last = np.zeros_like(fit.step), twin.arm.layout.link(-1)
+    step[last] = -twin.change[last]
+    gap = fit.step - step
+    return replace(fit, step=step, covariance=fit.covariance + np.outer(gap, gap))
 
 
 def missing_motion(arm: Arm, rows: Rows) -> str:

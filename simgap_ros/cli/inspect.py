@@ -7,7 +7,7 @@ from functools import partial
 
 import click
 
-from simgap_ros.calibration.commissioning.single_load import steady_rows
+from simgap_ros.calibration.sapc.screening import steady_rows
 from simgap_ros.cli.log_options import log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options
 from simgap_ros.cli.output import print_json, progress_bar

@@ -38,6 +38,7 @@ _TOPICS = {
         "inspect": ("inspect", "Show what is understood of a log, and what is wrong with it."),
         "commission": ("commission", "Learn one arm's baseline and noise."),
         "replay": ("replay", "Run the live loop over a log, as fast as it goes."),
+        "weigh": ("weigh", "Weigh the flange load, from logs or on the running monitor."),
         "calibrate": ("calibrate", "Find what has changed on the arm."),
         "trend": ("trend", "Follow one arm's wear and sensors over many recordings."),
         "validate": ("validate", "Judge a twin on logs that it was not fitted on."),

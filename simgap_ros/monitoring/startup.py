@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning.baseline import commission, swinging_at_rest
-from simgap_ros.calibration.commissioning.single_load import steady_rows
+from simgap_ros.calibration.commissioning.baseline import commission
+from simgap_ros.calibration.sapc.screening import steady_rows
 from simgap_ros.errors import SignalError
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.opening import too_sparse
@@ -46,10 +46,9 @@ def commission_steps(
     if not steps:
         raise too_sparse()
     rows = join_rows([step.row for step in steps])
-    touched = swinging_at_rest(arm, rows)
     mounted = mounted if rows.time[-1] <= mounted.until else Mounted()
     try:
-        steady, _ = steady_rows(Twin.unchanged(arm), rows[~touched], settings)
+        steady, _ = steady_rows(Twin.unchanged(arm), rows, settings)
     except SignalError:
         return None
     baseline = commission(arm, steady, conditioning, settings, mounted.parameters)
@@ -59,5 +58,5 @@ def commission_steps(
     return FirstTwin(
         summarise(Twin.unchanged(arm, baseline), method="commissioning"),
         " ".join((f"Commissioned on {baseline.duration:.0f} s.", *baseline.notes)),
-        bool(touched.any()),
+        len(steady) < len(rows),
     )

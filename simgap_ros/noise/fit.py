@@ -20,13 +20,16 @@ from simgap_ros.noise.process import (
     stationary_covariance,
     transition,
 )
+from simgap_ros.noise.vibration import vibration
 from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
+from simgap_ros.twin.priors import unmodelled_friction
 from simgap_ros.twin.twin import OFFSET_SPREAD, Noise
 
 ENOUGH_MOTION = 4.0  # s; with less, the noise of motion is taken to be a real arm's
 # Typical of the shoulder and elbow of torque-sensing arms, in N m.
 _DEFAULT_WHITE, _DEFAULT_DISTURBANCE, _DEFAULT_MISFIT = 0.15, 0.15, 0.4
 _DEFAULT_CORRELATION_TIME = 0.3  # s
+_USUAL_FRICTION = 1.5  # N m; motor currents behind gears with more are rougher in proportion
 _CORRELATION_TIMES = (0.05, 0.1, 0.3, 1.0, 3.0)  # s; the first is that of the rows' own overlap
 _LAGS = (1, 2, 3, 5, 8, 13, 21, 34)  # rows
 _FOLDS = 5
@@ -65,9 +68,9 @@ def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
     moving = np.array([step.moving for step in steps])
     motion_time = float(moving.sum() * ROW_PERIOD)
     resting = np.array([step.activity < 0.05 for step in steps])
-    noise, weights = _default_noise(arm.joints), np.ones_like(target)
+    noise, weights, ringing = _default_noise(arm), np.ones_like(target), vibration(rows, target)
     for round_number in range(_ROUNDS + 1):
-        whitened = _whiten(steps, target, noise, weights)
+        whitened = _whiten(steps, target, noise, weights, ringing)
         folds = _folds(moving if motion_time >= ENOUGH_MOTION else np.ones_like(moving))
         smooth = _low_pass(whitened)
         grams = np.array([_gram(smooth[folds == fold]) for fold in range(_FOLDS)])
@@ -79,9 +82,11 @@ def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
         scores = (whitened[..., -1] - whitened[..., :-1] @ mean) / np.sqrt(weights)
         weights = np.minimum(1.0, (_OUTLIER / np.maximum(np.abs(scores), 1e-9)) ** 2)
         residual = target - rows.regressor @ mean
+        ringing = vibration(rows, residual)
         if motion_time >= ENOUGH_MOTION:
-            noise = _noise_of_motion(rows, steps, residual, noise)
-            noise = _widen_misfit(noise, rows, moving, held_out, ignorance)
+            noise = _noise_of_motion(arm, rows, steps, residual, noise)
+            expected = ignorance + np.maximum(noise.white**2, ringing)
+            noise = _widen_misfit(noise, rows, moving, held_out, expected)
             noise = _pace_stiction(noise, rows.stillness[moving], scores[moving])
         noise = replace(
             noise,
@@ -94,14 +99,19 @@ def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
     return DenseFit(covariance, moment, noise, np.sqrt(np.mean(held_out**2, axis=0)), motion_time)
 
 
-def _default_noise(joints: int) -> Noise:
-    white, misfit = np.full(joints, _DEFAULT_WHITE), np.full(joints, _DEFAULT_MISFIT)
-    disturbance = np.full(joints, _DEFAULT_DISTURBANCE)
-    correlation_time = np.full(joints, _DEFAULT_CORRELATION_TIME)
-    return Noise(white, disturbance, correlation_time, misfit, at_rest=white, stiction=misfit)
+def _default_noise(arm: Arm) -> Noise:
+    friction = unmodelled_friction(arm)
+    scale = np.maximum(friction / _USUAL_FRICTION, 1.0)
+    white, disturbance, misfit = np.outer(
+        [_DEFAULT_WHITE, _DEFAULT_DISTURBANCE, _DEFAULT_MISFIT], scale
+    )
+    correlation_time = np.full(arm.joints, _DEFAULT_CORRELATION_TIME)
+    return Noise(white, disturbance, correlation_time, misfit, white, np.maximum(misfit, friction))
 
 
-def _whiten(steps: list[Step], target: Array, noise: Noise, weights: Array) -> Array:
+def _whiten(
+    steps: list[Step], target: Array, noise: Noise, weights: Array, ringing: Array
+) -> Array:
     """[regressor, target] with the noise process filtered out, joint by joint.
 
     The last state is the sensor's offset against that of the first run.
@@ -119,7 +129,8 @@ def _whiten(steps: list[Step], target: Array, noise: Noise, weights: Array) -> A
         covariance[:, :-1, :-1] += move.innovation_covariance
         covariance[:, -1, -1] += starts_run(last, step) * OFFSET_SPREAD**2
         cross = (covariance @ loading[:, :, None])[..., 0]
-        spread = np.sqrt(((cross * loading).sum(axis=1) + move.white_variance) / weights[index])
+        white = np.maximum(move.white_variance, ringing[index])
+        spread = np.sqrt(((cross * loading).sum(axis=1) + white) / weights[index])
         row = whitened[index]
         row[:, :-1], row[:, -1] = step.row.regressor[0], target[index]
         row -= (loading[:, None, :] @ mean)[:, 0]
@@ -172,12 +183,15 @@ def _clipped_power(values: Array) -> float:
     return float(np.mean(np.minimum(values**2, (_OUTLIER * typical) ** 2)))
 
 
-def _noise_of_motion(rows: Rows, steps: list[Step], residual: Array, noise: Noise) -> Noise:
+def _noise_of_motion(
+    arm: Arm, rows: Rows, steps: list[Step], residual: Array, noise: Noise
+) -> Noise:
     """Fit each joint's variogram, over the rows in which that joint moves, where it does."""
     odometer = np.array([step.odometer for step in steps])
     moving = np.array([step.moving for step in steps])
     jolts = np.array([step.jolt_variance for step in steps]) - 5.0 * noise.white**2
-    figures = []
+    figures, usual = [], _default_noise(arm)
+    defaults = np.array([usual.white, usual.disturbance, usual.misfit, usual.correlation_time]).T
     for joint in range(residual.shape[1]):
         usable = rows.stillness[:, joint] < 0.1
         usable = usable if usable.sum() * ROW_PERIOD > ENOUGH_MOTION / 2 else moving
@@ -189,8 +203,7 @@ def _noise_of_motion(rows: Rows, steps: list[Step], residual: Array, noise: Nois
                 power = _clipped_power((residual[lag:, joint] - residual[:-lag, joint])[pairs]) / 2
                 travel = (odometer[lag:] - odometer[:-lag])[pairs]
                 points.append((lag * ROW_PERIOD, 1 - misfit_correlation(travel).mean(), power))
-        default = (_DEFAULT_WHITE, _DEFAULT_DISTURBANCE, _DEFAULT_MISFIT, _DEFAULT_CORRELATION_TIME)
-        figures.append(_fit_variogram(*np.array(points).T) if len(points) > 2 else default)
+        figures.append(_fit_variogram(*np.array(points).T) if len(points) > 2 else defaults[joint])
     white, disturbance, misfit, correlation_time = np.array(figures).T
     white = np.maximum(white, NOISE_FLOOR)
     # The fit absorbs slow errors of a short log; an arm with rough torques has them all the same.
@@ -224,9 +237,9 @@ def _fit_variogram(lag: Array, forgotten: Array, power: Array) -> tuple[float, .
     return best[1]
 
 
-def _widen_misfit(noise: Noise, rows: Rows, moving: Mask, error: Array, ignorance: Array) -> Noise:
+def _widen_misfit(noise: Noise, rows: Rows, moving: Mask, error: Array, expected: Array) -> Noise:
     """Raise the misfit until held-out errors are no larger than the noise and the fit predict."""
-    known = ignorance + noise.white**2 + noise.disturbance**2 + rows.stillness * noise.stiction**2
+    known = expected + noise.disturbance**2 + rows.stillness * noise.stiction**2
     misfit = noise.misfit.copy()
     for _ in range(30):
         scores = np.minimum(error**2 / (known + misfit**2), _OUTLIER**2)[moving].mean(axis=0)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from dataclasses import asdict
 from typing import Any
 
+from simgap_ros.twin.friction import joint_changes
 from simgap_ros.twin.result import Calibration, Load
 
 
@@ -18,6 +20,8 @@ def calibration_json(calibration: Calibration) -> dict[str, Any]:
         "explained": bool(calibration.explained),
         "payload": load_json(calibration.payload),
         "flange_load": load_json(calibration.flange_load),
+        "flange_load_known": calibration.twin.flange_load_known,
+        "joint_changes": [asdict(change) for change in joint_changes(calibration)],
         "leakage": {
             quantity: [float(end) if math.isfinite(end) else None for end in interval]
             for quantity, interval in calibration.leakage.items()

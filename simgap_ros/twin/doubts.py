@@ -12,7 +12,7 @@ from simgap_ros.twin.twin import Twin
 
 ON_LAST_AXIS = "A mass on the last axis acts alike on both links, whatever the motion."
 SAY_IT_IS_A_TOOL = "If it is a tool, this twin is right: say so with simgap accept or simgap weigh."
-OWNERS_WORD = "The owner says that the load is a tool, which settles its tie with the link before."
+OWNERS_WORD = "The owner says that the load is a tool, and no change of the link before."
 _WEIGH_AGAIN = "Weigh the load again, in motion that tilts the wrist: simgap weigh."
 # Files from before `Calibration.doubts` have only the flag and the notes. These notes set the flag.
 _FLAGGING_NOTE = re.compile(

@@ -9,6 +9,7 @@ from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.model.poses import pose
+from simgap_ros.signals.probe import torque_scales
 
 # Makers' models miss cables, covers and drives: real logs show errors worth 1 to 2 kg.
 _LINK_MASS_SHARE = 0.2
@@ -19,6 +20,7 @@ TOOL_REACH = 0.08  # m
 _FRICTION = {"coulomb": 0.6, "viscous": 0.6, "stribeck": 0.2, "quadratic": 0.2, "offset": 0.6}
 _ARMATURE = 0.2  # kg m²
 _DRIVE_SHARE = 0.5  # of the model's own friction and armature
+_GEAR_FRICTION = 0.2  # of a joint's torque scale, which a UR5's harmonic drives about reach
 
 # A weighed or drawn tool is never held in exactly the same way twice.
 _GIVEN_MASS_SHARE = 0.015
@@ -27,7 +29,8 @@ _GIVEN_GYRATION = 0.03  # m; tool files often leave the tensor out or guess it
 
 # What gains, encoder offsets and the base's tilt do to a weighing, for each unit of the setting
 # `sensor_accuracy`. `python -m benchmarks.weigh ordinary` checks the coverage that they give.
-_COMMON_GAIN = 3.0**-0.5  # the standard deviation of an error that is uniform within ±1
+UNIFORM_DEVIATION = 3.0**-0.5  # of an error that is uniform within ±1
+TILT_PER_ACCURACY = np.radians(1.0) / 0.03  # rad
 _UNEVEN_MASS = 0.3  # of the mass
 _UNEVEN_LEVER = 0.08  # m; the wrist's sensors see the load from about twice as far
 
@@ -42,15 +45,24 @@ def body_covariance(centre: Array, mass: float, moment: float, tensor: float) ->
     return root @ root.T
 
 
+def unmodelled_friction(arm: Arm) -> Array:
+    """About the dry friction (N m) of each gearbox that motor torques hold and the model lacks."""
+    lacking = (arm.drives("coulomb") == 0.0) & (arm.torque == "motor")
+    return _GEAR_FRICTION * torque_scales(arm) * lacking
+
+
 def model_covariance(arm: Arm) -> Array:
     """The prior of the dense fit, about the model's coefficients."""
     layout = arm.layout
     variance = (_DRIVE_SHARE * arm.nominal) ** 2
     variance[layout.links] = 0.0
+    geared = np.maximum(unmodelled_friction(arm) / _FRICTION["coulomb"], 1.0)
     for term in JOINT_TERMS:
-        variance[layout.term(term)] += _FRICTION[term] ** 2
+        variance[layout.term(term)] += (
+            _FRICTION[term] * (1.0 if term == "offset" else geared)
+        ) ** 2
     if layout.has_armature:
-        variance[layout.armature] += _ARMATURE**2
+        variance[layout.armature] += (_ARMATURE * geared) ** 2
     covariance = np.diag(variance)
     for index, link in enumerate(arm.links):
         mass = _LINK_MASS_SHARE * link.inertia[0] + _MISSING_MASS
@@ -103,4 +115,4 @@ def accuracy_covariance(load: Array, sensor_accuracy: float) -> Array:
     uneven = body_covariance(
         inertia.centre_of_mass(load), _UNEVEN_MASS * mass, moment, moment * _UNEVEN_LEVER
     )
-    return sensor_accuracy**2 * (_COMMON_GAIN**2 * np.outer(load, load) + uneven)
+    return sensor_accuracy**2 * (UNIFORM_DEVIATION**2 * np.outer(load, load) + uneven)

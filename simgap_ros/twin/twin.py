@@ -89,6 +89,11 @@ class Twin:
         mounted = np.zeros(10) if self.baseline is None else self.baseline.mounted
         return self.arm.tool_in_model + mounted + self.payload
 
+    @property
+    def flange_load_known(self) -> bool:
+        """False if what was mounted at commissioning is unknown, so that only changes are."""
+        return self.baseline is None or self.baseline.mounted_origin != "unknown"
+
 
 @dataclass(frozen=True, eq=False)
 class Nuisance:
@@ -98,11 +103,11 @@ class Nuisance:
     covariance: Array
 
     @classmethod
-    def of_new_run(cls, twin: Twin) -> Nuisance:
+    def of_new_run(cls, twin: Twin, offset_spread: float = OFFSET_SPREAD) -> Nuisance:
         """The baseline's uncertainty, and sensor offsets that have not been seen yet."""
         layout, baseline = twin.arm.layout, twin.baseline
         covariance = (
             np.zeros((layout.size,) * 2) if baseline is None else baseline.covariance.copy()
         )
-        covariance[layout.term("offset"), layout.term("offset")] += OFFSET_SPREAD**2
+        covariance[layout.term("offset"), layout.term("offset")] += offset_spread**2
         return cls(np.zeros(layout.size), covariance)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from simgap_ros.calibration.commissioning.baseline import commission
-from simgap_ros.calibration.commissioning.single_load import steady_rows
 from simgap_ros.calibration.sapc.calibrate import calibrate
+from simgap_ros.calibration.sapc.screening import steady_rows
 from simgap_ros.errors import SignalError
 from simgap_ros.logs.loading import load_rows
 from simgap_ros.logs.log import LogOptions
@@ -42,7 +42,8 @@ def with_tool_from(arm, rows, start):
 
 
 def halves(arm, rows, conditioning):
-    baseline = commission(arm, rows[: len(rows) // 2], conditioning, Settings(), None)
+    steady, _ = steady_rows(Twin.unchanged(arm), rows[: len(rows) // 2], Settings())
+    baseline = commission(arm, steady, conditioning, Settings(), None)
     return Twin.unchanged(arm, baseline), rows[len(rows) // 2 :]
 
 

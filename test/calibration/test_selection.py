@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from simgap_ros.calibration.sapc.change_prior import SIZES, GroupPrior
 from simgap_ros.calibration.sapc.equations import PERIOD, Equations
 from simgap_ros.calibration.sapc.grams import Grams, posterior
-from simgap_ros.calibration.sapc.selection import ENTRY_COST, rank_supports
+from simgap_ros.calibration.sapc.selection import ENTRY_COST, SIZES, GroupPrior, rank_supports
 from simgap_ros.calibration.sapc.whitening import EquationNoise, learn_noise, whiten
 
 
@@ -15,7 +14,9 @@ def moving(design, target):
     count = len(target)
     zeros = np.zeros(count, int)
     time = PERIOD * np.arange(count)
-    return Equations(time, zeros, design, target, 0 * target, time[:, None], zeros + 1.0)
+    return Equations(
+        time, zeros, design, target, 0 * target, time[:, None], zeros + 1.0, 0 * target, 0 * target
+    )
 
 
 def test_the_search_finds_the_support_that_exhaustive_evidence_does():
@@ -50,7 +51,9 @@ def test_whitening_and_marginalising_are_generalised_least_squares():
     noise = EquationNoise(*np.array([0.5, 1.0, 0.7, 0.0, 0.0])[:, None, None])
     nuisances = rng.normal(size=(4, 2))
     nothing = 0 * equations.target
-    grams = Grams(whiten(equations, nothing, noise, equations[:0], nothing[:0]), nuisances)
+    grams = Grams(
+        whiten(equations, nothing, noise, equations[:0], nothing[:0]), nuisances, len(nuisances) - 1
+    )
 
     design, lags = equations.design[:, 0], np.abs(np.subtract.outer(*[equations.time] * 2))
     covariance = (

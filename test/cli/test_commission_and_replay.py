@@ -77,7 +77,9 @@ def test_commissioning_never_replaces_its_log(log):
 
 def test_a_replay_commissions_catches_and_weighs(log, samples, tmp_path, monkeypatch):
     monkeypatch.setenv("ROS_HOME", str(tmp_path / "home"))
-    result = json.loads(run("replay", log, "--output", tmp_path / "out", "--json"))
+    result = json.loads(
+        run("replay", log, "--output", tmp_path / "out", "--sensor-accuracy", 0, "--json")
+    )
     commissioned, alarm, adopted = result["events"]
     assert result["samples"] == len(samples)
     assert (commissioned["kind"], commissioned["time"]) == (

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from simgap_ros.arrays import Array, Mask
+from simgap_ros.arrays import Array
 from simgap_ros.calibration.commissioning.coverage import coverage_notes
 from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.calibration.solver import solve_valid
@@ -14,27 +14,26 @@ from simgap_ros.errors import FitError, SignalError
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.noise.fit import ENOUGH_MOTION, fit_dense
-from simgap_ros.noise.process import NOISE_FLOOR
 from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
+from simgap_ros.twin.doubts import settled_as_tool
 from simgap_ros.twin.priors import model_covariance, unknown_tool_covariance
 from simgap_ros.twin.twin import Baseline, Twin
 
 Origin = Literal["declared", "estimated", "unknown"]
 
 FEWEST_ROWS = 4
-_TOUCH = 0.3  # N m; a still arm's torque does not swing this far by itself
-_TOUCH_ROWS = 2  # on each side of a swing
 _NOTABLE_MISMATCH = 0.3  # N m RMS
 
 
 def commission(
     arm: Arm, rows: Rows, conditioning: Conditioning, settings: Settings, mounted: Array | None
 ) -> Baseline:
-    """`mounted` is what the flange carries beyond the model; None has it estimated."""
-    touched = swinging_at_rest(arm, rows)
-    rows = rows[~touched]
+    """The baseline of rows with one load and no contact, such as `steady_rows` leaves.
+
+    `mounted` is what the flange carries beyond the model; None has it estimated.
+    """
     if len(rows) < FEWEST_ROWS:
         raise SignalError(
             "There is less than half a second of undisturbed data to commission on.",
@@ -54,8 +53,6 @@ def commission(
         *_mismatch_notes(arm, rows, mounted, origin),
         *coverage_notes(arm, rows, fit),
     ]
-    if touched.any():
-        notes.append(f"{touched.sum() * ROW_PERIOD:.1f} s of touches were left out of the fit.")
     duration = len(rows) * ROW_PERIOD
     return Baseline(
         correction,
@@ -90,20 +87,6 @@ def valid_correction(arm: Arm, mean: Array, covariance: Array) -> Array:
     return correction
 
 
-def swinging_at_rest(arm: Arm, rows: Rows) -> Mask:
-    """Rows of a still arm whose torque swings: somebody is touching it."""
-    if len(rows) < 2 * _TOUCH_ROWS + 1:
-        return np.zeros(len(rows), bool)
-    still = rows.stillness.min(axis=1) > 0.9
-    padded = np.pad(rows.residual(arm.nominal), ((_TOUCH_ROWS, _TOUCH_ROWS), (0, 0)), mode="edge")
-    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _TOUCH_ROWS + 1, axis=0)
-    swing = np.ptp(windows, axis=2).max(axis=1)
-    if still.sum() < FEWEST_ROWS:
-        return np.zeros(len(rows), bool)
-    calm = max(float(np.quantile(swing[still], 0.1)), NOISE_FLOOR)
-    return still & (swing > max(_TOUCH, 3.0 * calm))
-
-
 def _estimate_mounted(arm: Arm, rows: Rows, settings: Settings) -> tuple[Array, Origin]:
     """A tool is believed only where a few groups account for all that the model misses."""
     if (rows.stillness.min(axis=1) < 0.5).sum() * ROW_PERIOD < ENOUGH_MOTION:
@@ -113,10 +96,11 @@ def _estimate_mounted(arm: Arm, rows: Rows, settings: Settings) -> tuple[Array, 
     except FitError:
         return np.zeros(10), "unknown"
     # A tool on the last axis ties with the link before, and a tool is what such a mass will be.
-    last, before = arm.layout.last_link, f"link{arm.joints - 1}"
-    on_axis = found.twin.support == (last,) and {tie.support for tie in found.ties} == {(before,)}
-    doubtful = found.flagged and not on_axis
-    if doubtful or not found.explained or "mass" in found.payload.undetermined:
+    if (
+        settled_as_tool(found).flagged
+        or not found.explained
+        or "mass" in found.payload.undetermined
+    ):
         return np.zeros(10), "unknown"
     return found.twin.payload, "estimated"
 

@@ -26,10 +26,16 @@ def coverage_notes(arm: Arm, rows: Rows, fit: DenseFit) -> list[str]:
     spread = np.hypot(workspace_uncertainty(arm, fit.covariance), fit.noise.misfit)
     elsewhere = max(spread.max(), fit.held_out.max())
     if fit.motion_time < ENOUGH_MOTION:
+        if np.ptp(rows.position, axis=0).max() < _ENOUGH_SWING:
+            cause = "The arm hardly moved, so the baseline holds for this pose only"
+        else:
+            cause = (
+                f"The arm moved for only {fit.motion_time:.1f} s, and {ENOUGH_MOTION:g} s are "
+                "needed to learn its noise, so the baseline holds for this path only"
+            )
         return [
-            "The arm hardly moved, so the baseline holds for this pose only (elsewhere to about "
-            f"{elsewhere:.1f} N m). It widens as the arm works; swinging every joint both ways "
-            "does that fastest."
+            f"{cause} (elsewhere to about {elsewhere:.1f} N m). It is provisional: a monitor "
+            "learns it again once the arm has moved freely, every joint both ways if it can."
         ]
     notes = [
         f"The baseline predicts held-out motion to {fit.held_out.max():.2f} N m RMS on the worst "

@@ -8,7 +8,6 @@ from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc.equations import Equations
 from simgap_ros.calibration.sapc.grams import posterior
 from simgap_ros.calibration.sapc.refit import Fit, Fitter
-from simgap_ros.calibration.sapc.selection import ENTRY_COST
 from simgap_ros.calibration.sapc.whitening import EquationNoise
 from simgap_ros.model.nullspace import null_space
 
@@ -17,7 +16,6 @@ _TOLERATED = 0.25  # of the smallest torque that matters: expected of every join
 _LOAD_SHARE = 0.03  # of a change's own torque: sensors' gains and gears' losses depend on the load
 _MOST_LINKS = 0.6  # of the arm's links; a change in more is not sparse
 _CHECKED_SHARE = 0.4  # of the links' visible terms that a motion must show to vouch for a model
-_TERMS_COST = 8.0  # nats; about what a link's ten terms cost when it is barely visible
 _CHECKED_SIZE = 0.3  # kg, of the errors that it must show
 
 
@@ -44,16 +42,6 @@ def shortcomings(
     return tuple(found)
 
 
-def lightest_visible(fitter: Fitter, fit: Fit) -> float:
-    """About the lightest compact payload, in kg, that selection would add to this support."""
-    gram, last = fitter.grams.gram, fitter.twin.arm.layout.last_link
-    sizes = {name: size for name, size in fit.support.sizes.items() if name != last}
-    _, others = posterior(gram, fitter.grams.moment, fitter.root(sizes))
-    kilogram = fitter.root({last: 1.0})[:, 0]
-    power = kilogram @ (gram - gram @ others @ gram) @ kilogram
-    return float(np.sqrt(2.0 * (ENTRY_COST + _TERMS_COST) / max(float(power), 1e-12)))
-
-
 def _residual_and_expected(
     fitter: Fitter, fit: Fit, equations: Equations, solution: Array, noise: EquationNoise
 ) -> tuple[Array, Array]:
@@ -63,10 +51,11 @@ def _residual_and_expected(
     if baseline is not None:
         known = baseline.noise
         usual = np.maximum(usual, known.white**2) + known.disturbance**2 + known.misfit**2
-    own = np.mean((equations.design[..., :-1] @ fit.step) ** 2, axis=0)
+    own = np.mean((equations.regressor @ fit.step) ** 2, axis=0)
     tolerated = _TOLERATED * fitter.floor.settings.smallest_torque
     expected = usual + tolerated**2 + (baseline is not None) * _LOAD_SHARE**2 * own
-    weights = expected / (expected + (equations.stillness * noise.stiction[:, 0]) ** 2)
+    passing = (equations.stillness * noise.stiction[:, 0]) ** 2 + equations.vibration
+    weights = expected / (expected + passing)
     left = np.mean(weights * equations.residual(solution) ** 2, axis=0)
     return np.sqrt(left), np.sqrt(expected)
 

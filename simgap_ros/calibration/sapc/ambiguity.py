@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, pairwise
+from itertools import combinations
 
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.sapc.refit import flange_load_is_known
-from simgap_ros.calibration.sapc.screening import Instant, Screened
+from simgap_ros.calibration.sapc.refit import flange_load_is_a_body
+from simgap_ros.calibration.sapc.screening import Screened, listed
 from simgap_ros.settings import Settings
 from simgap_ros.twin.doubts import ON_LAST_AXIS, SAY_IT_IS_A_TOOL
 from simgap_ros.twin.leakage import (
@@ -26,14 +26,12 @@ COMMISSION_FIRST = (
     "Commission first: run simgap commission on a log of this arm with a bare flange or a known "
     "tool, and pass the result as --baseline. Until then the model's errors look like a payload."
 )
+PULLED = "Something seems to pull on the flange"
 _MATTERS = 0.05  # of the payload's mass, or the smallest mass that matters if that is more
 _STRETCH = 0.04  # m; a load spread further along the axis, and reaching behind the flange, is odd
 _SLACK = 0.01  # m of spread that discretisation alone can cause
 _SURE = 2.5  # standard deviations
 _BLIND = 2.0  # times the smallest mass that matters
-_HEAVIEST = 100.0  # kg
-_CLEARANCE = 0.5  # s between a change of load and a suggested cut
-_LISTED = 5
 _KNOWN_INERTIA = (
     "To take the tool off this twin, subtract its known inertia (simgap edit --remove-tool) "
     "instead of clearing a link."
@@ -47,7 +45,7 @@ class Circumstances:
     screened: Screened
     faults: Sequence[str]  # why the fit does not account for the data
     free_load: Array  # the flange load, as fitted without requiring it to be a body
-    lightest_visible: float  # kg
+    pull: float  # N by which something seems to pull on the flange; 0 if nothing does
     offsets: Array  # (joints,) N m that the nuisances took
 
 
@@ -64,12 +62,13 @@ def report(calibration: Calibration, found: Circumstances, settings: Settings) -
     matters = max(settings.smallest_mass, _MATTERS * abs(calibration.payload.mass))
     remarks = [
         *_load_steps(screened),
+        *_pull(found.pull),
         *_faults(calibration, faults),
         *_ties(calibration, matters),
         *_shared(calibration, matters),
         *_shape(calibration, found.free_load),
         *_undetermined(calibration),
-        *_unseen(calibration, found.lightest_visible, settings),
+        *_unseen(calibration, settings),
         *_offsets(found.offsets),
         *_contacts(screened),
     ]
@@ -86,30 +85,22 @@ def report(calibration: Calibration, found: Circumstances, settings: Settings) -
     )
 
 
-def load_steps_in_words(screened: Screened) -> tuple[str, str]:
-    """Where the load changes, and how to cut out the longest stretch with one load."""
-    steps = _listed([_when(step.at) for step in screened.load_steps])
-    if len(screened.load_steps) == 1:  # several steps blur each other's sizes
-        steps += f", by about {screened.load_steps[0].mass:+.2g} kg"
-    edges = [screened.whole[0], *(step.at for step in screened.load_steps), screened.whole[1]]
-    first, last = max(pairwise(edges), key=lambda ends: ends[1].time - ends[0].time)
-    cut = f", as with --start {first.time + _CLEARANCE:.1f} --end {last.time - _CLEARANCE:.1f}."
-    if edges[-1].run:
-        cut = ": give each log alone, cut with --start and --end."
-    return f"The load changes within the data, at {steps}.", f"Use one load at a time{cut}"
-
-
-def contacts_note(screened: Screened) -> str:
-    times = _listed([_when(instant) for instant in screened.contacts])
-    return f"What looks like a contact is left out, at {times}."
-
-
 def _load_steps(screened: Screened) -> Iterator[_Remark]:
     if screened.load_steps:
-        cause, remedy = load_steps_in_words(screened)
-        first, last = map(_when, screened.span)
+        cause, remedy = screened.load_steps_in_words()
+        first, last = screened.span
         yield _Remark(
             f"{cause} Only the part from {first} to {last} is fitted.", remedy, flags=True
+        )
+
+
+def _pull(force: float) -> Iterator[_Remark]:
+    if force:
+        yield _Remark(
+            f"{PULLED} with about {force:.1f} N, as a hose or a cable does. The figures allow "
+            "for it, if it pulls steadily or like a spring.",
+            "Give the hose slack, or take it off, and weigh again.",
+            flags=True,
         )
 
 
@@ -129,24 +120,26 @@ def _faults(calibration: Calibration, faults: Sequence[str]) -> Iterator[_Remark
 
 def _ties(calibration: Calibration, matters: float) -> Iterator[_Remark]:
     support, mass = calibration.twin.support, calibration.payload.mass
+    low, high = calibration.payload.mass_interval
     move = "Move where the tied supports differ: simgap excite --calibration designs such a motion."
     for tie in calibration.ties:
         theirs = [name for name in tie.support if name not in support]
         ours = [name for name in support if name not in tie.support]
         differs = abs(tie.payload_mass - mass) > matters
+        flags = differs and not low <= tie.payload_mass <= high
         outcome = (
             f"The payload would then be {tie.payload_mass:.3f} kg, not {mass:.3f} kg."
             if differs
             else "The payload is the same either way."
         )
-        instead = f" in place of {_groups(ours)}" if ours else ""
-        other = f"A change in {_groups(theirs)}{instead}" if theirs else "Another twin"
+        instead = f" in place of {groups_in_words(ours)}" if ours else ""
+        other = f"A change in {groups_in_words(theirs)}{instead}" if theirs else "Another twin"
         note = f"{other} fits as well. {outcome}"
         last_two = [f"link{calibration.twin.arm.joints - back}" for back in (1, 0)]
         if [*theirs, *ours] == last_two:
-            yield _Remark(f"{note} {ON_LAST_AXIS}", f"{SAY_IT_IS_A_TOOL} {_KNOWN_INERTIA}", differs)
+            yield _Remark(f"{note} {ON_LAST_AXIS}", f"{SAY_IT_IS_A_TOOL} {_KNOWN_INERTIA}", flags)
         else:
-            yield _Remark(note, move, differs)
+            yield _Remark(note, move, flags)
 
 
 def _shared(calibration: Calibration, matters: float) -> Iterator[_Remark]:
@@ -160,8 +153,8 @@ def _shared(calibration: Calibration, matters: float) -> Iterator[_Remark]:
         count -= sum(shared_directions(arm, (name,)).shape[1] for name in pair)
         if count:
             yield _Remark(
-                f"No motion can tell {_groups(pair)} apart in {count} of their terms, so only "
-                "the sum of those is measured."
+                f"No motion can tell {groups_in_words(pair)} apart in {count} of their terms, "
+                "so only the sum of those is measured."
             )
     if arm.layout.last_link in rigid and len(rigid) > 1:
         mass = payload_mass_functional(arm)
@@ -179,7 +172,7 @@ def _shared(calibration: Calibration, matters: float) -> Iterator[_Remark]:
 def _shape(calibration: Calibration, free_load: Array) -> Iterator[_Remark]:
     """The last link can mimic a change in the wrist, but only as a load of an unlikely shape."""
     twin, arm = calibration.twin, calibration.twin.arm
-    if arm.layout.last_link not in calibration.selected or not flange_load_is_known(twin):
+    if arm.layout.last_link not in calibration.selected or not flange_load_is_a_body(twin):
         return
     if calibration.payload.mass <= 0.0 or free_load[0] <= 0.0:
         return
@@ -199,22 +192,21 @@ def _shape(calibration: Calibration, free_load: Array) -> Iterator[_Remark]:
 
 
 def _undetermined(calibration: Calibration) -> Iterator[_Remark]:
-    hidden = calibration.payload.undetermined
+    hidden, (low, high) = calibration.payload.undetermined, calibration.payload.mass_interval
     if hidden:
-        reason = "To weigh it" if "mass" in hidden else "The mass is measured. For the rest"
+        reason = "To weigh it better" if "mass" in hidden else "The mass is measured. For the rest"
         yield _Remark(
-            f"The motion does not determine the payload's {_listed(hidden, most=10)}.",
+            f"The motion leaves the payload's {listed(hidden, most=10)} vague.",
             f"{reason}, tilt and swing the wrist faster: simgap excite designs such a motion.",
-            flags="mass" in hidden,
+            flags=low <= 0.0 <= high and calibration.method == "sapc",  # it claims a payload
         )
 
 
-def _unseen(calibration: Calibration, lightest: float, settings: Settings) -> Iterator[_Remark]:
+def _unseen(calibration: Calibration, settings: Settings) -> Iterator[_Remark]:
     """Finding no payload means little when the data could not have shown one."""
-    unchanged = calibration.twin.arm.layout.last_link not in calibration.selected
-    if unchanged and lightest > _BLIND * settings.smallest_mass:
-        limit = f"below about {lightest:.2g} kg" if lightest < _HEAVIEST else "of any size"
-        yield _Remark(f"A change of payload {limit} would not show in these data.")
+    largest = calibration.payload.mass_interval[1]
+    if not calibration.payload.mass and largest > _BLIND * settings.smallest_mass:
+        yield _Remark(f"A payload of up to {largest:.2g} kg could have gone unseen in these data.")
 
 
 def _offsets(offsets: Array) -> Iterator[_Remark]:
@@ -227,20 +219,8 @@ def _offsets(offsets: Array) -> Iterator[_Remark]:
 
 def _contacts(screened: Screened) -> Iterator[_Remark]:
     if screened.contacts:
-        yield _Remark(contacts_note(screened))
+        yield _Remark(screened.contacts_in_words())
 
 
-def _when(instant: Instant) -> str:
-    return f"{instant.time:.1f} s" + (f" of log {instant.run + 1}" if instant.run else "")
-
-
-def _groups(names: Sequence[str]) -> str:
-    return _listed([re.sub(r"(\d+)", r" \1", name) for name in names])
-
-
-def _listed(items: Sequence[str], most: int = _LISTED) -> str:
-    if len(items) > most:
-        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
-    if len(items) < 2:
-        return items[0] if items else "no group"
-    return f"{', '.join(items[:-1])} and {items[-1]}"
+def groups_in_words(names: Sequence[str]) -> str:
+    return listed([re.sub(r"(\d+)", r" \1", name) for name in names]) or "no group"

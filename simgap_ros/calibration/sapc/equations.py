@@ -9,6 +9,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.logs.loading import SEGMENTS_PER_LOG
+from simgap_ros.noise.vibration import vibration
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
 from simgap_ros.twin.twin import OFFSET_SPREAD, Nuisance
 
@@ -23,15 +24,22 @@ _POSES_TRIED = 60
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """target ≈ design @ x, where x is a step in every coefficient and then a torque delay."""
+    """target ≈ design @ x, where x is a step in every coefficient, a torque delay and any more."""
 
     time: Array  # (equations,) s
     run: Indices  # (equations,) which log; each has sensor offsets of its own
-    design: Array  # (equations, joints, coefficients + 1)
+    design: Array  # (equations, joints, coefficients + 1 or more)
     target: Array  # (equations, joints) N m
     stillness: Array  # (equations, joints)
     position: Array  # (equations, joints) rad
     speed: Array  # (equations,) rad/s in joint space
+    vibration: Array  # (equations, joints) (N m)², the least white variance of each
+    acceleration: Array  # (equations, joints) rad/s²
+
+    @property
+    def regressor(self) -> Array:
+        """The design's columns for the coefficients."""
+        return self.design[..., : 16 * self.target.shape[1]]
 
     def __len__(self) -> int:
         return len(self.time)
@@ -94,14 +102,17 @@ def equations_of(rows: Rows, coefficients: Array) -> Equations:
         result += _POOL[2] * values[middles + 1]
         return result
 
+    residual = rows.residual(coefficients)
     return Equations(
         time=rows.time[middles],
         run=rows.segment[middles] // SEGMENTS_PER_LOG,
         design=np.concatenate([pooled(rows.regressor), pooled(rows.torque_rate)[..., None]], 2),
-        target=pooled(rows.residual(coefficients)),
+        target=pooled(residual),
         stillness=pooled(rows.stillness),
         position=rows.position[middles],
         speed=pooled(np.linalg.norm(rows.velocity, axis=1)),
+        vibration=sum(np.square(_POOL)) * vibration(rows, residual)[middles],
+        acceleration=pooled(rows.acceleration),
     )
 
 

@@ -1,7 +1,12 @@
-"""Gram matrices of blocks of time, with the nuisances integrated out. Selection sees only these."""
+"""Gram matrices of blocks of time, with the nuisances integrated out. Selection sees only these.
+
+Whitened, the equations read y = A·x + B·F·z + ε, with a step x, and standard normal nuisances z and
+noise ε. With W = (I + B·F·FᵀBᵀ)⁻¹, the step has the Gram matrix AᵀW·A and the moment AᵀW·y.
+"""
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,26 +23,44 @@ class Marginal(NamedTuple):
     gram: Array
     moment: Array
     gain: Array  # the likeliest nuisances are gain @ [−x, 1]
+    evidence: float  # nats by which the nuisances alone beat noise alone
 
 
 class Grams:
-    def __init__(self, whitened: Array, nuisance_root: Array) -> None:
+    def __init__(self, whitened: Array, nuisance_root: Array, size: int) -> None:
         """`whitened` (equations, joints, columns) ends with the design and the target.
 
-        It begins with what a step does, which are the design's own columns unless given apart.
+        It begins with the `size` columns of a step, which are the design's own unless given apart.
         """
-        self._root, self._size = nuisance_root, len(nuisance_root) - 1
-        width = whitened.shape[2]
-        self._order = np.r_[: self._size, width - len(nuisance_root) - 1 : width]
+        width, self._size = whitened.shape[2], size
+        self._order = np.r_[:size, width - len(nuisance_root) - 1 : width]
         flat = [part.reshape(-1, width) for part in np.array_split(whitened, FOLDS)]
         self._blocks = np.array([part.T @ part for part in flat])
         self._whole = self._blocks.sum(axis=0)
-        self._all = self._marginal(self._whole)
-        self.gram, self.moment = self._all.gram, self._all.moment
+        self._marginalise(nuisance_root)
+
+    def given(self, nuisance_root: Array) -> Grams:
+        """The same data under other nuisances."""
+        other = copy(self)
+        other._marginalise(nuisance_root)
+        return other
+
+    def also_given(self, root: Array) -> Grams:
+        """The same data under more nuisances, whose root covers the design's last columns."""
+        rest = len(self.nuisance_root) - len(root)
+        return self.given(np.hstack([self.nuisance_root, np.pad(root, [(rest, 0), (0, 0)])]))
+
+    def evidence(self, root: Array) -> float:
+        """Nats for a step `root`·z and the nuisances, against noise alone."""
+        precision, moment = np.eye(root.shape[1]) + root.T @ self.gram @ root, self.moment @ root
+        fitted = moment @ np.linalg.solve(precision, moment)
+        return self._all.evidence + 0.5 * float(fitted - np.linalg.slogdet(precision)[1])
 
     def solution(self, step: Array) -> Array:
         """The step plus the nuisances' likeliest values, in the columns of the design."""
-        return np.append(step, 0.0) + self._all.gain @ np.append(-step, 1.0)
+        solution = self._all.gain @ np.append(-step, 1.0)
+        solution[: self._size] += step
+        return solution
 
     def held_out(self, root: Array) -> tuple[Array, float]:
         """For each block the solution fitted without it, and their whole squared error on them.
@@ -52,7 +75,8 @@ class Grams:
         )
         weights[:, : self._size] += steps
         error = float(np.sum(weights[:, None] @ self._blocks @ weights[..., None]))
-        return np.column_stack([steps, np.zeros(FOLDS)]) + nuisances[..., 0], error
+        nuisances[:, : self._size, 0] += steps
+        return nuisances[..., 0], error
 
     def dispersion(self, root: Array) -> Array:
         """By coefficient, the variance among blocks over that which the noise model expects."""
@@ -68,19 +92,28 @@ class Grams:
         parts = [self._marginal(self._whole - block) for block in self._blocks]
         return Marginal(*(np.array(part) for part in zip(*parts, strict=True)))
 
+    def _marginalise(self, nuisance_root: Array) -> None:
+        self.nuisance_root = nuisance_root
+        self._all = self._marginal(self._whole)
+        self.gram, self.moment = self._all.gram, self._all.moment
+        vars(self).pop("_without_each", None)
+
     def _marginal(self, products: Array) -> Marginal:
-        root, steps, design = self._root, self._order[: self._size], self._order[self._size : -1]
+        root = self.nuisance_root
+        steps, design = self._order[: self._size], self._order[self._size : -1]
         wanted = np.append(steps, self._order[-1])
         rows = root.T @ products[design]
         cross = rows[:, wanted]
-        weights = np.linalg.solve(np.eye(root.shape[1]) + rows[:, design] @ root, cross)
+        precision = np.eye(root.shape[1]) + rows[:, design] @ root
+        weights = np.linalg.solve(precision, cross)
+        evidence = 0.5 * float(cross[:, -1] @ weights[:, -1] - np.linalg.slogdet(precision)[1])
         reduced = products[np.ix_(steps, wanted)] - cross[:, :-1].T @ weights
         gram = reduced[:, :-1]
-        return Marginal(0.5 * (gram + gram.T), reduced[:, -1], root @ weights)
+        return Marginal(0.5 * (gram + gram.T), reduced[:, -1], root @ weights, evidence)
 
 
 def posterior(gram: Array, moment: Array, root: Array) -> tuple[Array, Array]:
-    """Mean and covariance of x = root·z, for a standard normal prior on z."""
+    """Mean C·m and covariance C = R(I + RᵀG·R)⁻¹Rᵀ of x = R·z, for a standard normal prior on z."""
     covariance = root @ np.linalg.solve(np.eye(root.shape[1]) + root.T @ gram @ root, root.T)
     return covariance @ moment, covariance
 

@@ -9,16 +9,59 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.sapc.change_prior import GroupPrior
-from simgap_ros.calibration.sapc.effect import Floor
+from simgap_ros.calibration.sapc.equations import Equations
 from simgap_ros.calibration.sapc.grams import Grams, posterior
-from simgap_ros.calibration.sapc.selection import Support, prior_root, rank_supports
+from simgap_ros.calibration.sapc.selection import GroupPrior, Support, prior_root, rank_supports
 from simgap_ros.calibration.solver import solve_valid
 from simgap_ros.errors import FitError
+from simgap_ros.model.arm import Arm
+from simgap_ros.settings import Settings
 from simgap_ros.twin.twin import Twin
 
 _WIDENING = 2.0  # a size chosen by the same data would shrink the fit and its intervals
 _BODY_COST = 12.0  # nats that making the flange load a body of its own may cost
+_SHORTEST_LEVER = 2.0  # N m for each kg; an upright arm hardly feels a mass at its flange
+# A joint whose model has less friction than this gets a floor that is lower in proportion.
+_FULL_FRICTION = 2.0  # N m
+_LOWEST_SHARE = 0.15
+
+
+class Floor:
+    """Precise data also reveal changes too small to matter, by their torque in this motion."""
+
+    def __init__(
+        self, arm: Arm, equations: Equations, settings: Settings, usual: Array, misread: Array
+    ) -> None:
+        """A change must also stand out from each joint's `usual` misfit in N m.
+
+        That of an inner link must exceed what the sensors get wrong of the coefficients `misread`.
+        """
+        self.settings, self._layout, self._usual = settings, arm.layout, usual
+        self._design = equations.regressor
+        self._of_inner_link = np.hypot(usual, _rms(self._design @ misread))
+        self._sliding = 1.0 - equations.stillness
+        per_kilogram = self._design[..., arm.layout.link(-1)] @ arm.flange_to_link[:, 0]
+        lever = max(float(np.linalg.norm(_rms(per_kilogram))), _SHORTEST_LEVER)
+        self._of_link = settings.smallest_mass * lever
+        friction = arm.nominal[arm.layout.term("coulomb")]
+        share = np.clip(friction / _FULL_FRICTION, _LOWEST_SHARE, 1.0)
+        self._of_joint = settings.smallest_torque * np.where(friction > 0.0, share, 1.0)
+
+    def passes(self, group: str, change: Array) -> bool:
+        part = self._layout.groups[group]
+        torque = self._design[..., part] @ change[part]
+        if group.startswith("link"):
+            effect = _rms(torque)
+            usual = self._usual if group == self._layout.last_link else self._of_inner_link
+            return bool(np.linalg.norm(effect) >= self._of_link and (effect > usual).any())
+        # Friction is judged while it is defined.
+        weights = np.maximum(self._sliding, 1e-3)
+        effect = np.sqrt((weights * torque**2).sum(axis=0) / weights.sum(axis=0))
+        return bool((effect >= np.maximum(self._of_joint, self._usual)).any())
+
+
+def _rms(torque: Array) -> Array:
+    return np.sqrt(np.mean(torque**2, axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +112,26 @@ class Fitter:
                 groups.remove(name)
                 # What it still holds is no change, but must not pull the other groups either.
                 sizes[name] = self.floor.settings.smallest_mass
-        support = replace(fit.support, sizes=sizes)
-        final = free = self._fit(support, tuple(groups), dropped)
+        final, free = self._as_body(replace(fit.support, sizes=sizes), tuple(groups), dropped)
+        return replace(final, groups=fit.groups, support=fit.support), free
+
+    def load_alone(self, support: Support, least_size: float) -> Fit:
+        """The fit of the last link, whatever its evidence. Drives in `support` are nuisances."""
+        last = self.twin.arm.layout.last_link
+        sizes = {name: size for name, size in support.sizes.items() if "link" not in name}
+        likeliest = self._beside_others(last, sizes, self.grams.moment).sizes[last]
+        sizes[last] = max(likeliest, self.priors[last].size_of(self.twin.change), least_size)
+        return self._as_body(Support(sizes, 0.0), (last,), np.zeros_like(self.twin.change))[0]
+
+    def _as_body(self, support: Support, groups: tuple[str, ...], fixed: Array) -> tuple[Fit, Fit]:
+        """The fit with a flange load that is a valid body, unless the data object; and without."""
+        free = self._fit(support, groups, fixed)
         bare = self._bare_last_link(free)
         if bare is not None:
             with suppress(FitError):
-                body = self._fit(support, tuple(groups), dropped, bare)
-                final = body if free.score - body.score < _BODY_COST else free
-        return replace(final, groups=fit.groups, support=fit.support), free
+                body = self._fit(support, groups, fixed, bare)
+                return body if free.score - body.score < _BODY_COST else free, free
+        return free, free
 
     def _favouring_last_link(self, fit: Fit) -> dict[str, float]:
         """Sizes under which mass that could sit on either of two links goes to the last."""
@@ -137,7 +192,7 @@ class Fitter:
     def _bare_last_link(self, fit: Fit) -> Array | None:
         """The last link without its flange load, where that load is known to be a body."""
         twin, arm = self.twin, self.twin.arm
-        if arm.layout.last_link not in fit.groups or not flange_load_is_known(twin):
+        if arm.layout.last_link not in fit.groups or not flange_load_is_a_body(twin):
             return None
         last = arm.layout.link(-1)
         if twin.flange_load[0] + fit.step[last][0] < self.floor.settings.smallest_mass:
@@ -145,7 +200,7 @@ class Fitter:
         return twin.coefficients[last] - arm.flange_to_link @ twin.flange_load
 
 
-def flange_load_is_known(twin: Twin) -> bool:
+def flange_load_is_a_body(twin: Twin) -> bool:
     """False when the flange load holds a guess at what was mounted at commissioning."""
     baseline = twin.baseline
     return baseline is None or baseline.mounted_origin == "declared" or not baseline.mounted.any()

@@ -1,24 +1,33 @@
-"""Before any selection: leave contacts out, and never average over a change of load."""
+"""Before any selection: leave contacts out, and never average over a change of load.
+
+This is the one touch detector of batch fits and of commissioning. It needs no baseline.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices, Mask
-from simgap_ros.calibration.sapc.change_prior import GroupPrior
-from simgap_ros.calibration.sapc.equations import PERIOD, Equations
-from simgap_ros.calibration.sapc.selection import prior_root
-from simgap_ros.calibration.sapc.touches import LONGEST_TOUCH, stretches, touched_at_rest
+from simgap_ros.calibration.sapc.equations import PERIOD, Equations, equations_of, nuisance_root
+from simgap_ros.calibration.sapc.selection import change_priors, prior_root
 from simgap_ros.calibration.sapc.whitening import robust_scale, stiction_of
+from simgap_ros.errors import SignalError
 from simgap_ros.model.layout import Layout
+from simgap_ros.noise.vibration import moving_sum
 from simgap_ros.settings import Settings
-from simgap_ros.twin.twin import Twin
+from simgap_ros.signals.rows import Rows
+from simgap_ros.twin.twin import Nuisance, Twin
 
 SHORTEST = 1.0  # s of equations that a fit needs
+_LONGEST_TOUCH = 2.0  # s; a load that lasts longer is a change
+_RESTING = 0.03  # rad/s in joint space
+_GIVE = 0.1  # rad by which a pushed arm may yield and still be at rest
+_TRIED = 100  # equations that are tried as the untouched torque
 _CONTACT = 6.0  # robust standard deviations
 _CONTACT_FLOOR = 3.0  # times the smallest torque that matters
 _CONTACT_MARGIN = 2  # equations to either side, for a touch's soft edges
@@ -32,11 +41,15 @@ _STEP_SHARE, _CHANCE_TIME = 0.37, 1.2  # and s
 _REPEATED_SHARE = 0.04  # that one visit of a load must explain, if its visits together do
 _STEP_SPREAD = np.array([3.0, 0.5, 0.5, 0.5])  # kg and kg m
 _MOST_STEPS = 4
+_CLEARANCE = 0.5  # s between a change of load and a suggested cut
 
 
 class Instant(NamedTuple):
     run: int  # which log
     time: float  # s
+
+    def __str__(self) -> str:
+        return f"{self.time:.1f} s" + (f" of log {self.run + 1}" if self.run else "")
 
 
 @dataclass(frozen=True)
@@ -54,21 +67,48 @@ class Screened:
     span: tuple[Instant, Instant]  # of the equations kept
     whole: tuple[Instant, Instant]  # of all that were given
 
+    def load_steps_in_words(self) -> tuple[str, str]:
+        """Where the load changes, and how to cut out the longest stretch with one load."""
+        steps = listed([str(step.at) for step in self.load_steps])
+        if len(self.load_steps) == 1:  # several steps blur each other's sizes
+            steps += f", by about {self.load_steps[0].mass:+.2g} kg"
+        edges = [self.whole[0], *(step.at for step in self.load_steps), self.whole[1]]
+        first, last = max(pairwise(edges), key=lambda ends: ends[1].time - ends[0].time)
+        cut = f", as with --start {first.time + _CLEARANCE:.1f} --end {last.time - _CLEARANCE:.1f}."
+        if edges[-1].run:
+            cut = ": give each log alone, cut with --start and --end."
+        return f"The load changes within the data, at {steps}.", f"Use one load at a time{cut}"
 
-def screen(
-    twin: Twin,
-    equations: Equations,
-    priors: Mapping[str, GroupPrior],
-    nuisances: Array,
-    settings: Settings,
-) -> Screened:
+    def contacts_in_words(self) -> str:
+        times = listed([str(instant) for instant in self.contacts])
+        return f"What looks like a contact is left out, at {times}."
+
+
+def steady_rows(twin: Twin, rows: Rows, settings: Settings) -> tuple[Rows, tuple[str, ...]]:
+    """The rows without contacts, and a note on any. Raises `SignalError` if the load changes."""
+    equations = equations_of(rows, twin.coefficients)
+    if equations.duration < 2.0 * SHORTEST:  # too little for a dense fit to have outliers
+        touched, notes = _touched_at_rest(twin, equations, settings), ("A touch is left out.",)
+    else:
+        screened = screen(twin, equations, nuisance_root(Nuisance.of_new_run(twin)), settings)
+        if screened.load_steps:
+            raise SignalError(*screened.load_steps_in_words())
+        touched = ~np.isin(equations.time, screened.equations.time)
+        notes = (screened.contacts_in_words(),)
+    if not touched.any():
+        return rows, ()
+    return rows[np.interp(rows.time, equations.time, touched.astype(float)) == 0.0], notes
+
+
+def screen(twin: Twin, equations: Equations, nuisances: Array, settings: Settings) -> Screened:
     """`nuisances` is a square root of their covariance."""
     layout, stiction = twin.arm.layout, stiction_of(twin)
+    priors = change_priors(twin.arm, offsets=True)
     groups = prior_root(priors, dict.fromkeys(priors, 1.0), len(nuisances))
     prior = np.asarray(np.linalg.qr(np.hstack([groups, nuisances]).T, mode="r")).T
     whole, floor = equations, _CONTACT_FLOOR * settings.smallest_torque
-    touched = _bearable(touched_at_rest(whole, floor + stiction), most=1.0)
-    kept, contacts = np.flatnonzero(~touched), [touch.start for touch in stretches(touched)]
+    touched = _bearable(_touched_at_rest(twin, whole, settings), most=1.0)
+    kept, contacts = np.flatnonzero(~touched), [touch.start for touch in _stretches(touched)]
     equations = whole[~touched] if contacts else whole
     steps: list[LoadStep] = []
     for _ in range(_MOST_STEPS):
@@ -82,8 +122,8 @@ def screen(
         equations, kept = equations[piece], kept[piece]
     else:
         dense = _DenseFit(equations, layout, prior, stiction)
-    touched = _bearable(_widened(dense.outliers(floor)), _MOST_CONTACT)
-    contacts += [kept[touch.start] for touch in stretches(touched)]
+    touched = _bearable(moving_sum(dense.outliers(floor), _CONTACT_MARGIN) > 0, _MOST_CONTACT)
+    contacts += [kept[touch.start] for touch in _stretches(touched)]
     return Screened(
         equations[~touched] if touched.any() else equations,
         dense.solution,
@@ -94,8 +134,42 @@ def screen(
     )
 
 
-def _widened(touched: Mask) -> Mask:
-    return np.convolve(touched, np.ones(2 * _CONTACT_MARGIN + 1), "same") > 0.0
+def listed(items: Sequence[str], most: int = 5) -> str:
+    """Such as "a, b and c"."""
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def _touched_at_rest(twin: Twin, equations: Equations, settings: Settings) -> Mask:
+    """Where a resting arm's residual briefly leaves its commonest value by more than friction can.
+
+    Such touches may fill more of a log than a robust fit can bear.
+    """
+    tolerance = _CONTACT_FLOOR * settings.smallest_torque + stiction_of(twin)
+    resting, touched = equations.speed < _RESTING, np.zeros(len(equations), bool)
+    for move in _stretches(~resting):
+        brief = (move.stop - move.start) * PERIOD <= _LONGEST_TOUCH
+        resting[move] = brief and np.ptp(equations.position[move], axis=0).max() < _GIVE
+    rests = [np.arange(rest.start, rest.stop) for rest in _stretches(resting)]
+    while rests:
+        rest = rests.pop()
+        scaled = equations.target[rest] / tolerance
+        tried = scaled[:: len(scaled) // _TRIED + 1]
+        distances = np.abs(scaled - tried[:, None]).max(axis=2)
+        away = distances[np.exp(-4.0 * distances**2).sum(axis=1).argmax()] > 1.0
+        for stretch in (rest[each] for each in _stretches(away)):
+            if len(stretch) * PERIOD <= _LONGEST_TOUCH:
+                touched[stretch] = True
+            else:  # another load, or what friction held after a touch: it may be touched in turn
+                rests.append(stretch)
+    return moving_sum(touched, 1) > 0
+
+
+def _stretches(mask: Mask) -> list[slice]:
+    """Each unbroken stretch in which the mask holds."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return [slice(start, stop) for start, stop in edges.reshape(-1, 2)]
 
 
 def _bearable(touched: Mask, most: float) -> Mask:
@@ -109,7 +183,7 @@ def _piece_to_keep(
     """What to fit when [start, end) has another load: the mask, any touches, and any steps."""
     index = np.arange(count)
     inside = (start <= index) & (index < end)
-    brief = min(LONGEST_TOUCH / PERIOD, count / 3)
+    brief = min(_LONGEST_TOUCH / PERIOD, count / 3)
     if inside.sum() <= brief:
         return ~inside, [start], []
     if (~inside).sum() <= brief:
@@ -167,7 +241,10 @@ class _DenseFit:
         beyond_chance = max(needed, 2.0 / self._layout.joints)
         repeated = share > _REPEATED_SHARE and scan.share_along(step) > beyond_chance
         found = (share > needed or repeated) and abs(mass) >= settings.smallest_mass
-        return (start, end, mass) if found else None
+        # A still joint's friction may go from one end of its band to the other.
+        torque = self._equations.design[start:end, :, first : first + 4] @ (step * _STEP_SPREAD)
+        band = 2.0 * self._stiction * self._equations.stillness[start:end]
+        return (start, end, mass) if found and (np.abs(torque) > band).any() else None
 
     def _weights(self, power: int) -> Array:
         spread = self._spread()
@@ -177,9 +254,8 @@ class _DenseFit:
     def _spread(self) -> Array:
         coulomb = np.abs(self.solution[self._layout.term("coulomb")])
         stillness = self._equations.stillness
-        return np.hypot(
-            robust_scale(self._residual, stillness), (self._stiction + coulomb) * stillness
-        )
+        usual = np.maximum(robust_scale(self._residual, stillness) ** 2, self._equations.vibration)
+        return np.sqrt(usual + ((self._stiction + coulomb) * stillness) ** 2)
 
     def _weighted(self, weights: Array) -> Array:
         weighted = self._stacked * weights[..., None]

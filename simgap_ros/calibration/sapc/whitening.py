@@ -2,18 +2,24 @@
 
 Each joint has white noise and three slow parts: a disturbance, the commissioned arm's misfit, and a
 stiction torque that acts and lasts while the joint stands still. The first two are forgotten only
-as the arm moves, so waiting in one pose adds no evidence.
+as the arm moves, so waiting in one pose adds no evidence. Each slow part is an autoregression,
+
+    xₖ = exp(−rateₖ·Δt)·xₖ₋₁ + innovation,    noiseₖ = Σ loadingₖ·xₖ + whiteₖ.
+
+This stands beside `noise.process`, whose figures commissioning learns, because SAPC must learn the
+noise of the very data that it fits, even without a baseline, and tries all candidates in one pass.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc.equations import PERIOD, Equations
+from simgap_ros.twin.priors import unmodelled_friction
 from simgap_ros.twin.twin import Noise, Twin
 
 QUIETEST = 1e-3  # N m; no sensor, and no discretised model, is better than this
@@ -59,8 +65,11 @@ def learn_noise(
         rough * shrink, rough * shrink * ratio, time + 0.0 * rough, 0.0 * rough, stiction[:, None]
     )
     standard, variance = _innovations(equations, residual[..., None], grid)
-    # Equations that stiction swamps say nothing of the other two parts.
-    share = 1.0 / (1.0 + (stiction[:, None] * equations.stillness[..., None] / rough) ** 2) + 1e-9
+    # Equations that stiction or vibration swamps say nothing of the other two parts.
+    swamp = (stiction * equations.stillness) ** 2 + np.maximum(
+        equations.vibration - rough.T**2, 0.0
+    )
+    share = 1.0 / (1.0 + swamp[..., None] / rough**2) + 1e-9
     count = share.sum(axis=0)
     scale = ((share * np.minimum(standard**2, 25.0)).sum(axis=0) + 1.0) / (count + 1.0)
     cost = (share * np.log(variance)).sum(axis=0) + count * np.log(scale)
@@ -76,10 +85,11 @@ def learn_noise(
 
 
 def stiction_of(twin: Twin, solution: Array | None = None) -> Array:
-    """What a still joint's friction may hold, in N m."""
+    """What a still joint's friction may hold, in N m. A `solution` replaces the prior's guess."""
     coulomb = twin.arm.layout.term("coulomb")
     friction = np.abs(twin.coefficients[coulomb] + (0.0 if solution is None else solution[coulomb]))
-    return friction if twin.baseline is None else np.maximum(friction, twin.baseline.noise.stiction)
+    usual = unmodelled_friction(twin.arm) if twin.baseline is None else twin.baseline.noise.stiction
+    return np.maximum(friction, usual * (solution is None or twin.baseline is not None))
 
 
 def robust_scale(residual: Array, stillness: Array) -> Array:
@@ -102,7 +112,7 @@ def whiten(
     """
     stepped = []
     if len(before):
-        stepped = [np.pad(equations.design[..., :-1], [(len(before), 0), (0, 0), (0, 0)])]
+        stepped = [np.pad(equations.regressor, [(len(before), 0), (0, 0), (0, 0)])]
         equations, residual = before.then(equations), np.vstack([earlier, residual])
     columns = [*stepped, equations.design, equations.target, np.ones_like(residual), residual]
     standard, _ = _innovations(equations, np.dstack(columns), noise, onset=len(before))
@@ -117,9 +127,11 @@ def _at_least(noise: EquationNoise, known: Noise, visits: float) -> EquationNois
     seen = np.sqrt(np.maximum(noise.disturbance**2 - misfit**2, 0.0))
     time = np.where(disturbance > seen, known.correlation_time[:, None], noise.correlation_time)
     misfit = misfit * np.sqrt(visits)  # a work cycle meets the same misfit every time round
-    return replace(
-        noise, disturbance=np.maximum(seen, disturbance), correlation_time=time, misfit=misfit
-    )
+    slow = np.maximum(seen, disturbance)
+    # The misfit is too smooth to stand in for what changes from one equation to the next.
+    rough = noise.white**2 - noise.disturbance**2 * np.expm1(-PERIOD / noise.correlation_time)
+    white = np.sqrt(np.maximum(rough + slow**2 * np.expm1(-PERIOD / time), noise.white**2))
+    return EquationNoise(white, slow, time, misfit, noise.stiction)
 
 
 def _innovations(
@@ -128,7 +140,8 @@ def _innovations(
     """Standardised innovations and their variances. The last axes of both inputs broadcast."""
     decays, loadings = _slow_parts(equations, noise)
     decays[onset, -1] = 0.0  # a new load leaves a still joint holding another friction
-    variance = noise.white**2 + (_CHATTER * loadings[:, -1]) ** 2
+    variance = np.maximum(noise.white**2, equations.vibration[..., None])
+    variance += (_CHATTER * loadings[:, -1]) ** 2
     result = np.empty(np.broadcast_shapes(values.shape, variance.shape))
     # Each slow part has unit variance, so its covariance is the identity less what has been learnt.
     state = np.zeros((decays.shape[1], *result.shape[1:]))

@@ -1,0 +1,31 @@
+"""How much a torque vibrates from moment to moment."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.signals.rows import Rows
+
+_REACH = (
+    2  # rows to each side; a real arm's ringing swells and fades within a few tenths of a second
+)
+
+
+def vibration(rows: Rows, residual: Array) -> Array:
+    """The local variance of a residual r, as (rows, joints) in (N m)².
+
+    It is the mean of (r₋ − 2r + r₊)²/6 over nearby rows, which no slow error enters. A flexible arm
+    rings in bursts, and hardest where it accelerates: at face value, those rows would read as mass.
+    """
+    power, counted = np.zeros_like(residual), np.zeros((len(rows), 1))
+    if len(rows) > 2:
+        counted[1:-1, 0] = rows.segment[2:] == rows.segment[:-2]
+        power[1:-1] = np.diff(residual, 2, axis=0) ** 2 / 6.0
+    return moving_sum(power * counted, _REACH) / np.maximum(moving_sum(counted, _REACH), 1.0)
+
+
+def moving_sum(values: Array, reach: int) -> Array:
+    """The sum over the rows within `reach` of each."""
+    padded = np.pad(values, [(reach, reach)] + [(0, 0)] * (values.ndim - 1))
+    return np.sum([padded[shift : shift + len(values)] for shift in range(2 * reach + 1)], axis=0)
