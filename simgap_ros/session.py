@@ -13,9 +13,10 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.exchange import Answer, Request, solve
 from simgap_ros.monitoring.loop import Loop
-from simgap_ros.monitoring.memory import Memory
+from simgap_ros.monitoring.memory import Attention, Memory
 from simgap_ros.settings import Settings
 from simgap_ros.signals.samples import Samples
+from simgap_ros.store.attention import read_attention, write_attention
 from simgap_ros.store.files import baseline_digest, load_baseline
 from simgap_ros.store.history import History
 from simgap_ros.store.library import Library, Tools, merged, same_tools
@@ -65,7 +66,9 @@ class Session:
             new = [t for t in tools if all(t.name != known.name for known in self._stored_tools)]
             stored, self._started_from = folder.load()
             resumed = self._resume(stored, first, folder.path)
-            memory = replace(resumed, tools=(*self._stored_tools, *new))
+            self._attention = read_attention(folder.path)
+            attention = self._attention if resumed is stored else _for_new_twin(self._attention)
+            memory = replace(resumed, tools=(*self._stored_tools, *new), attention=attention)
             self.loop = Loop(arm, settings, memory, mounted, calibrator)
             self._keeping = folder, library, History(folder.path, self.loop, settings)
             self._saved = self.loop.revision if resumed is stored and not folder.outdated else None
@@ -93,6 +96,7 @@ class Session:
         told, self._announcements = [*self._announcements, *events], []
         told += self._attempt("tools", lambda: self._merge_tools(library))
         told += self._attempt("state", lambda: self._save(folder), urgent=bool(events))
+        history.started = self.started
         try:
             if history.record(told, self._time):
                 self._problems.pop("history", None)
@@ -145,6 +149,10 @@ class Session:
         if self._saved != self.loop.revision:
             folder.save(self.loop.memory(), self._started_from)
             self._saved = self.loop.revision
+        attention = self.loop.memory().attention
+        if attention is not self._attention:
+            write_attention(folder.path, attention)
+            self._attention = attention
         return []
 
     def _merge_tools(self, library: Library) -> list[Event]:
@@ -183,6 +191,11 @@ class Session:
         new = part not in self._problems
         self._problems[part] = f"{error} Monitoring goes on."
         return [Event(self._time, "warning", self._problems[part])] if new else []
+
+
+def _for_new_twin(attention: Attention) -> Attention:
+    """Alarms stay open, but what was accepted of another baseline means nothing for this one."""
+    return replace(attention, tolerances=(), wear=())
 
 
 def _first_twin(arm: Arm, start: Path | Baseline | Calibration | None) -> Calibration | None:

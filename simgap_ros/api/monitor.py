@@ -13,7 +13,7 @@ from simgap_ros.api.data import logs_of, raw_samples, warn
 from simgap_ros.errors import RefusedError
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
-from simgap_ros.monitoring.events import Event, Status
+from simgap_ros.monitoring.events import Event, Status, TracePoint
 from simgap_ros.playback import play
 from simgap_ros.session import Session
 from simgap_ros.settings import Settings
@@ -111,7 +111,7 @@ class Monitor:
         return self._session.handle(self._loop.recalibrate())
 
     def accept(self) -> list[Event]:
-        """Adopt the candidate that waits because `auto_adopt` is off."""
+        """Adopt the waiting candidate. Without one, say that a load which ties is a tool."""
         return self._session.handle(self._loop.accept())
 
     def rollback(self) -> list[Event]:
@@ -123,8 +123,20 @@ class Monitor:
         return self._session.handle(self._loop.recommission())
 
     def acknowledge(self) -> list[Event]:
-        """Live with a standing change that nothing explains."""
+        """Mark the open alarms as seen, and live with the wear and with what is unexplained."""
         return self._session.handle(self._loop.acknowledge())
+
+    def withdraw(self) -> list[Event]:
+        """End every tolerance that `acknowledge` began."""
+        return self._session.handle(self._loop.withdraw())
+
+    def weigh(self) -> list[Event]:
+        """Weigh the load in the coming motion, on your word that nothing else has changed."""
+        return self._session.handle(self._loop.weigh())
+
+    def take_trace(self) -> list[TracePoint]:
+        """The running estimates since the last call, twenty a second: load, wrench and torques."""
+        return self._loop.take_trace()
 
     def driver_load(self, end_effector: Tool | None) -> DriverLoad:
         """The figures for Franka's `setLoad`, given the end effector that it has configured.

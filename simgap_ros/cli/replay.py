@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -19,13 +21,13 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.playback import play
 from simgap_ros.report.record import RunRecord
 from simgap_ros.report.story import tell, tell_ending
+from simgap_ros.report.trace import TraceWriter
 from simgap_ros.session import Session
 from simgap_ros.settings import Settings
 from simgap_ros.store import library
 from simgap_ros.store.episode import SAMPLES_FILE, Declaration, is_episode, read_episode
 from simgap_ros.store.event_json import event_json
-from simgap_ros.store.files import load_calibration
-from simgap_ros.store.state import refuse_state_folder
+from simgap_ros.store.state import refuse_state_file, refuse_state_folder
 from simgap_ros.twin.describe import calibration_json
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.tool import BARE, Tool
@@ -71,6 +73,12 @@ class _Start:
     metavar="DIR",
     help="Write the last twin and the run's report here.",
 )
+@click.option(
+    "--trace",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Also write the running estimates as a CSV: the payload, the wrench and joint torques.",
+)
 @log_options
 @settings_options(*_SETTINGS)
 @json_option
@@ -81,6 +89,7 @@ def command(
     tool_paths: tuple[Path, ...],
     declared: tuple[tuple[float, str], ...],
     output: Path | None,
+    trace: Path | None,
     log_options: LogOptions,
     settings: Settings,
     as_json: bool,
@@ -100,7 +109,9 @@ def command(
         refuse_state_folder(output)
     warn(start.arm.warnings)
     session = Session(start.arm, start.settings, baseline=start.twin, tools=start.tools)
-    record, events = _watch(session, start, as_json)
+    session.started = start.log.start
+    with _trace_writer(trace, start) as writer:
+        record, events = _watch(session, start, as_json, writer)
     status, last = session.loop.status(), session.loop.adopted
     assert last is not None  # or `play` would have raised
     warnings = _warnings(session, start.log, record)
@@ -120,8 +131,8 @@ def command(
 def _episode_start(
     folder: Path, robot: RobotChoice, baseline: Path | None, options: LogOptions, flags: Settings
 ) -> _Start:
-    episode = read_episode(folder)
-    twin = load_calibration(folder, robot.load()) if robot.robot else episode.in_force
+    episode = read_episode(folder, robot.load() if robot.robot else None)
+    twin = episode.in_force
     source = click.get_current_context().get_parameter_source
     given = [name for name in _SETTINGS if source(name) is not ParameterSource.DEFAULT]
     # The episode is commissioned, and its `mounted` may name a file on another machine.
@@ -149,12 +160,29 @@ def _with_tools(
     return replace(start, tools=tools, declarations=declarations)
 
 
-def _watch(session: Session, start: _Start, as_json: bool) -> tuple[RunRecord, list[Any]]:
+@contextmanager
+def _trace_writer(path: Path | None, start: _Start) -> Iterator[TraceWriter | None]:
+    if path is None:
+        yield None
+        return
+    refuse_state_file(path)
+    if path.exists() and any(path.samefile(each) for each in start.log.files):
+        raise InputError(f"{path} is the log itself.", "Give --trace another file.")
+    with path.open("w", encoding="utf-8") as file:
+        yield TraceWriter(file, start.arm.joints)
+
+
+def _watch(
+    session: Session, start: _Start, as_json: bool, writer: TraceWriter | None
+) -> tuple[RunRecord, list[Any]]:
     """Tell each event as it comes, or keep it for the JSON."""
-    record, kept = RunRecord(), []
+    record, kept = RunRecord(session.started), []
     with progress_bar("replaying", 100, "%") as bar:
         for events in play(session, start.log.samples(start.arm), start.declarations):
-            record.add(session.loop.take_trace(), events)
+            trace = session.loop.take_trace()
+            record.add(trace, events)
+            if writer is not None:
+                writer.write(trace)
             bar.update(round(100 * start.log.progress) - bar.n)
             for event in events:
                 if as_json:
@@ -171,7 +199,8 @@ def _warnings(session: Session, log: Log, record: RunRecord) -> list[str]:
             "Nothing was watched: the log is too short, or commissioning took all of it. Give a "
             "longer log, a --baseline, or a shorter --commissioning-time."
         )
-    return list(dict.fromkeys([*warnings, *session.loop.status().warnings]))
+    status = session.loop.status()
+    return list(dict.fromkeys([*warnings, *status.notes, *status.warnings]))
 
 
 def _write(

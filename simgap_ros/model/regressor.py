@@ -19,7 +19,7 @@ STRIBECK_SPEED = 0.1  # rad/s
 def regressor(arm: Arm, position: Array, velocity: Array, acceleration: Array) -> Array:
     """Y, of shape (samples, joints, coefficients), for states of shape (samples, joints)."""
     model = pinocchio_model(arm)
-    data, layout, joints = model.createData(), arm.layout, np.arange(arm.joints)
+    data, layout, joints = pinocchio_scratch(arm), arm.layout, np.arange(arm.joints)
     matrix = np.zeros((len(position), arm.joints, layout.size))
     inertial = matrix[:, :, layout.links]
     for index, state in enumerate(zip(position, velocity, acceleration, strict=True)):
@@ -49,3 +49,9 @@ def pinocchio_model(arm: Arm) -> Any:
         model.appendBodyToJoint(parent, body, pinocchio.SE3.Identity())
     model.gravity = pinocchio.Motion(arm.gravity, np.zeros(3))
     return model
+
+
+@lru_cache(maxsize=8)
+def pinocchio_scratch(arm: Arm) -> Any:
+    """Pinocchio's working memory. Making it takes longer than a live batch's whole regressor."""
+    return pinocchio_model(arm).createData()

@@ -1,1 +1,1 @@
-"""The Kalman twin, the auditor and the loop that joins them to SAPC."""
+"""Decide what to tell and what to adopt."""

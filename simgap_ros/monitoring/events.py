@@ -112,7 +112,7 @@ class Status:
     calibrator: str = "idle"  # or "working", "late", "failed"
     joints: tuple[JointStatus, ...] = ()  # empty until commissioned
     warnings: tuple[str, ...] = ()  # each with its remedy
-    notes: tuple[str, ...] = ()  # what was found and is compensated, and so needs nobody
+    notes: tuple[str, ...] = ()  # what was found in the signals, and is compensated
     alarms: tuple[OpenAlarm, ...] = ()
     tolerated: tuple[str, ...] = ()  # acknowledged changes that still stand
     provisional: bool = False  # the baseline was learnt at rest, and will be learnt again
@@ -130,7 +130,7 @@ class TracePoint:
     payload_mass_sd: float = 0.0
     wrench: Array | None = None  # (6,) N and N m on the arm, at the flange, in the base's axes
     external: Array | None = None  # N m that the surroundings put on each joint
-    unreliable: str = ""  # why the wrench is: "pose", "link" or "offsets"
+    unreliable: str = ""  # why the wrench is: "pose" or "link"
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,13 +4,41 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from simgap_ros.arrays import Array
+from simgap_ros.monitoring.events import OpenAlarm
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.tool import Tool
 
 
 @dataclass(frozen=True, eq=False)
+class Tolerance:
+    """One acknowledged cause. It is tracked like any other, and ends when it goes."""
+
+    message: str
+    kind: str  # with `group`, it names a shape of the library
+    group: str
+    mean: Array  # of that shape's weights
+    covariance: Array  # flat
+    wander: Array | None = None
+    misfit: Array | None = None  # N m, for a cause that is taken for noise
+
+
+@dataclass(frozen=True, eq=False)
+class Attention:
+    """What people have yet to see, and what they have accepted."""
+
+    alarms: tuple[OpenAlarm, ...] = ()
+    seen: tuple[int, ...] = ()  # alarms that were acknowledged before they ended
+    raised: int = 0  # alarms so far
+    tolerances: tuple[Tolerance, ...] = ()
+    wear: tuple[float, ...] = ()  # N m on each joint that have been acknowledged
+    ask_first: bool = False  # after a rollback, the same change must not just come back
+
+
+@dataclass(frozen=True, eq=False)
 class Memory:
-    adopted: Calibration | None = None  # its twin holds the baseline, as widened so far
+    adopted: Calibration | None = None  # its twin holds the baseline, as updated so far
     previous: Calibration | None = None  # what a rollback returns to
     tools: tuple[Tool, ...] = ()
-    acknowledged: tuple[str, ...] = ()  # standing changes that the user has accepted
+    acknowledged: tuple[str, ...] = ()  # changes that release 0.1 tolerated by a wider misfit
+    attention: Attention = Attention()

@@ -4,19 +4,70 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.commissioning.baseline import commission
 from simgap_ros.calibration.sapc.screening import steady_rows
-from simgap_ros.errors import SignalError
+from simgap_ros.errors import FitError, SignalError
+from simgap_ros.estimation.state_space import Reading
 from simgap_ros.model.arm import Arm
-from simgap_ros.monitoring.opening import too_sparse
-from simgap_ros.noise.process import Step
 from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
-from simgap_ros.signals.rows import join_rows
+from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
+from simgap_ros.signals.samples import Samples, join_samples
+from simgap_ros.signals.series import LONGEST_STEP
+from simgap_ros.twin.doubts import inherit_doubts
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.summary import summarise
 from simgap_ros.twin.twin import Twin
+
+_MOST_GAPS = 100
+_LONGEST_RELEARNING = 30.0  # s of motion; the tracker keeps not much more
+
+
+def too_sparse() -> SignalError:
+    return SignalError("The samples are too sparse to follow the arm.", "Publish at 30 Hz or more.")
+
+
+class StartupBuffer:
+    """A run's first samples, held back until they can be diagnosed. Gaps and pauses do not count."""
+
+    def __init__(self, needed: float) -> None:
+        self.needed, self.gathered = needed, 0.0
+        self.moved = False
+        self._parts: list[Samples] = []
+        self._latest, self._gaps = np.inf, 0
+
+    @property
+    def complete(self) -> bool:
+        return self.gathered >= self.needed - 1e-9
+
+    @property
+    def too_sparse(self) -> bool:
+        return self._gaps > _MOST_GAPS and not self.complete
+
+    @property
+    def samples(self) -> Samples | None:
+        return join_samples(self._parts) if self._parts else None
+
+    def take(self, samples: Samples) -> int:
+        """Keep as many of the samples as are still needed, and say how many were used up."""
+        free = np.ones(len(samples), bool) if samples.paused is None else ~samples.paused
+        steps = np.diff(samples.time, prepend=min(self._latest, samples.time[0]))
+        gathered = self.gathered + np.cumsum(steps * (free & (steps <= LONGEST_STEP)))
+        used = min(int(np.searchsorted(gathered, self.needed - 1e-9)) + 1, len(samples))
+        if free[:used].any() or (self._parts and not _ends_paused(self._parts[-1])):
+            self._parts.append(samples[:used])
+            swing = np.abs(samples.position[:used] - self._parts[0].position[0]).max()
+            self.moved |= bool(swing > 0.1)
+        self._gaps += int(np.sum(steps[:used] > LONGEST_STEP))
+        self.gathered, self._latest = float(gathered[used - 1]), samples.time[used - 1]
+        return used
+
+
+def _ends_paused(samples: Samples) -> bool:
+    return samples.paused is not None and bool(samples.paused[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +90,62 @@ class Mounted:
         return cls(twin.flange_load - twin.arm.tool_in_model, twin, until)
 
 
-def commission_steps(
-    arm: Arm, steps: list[Step], conditioning: Conditioning, settings: Settings, mounted: Mounted
+def commission_readings(
+    arm: Arm,
+    readings: list[Reading],
+    conditioning: Conditioning,
+    settings: Settings,
+    mounted: Mounted,
 ) -> FirstTwin | None:
     """None if the load changed meanwhile, which one baseline must not average."""
-    if not steps:
+    if not readings:
         raise too_sparse()
-    rows = join_rows([step.row for step in steps])
+    rows = join_rows([reading.step.row for reading in readings])
+    return _commission(arm, rows, conditioning, settings, mounted)
+
+
+def learn_again(
+    adopted: Calibration,
+    free: list[Reading],
+    conditioning: Conditioning,
+    settings: Settings,
+    mounted: Mounted | None,
+) -> FirstTwin | None:
+    """The adopted twin on a baseline from these rows, once they hold enough motion.
+
+    `mounted` replaces what the old baseline says, if the load may have been swapped since.
+    """
+    twin, needed = adopted.twin, max(settings.commissioning_time, Settings.commissioning_time)
+    moving = np.cumsum([reading.step.moving for reading in free[::-1]]) * ROW_PERIOD
+    if not free or moving[-1] < min(needed, _LONGEST_RELEARNING):
+        return None
+    rows = join_rows([r.step.row for r in free[-int(np.searchsorted(moving, needed)) - 1 :]])
+    assert twin.baseline is not None
+    if mounted is None:
+        mounted = Mounted(
+            twin.baseline.mounted if twin.baseline.mounted_origin == "declared" else None
+        )
+    breaks = np.diff(rows.time, prepend=rows.time[0]) > 1.5 * ROW_PERIOD
+    rows = replace(rows, torque=rows.residual(twin.change), segment=np.cumsum(breaks))
+    try:
+        first = _commission(twin.arm, rows, conditioning, settings, mounted)
+    except (SignalError, FitError):
+        return None
+    if first is None:
+        return None
+    calibration = first.calibration
+    if twin.change.any():
+        changed = replace(twin, baseline=calibration.twin.baseline)
+        calibration = summarise(changed, adopted.covariance, settings, method="commissioning")
+        calibration = inherit_doubts(calibration, adopted)
+    return FirstTwin(
+        calibration, f"The arm has moved, so it is learnt again. {first.message}", False
+    )
+
+
+def _commission(
+    arm: Arm, rows: Rows, conditioning: Conditioning, settings: Settings, mounted: Mounted
+) -> FirstTwin | None:
     mounted = mounted if rows.time[-1] <= mounted.until else Mounted()
     try:
         steady, _ = steady_rows(Twin.unchanged(arm), rows, settings)
@@ -56,7 +156,7 @@ def commission_steps(
         unknown = mounted.known_from.baseline.mounted_origin == "unknown"
         baseline = replace(baseline, mounted_origin="unknown" if unknown else "estimated")
     return FirstTwin(
-        summarise(Twin.unchanged(arm, baseline), method="commissioning"),
+        summarise(Twin.unchanged(arm, baseline), None, settings, method="commissioning"),
         " ".join((f"Commissioned on {baseline.duration:.0f} s.", *baseline.notes)),
         len(steady) < len(rows),
     )

@@ -1,308 +1,338 @@
-"""The states of a commissioned arm: what each row, and each outcome of a case, leads to."""
+"""The decisions: what the tracker's departures and causes lead to, in alarms and adopted twins."""
 
 from __future__ import annotations
 
-from collections import deque
-from dataclasses import replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simgap_ros.detection.auditor import Suspicion
 from simgap_ros.errors import RefusedError
-from simgap_ros.monitoring.auditor import Suspicion
-from simgap_ros.monitoring.case import PERSISTS, Case, Outcome, Released
+from simgap_ros.estimation.causes import BODILY, Cause, Kind
+from simgap_ros.estimation.kalman import Belief, Gaussian
+from simgap_ros.explanation.departure import Departure
+from simgap_ros.explanation.tracker import LEAST_MOTION, Settlement, Tracker
+from simgap_ros.monitoring import phrases
+from simgap_ros.monitoring.alarms import AlarmBook
+from simgap_ros.monitoring.concerns import LONGEST_TOUCH, Concern, alarm_time, routine_for
 from simgap_ros.monitoring.events import Event
-from simgap_ros.monitoring.inquiry import Services
-from simgap_ros.monitoring.kalman import Belief
-from simgap_ros.monitoring.ledger import Ledger
-from simgap_ros.monitoring.phrases import adoption_message, undecided_message
-from simgap_ros.monitoring.recognition import Match, expected_match, known_loads, with_payload
 from simgap_ros.monitoring.task import Task
-from simgap_ros.monitoring.tolerance import is_harmless, open_to_small_changes, usual_torque
-from simgap_ros.monitoring.tracker import Tracker
-from simgap_ros.monitoring.upkeep import Upkeep
-from simgap_ros.monitoring.verification import Verdict, is_same_change, step_covariance
-from simgap_ros.noise.process import Step, starts_run
+from simgap_ros.monitoring.twin_history import TwinHistory
+from simgap_ros.settings import Settings
+from simgap_ros.twin.priors import accuracy_covariance
 from simgap_ros.twin.result import Calibration
-from simgap_ros.twin.tool import Tool
+from simgap_ros.twin.summary import summarise
 
-_REFUTATIONS = 2  # before a change is called unexplained; the first may be a second change
-_AT_WORK = 60.0  # s after a known tool was seen, in which another may come at any moment
-# Evidence that took longer than this (s) to gather raises an alarm only once it is borne out.
-# Otherwise the twin just learns the new work area.
-_SUDDEN = 8.0
-_LONG_CASE = 30  # rows of motion
-_RELAPSE_TIME = 60.0  # s
-_WEAR_SPREAD = 1.0  # N m
+_SUDDEN = 8.0  # s; evidence that took longer may be only the misfit of a new work area
+_TOUCHES_APART = 2.0  # s; a change this soon after a touch is most likely another one
+_ONSET_ERROR = 0.15  # s
+_BEFORE = 2.0  # s of rows ahead of an onset that a fit may lean on
+_GRASP_FORCE = 8.0  # N beyond a part's own weight that picking it up may take
+_GRAVITY = 9.81  # m/s²
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    """A verified twin, and the causes that it would account for."""
+
+    calibration: Calibration
+    causes: frozenset[Cause]
+    refinement: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class AdoptedPart:
+    """A load that was adopted so early that it may still turn out to be a part."""
+
+    onset: float
+    load: Gaussian
 
 
 class Watch:
-    def __init__(self, ledger: Ledger, task: Task, services: Services, tracker: Tracker) -> None:
-        self._ledger, self._task, self._services = ledger, task, services
-        self.tracker, self.upkeep = tracker, Upkeep(ledger, services, tracker)
-        self.case: Case | None = None
-        self.candidate: Calibration | None = None  # verified, and waiting for the user
-        self._last_known_tool = -np.inf
-        self._faded: deque[float] = deque(maxlen=3)  # when long cases ended without an answer
-        self._now = 0.0
+    """Events gather in `events`, which the loop takes."""
 
-    def step(self, step: Step, now: float) -> list[Event]:
-        self._now, last = now, self.belief.last
-        if last is not None and starts_run(last, step):
-            self.tracker.unconfirm(abs(step.time - last.time))
-            self.upkeep.wear.cool()
-        events = self._watch(step) if self.case is None else self._follow(self.case, step)
-        events = [*self._task_events(step), *events]
-        inquiries = (self.case and self.case.inquiry, self.upkeep.inquiry)
-        self._services.dispatcher.keep_only(*(inquiry.ticket for inquiry in inquiries if inquiry))
-        return events
+    def __init__(self, history: TwinHistory, task: Task, tracker: Tracker) -> None:
+        self.history, self.task, self.tracker = history, task, tracker
+        self.alarms = AlarmBook(history)
+        self.concerns: list[Concern] = []
+        self.offer: Offer | None = None  # it waits for `accept`
+        self.part: AdoptedPart | None = None
+        self.inherited = self.alarms.ongoing  # from before a gap, until the load is confirmed
+        self.events: list[Event] = []
+        self.now = 0.0
+        self._last_touch = -np.inf
 
     @property
-    def belief(self) -> Belief:
-        return self.tracker.belief if self.case is None else self.case.episode.belief
+    def settings(self) -> Settings:
+        return self.tracker.settings
 
     @property
-    def tools(self) -> list[Tool]:
-        expected, library = self._task.expected, self._ledger.memory.tools
-        loads = known_loads(self._ledger.twin, library)
-        if expected is None:
-            return loads
-        rivals = [tool for tool in loads if not np.allclose(tool.parameters, expected.parameters)]
-        return [expected, *(tool for tool in rivals if tool.name != expected.name)]
+    def active(self) -> list[Concern]:
+        """Those that are not settled, by an adoption or by the owner."""
+        return [c for c in self.concerns if (c.departure or c.causes) and not c.tolerated]
 
-    def accept(self, now: float) -> list[Event]:
-        if self.candidate is None:
-            raise RefusedError("No candidate is waiting.", "Recalibrate, or wait for one.")
-        if self.case is not None and not self.case.still_fits(self.candidate):
+    def concern_of(self, subject: Cause | Departure) -> Concern:
+        """A departure's is opened when it is first met."""
+        for concern in self.concerns:
+            if subject is concern.departure or subject in concern.causes:
+                return concern
+        assert isinstance(subject, Departure)
+        return self._open(subject)
+
+    def tell(self, event: Event) -> None:
+        """An event that ends every alarm whose cause no longer stands."""
+        standing = [concern.alarm for concern in self.active]
+        self.events.append(self.alarms.close(event, [*standing, *self.inherited]))
+
+    def raise_alarm(self, concern: Concern | None, text: str = "", **details: str) -> None:
+        if concern is not None and concern.alarm is not None and not details:
+            return
+        event = self.alarms.enter(phrases.alarm(self.now, concern, text, details))
+        self.events.append(event)
+        if concern is not None and concern.alarm is None:
+            concern.alarm, concern.gradual = event.alarm_id, False
+
+    def due(self) -> Iterator[Concern]:
+        """The concerns that are worth an alarm by now. A declared change is awaited first."""
+        for concern in list(self.concerns):
+            if concern.alarm is None and not concern.tolerated and self.now >= concern.due:
+                needs = self.needs(concern)
+                late = self.now >= alarm_time(concern, needs or (), self.settings)
+                if late and needs is not None and not self.task.pending:
+                    yield concern
+
+    def needs(self, concern: Concern) -> list[str] | None:
+        """For each of its causes, what would make it routine. None while it seems to be over."""
+        departure = concern.departure
+        if departure is None:
+            return [self.need_of(cause) for cause in concern.causes]
+        found = departure.explanation
+        if found is None:
+            return ["contact"]
+        if not found.best.came and concern.due > concern.onset:
+            return None
+        pulled = any(cause.kind not in BODILY for cause in self.tracker.causes)
+        if pulled and not found.best.has(*BODILY):
+            return None  # it may be no more than a change of what stands
+        mass = found.load(found.best, new=True).mean[0]
+        return [routine_for(shape.kind, mass) for shape in found.best.came]
+
+    def need_of(self, cause: Cause) -> str:
+        return routine_for(cause.kind, self.tracker.anchor.mass(cause))
+
+    def is_passing(self, cause: Cause) -> bool:
+        """Whether it is routine, and has not yet lasted."""
+        young = self.now - cause.onset < self.settings.longest_hold
+        return young and self.need_of(cause) in self.settings.routine
+
+    def take_up(self, cause: Cause, before: Belief, origin: str, evidence: float = 0.0) -> Concern:
+        """A cause that the filter holds, though the auditor did not find it."""
+        suspicion = Suspicion(cause.onset, (cause.shape.group,), evidence, before)
+        motion = 0 if before.last is None else before.last.motion
+        concern = Concern(suspicion, self.history.adopted, motion, self.now, None, [cause])
+        concern.origin = origin
+        self.concerns.append(concern)
+        return concern
+
+    def settled(self, settlements: Collection[Settlement]) -> None:
+        for settlement in settlements:
+            departure, came = settlement.departure, settlement.came
+            concern = self.concern_of(departure)
+            concern.peak_force, concern.peak = departure.peaks
+            concern.departure, concern.causes = None, list(came)
+            for cause, load in sorted(
+                settlement.gone.items(), key=lambda c: c[0].kind not in BODILY
+            ):
+                others = {*self.concern_of(cause).causes} - {cause}
+                if others & {*settlement.gone}:  # they came together and went together: one contact
+                    self._release(cause)
+                else:
+                    self._went(cause, load, settlement)
+            loads = [*settlement.gone.values(), *came.values()]
+            weight = _GRAVITY * sum(abs(load.mean[0]) for load in loads)
+            weighed = all(cause.kind is Kind.LOAD for cause in (*settlement.gone, *came))
+            touched = concern.peak_force > 1.5 * weight + _GRASP_FORCE if loads else True
+            if weighed and touched and departure.is_loud and not settlement.merged:
+                self._touched(concern, settlement.end)
+            elif not came and concern.alarm in self.alarms.ongoing:
+                self._not_borne_out(concern)
+            if not came:
+                self.concerns.remove(concern)
+
+    def dismiss(self, causes: Collection[Cause]) -> None:
+        """They are too faint to be anything, so the Kalman twin takes them up as drift."""
+        belief = self.tracker.belief
+        causes = [cause for cause in causes if cause.kind is not Kind.RESTLESS]
+        for cause in causes:
+            belief = belief.absorbing(cause)
+        self.tracker.resume(belief)
+        for cause in causes:
+            concern = self._release(cause)
+            if not concern.causes and (concern.alarm is not None or concern.tolerated):
+                self._not_borne_out(concern)
+
+    def propose(self, offer: Offer) -> None:
+        """Adopt a verified twin, or have it wait. What was not declared is an alarm first."""
+        declared = self.task.is_met_by(offer.calibration) or offer.calibration.method == "declared"
+        for cause in offer.causes:
+            concern = self.concern_of(cause)
+            if cause.kind is not Kind.LOAD or (self.task.expected is None):
+                self.raise_alarm(concern)
+        self.task.pending &= not declared
+        if self.settings.auto_adopt and not self.history.attention.ask_first:
+            self.adopt(offer)
+            return
+        self.offer, calibration = offer, offer.calibration
+        message = f"A verified candidate waits to be accepted. {phrases.adoption(calibration)}"
+        self.events.append(
+            Event(self.now, "candidate", message, calibration=calibration, advice=phrases.ACCEPT)
+        )
+        for cause in offer.causes:
+            concern = self.concern_of(cause)
+            concern.due = np.inf if declared else concern.due
+            self.alarms.advise(concern.alarm, phrases.ACCEPT)
+
+    def accept(self) -> None:
+        offer = self.offer
+        assert offer is not None
+        if self.tracker.departure is not None or any(
+            cause.kind in BODILY and cause not in offer.causes and not self.is_passing(cause)
+            for concern in self.active
+            for cause in concern.causes
+        ):
             raise RefusedError(
                 "The arm has changed again since the candidate.", "Wait for the next one."
             )
-        self._now = now
-        return self._adopt(self.candidate)
+        self.adopt(offer)
 
-    def finish(self, now: float) -> list[Event]:
-        """No more rows will come."""
-        case, self._now = self.case, now
-        alarms = [self._task.alarm(now, None)] if self._task.is_due(np.inf) else []
-        if case is not None and case.inquiry.held_back is not None:
-            return alarms + self._conclude(case, case.inquiry.held_back)
-        if case is None or case.standing or case.told_undecided or case.tentative or self.candidate:
-            return alarms
-        message = "The log ended before the change could be decided; the twin stays as it was."
-        return [*alarms, Event(now, "undecided", message, case.suspicion.onset)]
+    def adopt(self, offer: Offer) -> None:
+        tracker, history, old = self.tracker, self.history, self.history.adopted
+        candidate, layout = self._on_present_twin(offer.calibration), old.twin.arm.layout
+        fitted = candidate.method in ("sapc", "weigh")
+        adopted = (history.adopt_fit if fitted else history.adopt)(candidate, offer.refinement)
+        tracker.adopt(old.twin, adopted, offer.causes, offer.refinement)
+        self.offer = None
+        concerns = [self._release(cause) for cause in offer.causes]
+        onset = min((concern.onset for concern in concerns), default=None)
+        if layout.last_link in adopted.selected:
+            self._note_part(old, adopted, onset)
+            self.inherited = [] if adopted.verified else self.inherited
+        if self.task.is_met_by(adopted):
+            self.load_was_declared()
+        elif self.task.expected is not None:
+            # The task may yet declare it, within the grace time.
+            self.concerns += [c for c in concerns[:1] if c.alarm is None and c not in self.concerns]
+        message, advice = phrases.adoption(adopted), adopted.next_step * adopted.flagged
+        self.tell(
+            Event(self.now, "calibration", message, onset, calibration=adopted, advice=advice)
+        )
 
-    def acknowledge(self, now: float) -> list[Event]:
-        """Keep the twin, and from now on tolerate what it misses."""
-        case, swap, baseline = self.case, self.upkeep.swapped, self._ledger.baseline
-        if case is not None and (case.standing or case.told_undecided or self.candidate):
-            size = np.sqrt(np.mean([seen.error**2 for seen in case.episode.sightings], axis=0))
-        elif case is None and swap is not None:
-            size = usual_torque(self._ledger.twin.arm, swap.mass)
+    def load_was_declared(self) -> None:
+        """A change that has been adopted already is no surprise after all."""
+        self.concerns = [each for each in self.concerns if each.departure or each.causes]
+
+    def put_down(self, change: float, end: float) -> None:
+        """The load has changed by so many kg. If an adopted part has gone, that was a carry."""
+        part = self.part
+        if part is not None and change < -0.5 * part.load.mean[0]:
+            self.part = None
+            if end - part.onset <= self.settings.longest_hold:
+                self._carried(part.onset, end, part.load)
+
+    def _open(self, departure: Departure) -> Concern:
+        tracker, suspicion = self.tracker, replace(departure.suspicion, before=departure.anchor)
+        onset = suspicion.onset
+        again = onset - self._last_touch < _TOUCHES_APART or any(
+            not c.gradual for c in self.concerns
+        )
+        delay = LONGEST_TOUCH * again
+        if self.task.expected is not None:
+            delay = max(delay, self.settings.grace_time + _ONSET_ERROR)
+        self.task.something_changed()
+        concern = Concern(suspicion, self.history.adopted, departure.first.motion, onset + delay)
+        concern.departure = departure
+        concern.earlier = [
+            r for r in tracker.since(onset - _BEFORE) if r.time < departure.first.time
+        ]
+        slow = self.now - onset > _SUDDEN and tracker.recent[-1].motion > concern.motion
+        concern.gradual = slow or departure.is_harmless(tracker.recent[-1], self.settings)
+        self.concerns.append(concern)
+        if not delay and not self.settings.routine and not concern.gradual:
+            self.raise_alarm(concern)
+        return concern
+
+    def _release(self, cause: Cause) -> Concern:
+        concern = self.concern_of(cause)
+        concern.causes.remove(cause)
+        if not concern.causes:
+            self.concerns.remove(concern)
+        if self.offer is not None and cause in self.offer.causes:
+            self.offer = None
+        return concern
+
+    def _went(self, cause: Cause, load: Gaussian, settlement: Settlement) -> None:
+        concern, end = self._release(cause), settlement.end
+        rest = [each for each in settlement.came if each.onset == cause.onset]
+        if rest:  # part of it stays, and so does its alarm
+            heir = self.concern_of(rest[0])
+            heir.alarm = concern.alarm if heir.alarm is None else heir.alarm
+            left = settlement.came[rest[0]].mean[0]
+            if abs(left) > 0.5 * abs(load.mean[0]):
+                return
+            load.covariance[0, 0] += (left / 2.0) ** 2  # it may have come with the part
+        moved = self.tracker.recent[-1].motion - concern.motion >= LEAST_MOTION
+        lasted = end - cause.onset > self.settings.longest_hold
+        if cause.kind is Kind.LOAD and load.mean[0] > 0.0 and moved and not lasted:
+            self._alarm_unless_routine(concern, "parts")
+            self._carried(cause.onset, end, load)
+        elif cause.kind not in BODILY or (cause.kind is Kind.LOAD and not lasted):
+            self._touched(concern, end)
+        elif concern.alarm is not None or concern.tolerated:
+            message = f"The change from {cause.onset:.2f} s has gone; the twin agrees again."
+            self.tell(Event(self.now, "confirmed", message, cause.onset))
+
+    def _carried(self, onset: float, end: float, load: Gaussian) -> None:
+        doubt = accuracy_covariance(load.mean, self.settings.sensor_accuracy)
+        self.tell(phrases.carry(self.now, onset, end, Gaussian(load.mean, load.covariance + doubt)))
+
+    def _touched(self, concern: Concern, end: float) -> None:
+        self._last_touch = end
+        if not concern.causes:
+            self._alarm_unless_routine(concern, "contact")
+        self.tell(phrases.contact(self.now, concern))
+
+    def _alarm_unless_routine(self, concern: Concern, need: str) -> None:
+        """Where only some things are routine, another may be over before it was sorted out."""
+        routine = self.settings.routine
+        if routine and need not in routine and not (concern.tolerated or concern.gradual):
+            self.raise_alarm(concern)
+
+    def _not_borne_out(self, concern: Concern) -> None:
+        message = "Further motion did not bear the change out; the twin stays."
+        self.tell(Event(self.now, "confirmed", message, concern.onset))
+
+    def _on_present_twin(self, candidate: Calibration) -> Calibration:
+        """The baseline, and the groups that it did not refit, may have moved on since its fit."""
+        adopted, layout = self.history.adopted, candidate.twin.arm.layout
+        columns = layout.columns(*candidate.selected)
+        change, covariance = adopted.twin.change.copy(), adopted.covariance.copy()
+        change[columns] = candidate.twin.change[columns]
+        if np.array_equal(change, candidate.twin.change):
+            return replace(candidate, twin=replace(candidate.twin, baseline=adopted.twin.baseline))
+        covariance[columns] = covariance[:, columns] = 0.0
+        covariance[np.ix_(columns, columns)] = candidate.covariance[np.ix_(columns, columns)]
+        twin, kept = adopted.twin.with_change(change), {"selected": candidate.selected}
+        return summarise(twin, covariance, self.settings, verified=candidate.verified, **kept)
+
+    def _note_part(self, old: Calibration, new: Calibration, onset: float | None) -> None:
+        arm, last = new.twin.arm, new.twin.arm.layout.link(-1)
+        change = new.twin.payload - old.twin.payload
+        doubt = Gaussian(change, new.covariance[last, last]).mapped(arm.link_to_flange).covariance
+        if onset is None:  # the same load, weighed better
+            part = self.part
+            self.part = part and AdoptedPart(part.onset, Gaussian(part.load.mean + change, doubt))
+        elif change[0] > 0.0:
+            self.part = AdoptedPart(onset, Gaussian(change, doubt))
         else:
-            raise RefusedError("No change is standing.", "There is nothing to acknowledge.")
-        noise = replace(baseline.noise, misfit=np.maximum(baseline.noise.misfit, 1.5 * size))
-        message = (
-            f"The standing change of up to {size.max():.2f} N m (joint {size.argmax() + 1}) is "
-            "acknowledged. The twin stays as it is, and errors of that size now raise no alarm."
-        )
-        self._ledger.set_baseline(replace(baseline, noise=noise))
-        self._ledger.acknowledge(message)
-        self._close(self.belief.with_noise(noise))
-        self.upkeep.swapped = None
-        return [Event(now, "acknowledged", message, None if case is None else case.suspicion.onset)]
-
-    def _watch(self, step: Step) -> list[Event]:
-        tracker, was_confirmed = self.tracker, self.tracker.confirmed
-        tracker.observe(step, self._ledger.baseline.poses)
-        if tracker.auditor.evidence >= tracker.threshold:
-            self._open_case(tracker.auditor.suspicion())
-            return []
-        told = self.upkeep.check_swap(step, self._now, tracker.confirmed and not was_confirmed)
-        events, candidate = self.upkeep.observe(step, self._now)
-        return told + events + ([] if candidate is None else self._offer(candidate))
-
-    def _open_case(self, suspicion: Suspicion) -> None:
-        tracker, settings = self.tracker, self._services.settings
-        case = Case(
-            suspicion, self._ledger.twin, tracker.auditor.bets, self._services, tracker.recent
-        )
-        self.upkeep.interrupt(candidate_lost=self.candidate is not None)
-        self.candidate = None
-        if is_harmless(case.episode, settings):
-            tracker.resume(open_to_small_changes(case.episode.belief, settings))
-            return
-        recent = [end for end in self._faded if suspicion.onset - end < _RELAPSE_TIME]
-        self.case, case.recurring = case, len(recent) == self._faded.maxlen
-        gradual = self._now - suspicion.onset > _SUDDEN and case.episode.moving_rows > 0
-        tool = suspicion.suspects[0] == self._ledger.twin.arm.layout.last_link
-        case.tentative = gradual and (tracker.confirmed or not tool)
-        if not case.tentative:
-            self._task.suspect(suspicion)
-
-    def _follow(self, case: Case, step: Step) -> list[Event]:
-        at_work = step.time - self._last_known_tool < _AT_WORK
-        case.inquiry.tool_in_doubt = not self.tracker.confirmed
-        outcome = case.add(step, self.tools, at_work)
-        if case.tentative and not case.is_borne_out(outcome):
-            if outcome is not None:
-                self._close(case.having_learnt(self.tracker.belief))
-            return []
-        if case.tentative:
-            case.tentative = False
-            self._task.suspect(case.suspicion)
-        if outcome is not None:
-            return self._conclude(case, outcome)
-        lasted = step.time - case.suspicion.onset > PERSISTS
-        if lasted and not (case.told_undecided or case.episode.moving_rows or self._task.pending):
-            return self._undecided(case, case.provisional_match(self.tools))
-        return []
-
-    def _conclude(self, case: Case, outcome: Outcome) -> list[Event]:
-        if isinstance(outcome, Match):
-            return self._recognise(case, outcome)
-        if isinstance(outcome, Released) or outcome.outcome == "gone":
-            if case.episode.moving_rows > _LONG_CASE:
-                self._faded.append(self._now)
-                # A change that was plain enough to weigh does not hide: it has gone.
-                if self.candidate is None and self.tracker.may_be_swap(case.suspicion.onset):
-                    return self._lose_sight(case)
-            touched = case.episode.peak or isinstance(outcome, Released)
-            return self._release(case) if touched else self._dismiss(case)
-        if outcome.outcome == "verified":
-            assert outcome.candidate is not None
-            return self._offer(replace(outcome.candidate, verified=True))
-        return self._refute(case, outcome)
-
-    def _release(self, case: Case) -> list[Event]:
-        onset, peak = min(case.suspicion.onset, case.episode.first_loud), case.episode.peak
-        self._task.touch_ended(case.episode.sightings[-1].time, onset)
-        self._close(case.episode.after_touch())
-        message = (
-            f"A contact of up to {peak:.1f} N m from {onset:.2f} s has ended; nothing changed."
-        )
-        return [Event(self._now, "contact", message, onset, details={"peak": f"{peak:.3f}"})]
-
-    def _dismiss(self, case: Case) -> list[Event]:
-        """The filter must see these rows, or it would raise the same alarm again."""
-        self._close(case.having_learnt(self.tracker.belief))
-        message = "Further motion did not bear the alarm out; the twin stays."
-        return [Event(self._now, "confirmed", message, case.suspicion.onset)]
-
-    def _lose_sight(self, case: Case) -> list[Event]:
-        """While the offsets are unknown, a swapped tool hides in them between telling poses."""
-        swap = self.tracker.swap
-        self.tracker.glimpses += 1
-        self._close(case.episode.belief)
-        # What has come back would do so for ever.
-        if self.tracker.glimpses > (1 if swap.likely else 2) and np.isfinite(swap.spread):
-            self.upkeep.weigh_swap(swap, case.episode.belief, case.episode.sightings[-1].time)
-            return []
-        message = (
-            "The difference is out of sight, but may be a swapped tool. "
-            "The twin stays unconfirmed until more motion tells."
-        )
-        return [Event(self._now, "undecided", message, case.suspicion.onset)]
-
-    def _refute(self, case: Case, verdict: Verdict) -> list[Event]:
-        self.candidate = None
-        if case.standing or case.inquiry.refutations < _REFUTATIONS:
-            return []
-        case.standing = f"The change is unexplained, and the twin stays as it was. {verdict.reason}"
-        onset, suspects = case.suspicion.onset, case.suspicion.suspects
-        return [Event(self._now, "unexplained", case.standing, onset, suspects)]
-
-    def _undecided(self, case: Case, match: Match | None) -> list[Event]:
-        case.told_undecided = True
-        details = {} if match is None else {"tool": match.tool.name, "alike": ",".join(match.alike)}
-        message = undecided_message(match, moving=case.episode.moving_rows > 0)
-        return [Event(self._now, "undecided", message, case.suspicion.onset, details=details)]
-
-    def _recognise(self, case: Case, match: Match) -> list[Event]:
-        expected = self._task.expected
-        if expected is not None and expected.name in match.alike:
-            match = replace(
-                expected_match(self._ledger.twin, expected), worn_joint=match.worn_joint
-            )
-        declared = expected is not None and match.tool.name == expected.name
-        if match.alike and not declared:
-            return [] if case.told_undecided else self._undecided(case, match)
-        self._last_known_tool = self._now
-        before, worn = case.episode.belief, match.worn_joint
-        events = [] if worn is None else self._task.wear_found(self._now, worn)
-        if match.tool.name:
-            method = "declared" if declared else "known_tool"
-            candidate = with_payload(self._ledger.adopted, match, method, verified=True)
-            events += self._offer(candidate)
-        else:
-            self._close(before)
-        if worn is not None and self.case is None:
-            self.upkeep.inquire(self.tracker.belief, case.suspicion.onset)
-            friction = before.space.frictions[:, worn]
-            self.tracker.resume(self.tracker.belief.loosened(friction, _WEAR_SPREAD))
-        return events
-
-    @property
-    def _automatic(self) -> bool:
-        return self._services.settings.auto_adopt and not self._ledger.ask_first
-
-    def _offer(self, candidate: Calibration) -> list[Event]:
-        if self._automatic:
-            return self._adopt(candidate)
-        old, self.candidate = self.candidate, candidate
-        self._task.load_changed(candidate.tool, candidate.flange_load)
-        if self.case is not None and candidate.method == "sapc":
-            self.case.inquiry.start_again(self._services.settings.collecting_time)
-        if old is not None and is_same_change(old, candidate):
-            return []
-        message = f"A verified candidate waits to be accepted. {adoption_message(candidate)}"
-        return [Event(self._now, "candidate", message, calibration=candidate)]
-
-    def _adopt(self, candidate: Calibration) -> list[Event]:
-        case, twin, layout = self.case, self._ledger.twin, self._ledger.twin.arm.layout
-        refinement = case is None and self.upkeep.refining
-        if candidate.method == "sapc":
-            rough_tool = self._ledger.adopted.tool if refinement else ""
-            candidate = self._ledger.remember(candidate, rough_tool)
-        adopted, self.candidate = self._ledger.adopt(candidate, refinement), None
-        self._task.load_changed(self._ledger.load_name, adopted.flange_load)
-        new_payload = layout.last_link in adopted.selected
-        if case is not None:
-            belief, self.tracker.confirmed = case.episode.belief, True
-            if new_payload:
-                belief = belief.with_payload(twin.change[layout.link(-1)], np.zeros((10, 10)))
-            self._close(belief.changed(adopted.twin.change - twin.change, step_covariance(adopted)))
-        elif new_payload and adopted.method == "sapc" and not refinement:
-            # The filter may have booked some of this payload on the links.
-            self.tracker.resume(Belief.of(adopted.twin, step_covariance(adopted)).in_new_run())
-        self.upkeep.adopted(adopted, None if case is None else case.inquiry)
-        onset, message = None if case is None else case.suspicion.onset, adoption_message(adopted)
-        return [Event(self._now, "calibration", message, onset, calibration=adopted)]
-
-    def _close(self, belief: Belief) -> None:
-        self.case = self.candidate = None
-        self.tracker.resume(belief)
-
-    def _task_events(self, step: Step) -> list[Event]:
-        missing = self._task.overdue(step.time, step.moving)
-        if missing is not None and self.case is None and self._too_light_to_see(missing):
-            if not self._automatic:
-                return []
-            match = expected_match(self._ledger.twin, missing)
-            self.tracker.resume(self.belief.with_payload(match.payload, match.tolerance))
-            return self._adopt(
-                with_payload(self._ledger.adopted, match, "declared", verified=False)
-            )
-        if missing is None and not self._task.is_due(float(step.row.ready[0])):
-            return []
-        load: str | None = self._ledger.load_name
-        if self.case is not None:
-            found = self.case.provisional_match(self.tools) if self._task.expected else None
-            load = found.tool.name if found else None
-        return [self._task.alarm(self._now, load, never_came=missing is not None)]
-
-    def _too_light_to_see(self, tool: Tool) -> bool:
-        twin, tracker = self._ledger.twin, self.tracker
-        detectable = tracker.auditor.detectable(tracker.threshold)[twin.arm.joints - 1]
-        limit = detectable if np.isfinite(detectable) else tracker.auditor.bets.mass_tolerance
-        change = float(tool.parameters[0] - twin.flange_load[0])
-        unseen = self._task.is_first and not tracker.confirmed and tracker.swap.allows(change)
-        return unseen or bool(abs(change) < limit)
+            self.put_down(change[0], onset)

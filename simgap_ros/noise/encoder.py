@@ -6,12 +6,11 @@ rest would teach a filter, with great confidence, that the arm has neither inert
 
 from __future__ import annotations
 
-from collections import deque
 from dataclasses import replace
 
 import numpy as np
 
-from simgap_ros.arrays import Array
+from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.model.regressor import regressor
@@ -27,27 +26,44 @@ class Steadier:
         self._arm = arm
         self._friction = np.array([arm.layout.term(name) for name in JOINT_TERMS[:-1]])
         self._joints = np.arange(arm.joints)
-        self._accelerations: deque[Array] = deque(maxlen=_MEAN_ROWS)
-        self._rates: deque[Array] = deque(maxlen=_MEAN_ROWS - 1)
+        self._accelerations = np.zeros((0, arm.joints))  # of the gentle rows just before
+        self._rates = np.zeros((0, arm.joints))
 
-    def steady(self, row: Rows, moving: bool) -> Rows:
-        acceleration, speed = row.acceleration[0], np.abs(row.velocity[0])
-        gentle = np.abs(acceleration).max() < _GENTLE
+    def steady(self, rows: Rows, moving: Mask) -> Rows:
+        """Where the arm is slow, its rows have running means in place of the noisiest columns."""
         # The rate is a third derivative of the positions, and so the noisiest column of all.
-        self._rates.append(row.torque_rate * moving)
-        row = replace(row, torque_rate=np.add.reduce(self._rates) / len(self._rates))
-        if not gentle:
-            self._accelerations.clear()
-            if speed.min() > 3.0 * _CREEP:
-                return row
-        matrix = row.regressor.copy()
-        matrix[0, self._joints, self._friction] *= speed**4 / (speed**4 + _CREEP**4)
-        if gentle:
-            self._accelerations.append(acceleration)
-            still = speed.max() < _CREEP and len(self._accelerations) == _MEAN_ROWS
-            mean = 0.0 if still else sum(self._accelerations) / len(self._accelerations)
-            states = np.zeros((3, 2, self._arm.joints))
-            states[0], states[2, 0] = row.position[0], mean - acceleration
-            with_excess, without = regressor(self._arm, *states)
-            matrix[0] += with_excess - without
-        return replace(row, regressor=matrix)
+        rates = np.concatenate([self._rates, rows.torque_rate * moving[:, None]])
+        self._rates = rates[2 - _MEAN_ROWS :]
+        counts = np.minimum(np.arange(len(rates)) + 1, _MEAN_ROWS - 1)
+        rows = replace(rows, torque_rate=_running_means(rates, counts)[-len(rows) :])
+        speed, gentle = np.abs(rows.velocity), np.abs(rows.acceleration).max(axis=1) < _GENTLE
+        slow = gentle | (speed.min(axis=1) <= 3.0 * _CREEP)
+        matrix = rows.regressor.copy()
+        sliding = np.where(slow[:, None], speed**4 / (speed**4 + _CREEP**4), 1.0)
+        matrix[:, self._joints, self._friction] *= sliding[:, None]
+        if gentle.any():
+            excess = self._mean_accelerations(rows, gentle) - rows.acceleration
+            position, none = rows.position[gentle], np.zeros_like(excess[gentle])
+            matrix[gentle] += regressor(self._arm, position, none, excess[gentle])
+            matrix[gentle] -= regressor(self._arm, position, none, none)
+        else:
+            self._accelerations = self._accelerations[:0]
+        return replace(rows, regressor=matrix)
+
+    def _mean_accelerations(self, rows: Rows, gentle: Mask) -> Array:
+        """Over the gentle rows up to each; zero once the arm has come to rest."""
+        held, history = len(self._accelerations), [self._accelerations, rows.acceleration]
+        values, places = np.concatenate(history), np.arange(held + len(rows))
+        brisk = np.concatenate([np.full(held, -1), np.where(gentle, -1, places[held:])])
+        counts = np.minimum(places - np.maximum.accumulate(brisk), _MEAN_ROWS)
+        self._accelerations = values[len(values) - counts[-1] :]
+        still = (np.abs(rows.velocity).max(axis=1) < _CREEP) & (counts[held:] == _MEAN_ROWS)
+        return _running_means(values, counts)[held:] * ~still[:, None]
+
+
+def _running_means(values: Array, counts: Indices) -> Array:
+    """Each row's mean with those before it, `counts` in all."""
+    total = values.copy()
+    for lag in range(1, min(counts.max(), len(values))):
+        total[lag:] += values[:-lag] * (counts[lag:, None] > lag)
+    return total / np.maximum(counts, 1)[:, None]

@@ -15,6 +15,7 @@ from simgap_ros.noise.process import (
     STICTION,
     Step,
     Stepper,
+    Stretch,
     misfit_correlation,
     starts_run,
     stationary_covariance,
@@ -121,18 +122,18 @@ def _whiten(
     mean = np.zeros((joints, PARTS + 1, whitened.shape[2]))
     covariance = np.pad(stationary, ((0, 0), (0, 1), (0, 1)))
     decay, loading = np.ones((2, joints, PARTS + 1))
+    move = transition(noise, Stretch.of(steps[0], steps), stationary)
     for index, (last, step) in enumerate(zip([steps[0], *steps], steps, strict=False)):
-        move = transition(noise, last, step, stationary)
-        decay[:, :-1], loading[:, STICTION] = move.decay, step.loading
+        decay[:, :-1], loading[:, STICTION] = np.exp(-move.fading[index]), step.loading
         mean *= decay[:, :, None]
         covariance *= decay[:, :, None] * decay[:, None, :]
-        covariance[:, :-1, :-1] += move.innovation_covariance
+        covariance[:, :-1, :-1] += move.innovation_covariance[index]
         covariance[:, -1, -1] += starts_run(last, step) * OFFSET_SPREAD**2
         cross = (covariance @ loading[:, :, None])[..., 0]
-        white = np.maximum(move.white_variance, ringing[index])
+        white = np.maximum(move.white_variance[index], ringing[index])
         spread = np.sqrt(((cross * loading).sum(axis=1) + white) / weights[index])
         row = whitened[index]
-        row[:, :-1], row[:, -1] = step.row.regressor[0], target[index]
+        row[:, :-1], row[:, -1] = step.rows.regressor[step.index], target[index]
         row -= (loading[:, None, :] @ mean)[:, 0]
         row /= spread[:, None]
         gain = cross / spread[:, None]

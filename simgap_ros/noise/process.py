@@ -7,7 +7,7 @@ Stiction acts only on a slow joint, and is drawn anew whenever that joint slips.
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -31,6 +31,7 @@ _SLIP = 0.01  # rad that a joint creeps before its friction is another
 _STICTION_REACH = 0.7  # below 1, since real friction takes a little longer to settle into sliding
 _PRESLIDING = 0.003  # rad in which a gear's friction builds up, however slowly it starts
 _CREEP = 1e-4  # per row: a servo hunts within the friction of a joint that stands still
+_GEARED_CREEP = 0.25  # the same behind a gear, where the motor's torque may roam its whole band
 _TURN = 0.025  # rad/s on each side of zero within which friction changes sign
 _ENCODER_JITTER = 1e-4  # rad between rows
 _JOLT_SHARE = 0.5  # of a jolt in the model's torque that may be a timing glitch and no torque
@@ -58,104 +59,151 @@ _MISFIT_SHAPE = _misfit_shape()
 class Step:
     """One row, with the clocks that the noise runs on."""
 
-    row: Rows
+    rows: Rows  # a batch, with the encoders' noise kept out of its regressor
+    index: int  # of this row in it
     time: float
     odometer: float  # rad of joint-space travel since the first row
-    slip: Array  # per joint, in stiction memories since the first row
-    turns: Array  # likewise, from creep, starts, stops and reversals alone
     moving: bool
     activity: float  # 1 in motion, fading to 0 at rest
-    loading: Array  # how much of the stiction acts on each joint
-    jolt_variance: Array  # (N m)²
+    by_joint: Array  # (6, joints): the last fields of `Stretch`, packed so that they stack quickly
     explored: float = 0.0  # rad of travel in new work areas, each after a long routine
     in_routine: bool = False
+
+    @property
+    def row(self) -> Rows:
+        return self.rows[self.index : self.index + 1]
+
+    @property
+    def ready(self) -> float:
+        return float(self.rows.ready[self.index])
+
+    @property
+    def position(self) -> Array:
+        return self.rows.position[self.index]
+
+    @property
+    def loading(self) -> Array:
+        return self.by_joint[2]
+
+    @property
+    def jolt_variance(self) -> Array:
+        return self.by_joint[3]
+
+    @property
+    def windup(self) -> Array:
+        return self.by_joint[5]
+
+
+class Stretch(NamedTuple):
+    """Some steps as arrays, after the step before them: (1 + steps, 1) and (1 + steps, joints)."""
+
+    time: Array
+    odometer: Array
+    activity: Array
+    slip: Array  # in stiction memories since the first row
+    turns: Array  # likewise, from creep, starts, stops and reversals alone
+    loading: Array  # how much of the stiction acts
+    jolt_variance: Array  # (N m)²
+    torque_rate: Array  # N m/s
+    windup: Array  # from -1 to 1, as friction turns round; it stays when the joint stops
+
+    @classmethod
+    def of(cls, last: Step, steps: Sequence[Step]) -> Stretch:
+        steps = [last, *steps]
+        whole = np.array([(step.time, step.odometer, step.activity) for step in steps])
+        by_joint = np.array([step.by_joint for step in steps])
+        return cls(*whole.T[:, :, None], *by_joint.swapaxes(0, 1))
 
 
 @dataclass(frozen=True, eq=False)
 class Transition:
-    """The noise process from one step to the next."""
+    """The noise process from each step to the next: n ← e^(−fading)·n + innovation."""
 
-    decay: Array  # (joints, PARTS)
-    innovation_covariance: Array  # (joints, PARTS, PARTS)
-    white_variance: Array
-
-
-class _Stride(NamedTuple):
-    """The motion from one row to the next."""
-
-    travel: float  # rad
-    slip: Array
-    wound: Array
-    turned: Array
+    fading: Array  # (steps, joints, PARTS)
+    innovation_covariance: Array  # (steps, joints, PARTS, PARTS)
+    white_variance: Array  # (steps, joints)
 
 
 class Stepper:
-    """Adds the clocks to a stream of rows."""
+    """Adds the clocks to a stream of rows. How they are batched changes nothing."""
 
     def __init__(self, arm: Arm) -> None:
         self._rigid = np.where(np.arange(arm.layout.size) < arm.layout.links.stop, arm.nominal, 0.0)
+        self._creep = _GEARED_CREEP if arm.torque == "motor" else _CREEP
         self._steadier, self._explorer = Steadier(arm), Explorer(arm.joints)
         self._last: Step | None = None
         self._last_motion = self._run_start = -np.inf
         self._windup: Array = np.zeros(arm.joints)  # from -1 to 1, as friction turns round
-        self._model_torques: list[Array] = []
+        self._model_torques = np.zeros((3, arm.joints))
+        self._segment, self._unbroken = -1, 0  # rows since the last gap or glitch
 
     def steps(self, rows: Rows) -> list[Step]:
         if not len(rows):
             return []
-        # What needs no memory is done for all rows at once.
-        moving = (rows.stillness.min(axis=1) < 0.5).tolist()
-        loading, direction = rows.stillness**_STICTION_REACH, _direction(rows.velocity)
-        first = rows if self._last is None else self._last.row
-        stride = rows.position - np.concatenate([first.position[:1], rows.position[:-1]])
-        moved = np.maximum(np.abs(stride) - _ENCODER_JITTER, 0.0)
-        turned = direction - np.concatenate([_direction(first.velocity[:1]), direction[:-1]])
-        strides = zip(
-            np.sqrt((moved * moved).sum(axis=1)).tolist(),
-            moved / _SLIP,
-            np.copysign(moved, stride) / _PRESLIDING,
-            np.abs(turned),
-            strict=True,
+        moving, loading = rows.stillness.min(axis=1) < 0.5, stiction_loading(rows.stillness)
+        rows, last = self._steadier.steady(rows, moving), self._last
+        moved_at = np.maximum.accumulate(np.where(moving, rows.time, self._last_motion))
+        self._last_motion = moved_at[-1]
+        activity = np.exp(np.minimum(moved_at - rows.time, 0.0) / _RINGING_TIME)
+        travel, slip, turns, windup = self._advances(rows, activity)
+        torques = np.concatenate([self._model_torques, rows.regressor @ self._rigid])
+        self._model_torques = torques[-3:]
+        # The model torque's third difference, which smooth motion hardly has.
+        jolts = (
+            _JOLT_SHARE * (torques[3:] - torques[:-3] + 3.0 * (torques[1:-2] - torques[2:-1]))
+        ) ** 2
+        table = np.stack([slip, turns, loading, jolts, rows.torque_rate, windup], axis=1)
+        odometer = 0.0 if last is None else last.odometer
+        table[0, :2] += 0.0 if last is None else last.by_joint[:2]
+        np.cumsum(table[:, :2], axis=0, out=table[:, :2])
+        steps, explorer, columns = (
+            [],
+            self._explorer,
+            (rows.time, moving, activity, travel, rows.segment),
         )
-        return [
-            self._step(rows[index : index + 1], moving[index], loading[index], _Stride(*each))
-            for index, each in enumerate(strides)
-        ]
+        for index, (time, moves, active, stride, segment) in enumerate(
+            zip(*(column.tolist() for column in columns), strict=True)
+        ):
+            odometer += stride
+            explorer.move(rows.position[index], stride)
+            self._mend_jolt(table[index, 3], time, segment, active)
+            about = time, odometer, moves, active, table[index]
+            self._last = Step(rows, index, *about, explorer.distance, explorer.in_routine)
+            steps.append(self._last)
+        return steps
 
-    def _step(self, row: Rows, moving: bool, loading: Array, stride: _Stride) -> Step:
-        time, last = float(row.time[0]), self._last
-        row = self._steadier.steady(row, moving)
-        if moving:
-            self._last_motion = time
-        activity = math.exp(min(self._last_motion - time, 0.0) / _RINGING_TIME)
-        if last is None:
-            odometer, slip, turns = 0.0, np.zeros_like(loading), np.zeros_like(loading)
-        else:
-            odometer = last.odometer + stride.travel
-            self._explorer.move(row.position[0], stride.travel)
-            slip = last.slip + stride.slip + activity * ROW_PERIOD / _STICTION_TIME
-            before = self._windup
-            self._windup = np.minimum(np.maximum(before + stride.wound, -1.0), 1.0)
-            turns = last.turns + np.maximum(stride.turned, np.abs(self._windup - before)) + _CREEP
+    def _advances(self, rows: Rows, activity: Array) -> tuple[Array, Array, Array, Array]:
+        """What each row adds to the odometer, the slip and the turns; and its windup."""
+        first, at = (rows, 0) if self._last is None else (self._last.rows, self._last.index)
+        position = np.concatenate([first.position[at : at + 1], rows.position])
+        direction = _direction(np.concatenate([first.velocity[at : at + 1], rows.velocity]))
+        stride = position[1:] - position[:-1]
+        moved = np.maximum(np.abs(stride) - _ENCODER_JITTER, 0.0)
+        windup = np.concatenate([[self._windup], np.copysign(moved, stride) / _PRESLIDING])
+        for before, row in zip(windup, windup[1:], strict=False):
+            row[:] = np.minimum(np.maximum(before + row, -1.0), 1.0)
+        self._windup = windup[-1]
+        turned = np.maximum(
+            np.abs(direction[1:] - direction[:-1]), np.abs(windup[1:] - windup[:-1])
+        )
+        slip = moved / _SLIP + activity[:, None] * (ROW_PERIOD / _STICTION_TIME)
+        return np.sqrt((moved * moved).sum(axis=1)), slip, turned + self._creep, windup[1:]
+
+    def _mend_jolt(self, variance: Array, time: float, segment: int, activity: float) -> None:
+        """A third difference needs three unbroken rows before it."""
+        last = self._last
         if last is None or time - last.time >= NEW_RUN_GAP:
             self._run_start = time
-        if last is None or row.segment[0] != last.row.segment[0]:
-            self._model_torques = []
-        jolt = self._jolt(row, activity)
-        clocks = time, odometer, slip, turns
-        exploration = self._explorer.distance, self._explorer.in_routine
-        self._last = Step(row, *clocks, moving, activity, loading, jolt**2, *exploration)
-        return self._last
+        self._segment, self._unbroken = segment, (self._unbroken + 1) * (segment == self._segment)
+        if last is None or time < self._run_start + _RINGING_TIME:
+            variance[:] = (_FIRST_JOLT * activity) ** 2
+        elif self._unbroken < 3:  # a glitch was cut out, and the arm goes on as before
+            variance[:] = last.jolt_variance
 
-    def _jolt(self, row: Rows, activity: float) -> Array:
-        """The model torque's third difference, which smooth motion hardly has."""
-        self._model_torques = [*self._model_torques[-3:], row.regressor[0] @ self._rigid]
-        if self._last is None or row.time[0] < self._run_start + _RINGING_TIME:
-            return np.full_like(row.torque[0], _FIRST_JOLT * activity)
-        if len(self._model_torques) < 4:  # a glitch was cut out, and the arm goes on as before
-            return np.sqrt(self._last.jolt_variance)
-        oldest, older, old, new = self._model_torques
-        return _JOLT_SHARE * (new - oldest + 3.0 * (older - old))
+
+def stiction_loading(stillness: Array) -> Array:
+    """How much of its stiction acts on each joint."""
+    return stillness**_STICTION_REACH
 
 
 def _direction(velocity: Array) -> Array:
@@ -177,30 +225,47 @@ def _stationary_covariance(noise: Noise) -> Array:
     return covariance
 
 
+def misfit_for(errors: Array, travel: float) -> Array:
+    """The misfit (N m) that has both the size and the slope of these errors (rows, joints)."""
+    slope = np.sqrt(np.square(np.diff(errors, axis=0)).sum(axis=0) * len(errors)) / travel
+    return np.maximum(np.sqrt(np.mean(errors**2, axis=0)), slope * np.sqrt(_MISFIT_TRAVEL.prod()))
+
+
 def misfit_correlation(travel: Array) -> Array:
     far, near = (length * np.exp(-travel / length) for length in _MISFIT_TRAVEL)
     return (far - near) / (_MISFIT_TRAVEL[0] - _MISFIT_TRAVEL[1])
 
 
+def fading(noise: Noise, stretch: Stretch) -> Array:
+    """(steps, joints, PARTS): how far each slow part's own clock runs into each step."""
+    time, odometer, _, slip, turns = (clock[1:] - clock[:-1] for clock in stretch[:5])
+    clocks = np.empty((*turns.shape, PARTS))
+    clocks[..., DISTURBANCE] = np.abs(time) / noise.correlation_time
+    clocks[..., STICTION] = slip * noise.stiction_rate + turns
+    clocks[..., MISFIT] = (
+        odometer[..., None] / _MISFIT_TRAVEL + (_flipping(noise) * turns)[..., None]
+    )
+    return np.minimum(clocks, _FASTEST_DECAY)
+
+
 def transition(
-    noise: Noise, last: Step, step: Step, stationary: Array, white_factor: Array | float = 1.0
+    noise: Noise, stretch: Stretch, stationary: Array, white_factor: Array | float = 1.0
 ) -> Transition:
-    """`stationary` is `stationary_covariance(noise)`; a caller may retune it and the white part."""
-    clocks = np.empty(stationary.shape[:2])
-    clocks[:, DISTURBANCE] = abs(step.time - last.time) / noise.correlation_time
-    turned = step.turns - last.turns
-    clocks[:, STICTION] = (step.slip - last.slip) * noise.stiction_rate + turned
-    travel = step.odometer - last.odometer
-    clocks[:, MISFIT] = travel / _MISFIT_TRAVEL + (_flipping(noise) * turned)[:, None]
-    decay = np.exp(-np.minimum(clocks, _FASTEST_DECAY))
-    white = moving_variance = noise.white**2
-    covariance = stationary * (1.0 - decay[:, :, None] * decay[:, None, :])
-    if step.activity < 1.0:
-        white = step.activity * moving_variance + (1.0 - step.activity) * noise.at_rest**2
-        covariance[:, DISTURBANCE, DISTURBANCE] *= white / moving_variance
+    """Q = S∘(1 − d·dᵀ) keeps the covariance S = `stationary` under the decay d.
+
+    A caller may retune S, for all steps or for each, and the white part. Both it and the
+    disturbance shrink to their size at rest as the activity fades.
+    """
+    clocks, activity = fading(noise, stretch), stretch.activity[1:]
+    decay, moving_variance = np.exp(-clocks), noise.white**2
+    covariance = stationary * (1.0 - decay[..., None] * decay[..., None, :])
+    white = activity * moving_variance + (1.0 - activity) * noise.at_rest**2
+    covariance[..., DISTURBANCE, DISTURBANCE] *= white / moving_variance
     white = np.maximum(white * white_factor, NOISE_FLOOR**2)
     # Ordinary position noise makes small jolts, which the white part already holds.
-    return Transition(decay, covariance, np.maximum(white, step.jolt_variance - 4.0 * white))
+    return Transition(
+        clocks, covariance, np.maximum(white, stretch.jolt_variance[1:] - 4.0 * white)
+    )
 
 
 @lru_cache(maxsize=4)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 from simgap_ros.arrays import Array
@@ -32,13 +35,39 @@ _AVERAGE = _hann(2 * _STRIDE - 1)
 _AVERAGE_RATE = np.convolve(_hann(2 * _STRIDE - 3), [-0.5, 0.0, 0.5]) / GRID_PERIOD
 
 
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The equation on the 10 ms grid, before it is averaged into rows: noisier, but sooner."""
+
+    time: Array
+    ready: Array
+    regressor: Array
+    torque: Array
+    position: Array
+    stillness: Array
+
+    @classmethod
+    def joined(cls, parts: Sequence[Cells]) -> Cells:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
 class RowBuilder:
     """Samples in, rows out; how the samples are batched changes nothing."""
 
     def __init__(
-        self, arm: Arm, conditioning: Conditioning | None = None, segment: int = 0
+        self,
+        arm: Arm,
+        conditioning: Conditioning | None = None,
+        segment: int = 0,
+        cells: bool = False,
     ) -> None:
-        """`segment` numbers the first unbroken run, for rows that join those of another log."""
+        """`segment` numbers the first unbroken run, for rows that join those of another log.
+
+        With `cells`, they are kept until `take_cells`.
+        """
+        self._cells: list[Cells] | None = [] if cells else None
         self._arm, self._conditioning = arm, conditioning or Conditioning()
         self._segment = segment - 1
         self._run: _Run | None = None
@@ -73,10 +102,15 @@ class RowBuilder:
         for start, end in zip(starts, [*starts[1:], len(time)], strict=True):
             if self._run is None or broken[start]:
                 self._segment += 1
-                self._run = _Run(self._arm, self._conditioning, self._segment)
+                self._run = _Run(self._arm, self._conditioning, self._segment, self._cells)
             parts.append(self._run.push(samples[start:end]))
         self._latest = time[-1]
         return self._joined(parts)
+
+    def take_cells(self) -> list[Cells]:
+        assert self._cells is not None
+        cells, self._cells[:] = self._cells[:], []
+        return cells
 
     def interrupt(self) -> None:
         """End the present run: the next sample starts a new segment."""
@@ -94,7 +128,10 @@ def build_rows(arm: Arm, samples: Samples, conditioning: Conditioning | None = N
 class _Run:
     """The filters' memory within one unbroken run of samples."""
 
-    def __init__(self, arm: Arm, conditioning: Conditioning, segment: int) -> None:
+    def __init__(
+        self, arm: Arm, conditioning: Conditioning, segment: int, cells: list[Cells] | None
+    ) -> None:
+        self._cells = cells
         self._arm, self._conditioning, self._segment = arm, conditioning, segment
         self._resampler = Resampler(conditioning.torque_delay)
         self._torque_kernel = conditioning.torque_sign * (
@@ -115,7 +152,8 @@ class _Run:
         waiting, self._waiting = self._waiting, []
         bins = self._resampler.push(*map(np.concatenate, zip(*waiting, strict=True)))
         rows = self._filter(bins)
-        self._due = self._resampler.due(self._smoother.missing + self._averager.missing - 1)
+        to_row = self._averager.missing - 1 if self._cells is None else 0
+        self._due = self._resampler.due(self._smoother.missing + to_row)
         return rows
 
     def _filter(self, bins: Bins) -> Rows:
@@ -128,15 +166,25 @@ class _Run:
         state = [position @ kernel for kernel in (_SMOOTH, _FIRST_DERIVATIVE, _SECOND_DERIVATIVE)]
         matrix = regressor(self._arm, *state)
         stillness = 1.0 / (1.0 + (state[1] / STILL_SPEED) ** 6)
-        cells, ready, model_torque, *averaged = self._averager.push(
+        cells, ready, torque = (
             cells[:, len(_SMOOTH) // 2],
             ready[:, -1],
+            torque @ self._torque_kernel,
+        )
+        if self._cells is not None:
+            time = (cells + 0.5) * GRID_PERIOD
+            self._cells.append(Cells(time, ready, matrix, torque, state[0], stillness))
+        cells, ready, model_torque, *averaged = self._averager.push(
+            cells,
+            ready,
             matrix @ self._arm.nominal,
             matrix,
-            torque @ self._torque_kernel,
+            torque,
             *state,
             stillness,
         )
+        if not len(cells):
+            return self._empty
         return Rows(
             (cells[:, len(_AVERAGE) // 2] + 0.5) * GRID_PERIOD,
             ready[:, -1].copy(),

@@ -1,14 +1,14 @@
-"""From clean samples to steps: find out what the driver does to its signals, and undo it."""
+"""From clean samples to readings: find out what the driver does to its signals, and undo it."""
 
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Sequence
 
 from simgap_ros.errors import SignalError
-from simgap_ros.model.arm import Arm
-from simgap_ros.noise.process import Step, Stepper
-from simgap_ros.signals.builder import RowBuilder
-from simgap_ros.signals.conditioning import Conditioning
+from simgap_ros.estimation.state_space import Reading, StateSpace
+from simgap_ros.noise.process import Stepper
+from simgap_ros.signals.builder import Cells, RowBuilder
 from simgap_ros.signals.diagnosis import Diagnosis, diagnose
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.signals.samples import Samples, join_samples
@@ -33,33 +33,46 @@ class SampleRing:
         return (join_samples(parts).between(start, end) or None) if parts else None
 
 
-class FrontEnd:
+class RowSource:
     """One run of rows under one conditioning."""
 
-    def __init__(self, arm: Arm, diagnosis: Diagnosis, ring: SampleRing) -> None:
-        self._arm, self._ring, self.diagnosis = arm, ring, diagnosis
-        self._builder, self._stepper = RowBuilder(arm, diagnosis.conditioning), Stepper(arm)
+    def __init__(self, space: StateSpace, diagnosis: Diagnosis, ring: SampleRing) -> None:
+        self._space, self._ring, self.diagnosis, arm = space, ring, diagnosis, space.arm
+        self._builder, self._stepper = (
+            RowBuilder(arm, diagnosis.conditioning, cells=True),
+            Stepper(arm),
+        )
+        self._moving_rows = 0
+        self.waiting: list[Reading] = []  # for their block to fill
         self._motion, self._reviews = 0.0, 0
 
-    @property
-    def conditioning(self) -> Conditioning:
-        return self.diagnosis.conditioning
+    def readings(self, samples: Samples) -> list[Reading]:
+        steps = self._stepper.steps(self._builder.push(samples))
+        if not steps:
+            return []
+        readings = self._space.read(steps, steps[0].rows, self._moving_rows)
+        self._moving_rows = readings[-1].motion
+        return readings
 
-    def steps(self, samples: Samples) -> list[Step]:
-        return self._stepper.steps(self._builder.push(samples))
+    def take_cells(self) -> list[Cells]:
+        return self._builder.take_cells()
 
-    def review(self, step: Step, suspicious: bool) -> Diagnosis | None:
+    def review(self, block: Sequence[Reading], suspicious: bool) -> Diagnosis | None:
         """A new diagnosis, if the first saw too little motion and there is cause to look again."""
         if self.diagnosis.sign_decided and self.diagnosis.timing_decided:
             return None
-        self._motion += step.moving * ROW_PERIOD
+        step, self._motion = block[-1].step, block[-1].motion * ROW_PERIOD
         due = self._motion >= _FIRST_REVIEW * 2**self._reviews or (suspicious and step.moving)
-        now = float(step.row.ready[0])
+        now = step.ready
         if not due or self._reviews >= _REVIEWS:
             return None
         self._reviews += 1
         samples = self._ring.between(now - _REVIEW_SPAN, now)
         try:
-            return None if samples is None else diagnose(self._arm, samples, self.conditioning)
+            return (
+                None
+                if samples is None
+                else diagnose(self._space.arm, samples, self.diagnosis.conditioning)
+            )
         except SignalError:
             return None  # the samples may hold the very change that the auditor is to report

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +10,13 @@ import numpy as np
 from simgap_ros.calibration.commissioning.baseline import valid_correction
 from simgap_ros.calibration.commissioning.coverage import workspace_uncertainty
 from simgap_ros.errors import FitError
+from simgap_ros.estimation.kalman import Belief
+from simgap_ros.estimation.wear import WearMeter
 from simgap_ros.model import inertia
-from simgap_ros.monitoring.kalman import Belief
-from simgap_ros.monitoring.wear import WearMeter
-from simgap_ros.noise.fit import ENOUGH_MOTION, fit_dense
+from simgap_ros.noise.fit import ENOUGH_MOTION
 from simgap_ros.noise.known_poses import Poses, with_poses
 from simgap_ros.noise.process import Step
-from simgap_ros.signals.rows import ROW_PERIOD, join_rows
-from simgap_ros.twin.priors import model_covariance
+from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.twin import Baseline, Twin
 
 _QUARANTINE = round(15.0 / ROW_PERIOD)  # rows of motion without a doubt, before and after
@@ -26,7 +26,7 @@ _KNOWN_FRICTION = 0.03  # N m; a friction known this well is the reference for w
 _FORGETTING = 0.25  # rad of exploring, after which the links no longer fit the earlier poses
 
 
-class Widener:
+class BaselineUpdater:
     def __init__(self, poses: Poses) -> None:
         self._poses, self._explored = poses, 0.0
         self._waiting: Belief | None = None
@@ -35,17 +35,17 @@ class Widener:
     def doubt(self) -> None:
         self._waiting, self._steps = None, []
 
-    def observe(self, step: Step, belief: Belief, twin: Twin, wear: WearMeter) -> Baseline | None:
+    def observe(
+        self, block: Sequence[Step], belief: Belief, twin: Twin, wear: WearMeter
+    ) -> Baseline | None:
         """A wider baseline, now and then."""
         baseline = twin.baseline
         assert baseline is not None
         # A routine teaches its own misfit, which a restart in another area would trust.
-        if step.in_routine and baseline.motion_time >= ENOUGH_MOTION:
+        if block[-1].in_routine or baseline.motion_time < ENOUGH_MOTION:
             self.doubt()
             return None
-        if not step.moving:
-            return None
-        self._steps.append(step)
+        self._steps += [step for step in block if step.moving]
         if len(self._steps) < _QUARANTINE:
             return None
         cleared, poses, steps = self._waiting, self._poses, self._steps
@@ -57,15 +57,12 @@ class Widener:
             wider = _with_knowledge(twin, baseline, cleared, wear)
         except FitError:
             return None
-        wider = wider and replace(wider, poses=poses)
-        if baseline.motion_time < ENOUGH_MOTION:
-            return _with_noise_of_motion(twin, wider or baseline, steps)
-        return wider
+        return wider and replace(wider, poses=poses)
 
     def _remember(self, steps: list[Step]) -> None:
         if steps[-1].explored - self._explored > _FORGETTING:
             self._poses, self._explored = (), steps[-1].explored
-        self._poses = with_poses(self._poses, np.concatenate([s.row.position for s in steps]))
+        self._poses = with_poses(self._poses, np.array([step.position for step in steps]))
 
 
 def _with_knowledge(twin: Twin, old: Baseline, belief: Belief, wear: WearMeter) -> Baseline | None:
@@ -83,14 +80,3 @@ def _with_knowledge(twin: Twin, old: Baseline, belief: Belief, wear: WearMeter) 
     new = replace(old, correction=correction, covariance=covariance)
     links = replace(twin, baseline=new).coefficients[layout.links].reshape(-1, 10)
     return new if all(map(inertia.is_valid, links)) else None
-
-
-def _with_noise_of_motion(twin: Twin, baseline: Baseline, steps: list[Step]) -> Baseline:
-    """An arm commissioned at rest has only default figures for it."""
-    rows, coefficients = (
-        join_rows([s.row for s in steps]),
-        replace(twin, baseline=baseline).coefficients,
-    )
-    fit = fit_dense(twin.arm, rows, coefficients, model_covariance(twin.arm))
-    noise = replace(fit.noise, at_rest=baseline.noise.at_rest)
-    return replace(baseline, noise=noise, motion_time=fit.motion_time)

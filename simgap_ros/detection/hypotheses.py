@@ -8,31 +8,30 @@ import numpy as np
 
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.calibration.commissioning.coverage import workspace_regressor
-from simgap_ros.model import inertia
+from simgap_ros.estimation.causes import (
+    LEVER,
+    MASS_SCALE,
+    TORQUE_SCALE,
+    USUAL_WEAR,
+    WIDTH,
+    change_directions,
+)
 from simgap_ros.model.arm import Arm
-from simgap_ros.model.poses import pose
 from simgap_ros.settings import Settings
 from simgap_ros.twin.twin import Noise
 
-WIDTH = 4  # directions to a bet; a tensor's change alone falls to the bet of no known shape
 SHAPELESS = "unknown"
-MASS_SCALE = 1.0  # kg
-TORQUE_SCALE = 1.0  # N m, N m s/rad
-_LEVER = 0.1  # m, from a link's centre to where mass may be added
-_ARMATURE_SCALE = 0.1  # kg m²
 # Most changes are tools, and friction changes far more often than a link does.
 _PAYLOAD_WEIGHT, _JOINTS_WEIGHT, _LINKS_WEIGHT, _SHAPELESS_WEIGHT = 0.5, 0.42, 0.04, 0.04
-_USUAL_WEAR = 0.4
 _LIGHT_TOOL = 0.15  # of the usual scale: a narrower bet wins sooner on a small change
 # The null's spread, as a share of the smallest change that matters: that change then lies ten
 # deviations out, which is the evidence that an alarm takes.
 _NULL_SHARE = 0.1
 MISFIT_REACH = 2.0  # standard deviations of the misfit that may line up with one direction
-WHOLE_MISFIT = (_NULL_SHARE * MISFIT_REACH) ** -2  # in variances of `misfit_scale`
 
 
 @dataclass(frozen=True, eq=False)
-class Bets:
+class ChangeHypotheses:
     """One bet for each link and joint, one on a light tool, and one on a step of any shape."""
 
     names: tuple[str, ...]
@@ -42,7 +41,7 @@ class Bets:
     null_scale: Array  # for each direction: the spread of changes too small to matter
     misfit_scale: Array  # likewise, of those that the misfit can mimic in a new work area
     shapeless: Indices  # the directions that make up the last bet
-    mass_tolerance: float  # kg: the smallest payload that matters and that no misfit mimics
+    mimicked: Array  # (WIDTH,) kg and kg m: one deviation of the payload that the misfit can mimic
 
     def columns(self, bet: int) -> Indices:
         if self.names[bet] == SHAPELESS:
@@ -51,19 +50,11 @@ class Bets:
         return np.arange(WIDTH * group, WIDTH * (group + 1))
 
 
-def place_bets(arm: Arm, noise: Noise, settings: Settings) -> Bets:
+def change_hypotheses(arm: Arm, noise: Noise, settings: Settings) -> ChangeHypotheses:
     layout, joints = arm.layout, arm.joints
-    directions = np.zeros((layout.size, 2 * joints, WIDTH))
-    tolerances = np.empty((2 * joints, WIDTH))
-    for index, link in enumerate(arm.links):
-        centre = arm.flange[:3, 3] if index == joints - 1 else inertia.centre_of_mass(link.inertia)
-        shapes = inertia.transform_matrix(pose(centre))[:, :WIDTH]
-        directions[layout.link(index), index] = shapes * MASS_SCALE * [1.0, *[_LEVER] * 3]
-        tolerances[index] = settings.smallest_mass / MASS_SCALE
-        terms = [layout.term(name)[index] for name in ("coulomb", "viscous", "offset")]
-        directions[terms, joints + index, range(3)] = TORQUE_SCALE
-        directions[layout.armature.start + index, joints + index, 3] = _ARMATURE_SCALE
-        tolerances[joints + index] = settings.smallest_torque / TORQUE_SCALE
+    directions, payload_units = change_directions(arm), MASS_SCALE * np.array([1.0, *[LEVER] * 3])
+    smallest = [settings.smallest_mass / MASS_SCALE, settings.smallest_torque / TORQUE_SCALE]
+    tolerances = np.repeat(smallest, joints * WIDTH)
     flat = directions.reshape(layout.size, -1)
     mimicked = _mimicked(arm, noise, directions)
     others = [_LINKS_WEIGHT / max(joints - 1, 1)] * (joints - 1)
@@ -71,17 +62,15 @@ def place_bets(arm: Arm, noise: Noise, settings: Settings) -> Bets:
     weights = np.array(
         [*others, tool, *[_JOINTS_WEIGHT / joints] * joints, tool, _SHAPELESS_WEIGHT]
     )
-    return Bets(
+    return ChangeHypotheses(
         names=(*list(layout.groups)[: 2 * joints], layout.last_link, SHAPELESS),
-        scales=np.array([*[1.0] * joints, *[_USUAL_WEAR] * joints, _LIGHT_TOOL, 1.0]),
+        scales=np.array([*[1.0] * joints, *[USUAL_WEAR] * joints, _LIGHT_TOOL, 1.0]),
         log_weights=np.log(weights / weights.sum()),
         directions=flat,
-        null_scale=np.minimum(_NULL_SHARE * tolerances.ravel(), 0.5),
+        null_scale=np.minimum(_NULL_SHARE * tolerances, 0.5),
         misfit_scale=np.minimum(_NULL_SHARE * mimicked, 0.5),
         shapeless=WIDTH * (joints + np.arange(joints)) + 2,
-        mass_tolerance=max(
-            settings.smallest_mass, MASS_SCALE * float(mimicked[WIDTH * (joints - 1)])
-        ),
+        mimicked=mimicked.reshape(-1, WIDTH)[joints - 1] * payload_units / MISFIT_REACH,
     )
 
 

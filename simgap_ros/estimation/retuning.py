@@ -15,7 +15,7 @@ _CLIP = 3.0  # standard deviations
 _LONGEST_BURST = 1e3  # in variance
 # Natural logarithms of variance factors. Rest may be far quieter than a default or a guess, but
 # motion stays near what commissioning measured, since calm stretches say little of rough ones.
-_LOWEST = np.log([1e-3, 0.5])
+_LOWEST = np.log([1e-3, 0.5])[:, None, None]
 _HIGHEST = np.log(100.0)
 
 
@@ -29,15 +29,15 @@ class Retuner:
     def __init__(self, joints: int) -> None:
         self._logs = np.zeros((2, 2, joints))  # by regime (rest, motion), then white or correlated
         self._rows = [_FIRST_ROWS] * 2  # by regime
-        self._previous: Array = np.zeros(joints)
+        self._previous: Array = np.zeros((1, joints))
         self.burst = np.ones(joints)
         self.whiteness = np.zeros(joints)  # running lag-1 correlation of the innovations
 
-    def factors(self, activity: float) -> Array:
-        """(2, joints): on the white variance, and on the disturbance's."""
-        factors = np.exp(self._logs[0] + activity * (self._logs[1] - self._logs[0]))
-        factors[0] *= self.burst
-        return factors
+    def factors(self, activity: Array | float) -> tuple[Array, Array]:
+        """On the white variance and on the disturbance's, for activities (rows, 1)."""
+        rest, motion = self._logs[:, :, None]
+        white, disturbance = np.exp(rest + activity * (motion - rest))
+        return white * self.burst, disturbance
 
     @property
     def roughness(self) -> Array:
@@ -50,21 +50,23 @@ class Retuner:
         result.burst = np.clip(burst, self.burst, _LONGEST_BURST)
         return result
 
-    def updated(self, scores: Array, activity: float) -> Retuner:
-        """After a row whose innovations were `scores` standard deviations."""
+    def updated(self, scores: Array, activity: Array) -> Retuner:
+        """After rows whose innovations were `scores` (rows, joints) standard deviations."""
         scores = np.minimum(np.maximum(scores, -_CLIP), _CLIP)
-        excess, lagged = scores * scores - 1.0, scores * self._previous
-        regime = int(activity > 0.5)
-        logs, rows = self._logs.copy(), self._rows.copy()
-        rate, rows[regime] = max(_RATE, 1.0 / rows[regime]), rows[regime] + 1
-        logs[regime, 0] += rate * (excess - lagged)
-        logs[regime, 1] += rate * (excess + 2.0 * lagged)
-        logs[regime] = np.minimum(np.maximum(logs[regime], _LOWEST[regime]), _HIGHEST)
+        previous = np.concatenate([self._previous, scores[:-1]])
+        excess, lagged = scores * scores - 1.0, scores * previous
+        rows, rates = self._rows.copy(), np.zeros((2, len(scores)))
+        for index, regime in enumerate((activity[:, 0] > 0.5).tolist()):
+            rates[+regime, index], rows[regime] = max(_RATE, 1.0 / rows[regime]), rows[regime] + 1
+        moves = (rates @ np.hstack([excess - lagged, excess + 2.0 * lagged])).reshape(2, 2, -1)
         # Differences see vibration but not a lasting shift, which must not raise the noise.
-        jump = 0.5 * (scores - self._previous) ** 2
-        burst = self.burst * (1.0 + _BURST_RATE * (np.minimum(jump, _CLIP**2) - 1.0))
+        jumps = np.minimum(0.5 * (scores - previous) ** 2, _CLIP**2)
         result = object.__new__(Retuner)
-        result._logs, result._rows, result._previous = logs, rows, scores
-        result.burst = np.minimum(np.maximum(burst, 1.0), _LONGEST_BURST)
-        result.whiteness = self.whiteness + _RATE * (lagged - self.whiteness)
+        result._logs = np.minimum(np.maximum(self._logs + moves, _LOWEST), _HIGHEST)
+        result._rows, result._previous = rows, scores[-1:]
+        # Row by row it would be b ← max(1, b·g): the largest product of g that reaches the end.
+        growth = np.cumprod((1.0 + _BURST_RATE * (jumps - 1.0))[::-1], axis=0)
+        growth[-1] *= self.burst
+        result.burst = np.minimum(growth.max(axis=0, initial=1.0), _LONGEST_BURST)
+        result.whiteness = self.whiteness + _RATE * (lagged - self.whiteness).sum(axis=0)
         return result

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
+from simgap_ros.estimation.causes import USUAL_WEAR, Cause
+from simgap_ros.estimation.kalman import COLD_FRICTION, Belief
 from simgap_ros.model.layout import JOINT_TERMS
-from simgap_ros.monitoring.kalman import COLD_FRICTION, Belief
 from simgap_ros.noise.process import Step
-from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.settings import Settings
 from simgap_ros.twin.twin import Twin
 
-WEAR_ROWS = 5
-_PERIOD = WEAR_ROWS * ROW_PERIOD
 _SPEED_MEMORY = 60.0  # s of sliding over which a joint's usual speed is averaged
 _WARMING_TIME = 720.0  # s of work
 _COOLING_TIME = 1800.0  # s of rest
@@ -24,25 +25,24 @@ _CERTAINTY = 3.0  # standard deviations
 class WearMeter:
     """Friction's four terms trade off, so it is read at each joint's usual speed."""
 
-    def __init__(self, twin: Twin, smallest_torque: float) -> None:
+    def __init__(self, twin: Twin) -> None:
         layout = twin.arm.layout
-        self._limit = _WEAR * smallest_torque
         self._columns: Indices = np.array([layout.term(name) for name in JOINT_TERMS[:-1]]).T
         self._joints = np.arange(layout.joints)[:, None]
         self._usual = np.tile([1.0, 0.0, 0.0, 0.0], (layout.joints, 1))
         self._slid = np.zeros((layout.joints, 1))
         self._coldness = 1.0
 
-    def observe(self, step: Step) -> None:
-        """Call it for one row in `WEAR_ROWS`."""
+    def observe(self, step: Step, period: float) -> None:
+        """One step that stands for the last `period` seconds."""
         if not step.moving:
-            self._coldness += (1.0 - self._coldness) * _PERIOD / _COOLING_TIME
+            self._coldness += (1.0 - self._coldness) * period / _COOLING_TIME
             return
-        self._coldness *= 1.0 - _PERIOD / _WARMING_TIME
-        sliding = _PERIOD * (1.0 - step.loading[:, None])
+        self._coldness *= 1.0 - period / _WARMING_TIME
+        sliding = period * (1.0 - step.loading[:, None])
         self._slid = np.minimum(self._slid + sliding, _SPEED_MEMORY)
-        terms = np.abs(step.row.regressor[0][self._joints, self._columns])
-        self._usual += (terms - self._usual) * sliding / (self._slid + _PERIOD)
+        terms = np.abs(step.rows.regressor[step.index][self._joints, self._columns])
+        self._usual += (terms - self._usual) * sliding / (self._slid + period)
 
     def cool(self) -> None:
         self._coldness = 1.0
@@ -56,18 +56,42 @@ class WearMeter:
         return np.sqrt(np.einsum("ja,jab,jb->j", self._usual, blocks, self._usual))
 
     def worn(
-        self, belief: Belief, twin: Twin, reference_covariance: Array, ignore: set[int]
+        self,
+        belief: Belief,
+        twin: Twin,
+        reference: Sequence[Array],
+        settings: Settings,
+        ignore: list[int],
     ) -> tuple[int, float] | None:
-        """The joint whose friction has grown by more than cold explains, and by how much."""
+        """The joint whose friction has grown by more than cold explains, and by how much.
+
+        `reference` are the covariances of the parts of the twin.
+        """
         adopted = self.friction(twin.coefficients)
         growth = self.friction(belief.mean) - adopted
         # The tracked friction began as the reference, so their errors do not add.
-        doubt = np.maximum(self.spread(belief.covariance), self.spread(reference_covariance))
-        allowed = np.hypot(np.maximum(self._limit, _WEAR_SHARE * adopted), _CERTAINTY * doubt)
+        doubt = np.maximum(self.spread(belief.covariance), np.hypot(*map(self.spread, reference)))
+        limit = np.maximum(_WEAR * settings.smallest_torque, _WEAR_SHARE * adopted)
+        allowed = np.hypot(limit, _CERTAINTY * doubt)
         excess = growth - allowed - COLD_FRICTION * self._coldness * np.abs(adopted)
-        excess[list(ignore)] = 0.0
+        excess[ignore] = 0.0
         joint = int(excess.argmax())
         return (joint, float(growth[joint])) if excess[joint] > 0.0 else None
+
+    def stepped(
+        self, belief: Belief, lookout: Cause, twin: Twin, settings: Settings
+    ) -> tuple[int, float, float]:
+        """The likeliest joint to have a step in friction, its size in N m, and the log evidence.
+
+        That is ½·m²/S + ½·ln(S/prior) for the reading m, where S also holds what cold and misfit can do.
+        """
+        mean, covariance = belief.marginal(belief.block(lookout))
+        cold = COLD_FRICTION * self._coldness * self.friction(twin.coefficients)
+        slack = np.square([cold, belief.noise.misfit, 0.0 * cold + settings.smallest_torque])
+        variance = covariance.diagonal() + slack.sum(axis=0) / _CERTAINTY**2
+        evidence = 0.5 * (mean**2 / variance + np.log(variance / USUAL_WEAR**2))
+        joint = int(evidence.argmax())
+        return joint, float(mean[joint]), float(evidence[joint])
 
     def without_drift(self, belief: Belief, twin: Twin, covariance: Array, joint: int) -> Belief:
         """The belief with this joint's friction back at the adopted figures, for SAPC to see."""

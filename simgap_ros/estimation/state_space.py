@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,8 +10,11 @@ import numpy as np
 
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.calibration.commissioning.coverage import workspace_regressor
+from simgap_ros.estimation.causes import Library
 from simgap_ros.model.arm import Arm
-from simgap_ros.noise.process import PARTS, STICTION, Step
+from simgap_ros.model.kinematics import kinematics
+from simgap_ros.noise.process import PARTS, STICTION, Step, Stretch
+from simgap_ros.signals.rows import Rows
 from simgap_ros.twin.priors import model_covariance
 
 # A cycle repeats its misfit, which the filter takes for ever better evidence on the links. So they
@@ -21,9 +25,11 @@ _OUTLIER_SPREADS = 4.0  # of the chi-square of a row; a larger row is scaled dow
 
 @dataclass(frozen=True, eq=False)
 class StateSpace:
-    """The state: all coefficients, the payload, a torque delay, and the noise's slow parts.
+    """The state: all coefficients, the payload, a torque delay, the friction that a joint
+    keeps when it stops, and the noise's slow parts.
 
-    The payload has a block of its own, so that changing tools never disturbs the baseline.
+    The payload has a block of its own, so that changing tools never disturbs the baseline. A belief
+    appends the weights of whatever causes stand.
     """
 
     arm: Arm
@@ -65,22 +71,32 @@ class StateSpace:
         return self.payload.stop
 
     @cached_property
+    def kept_friction(self) -> Indices:
+        return self.delay + 1 + np.arange(self.arm.joints)
+
+    @cached_property
     def slow(self) -> slice:
-        return slice(self.delay + 1, self.size)
+        return slice(self.size - PARTS * self.arm.joints, self.size)
 
     @cached_property
     def size(self) -> int:
-        return self.delay + 1 + PARTS * self.arm.joints
+        return self.delay + 1 + (1 + PARTS) * self.arm.joints
 
     @cached_property
     def slow_parts(self) -> Indices:
         """(joints, PARTS) indices."""
         return np.arange(self.slow.start, self.size).reshape(-1, PARTS)
 
+    def slow_blocks(self, size: int) -> Indices:
+        """(joints, PARTS, PARTS) indices into a flattened covariance of this size."""
+        return self.slow_parts[:, :, None] * size + self.slow_parts[:, None, :]
+
     @cached_property
-    def slow_blocks(self) -> Indices:
-        """(joints, PARTS, PARTS) indices into the flattened covariance."""
-        return self.slow_parts[:, :, None] * self.size + self.slow_parts[:, None, :]
+    def homes(self) -> Indices:
+        """Where a change of each coefficient goes: the last link's to the payload."""
+        homes = np.arange(self.arm.layout.size)
+        homes[self.arm.layout.link(-1)] = range(self.payload.start, self.payload.stop)
+        return homes
 
     @cached_property
     def offsets(self) -> Indices:
@@ -96,16 +112,36 @@ class StateSpace:
         return self.arm.joints + _OUTLIER_SPREADS * np.sqrt(2.0 * self.arm.joints)
 
     @cached_property
-    def _slow_observation(self) -> Array:
-        matrix = np.zeros((self.arm.joints, self.size))
-        matrix[:, self.slow] = np.repeat(np.eye(self.arm.joints), PARTS, axis=1)
-        return matrix
+    def library(self) -> Library:
+        return Library(self.arm)
 
-    def observation(self, step: Step) -> Array:
-        """(joints, size): the row's torque as a linear function of the state."""
-        matrix, regressor = self._slow_observation.copy(), step.row.regressor[0]
-        matrix[:, self.coefficients] = regressor
-        matrix[:, self.payload] = regressor[:, self.arm.layout.link(-1)]
-        matrix[:, self.delay] = -step.row.torque_rate[0]
-        matrix[:, self.slow.start + STICTION :: PARTS] *= step.loading
-        return matrix
+    def read(self, steps: Sequence[Step], rows: Rows, motion: int = 0) -> list[Reading]:
+        """`rows` are those of the steps, and `motion` counts the moving rows before them."""
+        library, joints = self.library, np.arange(self.arm.joints)
+        where = kinematics(self.arm, rows.position, library.pushed_joints)
+        matrix = np.zeros((len(rows), len(joints), self.size + library.size))
+        matrix[..., self.coefficients] = rows.regressor
+        matrix[..., self.payload] = rows.regressor[..., self.arm.layout.link(-1)]
+        matrix[..., self.delay] = -rows.torque_rate
+        matrix[:, joints[:, None], self.slow_parts] = 1.0
+        stretch, signs = Stretch.of(steps[0], steps), rows.regressor[:, joints, self.frictions[0]]
+        matrix[:, joints, self.slow_parts[:, STICTION]] = stretch.loading[1:]
+        matrix[:, joints, self.kept_friction] = kept = stretch.loading[1:] * (
+            stretch.windup[1:] - signs
+        )
+        matrix[..., self.size :] = library.columns(rows, where, kept)
+        counts = (motion + np.cumsum([step.moving for step in steps])).tolist()
+        times = rows.time.tolist()
+        return list(map(Reading, steps, times, counts, rows.torque, matrix, where.jacobian))
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One row as the Kalman twin sees it: torque = matrix · [state, the library's weights]."""
+
+    step: Step
+    time: float  # s
+    motion: int  # moving rows since the run began
+    torque: Array  # (joints,) N m
+    matrix: Array  # (joints, state + library)
+    jacobian: Array  # (6, joints) of the flange, in the base's axes

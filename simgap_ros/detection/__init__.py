@@ -1,0 +1,1 @@
+"""Find jumps: the e-detector on the Kalman twin's innovations."""

@@ -1,0 +1,281 @@
+"""The e-detector: for each onset and each bet, the evidence that a lasting change began there."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.blas import sgemm
+
+from simgap_ros.arrays import Array
+from simgap_ros.detection.evidence import log_sum, mixture_log_evidence
+from simgap_ros.detection.hypotheses import ChangeHypotheses
+from simgap_ros.estimation.causes import WIDTH
+from simgap_ros.estimation.kalman import Belief, Innovation
+from simgap_ros.signals.rows import ROW_PERIOD
+
+YOUNGEST = 4  # rows that a change must last, since one bad sample spreads over up to three
+_KEPT = 3  # older onsets kept for their evidence
+_ANCHOR_ROWS = (64, 512)  # periods of the onsets that are kept to catch slow changes
+_LONGEST_RUN = 2400  # rows of motion after which the onset at the run's start moves on
+_SLOTS = len(_ANCHOR_ROWS) + 1 + _KEPT + YOUNGEST - 1
+_TELLING_ROWS = 20  # that an onset must span to say what is detectable
+BLUR_ROWS = 3  # rows before an onset that the change may already touch
+_NEGLIGIBLE = 3.0  # log evidence below which the tolerance, far from any alarm, is not weighed
+_SUSPECT_MARGIN = 8.0  # of log evidence, behind the best bet
+# Rows of motion since an onset. From the first on, its evidence may come from the misfit of a new
+# work area. From the second on, a repeated cycle may be counting that same misfit over and over.
+_MISFIT_ROWS, _CYCLE_ROWS = 300, 500
+_RUN_START_SHARE = 4.0  # of the misfit's variance at once: no step in torque vouches for that onset
+_TRANSIENT = 5.0  # times a joint's noise: the scale of a heavy-tailed disturbance's rare jumps
+_TRANSIENT_TIME = 3.0  # s over which it fades
+# Log odds of a transient. A tool shows on several joints, so it soon fits better than one does;
+# a change of one joint must outlast it.
+_TRANSIENT_OR_TOOL, _TRANSIENT_OR_OTHER = -12.0, -5.0
+_MOST_SUSPECTS = 3
+_OCCAM = 8.0  # typical log cost of not knowing a change's size
+
+
+@dataclass(frozen=True, eq=False)
+class Suspicion:
+    onset: float
+    suspects: tuple[str, ...]
+    evidence: float
+    before: Belief  # from a few rows before the onset, or up to a block earlier still
+
+
+@dataclass(eq=False)
+class _Onset:
+    time: float
+    row: int  # rows before it, and those of them with motion
+    motion: int
+    before: Belief | None = None
+
+
+class _Sums(NamedTuple):
+    """[Σ sᵀs, Σ sᵀ·scores] as (directions, directions + 1, bets, onsets)."""
+
+    groups: Array
+    shapeless: Array
+    transients: Array
+
+
+def alarm_threshold(false_alarm_days: float) -> float:
+    """An e-detector's mean run length on an unchanged arm is at least its threshold, in rows."""
+    return float(np.log(false_alarm_days * 86400.0 / ROW_PERIOD))
+
+
+class Auditor:
+    """Carries the signature that each change would leave in the innovations (Willsky and Jones).
+
+    A step along the directions D from an onset has the signature s = L⁻¹·(D − H·a), where a is what
+    the filter has swallowed of it: a ← F·a + Kᵀ·s. Its evidence needs only Σ sᵀs and Σ sᵀ·scores.
+    Every row is an onset. Dropping one only lowers the sum of evidence, so keeping the few best
+    stays valid.
+    """
+
+    def __init__(self, bets: ChangeHypotheses) -> None:
+        self.bets, self._joints = bets, len(bets.shapeless)
+        joints, self._width = self._joints, bets.directions.shape[1]
+        self._groups = np.array(
+            [bets.columns(bet)[0] // WIDTH for bet in range(len(bets.names) - 1)]
+        )
+        tools = np.array(bets.names) == bets.names[joints - 1]
+        self._transient_odds = np.where(tools, _TRANSIENT_OR_TOOL, _TRANSIENT_OR_OTHER)[:, None]
+        self._variance = np.ones((WIDTH, 1, 1)) * bets.scales[:-1, None] ** 2
+        nulls = np.square([bets.null_scale, bets.misfit_scale])
+        self._nulls = (
+            nulls.reshape(2, -1, WIDTH, 1).swapaxes(1, 2),
+            nulls[:, bets.shapeless, None, None],
+        )
+        # The largest array that a row touches. Single precision will do: the filter's own feedback
+        # corrects its rounding. The bets' directions come first, then one transient for each joint.
+        self._absorbed = np.zeros((_SLOTS, self._width + joints, 0), np.float32)
+        self._information = np.zeros(self._width // WIDTH)
+        self._recent: deque[Belief] = deque(maxlen=BLUR_ROWS + 2)
+        self._onsets: list[_Onset] = []
+        self._anchors: list[_Onset] = []
+        self._sums, self._sizes = _Sums(*[np.zeros(0)] * 3), np.zeros(0)
+        self._rows = self._motion = 0
+        self.evidence = -np.inf
+
+    def restart(self) -> None:
+        """Forget all onsets: the next row is the start of a run."""
+        self._note_information()
+        self._onsets, self._anchors, self.evidence = [], [], -np.inf
+        self._recent.clear()
+
+    def observe(self, before: Belief, innovation: Innovation) -> None:
+        self._recent.append(before)
+        old, new = len(self._onsets), []
+        for reading in innovation.readings:
+            new.append(_Onset(reading.time, self._rows, self._motion))
+            self._rows, self._motion = self._rows + 1, self._motion + reading.step.moving
+        self._move_anchors(new[0])
+        signatures, sizes = self._signatures(innovation, old)
+        self._onsets += new
+        sums = self._block_sums(signatures, innovation.scores.astype(np.float32))
+        for total, earlier in zip(sums, self._sums if old else (), strict=False):
+            total[..., :old] += earlier
+        self._sums = sums
+        self._keep(self._weigh(), old, signatures, sizes, innovation)
+
+    def suspicion(self) -> Suspicion:
+        """The nulls decide whether there is an alarm, and the plain fit what it is about."""
+        plain = self._plain_evidence()
+        slot = int(plain.max(axis=0).argmax())
+        scores, onset = plain[:, slot], self._onsets[slot]
+        assert onset.before is not None
+        close = [bet for bet in np.argsort(-scores) if scores[bet] > scores.max() - _SUSPECT_MARGIN]
+        names = tuple(dict.fromkeys(self.bets.names[bet] for bet in close))
+        return Suspicion(onset.time, names[:_MOST_SUSPECTS], self.evidence, onset.before)
+
+    def detectable(self, threshold: float) -> Array:
+        """For each group, the smallest step (kg or N m) that the last seconds would have shown."""
+        with np.errstate(divide="ignore"):
+            spread = 1.0 / np.sqrt(self._information)
+        null = self.bets.null_scale[::WIDTH]
+        return np.sqrt(2.0 * (threshold + _OCCAM)) * np.hypot(spread, null)
+
+    def _move_anchors(self, newest: _Onset) -> None:
+        """The run's start, then one for each period."""
+        anchors = self._anchors = self._anchors or [newest] * (1 + len(_ANCHOR_ROWS))
+        if newest.motion - anchors[0].motion >= _LONGEST_RUN:
+            anchors[0] = newest
+        if anchors[1] is anchors[0] and newest.row - anchors[1].row >= 2 * YOUNGEST:
+            anchors[1] = newest  # a step at a run's start hides in what is unknown then
+        if newest.row - anchors[1].row >= _ANCHOR_ROWS[0]:
+            self._note_information()
+        for index, period in enumerate(_ANCHOR_ROWS, 1):
+            anchors[index] = newest if newest.row - anchors[index].row >= period else anchors[index]
+
+    def _note_information(self) -> None:
+        if self._anchors and self._rows - self._anchors[1].row >= _TELLING_ROWS:
+            self._information = self._sums.groups[
+                0, 0, :, self._onsets.index(self._anchors[1])
+            ].copy()
+
+    def _signatures(self, innovation: Innovation, old: int) -> tuple[Array, Array]:
+        """(onsets, directions, flat rows), and each onset's transients (N m) after the block."""
+        joints, width, observation = self._joints, self._width, innovation.observation
+        count, space, noise = len(observation), innovation.belief.space, innovation.belief.noise
+        if self._absorbed.shape[2] != observation.shape[2]:
+            self._absorbed = np.zeros((*self._absorbed.shape[:2], observation.shape[2]), np.float32)
+        fade = np.exp(-ROW_PERIOD / _TRANSIENT_TIME * np.arange(count + 1))
+        effects = np.empty((count, width + joints, joints), np.float32)
+        effects[:, :width] = (observation[..., space.coefficients] @ self.bets.directions).swapaxes(
+            1, 2
+        )
+        effects[:, width:] = fade[:count, None, None] * np.eye(joints)
+        whitener = innovation.whitener.astype(np.float32)
+        signatures = np.empty((old + count, width + joints, len(whitener)), np.float32)
+        np.matmul(effects, whitener.T.reshape(count, joints, -1), out=signatures[old:])
+        for later in range(len(signatures) - 1, old, -1):  # a step acts on every row from its own
+            signatures[later - 1] += signatures[later]
+        signatures[:old] = signatures[old]
+        moving = np.array([each.step.moving for each in innovation.readings])[:, None]
+        sizes = np.where(moving, np.hypot(noise.white, noise.disturbance), noise.at_rest)
+        sizes = np.concatenate([self._sizes if old else sizes[:0], sizes / fade[:count, None]])
+        signatures[:, width:] *= sizes[..., None].astype(np.float32)
+        if old:
+            seen = (innovation.whitener @ observation.reshape(len(whitener), -1)).astype(np.float32)
+            swallowed = self._absorbed[:old].reshape(-1, seen.shape[1]) @ seen.T
+            signatures[:old] -= swallowed.reshape(old, -1, len(seen))
+        return signatures, sizes * fade[-1]
+
+    def _block_sums(self, signatures: Array, scores: Array) -> _Sums:
+        width, moments = self._width, signatures @ scores
+
+        def bordered(parts: Array, moment: Array) -> Array:
+            square = parts @ parts.swapaxes(2, 3)
+            return (
+                np.concatenate([square, moment[..., None]], 3)
+                .transpose(2, 3, 1, 0)
+                .astype(float, "C")
+            )
+
+        shape, shapeless = (len(signatures), -1, WIDTH), self.bets.shapeless
+        passing = signatures[:, width:]
+        return _Sums(
+            bordered(
+                signatures[:, :width].reshape(*shape, len(scores)),
+                moments[:, :width].reshape(shape),
+            ),
+            bordered(signatures[:, None, shapeless], moments[:, None, shapeless]),
+            np.array([[np.einsum("sjr,sjr->js", passing, passing), moments[:, width:].T]], float),
+        )
+
+    def _plain_evidence(self) -> Array:
+        """(bets, onsets), against no change at all."""
+        groups = mixture_log_evidence(self._sums.groups[:, :, self._groups], self._variance)
+        # That bet is the costliest, and any change gives the others some evidence first.
+        worthwhile = groups.max() > _NEGLIGIBLE or self._rows % YOUNGEST == 0
+        shapeless = (
+            mixture_log_evidence(self._sums.shapeless) if worthwhile else groups[:1] - np.inf
+        )
+        evidence = np.concatenate([groups, shapeless]) + self.bets.log_weights[:, None]
+        evidence[:, [self._rows - onset.row < YOUNGEST for onset in self._onsets]] = -np.inf
+        return evidence
+
+    def _weigh(self) -> Array:
+        """Every bet plays against the best of all nulls, since groups mimic each other.
+
+        Returns each onset's promise. One that still looks like a transient has some: time will tell.
+        """
+        evidence = self._plain_evidence()
+        promise = evidence.max(axis=0)
+        if promise.max() > _NEGLIGIBLE:
+            harmless = self._harmless_evidence().clip(0.0)
+            own = mixture_log_evidence(self._sums.transients, _TRANSIENT**2).max(axis=0)
+            rows = np.array([onset.row for onset in self._onsets])
+            # A bet from earlier can feed on a transient too.
+            passing = np.where(rows >= rows[:, None], own, -np.inf).max(axis=1)
+            promise -= harmless
+            evidence -= np.maximum(passing + self._transient_odds, harmless)
+        self.evidence = log_sum(evidence)
+        return promise
+
+    def _harmless_evidence(self) -> Array:
+        """For each onset, the best evidence for a change too small to matter, or for the misfit."""
+        motion = self._motion - np.array([onset.motion for onset in self._onsets])
+        share = np.minimum(motion / _MISFIT_ROWS, 1.0) ** 2 * np.maximum(motion / _CYCLE_ROWS, 1.0)
+        start = self._onsets.index(self._anchors[0])
+        share[start] = max(share[start], _RUN_START_SHARE)
+        pairs = zip(self._sums, self._nulls, strict=False)
+        best = [
+            mixture_log_evidence(sums, small + misfit * share) for sums, (small, misfit) in pairs
+        ]
+        return np.concatenate(best).max(axis=0)
+
+    def _keep(
+        self, promise: Array, old: int, signatures: Array, sizes: Array, innovation: Innovation
+    ) -> None:
+        """The anchors, the youngest and the best. A newcomer takes the place of one that goes."""
+        onsets, fixed = self._onsets, []
+        for index, onset in enumerate(onsets):
+            if onset in self._anchors or self._rows - onset.row < YOUNGEST:
+                fixed.append(index)
+        others = [index for index in np.argsort(-promise).tolist() if index not in fixed]
+        chosen = {*fixed, *others[: max(_KEPT, old - len(fixed))]}
+        newcomers = [index for index in sorted(chosen) if index >= old]
+        order = [i if i < old and i in chosen else newcomers.pop() for i in range(len(chosen))]
+        absorbed = self._absorbed[: len(order)]
+        absorbed[..., innovation.belief.space.slow] *= innovation.decay.astype(np.float32)
+        for slot, index in enumerate(order):
+            if index >= old:
+                absorbed[slot] = 0.0
+                onsets[index].before = self._belief_before(onsets[index].time)
+        taken = signatures[order].reshape(-1, signatures.shape[2])
+        flat, gain = absorbed.reshape(len(taken), -1), innovation.gain.astype(np.float32)
+        sgemm(1.0, gain.T, taken.T, 1.0, flat.T, overwrite_c=True)
+        self._onsets, self._sizes = [onsets[index] for index in order], sizes[order]
+        self._sums = _Sums(*(sums.take(order, axis=3) for sums in self._sums))
+
+    def _belief_before(self, time: float) -> Belief:
+        clear = time - (BLUR_ROWS + 0.5) * ROW_PERIOD
+        untouched = (
+            each for each in reversed(self._recent) if not each.last or each.last.time < clear
+        )
+        return next(untouched, self._recent[0])

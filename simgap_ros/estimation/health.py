@@ -1,0 +1,45 @@
+"""How well the innovations keep the auditor's assumptions, joint by joint."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.estimation.kalman import Innovation
+from simgap_ros.estimation.retuning import Retuner
+
+_FAST, _SLOW = 0.05, 0.005  # per row: a second, and ten
+_MOST_CORRELATION = 0.4
+_MOST_OUTLIERS = 0.1
+_MOST_ROUGHNESS = 2.0
+
+
+class Health:
+    def __init__(self, joints: int) -> None:
+        self.power: Array = np.zeros(joints)  # (N m)², of the adopted twin's residual
+        self.spread: Array = np.ones(joints)  # N m, of the innovations
+        self.skipped = 0  # rows that the filter could not take in
+        self._outliers = 0.0
+
+    def observe_residuals(self, residuals: Array) -> None:
+        self.power += _FAST * (residuals * residuals - self.power).sum(axis=0)
+
+    def observe_innovation(self, innovation: Innovation) -> None:
+        self.spread, self.skipped = innovation.spread, self.skipped + innovation.skipped
+        self._outliers += _SLOW * (
+            innovation.is_outlier - len(innovation.readings) * self._outliers
+        )
+
+    def broken_assumptions(self, retuner: Retuner) -> tuple[str, ...]:
+        """Negative correlation is left out: it only makes the auditor more cautious."""
+        broken = [
+            f"The innovations of joint {joint + 1} are correlated, not white."
+            for joint in np.flatnonzero(retuner.whiteness > _MOST_CORRELATION)
+        ]
+        broken += [
+            f"Joint {joint + 1} is far noisier than at commissioning."
+            for joint in np.flatnonzero(retuner.roughness > _MOST_ROUGHNESS)
+        ]
+        if self._outliers > _MOST_OUTLIERS:
+            broken.append(f"{self._outliers:.0%} of the recent rows were outliers.")
+        return tuple(broken)

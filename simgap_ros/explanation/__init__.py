@@ -1,0 +1,1 @@
+"""Cut the stream into segments, and explain each by one score."""

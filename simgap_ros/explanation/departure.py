@@ -1,0 +1,103 @@
+"""The time from a detection until the stream is explained again.
+
+It is cut into segments by further detections. Each segment is weighed against the same anchor, the
+belief from before the departure, which learns nothing meanwhile.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.detection.auditor import Suspicion
+from simgap_ros.estimation.causes import LEVER, Cause
+from simgap_ros.estimation.kalman import Belief, errors_of
+from simgap_ros.estimation.state_space import Reading
+from simgap_ros.estimation.wrench import Expectation, flange_wrench
+from simgap_ros.explanation.scores import Explanation, Hypothesis
+from simgap_ros.noise.process import STICTION
+from simgap_ros.settings import Settings
+
+BLUR = 0.08  # s after an onset in which rows still mix before and after
+_LOUD = 5.0  # standard deviations of the quick noise
+_HYSTERESIS_SHARE = 0.1  # of a touch that has receded: what it may leave in a still joint
+_MOST_HYSTERESIS = 0.3  # N m, and that share of the stiction
+_RINGING_SHARE = 0.03  # likewise: how much it shakes the arm
+_KEPT_ROWS = 40
+
+
+class Departure:
+    def __init__(self, suspicion: Suspicion, anchor: Belief, first: Reading) -> None:
+        self.suspicion, self.anchor, self.onset = suspicion, anchor, suspicion.onset
+        self.first = self.start = first  # of the departure, and of its present segment
+        self.segments = self.explained = 0  # so far; and that segment's rows when last explained
+        self.explanation: Explanation | None = None  # of that segment
+        self.shown = Hypothesis()  # what the published load and wrench assume
+        self.expectation = Expectation.of(anchor)
+        self.errors: deque[Array] = deque(maxlen=_KEPT_ROWS)  # N m, the newest against the anchor
+        self.peak: Array = np.zeros(len(first.torque))  # N m on each joint
+        self.until = np.inf  # s; later rows turned out to belong to the next departure
+        self._records: deque[tuple[Reading, Array]] = deque([(first, self.peak)], _KEPT_ROWS)
+
+    def observe(self, readings: Sequence[Reading]) -> None:
+        errors = errors_of(self.anchor, readings)
+        self.errors.extend(errors)
+        self.peak = np.maximum(self.peak, np.abs(errors).max(axis=0))
+        for reading, error in zip(readings, errors, strict=True):
+            if error @ error > self._records[-1][1] @ self._records[-1][1]:
+                self._records.append((reading, error))
+
+    def begin_segment(self, start: Reading) -> Belief:
+        """The anchor with a jump of any shape. A touch shifts stiction, and leaves the arm ringing."""
+        self.start, self.explanation, self.segments = start, None, self.segments + 1
+        belief, receded = self.anchor, (self.peak - np.abs(self.errors[-1])).max()
+        if self.is_loud and receded > 0.25 * self.peak.max():
+            most = _MOST_HYSTERESIS * (1.0 + belief.noise.stiction)
+            left = np.minimum(_HYSTERESIS_SHARE * receded, most)
+            belief = belief.loosened(belief.space.slow_parts[:, STICTION], left)
+            ringing = (_RINGING_SHARE * receded / belief.noise.at_rest) ** 2
+            belief = replace(belief, retuner=belief.retuner.shaken(ringing))
+        return belief.with_cause(Cause(belief.space.library.everything, self.onset))
+
+    @property
+    def is_loud(self) -> bool:
+        """Whether single rows stood out, and not only their sum."""
+        return bool(np.any(self.peak > _LOUD * self._quick_noise))
+
+    @property
+    def has_receded(self) -> bool:
+        return self.is_loud and bool(np.abs(self.errors[-1]).max() < 0.5 * self.peak.max())
+
+    @property
+    def peaks(self) -> tuple[float, float]:
+        """N at the flange and N m on a joint, in its loudest row."""
+        own = (each for each in reversed(self._records) if each[0].time <= self.until)
+        reading, error = next(own, self._records[0])
+        wrench, _ = flange_wrench(reading.jacobian[None], error[None], self.anchor.noise)
+        return float(np.linalg.norm(wrench[0, :3])), float(np.abs(error).max())
+
+    def is_harmless(self, newest: Reading, settings: Settings) -> bool:
+        """Whether half the smallest mass, or half the smallest friction of one joint, covers it.
+
+        The auditor's null holds such a change only at its own onset, and another bet can beat it.
+        """
+        space = self.anchor.space
+        size = np.abs(np.mean(list(self.errors)[-3:], axis=0))
+        loud = size > 3.0 * self._quick_noise
+        unit = np.abs(newest.matrix[:, space.payload] @ space.arm.flange_to_link[:, :4])
+        weight = unit[:, 0] + LEVER * np.linalg.norm(unit[:, 1:], axis=1)
+        by_mass = np.all((size < 0.5 * settings.smallest_mass * weight)[loud])
+        by_friction = loud.sum() == 1 and size[loud][0] < 0.5 * settings.smallest_torque
+        return bool(loud.any() and (by_mass or by_friction))
+
+    @property
+    def _quick_noise(self) -> Array:
+        noise = self.anchor.noise
+        if self.first.step.moving:
+            return np.hypot(noise.white, noise.disturbance)
+        white, _ = self.anchor.retuner.factors(activity=0.0)
+        return noise.at_rest * np.sqrt(white[0])

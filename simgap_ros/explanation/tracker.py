@@ -1,0 +1,509 @@
+"""Estimate, cut and explain: what every row goes through, whatever the monitor has decided."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.detection.auditor import BLUR_ROWS, YOUNGEST, Auditor, Suspicion, alarm_threshold
+from simgap_ros.detection.hypotheses import change_hypotheses
+from simgap_ros.estimation.causes import BODILY, USUAL_WEAR, Cause, Kind, Shape
+from simgap_ros.estimation.health import Health
+from simgap_ros.estimation.kalman import (
+    LONGEST_BLOCK,
+    Belief,
+    Gaussian,
+    errors_of,
+    filtered,
+    innovate,
+)
+from simgap_ros.estimation.state_space import Reading
+from simgap_ros.estimation.wrench import Expectation
+from simgap_ros.explanation.departure import BLUR, Departure
+from simgap_ros.explanation.scores import MARGIN, Circumstances, Explanation, Hypothesis, Scorer
+from simgap_ros.noise.process import misfit_for
+from simgap_ros.settings import Settings
+from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import Twin
+
+# In rows, and of motion where it says so: only motion tells a mass from a force.
+LEAST_MOTION = 10
+_COMPOUND_MOTION = 14  # before two shapes at once are considered
+_CLEAR_MOTION = 30  # after which a clear winner is settled
+_DECIDING_MOTION = 56  # after which any winner is, in time for the first fit
+_FAINT_ROWS = 40  # after which a faint detection at rest that nothing bears out is dropped
+_LONGEST_CALM = 8  # that the end of a long contact must last
+_REPLAYED_ROWS = 200
+_KEPT_ROWS = 1200
+_ACTIVE = 0.5  # rows of less activity add nothing to a fit, and may hold a hand
+_CLEAR = 4.0 * MARGIN
+_MOST_CAUSES = 4
+_SLIGHT = 0.3  # of a standing cause: a new one of its shape is then only a change of it
+_RESTLESS_TIME = 4.0  # s of motion
+_JUMP = 3.0  # times an outlier's chi-square, over two rows: what cannot wait for its block
+_STIRRING = 5.0  # log evidence
+_SHAKING = 10.0  # times the white variance
+_SELDOM_PASSING = (Kind.FRICTION, Kind.LINK, Kind.GAIN)
+_CUTTING = 0.6  # of the alarm's threshold: enough for a cut that is expected, and raises no alarm
+_PULL_WANDER = 0.03  # of a pull, per √rad: no hose is quite a spring
+_RESTLESS_MARGIN = 1.5  # on the size of a restless torque, of which two seconds have been seen
+_LEAST_TRAVEL = 0.3  # rad that those are taken to span
+_CALMED_ROWS, _CALMED = 16, 2.5  # and the standard deviations that they must stay within
+_SMALL_SHARE = 0.1  # of the smallest change that matters, as in the auditor's null
+
+
+@dataclass(eq=False)
+class SteadyRow:
+    """A row in which nothing was changing, with what stood then."""
+
+    reading: Reading
+    causes: frozenset[Cause]
+    payload: Array  # the adopted one, in the last link's frame
+
+
+@dataclass(frozen=True, eq=False)
+class Settlement:
+    """How a departure ended. Each cause comes with what it adds to the flange's load."""
+
+    departure: Departure
+    end: float  # s, when the present steady state began
+    gone: dict[Cause, Gaussian] = field(default_factory=dict)
+    came: dict[Cause, Gaussian] = field(default_factory=dict)
+    merged: bool = False  # it was a change of a cause that stood already
+
+
+class Tracker:
+    def __init__(self, belief: Belief, settings: Settings, twin: Twin) -> None:
+        self.belief, self.settings, self._noise = belief, settings, belief.noise
+        known = twin.baseline is not None and twin.baseline.mounted_origin == "declared"
+        self._mounted = float((twin.flange_load - twin.payload)[0]) if known else np.inf  # kg
+        self.scorer, self.health = Scorer(belief.space.library), Health(belief.space.arm.joints)
+        self.auditor = self._new_auditor()
+        self.departure: Departure | None = None
+        self.swap: Cause | None = None  # a load that may have changed unseen; not yet a cause
+        self.lookout: Cause | None = None  # likewise, a step in any joint's friction
+        self.recent: deque[Reading] = deque(maxlen=_REPLAYED_ROWS)
+        needed = settings.collecting_time + settings.verifying_time
+        self.steady: deque[SteadyRow] = deque(
+            maxlen=max(_KEPT_ROWS, round(3 * needed / ROW_PERIOD))
+        )
+        self.payload = twin.change[twin.arm.layout.link(-1)]
+        self._causes: frozenset[Cause] = frozenset()
+        self.revision = 0  # rises with every new explanation
+        self._calm = 0  # rows since an outlier
+
+    @property
+    def threshold(self) -> float:
+        return alarm_threshold(self.settings.false_alarm_days)
+
+    @property
+    def anchor(self) -> Belief:
+        """The newest belief in which all is explained."""
+        return self.belief if self.departure is None else self.departure.anchor
+
+    @property
+    def latent(self) -> tuple[Cause | None, ...]:
+        return self.swap, self.lookout
+
+    @property
+    def causes(self) -> list[Cause]:
+        """All that stands between the arm and the adopted twin, from the oldest."""
+        return [cause for cause in self.anchor.causes if cause not in self.latent]
+
+    @property
+    def restless(self) -> Cause | None:
+        return next((cause for cause in self._causes if cause.kind is Kind.RESTLESS), None)
+
+    @property
+    def is_calm(self) -> bool:
+        """After an outlier, the next detection may be on its way."""
+        return self._calm >= 2
+
+    @property
+    def evidence_now(self) -> float:
+        """The auditor's, or that for the change which is being explained if that is more."""
+        departure = self.departure
+        if departure is None:
+            return max(self.auditor.evidence, 0.0)
+        found = departure.explanation
+        return max(departure.suspicion.evidence if found is None else found.score, 0.0)
+
+    def detectable(self) -> Array:
+        return self.auditor.detectable(self.threshold)
+
+    def load_change(self) -> Gaussian:
+        """What the flange carries beyond the adopted payload. What may be a load is in its doubt."""
+        found = self.departure and self.departure.explanation
+        if self.departure is None or found is None:
+            return self.anchor.load(self.causes)
+        mean, covariance = found.load(self.departure.shown)
+        if found.best != self.departure.shown:
+            covariance[0, 0] += (found.load(found.best).mean[0] - mean[0]) ** 2
+        return Gaussian(mean, covariance)
+
+    @property
+    def expectation(self) -> Expectation:
+        return Expectation.of(self.belief) if self.departure is None else self.departure.expectation
+
+    def next_block(self, waiting: Sequence[Reading], longest: int) -> int:
+        """How many of the waiting rows to take in now, at once; 0 if they can wait for more.
+
+        While nothing happens, a block costs little more than a row. A jump in torque ends it early.
+        """
+        size = min(longest, self._patience)
+        if size > 1 and len(self.recent) > 1:
+            rows = [self.recent[-2], self.recent[-1], *waiting[:size]]
+            columns, mean = self.belief.columns, self.belief.mean
+            errors = np.array(
+                [each.torque - each.matrix.take(columns, axis=1) @ mean for each in rows]
+            )
+            jumps = np.square((errors[2:] - errors[:-2]) / self.health.spread).sum(axis=1)
+            if jumps.max() > _JUMP * self.belief.space.outlier_limit:
+                return int(np.argmax(jumps > _JUMP * self.belief.space.outlier_limit)) + 1
+        return size if len(waiting) >= size else 0
+
+    def observe(self, block: Sequence[Reading]) -> list[Settlement]:
+        """A detection takes the filter back to its onset, and the rows since are filtered anew."""
+        self.recent.extend(block)
+        if self.departure is not None:
+            self.departure.observe(block)
+        else:
+            self._note_steady(block)
+        settlements, waiting = [], block
+        while waiting:
+            waiting = waiting[self._filter(waiting[:LONGEST_BLOCK]) :]
+            if self.auditor.evidence >= self.threshold * (_CUTTING if self._expects_a_cut else 1.0):
+                suspicion = self.auditor.suspicion()
+                waiting = self.since(suspicion.onset + BLUR) or block[-1:]
+                settlements += self._cut(suspicion, waiting[0])
+        if (restless := self.restless) and self._has_calmed(restless):
+            return [*settlements, self._settle_calmed(restless)]
+        if self.departure is not None:
+            settlements += self._review(self.departure, block[-1])
+        return settlements
+
+    def with_misfit(self, belief: Belief, misfit: Array, *restless: Cause) -> Belief:
+        belief = belief.with_noise(replace(self._noise, misfit=misfit))
+        return belief.with_cause(*restless) if restless else belief
+
+    def since(self, time: float) -> list[Reading]:
+        return [*takewhile(lambda reading: reading.time >= time, reversed(self.recent))][::-1]
+
+    def explain(
+        self,
+        belief: Belief,
+        motion: int,
+        repeats: float = 1.0,
+        standing: Sequence[Cause] | None = None,
+    ) -> Explanation:
+        """Of a belief whose last cause is a jump, after so many rows of motion.
+
+        `standing` are the causes that may have gone: by default, all that hold still enough to tell.
+        """
+        if standing is None:
+            standing = [
+                c for c in belief.causes[:-1] if c not in self.latent and c.kind != Kind.RESTLESS
+            ]
+        removable = (
+            self._mounted
+            + float(belief.mean[belief.space.payload.start])
+            + sum(map(belief.mass, standing))
+        )
+        accuracy, compound = self.settings.sensor_accuracy, motion >= _COMPOUND_MOTION
+        long_ago = belief.causes[-1].onset - self.settings.longest_hold
+        lasting = [c for c in standing if c.onset < long_ago or c.kind in _SELDOM_PASSING]
+        given = Circumstances(
+            accuracy, removable, "contact" in self.settings.routine, compound, lasting, repeats
+        )
+        return Explanation(self.scorer, belief, standing, given)
+
+    def settle(self, hypothesis: Hypothesis | None = None) -> list[Settlement]:
+        """Take the open segment's best explanation for true, whatever its lead; or this one."""
+        departure = self.departure
+        if departure is None:
+            return []
+        explanation = self.explain(self.belief, self.recent[-1].motion - departure.start.motion)
+        return [self._settle(departure, explanation, hypothesis)]
+
+    def resume(self, belief: Belief) -> None:
+        """Go on from another belief, outside any departure."""
+        new_noise = belief.noise is not self.belief.noise
+        self.belief, self.departure, self.revision = belief, None, self.revision + 1
+        self._causes = frozenset(self.causes)
+        if new_noise:
+            self.auditor = self._new_auditor()
+        self.auditor.restart()
+
+    def configure(self, settings: Settings) -> None:
+        self.settings = settings
+        self.auditor = self._new_auditor()
+
+    def adopt(
+        self, old: Twin, new: Calibration, causes: Collection[Cause], refinement: bool
+    ) -> None:
+        """The twin now holds these causes, and so it did in the rows in which they stood."""
+        belief, layout, swap = self.anchor, old.arm.layout, self.swap
+        weighed, step = layout.last_link in new.selected, new.twin.payload - old.payload
+        before, self.payload = self.payload, new.twin.change[layout.link(-1)]
+        for row in self.steady:
+            if row.causes.issuperset(causes) if causes else refinement and row.payload is before:
+                row.causes, row.payload = row.causes.difference(causes), self.payload
+        if swap is not None and weighed and new.verified:
+            belief, self.swap = belief.ruling_out(swap), None
+        elif swap is not None and weighed and not causes:  # it is the swap, as far as it is true
+            shift = np.zeros(len(belief.mean))
+            shift[belief.block(swap)] = np.linalg.solve(belief.space.library.load_root, step)
+            belief = replace(belief, mean=belief.mean - shift)
+        if (
+            not causes and not refinement and new.method in ("sapc", "weigh")
+        ):  # the filter has taken some of it up
+            stored = Belief.of(old, 0.0 * new.covariance, belief.space).in_new_run()
+            belief = replace(stored, last=belief.last).beside(belief, belief.causes)
+        if self.restless in causes:
+            belief = belief.with_noise(self._noise)
+        self.resume(belief.without(causes).holding(old, new))
+
+    def believe_swap(self) -> None:
+        """The swap becomes a cause like any other, and has been one since its onset."""
+        swap, self.swap = self.swap, None
+        assert swap is not None
+        for row in self.steady:
+            row.causes |= {swap} if row.reading.time >= swap.onset else set()
+        self.resume(self.belief)
+
+    def evidence(self, cause: Cause) -> float:
+        """ln p(ξ = 0) − ln p(ξ = 0 | rows), where changes too small to matter count as zero."""
+        belief, settings = self.anchor, self.settings
+        mean, covariance = belief.marginal(belief.block(cause))
+        small = settings.smallest_mass if cause.kind is Kind.LOAD else settings.smallest_torque
+        covariance = covariance + np.eye(len(mean)) * (_SMALL_SHARE * small) ** 2
+        return 0.5 * float(
+            mean @ np.linalg.solve(covariance, mean) + np.linalg.slogdet(covariance)[1]
+        )
+
+    @property
+    def _expects_a_cut(self) -> bool:
+        if self.departure is not None or self.settings.routine:
+            return True
+        return any(cause.kind is Kind.LOAD for cause in self._causes)
+
+    def _new_auditor(self) -> Auditor:
+        return Auditor(change_hypotheses(self.belief.space.arm, self.belief.noise, self.settings))
+
+    @property
+    def _patience(self) -> int:
+        """The rows that may wait: few while evidence gathers, or a segment is young."""
+        belief, departure = self.belief, self.departure
+        if not self.recent or self._calm < YOUNGEST - 1:
+            return 1
+        if self.auditor.evidence > _STIRRING or belief.retuner.burst.max() > _SHAKING:
+            return 2
+        if departure is None:
+            return LONGEST_BLOCK
+        return min(
+            max(round((self.recent[-1].time - departure.start.time) / ROW_PERIOD), 2), LONGEST_BLOCK
+        )
+
+    def _filter(self, readings: Sequence[Reading]) -> int:
+        """Returns how many of the rows were taken in."""
+        innovation = innovate(self.belief, readings)
+        self.auditor.observe(self.belief, innovation)
+        self.belief = innovation.belief
+        self.health.observe_innovation(innovation)
+        self._calm = 0 if innovation.is_outlier else self._calm + len(innovation.readings)
+        return len(innovation.readings)
+
+    def _note_steady(self, readings: Iterable[Reading]) -> None:
+        active = (reading for reading in readings if reading.step.activity >= _ACTIVE)
+        self.steady.extend(SteadyRow(reading, self._causes, self.payload) for reading in active)
+
+    def _cut(self, suspicion: Suspicion, start: Reading) -> list[Settlement]:
+        """The open segment ends. If it was too short or unsteady to explain, it is left out."""
+        departure, anchor, settlements = self.departure, suspicion.before, []
+        if anchor.last is not None:
+            clear, first = (
+                suspicion.onset - (BLUR_ROWS + 0.5) * ROW_PERIOD,
+                departure and departure.start,
+            )
+            after = max(anchor.last.time + ROW_PERIOD / 2.0, first.time if first else -np.inf)
+            anchor = filtered(anchor, [each for each in self.since(after) if each.time < clear])
+        if departure is not None and anchor.last is not None:
+            last = anchor.last
+            motion = last.motion - departure.start.motion
+            if motion >= LEAST_MOTION or self._is_calm(departure, last):
+                explanation = self.explain(anchor, motion)
+                best = explanation.best
+                if (motion >= LEAST_MOTION or not best.came) and self._is_plain(explanation):
+                    settlements.append(self._settle(departure, explanation))
+                    anchor, departure = self.belief, None
+        if departure is None:
+            since = self.since(suspicion.onset - BLUR)
+            departure = self.departure = Departure(suspicion, anchor, since[0])
+            departure.observe(since)
+            while self.steady and self.steady[-1].reading.time >= since[0].time:
+                self.steady.pop()
+        self.belief = departure.begin_segment(start)
+        self.auditor.restart()
+        return settlements
+
+    def _review(self, departure: Departure, reading: Reading) -> list[Settlement]:
+        rows = round((reading.time - departure.start.time) / ROW_PERIOD) + 1
+        motion = reading.motion - departure.start.motion
+        if self._is_restless(departure, reading, motion):
+            return [self._settle_restless(departure)]
+        if departure.explanation is not None and (
+            not self.is_calm or rows < departure.explained + 2
+        ):
+            return []
+        departure.explained = rows
+        explanation = departure.explanation = self.explain(self.belief, motion)
+        self._expect(departure, explanation, motion)
+        best = explanation.best
+        if not self.is_calm:
+            return []
+        if not best.came and (best.gone or departure.has_receded):
+            sure = explanation.rival[1] >= MARGIN or rows >= _CLEAR_MOTION
+            done = sure and self._is_calm(departure, reading)
+        elif not best.came and not motion:
+            done = rows >= _FAINT_ROWS
+        else:
+            clear = motion >= _CLEAR_MOTION and explanation.rival[1] >= _CLEAR and explanation.fits
+            done = clear or motion >= _DECIDING_MOTION
+        if done and not self._is_plain(explanation) and (departure.segments > 2 or self.restless):
+            return [self._settle_restless(departure)]
+        return [self._settle(departure, explanation)] if done else []
+
+    def _is_calm(self, departure: Departure, reading: Reading) -> bool:
+        """Whether the segment has lasted long enough to be the end of what came before it."""
+        before = (departure.start.time - departure.onset) / ROW_PERIOD
+        needed = min((4 if reading.step.moving else 2) + 0.1 * before, _LONGEST_CALM)
+        return (reading.time - departure.start.time) / ROW_PERIOD + 1.5 >= needed
+
+    def _is_plain(self, explanation: Explanation) -> bool:
+        return explanation.fits and not explanation.best.has(Kind.MIXED)
+
+    def _is_restless(self, departure: Departure, reading: Reading, motion: int) -> bool:
+        """Whether segment has followed segment for too long, with none that could be explained."""
+        lasted = (reading.motion - departure.first.motion) * ROW_PERIOD
+        routine = "contact" in self.settings.routine
+        longest = self.settings.longest_hold if routine else _RESTLESS_TIME
+        return lasted >= longest and motion < _CLEAR_MOTION and departure.segments > 2
+
+    def _expect(self, departure: Departure, explanation: Explanation, motion: int) -> None:
+        """At rest a weight is a steady force, and is shown as one unless parts are expected."""
+        best = explanation.best
+        if not motion and "parts" not in self.settings.routine:
+            best = Hypothesis(best.gone)
+        anchor, causes = departure.anchor, explanation.effect(best, (*BODILY, Kind.GAIN)).mean
+        for cause in filter(None, self.latent):
+            causes[cause.shape.columns] += anchor.mean[anchor.block(cause)]
+        departure.expectation, departure.shown = Expectation(anchor, causes), best
+        self.revision += 1
+
+    def _settle(
+        self, departure: Departure, explanation: Explanation, hypothesis: Hypothesis | None = None
+    ) -> Settlement:
+        if hypothesis is None:
+            mixed = Hypothesis(came=(self.scorer.library.everything,))
+            hypothesis = explanation.best if self._is_plain(explanation) else mixed
+        weights = explanation.effect(hypothesis, list(Kind), new=True).mean
+        came = [self._cause(shape, departure.onset, weights) for shape in hypothesis.came]
+        belief = explanation.settled(hypothesis, came)
+        gone = {cause: belief.load([cause]) for cause in hypothesis.gone}
+        return self._close(departure, belief.without(gone), gone, came)
+
+    def _cause(self, shape: Shape, onset: float, weights: Array) -> Cause:
+        if shape.kind is not Kind.PULL:
+            return Cause(shape, onset)
+        pull = np.linalg.norm(weights[shape.columns[:3]])
+        return Cause(shape, onset, (_PULL_WANDER * pull) ** 2 * (np.arange(len(shape.columns)) < 6))
+
+    def _settle_restless(self, departure: Departure) -> Settlement:
+        """Take the residual for more misfit. That is smooth, so a step still stands out from it."""
+        newest, belief = self.recent[-1], departure.anchor
+        rows = list(self.recent)[-len(departure.errors) :]
+        travel = max(newest.step.odometer - rows[0].step.odometer, _LEAST_TRAVEL)
+        misfit = _RESTLESS_MARGIN * misfit_for(np.array(departure.errors), travel)
+        came = [] if self.restless else [Cause(self.scorer.library.restless, departure.onset)]
+        belief = self.with_misfit(belief, np.hypot(belief.noise.misfit, misfit), *came)
+        departure.start = newest
+        return self._close(departure, filtered(belief, [newest]), {}, came)
+
+    def _settle_calmed(self, restless: Cause) -> Settlement:
+        rows, belief = list(self.recent)[-_CALMED_ROWS:], self.anchor
+        departure = self.departure or Departure(
+            Suspicion(rows[0].time, (), 0.0, belief), belief, rows[0]
+        )
+        departure.start, departure.peak = rows[0], 0.0 * departure.peak
+        calm = filtered(belief.without([restless]).with_noise(self._noise), rows[-1:])
+        return self._close(departure, calm, {restless: belief.load([])}, [])
+
+    def _has_calmed(self, restless: Cause) -> bool:
+        """Whether the newest rows fit the twin again, within its own noise."""
+        rows, noise, belief = list(self.recent)[-_CALMED_ROWS:], self._noise, self.anchor
+        if rows[-1].motion - rows[0].motion < _CALMED_ROWS // 2 or rows[0].time < restless.onset:
+            return False
+        mean = belief.mean.copy()
+        mean[belief.space.slow] = 0.0
+        errors = errors_of(replace(belief, mean=mean, last=None), rows)
+        held = np.array([each.step.loading for each in rows]) * noise.stiction
+        usual = noise.white**2 + noise.disturbance**2 + noise.misfit**2 + held**2
+        return bool(
+            np.all(
+                np.mean(errors**2 / (usual + (0.1 * belief.noise.misfit) ** 2), axis=0) < _CALMED**2
+            )
+        )
+
+    def _close(
+        self, departure: Departure, belief: Belief, gone: dict[Cause, Gaussian], came: list[Cause]
+    ) -> Settlement:
+        merged = belief.noise is not departure.anchor.noise
+        for cause in list(came):
+            elder = self._elder(belief, cause)
+            if elder is None:
+                continue
+            if cause.kind is Kind.LOAD:  # a part has gone, and left something
+                gone[elder] = belief.load([elder])
+                came.append(Cause(elder.shape, elder.onset))
+                belief = belief.absorbing(cause, into=elder)
+                causes = tuple(came[-1] if each is elder else each for each in belief.causes)
+                belief = replace(belief, causes=causes)
+            else:
+                belief, merged = belief.absorbing(cause, into=elder), True
+            came.remove(cause)
+        if self.lookout is None:
+            self.lookout = Cause(belief.space.library.coulombs, departure.start.time)
+            unit = np.eye(belief.space.arm.joints)
+            belief = belief.with_cause(self.lookout, Gaussian(0.0 * unit[0], USUAL_WEAR**2 * unit))
+        self.resume(belief)
+        assert belief.last is not None
+        self._note_steady(r for r in self.since(departure.start.time) if r.time <= belief.last.time)
+        end, departure.until = departure.start.time - BLUR, belief.last.time
+        return Settlement(
+            departure, end, gone, {cause: belief.load([cause]) for cause in came}, merged
+        )
+
+    def _elder(self, belief: Belief, cause: Cause) -> Cause | None:
+        """The standing cause of which this one is only a change."""
+        alike = [c for c in belief.causes if c.shape is cause.shape and c not in (cause, self.swap)]
+        if not alike:
+            return None
+        if cause.kind is Kind.LOAD and -1.2 * belief.mass(alike[-1]) < belief.mass(cause) < 0.0:
+            return alike[-1]
+        sizes = [np.linalg.norm(belief.mean[belief.block(each)][:3]) for each in (cause, alike[-1])]
+        young = (
+            sizes[0] < _SLIGHT * sizes[1]
+            or cause.onset - alike[-1].onset < _DECIDING_MOTION * ROW_PERIOD * 2
+        )
+        return (
+            alike[-1]
+            if len({*belief.causes} - {*self.latent}) > _MOST_CAUSES
+            or (young and cause.kind is not Kind.LOAD)
+            else None
+        )

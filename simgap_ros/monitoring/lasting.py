@@ -1,0 +1,197 @@
+"""Which lasting change is investigated, and what its verdict leads to."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from simgap_ros.estimation.causes import BODILY, Cause, Kind
+from simgap_ros.estimation.kalman import Belief
+from simgap_ros.estimation.state_space import Reading
+from simgap_ros.monitoring import phrases
+from simgap_ros.monitoring.events import Event
+from simgap_ros.monitoring.exchange import Dispatcher
+from simgap_ros.monitoring.investigation import Findings, Investigation, Question, Verdict
+from simgap_ros.monitoring.watch import Offer, Watch
+from simgap_ros.twin.result import Calibration
+
+_REFUTATIONS = 2  # on different rows, before a change is called unexplained
+_ATTEMPTS = 3  # of a fit that somebody asked for
+_ROUGH = 0.05  # of the mass: the 95 % half-width beyond which a payload is worth refining
+_BETTER = 0.85  # of the interval: a refined payload must gain this much to be announced
+
+_Key = tuple[frozenset[Cause], frozenset[Cause]]  # the causes asked about, and those beside them
+
+
+class LastingChanges:
+    """One investigation goes on at a time. One that a part interrupts waits for it to go."""
+
+    def __init__(self, watch: Watch, dispatcher: Dispatcher, findings: Findings) -> None:
+        self._watch, self._tracker = watch, watch.tracker
+        self._dispatcher, self._findings = dispatcher, findings
+        self._begun: dict[_Key, Investigation] = {}
+        self.current: Investigation | None = None
+        self.asked: Investigation | None = None  # by the owner, or to refine a rough payload
+
+    def ask(self, tool_only: bool) -> None:
+        """Fit the coming motion against the stored twin, whatever the Kalman twin has taken up."""
+        watch, tracker = self._watch, self._tracker
+        if tool_only:
+            watch.settled(tracker.settle())
+        self._begun.clear()
+        causes = frozenset(cause for cause in tracker.causes if not watch.is_passing(cause))
+        beside = frozenset(cause for cause in causes if cause.kind not in (*BODILY, Kind.MIXED))
+        if watch.active and not tool_only:
+            for concern in watch.active:
+                concern.suspicion = replace(concern.suspicion, before=tracker.anchor)
+                concern.earlier = ()
+            return
+        adopted = watch.history.adopted
+        stored = Belief.of(adopted.twin, adopted.covariance, tracker.belief.space).in_new_run()
+        before = replace(stored, last=tracker.belief.last).beside(tracker.anchor, beside)
+        question = Question(adopted, before, causes - beside, tool_only=tool_only)
+        self.asked = Investigation(question, tracker, self._dispatcher, self._findings)
+
+    def observe(self, reading: Reading) -> None:
+        standing = {*self._tracker.causes}
+        self._begun = {
+            key: each for key, each in self._begun.items() if key[0] | key[1] <= standing
+        }
+        if self.asked is not None and not self._still_applies(self.asked, standing):
+            question, refining, self.asked = self.asked.question, self.asked.refining, None
+            if question.tool_only and not refining:
+                self.ask(tool_only=True)
+        if self._tracker.departure is None:
+            asked = self.asked
+            owners = asked is not None and not asked.refining
+            self.current = (
+                asked if owners and asked.question.tool_only else self._lasting() or asked
+            )
+            if self.current is not None and (verdict := self.current.advance(reading)):
+                self._conclude(self.current, verdict)
+        going_on = [*self._begun.values(), *filter(None, [self.asked])]
+        self.current = self.current if self.current in going_on else None
+        self._dispatcher.keep_only(*(each.ticket for each in going_on))
+
+    def _still_applies(self, asked: Investigation, standing: set[Cause]) -> bool:
+        question, watch = asked.question, self._watch
+        held = question.causes.union(question.before.causes)
+        lasting = {cause for cause in standing if not watch.is_passing(cause)}
+        if asked.refining:
+            return held == lasting and watch.history.adopted.identifier == asked.refines
+        return held <= standing and (not question.tool_only or held == lasting)
+
+    def _lasting(self) -> Investigation | None:
+        """New changes of the arm come first, and those that nothing has explained last."""
+        watch = self._watch
+        lasting = [cause for cause in self._tracker.causes if not watch.is_passing(cause)]
+        offered = watch.offer.causes if watch.offer else frozenset()
+        ranks = {
+            cause: (
+                bool(watch.concern_of(cause).unexplained),
+                cause.kind not in (*BODILY, Kind.MIXED),
+            )
+            for cause in lasting
+            if not watch.concern_of(cause).tolerated
+        }
+        causes = frozenset(cause for cause, rank in ranks.items() if rank == min(ranks.values()))
+        if not causes or causes <= offered:
+            return None
+        key = causes, frozenset(lasting) - causes
+        if key not in self._begun:
+            question = self._question(*key)
+            self._begun[key] = Investigation(
+                question, self._tracker, self._dispatcher, self._findings
+            )
+        return self._begun[key]
+
+    def _question(self, causes: frozenset[Cause], beside: frozenset[Cause]) -> Question:
+        watch, tracker, adopted = self._watch, self._tracker, self._watch.history.adopted
+        newest = max(map(watch.concern_of, causes | beside), key=lambda concern: concern.onset)
+        unmoved = np.array_equal(newest.adopted.twin.change, adopted.twin.change)
+        before = newest.suspicion.before if unmoved else tracker.belief
+        if tracker.swap in before.causes and tracker.swap is not None:
+            before = before.ruling_out(tracker.swap)
+        for cause in before.causes:
+            if cause.shape is before.space.library.coulombs:
+                before = before.ruling_out(cause)
+        stepped = unmoved and len(causes) == 1 and {*before.causes} == beside
+        before = before.without({*before.causes} - beside).beside(tracker.belief, beside)
+        gradual = all(watch.concern_of(cause).gradual for cause in causes)
+        if tracker.restless in beside:
+            before = (
+                before.with_noise(tracker.belief.noise)
+                if before.noise is not tracker.belief.noise
+                else before
+            )
+        return Question(adopted, before, causes, newest.earlier if stepped else (), gradual)
+
+    def _conclude(self, investigation: Investigation, verdict: Verdict) -> None:
+        watch, causes = self._watch, investigation.question.causes
+        if investigation is self.asked:
+            if verdict.outcome == "refuted" and investigation.refutations < _ATTEMPTS:
+                self.asked = None if investigation.refining else investigation
+                return
+            self.asked = None
+        if verdict.outcome == "verified":
+            assert verdict.candidate is not None
+            self._verified(investigation, replace(verdict.candidate, verified=True))
+        elif not causes and not investigation.refining:
+            if verdict.outcome == "gone":
+                text = "A new fit found nothing that this motion shows to matter."
+                watch.tell(Event(watch.now, "confirmed", text))
+            else:
+                text = f"The twin stays as it was. {verdict.reason}"
+                watch.events.append(
+                    Event(watch.now, "unexplained", text, advice=phrases.UNEXPLAINED)
+                )
+        elif verdict.outcome == "gone":
+            watch.dismiss(causes)
+        elif investigation.refutations >= _REFUTATIONS or all(
+            c.kind is Kind.RESTLESS for c in causes
+        ):
+            self._unexplained(causes, verdict.reason)
+
+    def _verified(self, investigation: Investigation, candidate: Calibration) -> None:
+        watch, question, refining = self._watch, investigation.question, investigation.refining
+        layout, before = candidate.twin.arm.layout, watch.history.adopted
+        links = [group for group in candidate.selected if group.startswith("link")]
+        if question.gradual and set(links) - {layout.last_link}:
+            watch.dismiss(question.causes)  # inner links do not creep, but they fit a misfit
+            return
+        if refining:
+            wide = _half_width(candidate) > _BETTER * _half_width(before)
+            if wide or set(candidate.selected) != set(before.selected):
+                return
+        elif links and question.adopted.identifier != before.identifier:
+            # Tools came and went meanwhile, so only its joints can be believed.
+            joints = tuple(group for group in candidate.selected if group not in links)
+            if not joints:
+                self._begun.clear()
+                return
+            candidate = replace(candidate, selected=joints)
+        watch.propose(Offer(candidate, question.causes, refining))
+        adopted = watch.history.adopted
+        wanted = max(_ROUGH * abs(adopted.payload.mass), 2.0 * watch.settings.smallest_mass)
+        rough = layout.last_link in adopted.selected and _half_width(adopted) > wanted
+        if adopted is not before and rough and investigation.refine(adopted.identifier):
+            self.asked = investigation
+
+    def _unexplained(self, causes: frozenset[Cause], reason: str) -> None:
+        watch = self._watch
+        for concern in dict.fromkeys(map(watch.concern_of, causes)):
+            if concern.gradual:
+                watch.dismiss([cause for cause in concern.causes if cause in causes])
+            elif concern.alarm is not None and not concern.unexplained:
+                concern.unexplained = reason
+                text = f"The change is unexplained, and the twin stays as it was. {reason}"
+                about = concern.onset, concern.suspicion.suspects
+                watch.events.append(
+                    Event(watch.now, "unexplained", text, *about, advice=phrases.UNEXPLAINED)
+                )
+                watch.alarms.advise(concern.alarm, f"{reason} {phrases.UNEXPLAINED}")
+
+
+def _half_width(calibration: Calibration) -> float:
+    return float(np.ptp(calibration.payload.mass_interval)) / 2.0

@@ -1,0 +1,94 @@
+"""What may have changed while nobody watched."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from simgap_ros.estimation.causes import LEVER, Cause
+from simgap_ros.estimation.kalman import Belief
+from simgap_ros.estimation.state_space import Reading
+from simgap_ros.explanation.swap import LONGEST_LOOK, SwapReading
+from simgap_ros.monitoring import phrases
+from simgap_ros.monitoring.events import Event
+from simgap_ros.monitoring.watch import Watch
+
+_SMALL_SHARE = 0.2  # of the smallest mass that matters, so that half of it raises no alarm
+_TELLING_ROWS = 200  # of motion
+
+
+class Restarts:
+    """A restart is a possible jump of the load, with unknown offsets."""
+
+    def __init__(self, watch: Watch) -> None:
+        self._watch, self._tracker = watch, watch.tracker
+        self._before: Belief = self._tracker.belief
+        self._unseen, self._motion = 0.0, 0
+        self._ruled_out, self._adopted = False, watch.history.adopted
+
+    @property
+    def reading(self) -> SwapReading | None:
+        tracker = self._tracker
+        if tracker.swap is None:
+            return None
+        load, newest = tracker.anchor.load([tracker.swap]), tracker.anchor.last
+        motion = 0 if newest is None else newest.motion - self._motion
+        small = _SMALL_SHARE * tracker.settings.smallest_mass * np.array([1.0, *[LEVER] * 3])
+        return SwapReading(
+            load, np.hypot(tracker.auditor.bets.mimicked, small), motion, self._unseen
+        )
+
+    @property
+    def in_doubt(self) -> bool:
+        return self._tracker.swap is not None and not self._ruled_out
+
+    @property
+    def is_young(self) -> bool:
+        """Whether the new offsets may still hide a cause that stood before."""
+        swap = self.reading
+        return swap is not None and swap.motion < _TELLING_ROWS
+
+    def begin(self, first: Reading, gap: float) -> None:
+        """What was being explained is left for the new run to find again."""
+        watch, tracker = self._watch, self._tracker
+        belief = tracker.anchor
+        if tracker.departure is not None:
+            concern = watch.concern_of(tracker.departure)
+            watch.concerns.remove(concern)
+            watch.inherited += [] if concern.alarm is None else [concern.alarm]
+        if tracker.swap is not None:
+            belief = belief.ruling_out(tracker.swap)
+        self._unseen = max(gap, self._unseen if self.in_doubt else 0.0)
+        self._before, self._adopted = belief.in_new_run(), watch.history.adopted
+        self._motion, self._ruled_out = first.motion, False
+        tracker.swap = Cause(belief.space.library.load, first.time)
+        tracker.recent.clear()
+        tracker.resume(self._before.with_cause(tracker.swap))
+
+    def observe(self) -> None:
+        """Call it now and then, outside departures."""
+        watch, tracker, swap = self._watch, self._tracker, self.reading
+        if swap is None or tracker.swap is None:
+            return
+        if swap.evidence >= tracker.threshold:
+            cause, onset = tracker.swap, tracker.swap.onset
+            tracker.believe_swap()
+            concern = watch.take_up(cause, self._before, "swap", swap.evidence)
+            concern.finding, concern.motion = phrases.swapped(swap), self._motion
+            concern.due = max(
+                watch.now, onset + watch.settings.grace_time * bool(watch.task.expected)
+            )
+            concern.adopted = self._adopted
+            return
+        over = swap.motion >= LONGEST_LOOK
+        if not self._ruled_out and (over or swap.rules_out(watch.settings.smallest_mass)):
+            self._ruled_out, watch.inherited = True, []
+            message = f"Motion confirms the stored payload to {swap.largest:.3f} kg."
+            watch.tell(Event(watch.now, "confirmed", message))
+        if over and swap.likely:
+            text = f"{phrases.swapped(swap)} On this arm a new work area can look the same."
+            advice = "If a tool was swapped, run simgap weigh."
+            watch.events.append(Event(watch.now, "undecided", text, advice=advice))
+        if over or (self._ruled_out and swap.is_negligible):
+            forget = tracker.belief.absorbing if swap.likely else tracker.belief.ruling_out
+            belief, tracker.swap = forget(tracker.swap), None
+            tracker.resume(belief)

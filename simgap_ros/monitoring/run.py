@@ -1,0 +1,204 @@
+"""One watched stream: every row is estimated, cut, explained and decided on, in every state."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from simgap_ros.estimation.baseline_update import BaselineUpdater
+from simgap_ros.estimation.causes import Cause, Kind
+from simgap_ros.estimation.kalman import LONGEST_BLOCK, Belief, Gaussian
+from simgap_ros.estimation.state_space import Reading
+from simgap_ros.estimation.wear import WearMeter
+from simgap_ros.explanation.swap import LONGEST_UNSEEN
+from simgap_ros.explanation.tracker import Settlement, Tracker
+from simgap_ros.monitoring.events import Event
+from simgap_ros.monitoring.exchange import Dispatcher
+from simgap_ros.monitoring.investigation import Findings
+from simgap_ros.monitoring.lasting import LastingChanges
+from simgap_ros.monitoring.loads import Loads
+from simgap_ros.monitoring.restarts import Restarts
+from simgap_ros.monitoring.task import Task
+from simgap_ros.monitoring.tolerances import Tolerances
+from simgap_ros.monitoring.twin_history import TwinHistory
+from simgap_ros.monitoring.watch import Watch
+from simgap_ros.noise.process import starts_run
+from simgap_ros.settings import Settings
+from simgap_ros.signals.rows import ROW_PERIOD
+
+_HURRIED_BLOCK = 3  # rows, while somebody may be waiting for a decision
+_REVIEW_ROWS = 8  # between looks at the swap, the standing causes and wear
+_LOOKOUT_ROWS = 240  # of motion, after which a lookout that has seen nothing is renewed
+_PERSISTING_ROWS = 60  # of motion; until its joint turns round, friction can mimic any step
+_DOUBTFUL = 0.5  # of the threshold
+_FADED_LOOKS = 2  # in a row, since a restless torque passes through zero
+
+
+class Run:
+    def __init__(
+        self,
+        history: TwinHistory,
+        task: Task,
+        belief: Belief,
+        settings: Settings,
+        calibrator: tuple[Dispatcher, Findings],
+        after_gap: bool,
+    ) -> None:
+        self.tracker = Tracker(belief, settings, history.twin)
+        self.watch = watch = Watch(history, task, self.tracker)
+        self.restarts, self.tolerances = Restarts(watch), Tolerances(watch)
+        self.lasting, self._loads = LastingChanges(watch, *calibrator), Loads(watch)
+        self.wear = WearMeter(history.twin)
+        self._updater = BaselineUpdater(history.baseline.poses)
+        self._history, self._after_gap = history, after_gap
+        self._faint: deque[set[Cause]] = deque(maxlen=_FADED_LOOKS)
+        self._rows = self._lookout_since = self._unworn_at = 0
+        self._settlements: list[Settlement] = []
+        self.last: Reading | None = None
+        self.has_just_begun = False  # the last block was the first with new offsets
+        self.tolerances.restore()
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether motion has borne the twin's load out, and nothing has put it in doubt since."""
+        unseen = self._after_gap and self.last is None
+        return not (unseen or self.restarts.in_doubt or self.watch.active)
+
+    def next_block(self, waiting: Sequence[Reading]) -> int:
+        """How many of the waiting rows to take now; 0 if they can wait. No block spans a gap."""
+        watch = self.watch
+        pressing = any(not (each.unexplained or each.tolerated) for each in watch.concerns)
+        hurry = watch.task.pending or (pressing and not watch.settings.routine)
+        count = self.tracker.next_block(waiting, _HURRIED_BLOCK if hurry else LONGEST_BLOCK)
+        for index in range(1, count or len(waiting)):
+            if starts_run(waiting[index - 1].step, waiting[index].step):
+                return index
+        return count
+
+    def observe(self, block: Sequence[Reading], now: float) -> None:
+        last, first = self.last, block[0]
+        self.watch.now, self.last = now, block[-1]
+        self.has_just_begun = self._after_gap if last is None else starts_run(last.step, first.step)
+        if self.has_just_begun:
+            self.restarts.begin(
+                first, LONGEST_UNSEEN if last is None else abs(first.time - last.time)
+            )
+            self.wear.cool()
+        self._settlements = self.tracker.observe(block)
+
+    def decide(self, block: Sequence[Reading]) -> list[Event]:
+        """After `observe`, unless the rows have shown that the signals must be read otherwise."""
+        tracker, newest = self.tracker, block[-1]
+        self.watch.settled(self._settlements)
+        if tracker.departure is not None:
+            self.watch.concern_of(tracker.departure)
+        self._rows += len(block)
+        review = self._rows >= _REVIEW_ROWS
+        if review:
+            self.wear.observe(newest.step, self._rows * ROW_PERIOD)
+            self._rows = 0
+        if review and tracker.departure is None:
+            self._review(newest)
+        self._loads.observe(block, review)
+        self.lasting.observe(newest)
+        self._update_baseline(block)
+        return self.take_events()
+
+    def finish(self) -> list[Event]:
+        """No more rows will come, so what was held back or left open is told."""
+        watch = self.watch
+        self._loads.finish()
+        for concern in watch.active:
+            if concern.alarm is not None and not (
+                concern.undecided or concern.unexplained or watch.offer
+            ):
+                text = "The log ended before the change could be decided; the twin stays as it was."
+                advice = "Record for longer, or run simgap weigh on the part after the change."
+                watch.events.append(
+                    Event(watch.now, "undecided", text, concern.onset, advice=advice)
+                )
+        return self.take_events()
+
+    def take_events(self) -> list[Event]:
+        events, self.watch.events = self.watch.events, []
+        if events:
+            self.tolerances.store()
+        return events
+
+    def _review(self, reading: Reading) -> None:
+        watch, tracker = self.watch, self.tracker
+        self.restarts.observe()
+        found = [cause for cause in tracker.causes if watch.concern_of(cause).origin != "wear"]
+        found = [cause for cause in found if cause.kind is not Kind.RESTLESS]
+        self._faint.append({cause for cause in found if tracker.evidence(cause) < 0.0})
+        faded = set.intersection(*self._faint) if len(self._faint) == _FADED_LOOKS else ()
+        if faded and reading.step.moving and not self.restarts.is_young:
+            watch.dismiss([cause for cause in found if cause in faded])
+        self._check_lookout(reading)
+        # Until the load is confirmed, the filter may book a swapped tool as friction.
+        if not self.restarts.in_doubt and self.lasting.asked is None:
+            self._check_wear(reading)
+
+    def _check_lookout(self, reading: Reading) -> None:
+        """Each departure restarts the auditor, so in a cell it never hears a joint for long."""
+        tracker, lookout = self.tracker, self.tracker.lookout
+        if lookout is None:
+            self._lookout_since = self._unworn_at = reading.motion
+            return
+        belief = tracker.belief
+        joint, step, evidence = self.wear.stepped(
+            belief, lookout, self._history.twin, self.watch.settings
+        )
+        if evidence < tracker.threshold or joint in self._rubbing:
+            self._unworn_at = reading.motion
+        if reading.motion - self._unworn_at >= _PERSISTING_ROWS:
+            tracker.lookout = None
+            text = f"The friction of joint {joint + 1} has changed by {step:+.2f} N m."
+            self._friction_changed(belief.without([lookout]), joint, step, text)
+        elif (
+            reading.motion - self._lookout_since >= _LOOKOUT_ROWS
+            and evidence < _DOUBTFUL * tracker.threshold
+        ):
+            tracker.lookout = None
+            tracker.resume(belief.ruling_out(lookout))
+
+    def _check_wear(self, reading: Reading) -> None:
+        tracker, history = self.tracker, self._history
+        reference, belief = (
+            (history.baseline.covariance, history.adopted.covariance),
+            tracker.belief,
+        )
+        if tracker.lookout is not None:
+            return
+        worn = self.wear.worn(belief, history.twin, reference, self.watch.settings, self._rubbing)
+        if worn is not None:
+            joint, growth = worn
+            before = self.wear.without_drift(belief, history.twin, sum(reference), joint)
+            text = f"The friction of joint {joint + 1} has crept up by {growth:.2f} N m."
+            self._friction_changed(before, joint, growth, text)
+
+    @property
+    def _rubbing(self) -> list[int]:
+        """The joints whose friction is a standing cause already."""
+        shapes = self.tracker.belief.space.library.of_kind(Kind.FRICTION)
+        return [shapes.index(cause.shape) for cause in self.tracker.causes if cause.shape in shapes]
+
+    def _friction_changed(self, before: Belief, joint: int, size: float, text: str) -> None:
+        shape = before.space.library.of_kind(Kind.FRICTION)[joint]
+        cause, unit = Cause(shape, self.watch.now), np.eye(len(shape.columns))
+        self.tracker.resume(
+            before.with_cause(cause, Gaussian(size * unit[0], (size / 2.0) ** 2 * unit))
+        )
+        self.watch.raise_alarm(self.watch.take_up(cause, before, "wear"), text)
+
+    def _update_baseline(self, block: Sequence[Reading]) -> None:
+        tracker, history = self.tracker, self._history
+        doubtful = tracker.auditor.evidence > _DOUBTFUL * tracker.threshold
+        if doubtful or self.watch.concerns or self.restarts.in_doubt or self.lasting.asked:
+            self._updater.doubt()
+        elif wider := self._updater.observe(
+            [each.step for each in block], tracker.belief, history.twin, self.wear
+        ):
+            history.set_baseline(wider)
