@@ -171,7 +171,8 @@ def test_two_arms_in_two_namespaces_share_nothing_and_a_third_on_the_same_names_
     assert stored == {"left": pytest.approx(MASS, rel=0.02), "right": 0.0}
     unsure = rig.simgap("status")
     intruder = rig.start("monitor", "/left", robot="iiwa14")
-    assert rig.end_of(unsure) == rig.end_of(intruder) == 2
+    unsure.expected = True
+    assert rig.end_of(intruder) == rig.end_of(unsure) == 2
     assert "--namespace /left or --namespace /right" in unsure.stderr
     assert "Another monitor" in intruder.stderr
     assert not (rig.folder / "ros" / "simgap" / "left" / "iiwa14").exists()
