@@ -7,8 +7,11 @@ from collections.abc import Sequence
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
+from rclpy.serialization import deserialize_message
 
 from simgap_ros.nodes.monitor.health import Check, Level
+from simgap_ros.nodes.support import topics
+from simgap_ros.nodes.support.inbox import Inbox
 
 DIAGNOSTICS = "/diagnostics"
 AGGREGATED = "/diagnostics_agg"
@@ -39,7 +42,7 @@ class DiagnosticsPublisher:
         self._heard: dict[str, tuple[float, list[DiagnosticStatus]]] = {}
         self._publisher = node.create_publisher(DiagnosticArray, DIAGNOSTICS, _DEPTH)
         self._aggregated = node.create_publisher(DiagnosticArray, AGGREGATED, _DEPTH)
-        node.create_subscription(DiagnosticArray, DIAGNOSTICS, self._hear, _DEPTH)
+        self._inbox = Inbox(node, DiagnosticArray, DIAGNOSTICS, topics.RELIABLE)
 
     def publish(self, checks: Sequence[Check], robot: str) -> None:
         """Call at least once a second."""
@@ -47,7 +50,11 @@ class DiagnosticsPublisher:
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
         self._hear(message)
-        if self._stands_in():
+        # The topic is the whole robot's, so only what may be another monitor's is unpacked.
+        for data, _ in self._inbox.take():
+            if _PREFIX.encode() in data and f"{self._name}: ".encode() not in data:
+                self._hear(deserialize_message(data, DiagnosticArray))
+        if self._aggregated.get_subscription_count() and self._stands_in():
             tree = [entry for name in sorted(self._heard) for entry in self._branch(name)]
             self._aggregated.publish(DiagnosticArray(header=message.header, status=tree))
 
