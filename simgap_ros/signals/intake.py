@@ -292,6 +292,9 @@ class Intake:
             self._lack = None
         elif not present[-1, :joints].all():
             self._lack = _NO_POSITION
+        elif present[-1, joints:].any() and measured[-1]:
+            name = self.names[int(present[-1, joints:].argmin())]
+            self._lack = SignalError(f"The effort of {name} is NaN or missing.", _NO_EFFORT.remedy)
         else:
             self._lack = _NO_EFFORT if measured[-1] else _ZERO_EFFORT
         self._missing += int((~usable).sum())

@@ -187,7 +187,9 @@ def test_rows_that_cannot_be_read_are_skipped_and_named(tmp_path):
         (lines()[1:], "no header"),
         (lines()[:1], "no samples"),
         ([row[:8] for row in lines()], "no measured torque"),
-        ([row[:-1] for row in lines()], "not among"),
+        ([row[:-1] for row in lines()], "no torque for the position 'q7'"),
+        ([row[:7] + row[8:-1] for row in lines()], "not among"),
+        (lines()[:1] + [[*row[:-1], ""] for row in lines()[1:]], "effort of q7 is NaN"),
         ([[*row, row[1]] for row in lines()], "Two columns"),
         (lines(headings=("actual_q_{i}", "actual_current_{i}")), "motor currents"),
         (lines()[:1] + lines()[:0:-1], "backwards"),
@@ -283,3 +285,12 @@ def test_a_clock_that_groups_its_thousands_is_read(tmp_path):
 def test_a_table_is_dated_by_its_stamps_if_they_are_dates(tmp_path, clock, start):
     found = read(saved(tmp_path / "run.csv", lines(clock)))[1].start
     assert found == (start and pytest.approx(start, abs=1e-3))
+
+
+def test_two_sources_whose_clocks_take_turns_leave_the_unit_of_time_alone(tmp_path):
+    header, *rows = lines(samples=run())
+    ahead = lines(("time", lambda time: f"{time + 48.0:.3f}"), samples=run(seed=6))[1:]
+    both = [row for pair in zip(rows, ahead, strict=True) for row in pair]
+    samples, log = read(saved(tmp_path / "run.csv", [header, *both]))
+    assert_same(samples, run())
+    assert "Two sources" in log.warnings[0]

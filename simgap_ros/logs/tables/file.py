@@ -195,11 +195,13 @@ class TableClock:
         time = values[:, columns.time.index]
         if columns.nanoseconds is not None:
             time = time + values[:, columns.nanoseconds.index] / NANOSECONDS
-        steps = np.diff(np.trim_zeros(time[np.abs(time) < _LATEST], "f"))
+        time = np.trim_zeros(time[np.abs(time) < _LATEST], "f")
+        steps = np.diff(time)
         if (steps < 0.0).sum() > 2 * (steps > 0.0).sum():
             raise LogError(
                 f"Time runs backwards in {self._file.path}.", "Sort its rows by rising time."
             )
+        steps = np.diff(np.sort(time))  # Two sources' clocks may take turns.
         rising = steps[steps > 0.0]
         return float(np.median(rising) * len(rising) / len(steps)) if len(rising) else 0.0
 

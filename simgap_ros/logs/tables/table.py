@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from simgap_ros.logs.log import Log, LogOptions, unix_time
 from simgap_ros.logs.tables.cells import date_and_time
 from simgap_ros.logs.tables.file import PLAIN_HEADER, TableClock, TableFile
 from simgap_ros.model.arm import Arm
+from simgap_ros.signals.joints import match_joints
 from simgap_ros.signals.raw import RawSamples
 
 _PART = re.compile(r"(positions?)|(efforts?|torques?)|velocit(?:y|ies)", re.IGNORECASE)
@@ -71,6 +72,17 @@ class Table(Log):
                 self._commands(positions, self._positions, "commanded position"),
                 self._commands(torques, self._torques, "commanded torque"),
             )
+
+    def _joints(self, arm: Arm) -> Sequence[str] | None:
+        positions, chosen = self._positions.columns.of("position"), self.options.joints
+        if match_joints(arm.joint_names, self._names, chosen) is None:
+            match = match_joints(arm.joint_names, list(positions), chosen)
+            if lone := [key for key in (match.names if match else ()) if key not in self._keys]:
+                raise LogError(
+                    f"{self.path} has no torque for the position '{positions[lone[0]].heading}'.",
+                    "Give a measured torque for every joint.",
+                )
+        return chosen
 
     def _batches(self) -> Iterator[tuple[Array, Array]]:
         if not self._paired:
