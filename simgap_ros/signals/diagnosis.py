@@ -45,7 +45,7 @@ def diagnose(arm: Arm, samples: Samples, expected: Conditioning | None = None) -
     scale, probe = _choose_unit(arm, samples, replace(start, torque_sign=1))
     notes = _check_life(samples, probe)
     _check_order(probe)
-    warnings: list[str] = []
+    warnings = _check_pose(probe)
     sign, gravity = _find_sign_and_gravity(probe, warnings)
     signed = replace(start, torque_sign=sign or start.torque_sign, position_scale=scale)
     if gravity is None and signed.torque_sign < 0:
@@ -138,6 +138,18 @@ def _check_order(probe: Probe) -> None:
     )
 
 
+def _check_pose(probe: Probe) -> list[str]:
+    """At rest only the joints' limits can show a wrong order."""
+    beyond = _beyond_limits(probe.arm, np.median(probe.rows.position, axis=0))
+    beyond &= np.isfinite(probe.arm.drives("upper"))
+    if probe.moves or not beyond.any():
+        return []
+    return [
+        f"The pose is far beyond the limits of {_joints(beyond)}, so the joints may be in the "
+        "wrong order. Check the data's joint names and --robot."
+    ]
+
+
 def _own_timing(joint: int, lateness: float) -> str:
     return (
         f"The torque of joint {joint + 1} comes about {1e3 * abs(lateness):.0f} ms "
@@ -148,10 +160,8 @@ def _own_timing(joint: int, lateness: float) -> str:
 
 def _choose_unit(arm: Arm, samples: Samples, start: Conditioning) -> tuple[float, Probe]:
     """Degrees are only tried beyond the limits: they make any arm look upright and unloaded."""
-    lower = np.maximum(arm.drives("lower"), -2.0 * np.pi) - _BEYOND_LIMITS
-    upper = np.minimum(arm.drives("upper"), 2.0 * np.pi) + _BEYOND_LIMITS
     radians, degrees = (
-        ((position < lower) | (position > upper)).any(axis=1).mean()
+        _beyond_limits(arm, position).any(axis=1).mean()
         for position in (samples.position, DEGREE * samples.position)
     )
     huge = np.abs(samples.position).max() > 2.0 * np.pi + _BEYOND_LIMITS
@@ -164,6 +174,12 @@ def _choose_unit(arm: Arm, samples: Samples, start: Conditioning) -> tuple[float
             raise no_free_stretch(samples.paused is not None and bool(samples.paused.any()))
         probes[scale] = Probe(arm, rows)
     return min(probes.items(), key=lambda item: _distance_from_model(item[1]))
+
+
+def _beyond_limits(arm: Arm, position: Array) -> Mask:
+    lower = np.maximum(arm.drives("lower"), -2.0 * np.pi) - _BEYOND_LIMITS
+    upper = np.minimum(arm.drives("upper"), 2.0 * np.pi) + _BEYOND_LIMITS
+    return (position < lower) | (position > upper)
 
 
 def _distance_from_model(probe: Probe) -> float:

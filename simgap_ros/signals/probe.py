@@ -9,6 +9,7 @@ must run before any baseline exists, on signals whose sign and unit are still un
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -125,7 +126,7 @@ class Probe:
 
     def ask(
         self,
-        columns: list[Array],
+        columns: Sequence[Array],
         target: Array | None = None,
         prior: Array | None = None,
         jackknife: bool = False,

@@ -135,7 +135,10 @@ def record(
 
 
 class _Stretches:
-    """Keeps every stretch while they fit, then every second one, every fourth, and so on."""
+    """Keeps every stretch while they fit, then every second one, every fourth, and so on.
+
+    `loading.Thinner` does that to rows, but a re-simulation needs long stretches of raw samples.
+    """
 
     def __init__(self) -> None:
         self.stride = 1

@@ -254,6 +254,7 @@ def test_an_unknown_unit_is_refused_by_name(tmp_path, clock, position, torque, n
         ("real,twin\n1.015,1\n2.993,2\n", [1.015, 2.993], False),
         ("real;twin\n1 015,5;1\n(2,5);2\n", [1015.5, -2.5], False),
         ("n,real,twin\n#1,5,1\n# a remark, with, commas\n#2,6,2\n", [5, 6], False),
+        ("The real and twin runs\nreal,twin\n5,1\n6,2\n", [5, 6], False),
         ('real,note,twin\n1,"two\nlines",1\n2,5" pipe,2\n', [1, 2], False),
     ],
 )

@@ -204,3 +204,9 @@ def test_a_joint_that_is_counted_the_other_way_is_not_taken_for_a_wrong_order(jo
     true, signs = run(IIWA), 1.0 - 2.0 * np.eye(7)[joint]
     with pytest.raises(SignalError, match=f"Joint {joint + 1} seems to be counted the other way"):
         diagnose(IIWA, replace(true, position=signs * true.position, torque=signs * true.torque))
+
+
+def test_at_rest_the_joints_limits_point_to_their_order():
+    true, order = run(motion=Rest(ARM.home), duration=1.0), [0, 1, 2, 5, 4, 3, 6]
+    mixed = replace(true, position=true.position[:, order], torque=true.torque[:, order])
+    assert re.search("limits of joints 4, 6.*wrong order", diagnose(ARM, mixed).warnings[0])

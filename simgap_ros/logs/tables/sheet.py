@@ -29,7 +29,7 @@ _SEPARATORS = (",", ";", "\t", "|", None)  # None is any run of blanks
 _BLANK = ' \t,;|"\0\x1a'
 _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 _NO_COMMENT = re.compile(r"#(\d+|N/A|NV|[A-Z/0]+[!?])([,;\t|]|$)")  # a label, or a cell's error
-_UNIT = re.compile(r"[(\[]([^,;|\t]*)[)\]]$")
+_UNIT = re.compile(r"[(\[]([^,;|\t]{0,80})[)\]]$")
 
 
 class Lines(NamedTuple):
@@ -45,7 +45,7 @@ class Sheet:
         self.path, self.progress = path, 0.0
         self._encoding = _encoding(path)
         self.header: list[str] = []
-        self.header_line, best = 0, 0
+        self.header_line, best = 0, 0.0
         self.separator: str | None = None
         head = islice(next(self._blocks(_BLOCK), []), MOST_TITLE_LINES + 1)
         for number, text in enumerate(head, 1):
@@ -55,7 +55,8 @@ class Sheet:
                 cells = [cell.strip() for cell in _split(text.lstrip("#% "), separator)]
                 while cells and not cells[-1]:
                     cells.pop()
-                if (points := score(cells)) > best:
+                # Any title splits at its blanks, so that loses a tie.
+                if (points := score(cells) - 0.5 * (separator is None)) > best:
                     best, self.header_line = points, number
                     self.separator, self.header = separator, cells
             if best and re.fullmatch(r"[-+.,;|\s\d\"eE]*\d[,;|\s\"]*", text):
