@@ -21,9 +21,9 @@ from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.simulation.cell import GRIPPER, Cell
 from simgap_ros.simulation.rough_arm import ORDINARY_ERRORS, QUIET, ROUGH
-from simgap_ros.store.journal import friction_matrix
 from simgap_ros.trend.readings import read_logs
 from simgap_ros.trend.survey import Trend, stacked, survey
+from simgap_ros.twin.friction import friction_matrix
 from simgap_ros.twin.twin import Twin
 
 _WEAR, _TOLERANCE = 0.55, 0.15  # N m

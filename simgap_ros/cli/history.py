@@ -17,7 +17,8 @@ from simgap_ros.report.phrases import printable
 from simgap_ros.store import journal
 from simgap_ros.store.archive import HISTORY_FOLDER
 from simgap_ros.store.episode import is_episode
-from simgap_ros.store.journal import ADOPTING, FRICTION_SPEED, Entry
+from simgap_ros.store.journal import ADOPTING, Entry
+from simgap_ros.twin.friction import FRICTION_SPEED
 
 
 @click.command("history")

@@ -9,9 +9,8 @@ from typing import Literal
 from simgap_ros.monitoring.events import Status
 from simgap_ros.report import phrases
 from simgap_ros.report.record import RunRecord
-from simgap_ros.store.journal import friction_matrix
-from simgap_ros.twin.result import Calibration, Load
-from simgap_ros.twin.summary import Z_95
+from simgap_ros.twin.friction import joint_changes
+from simgap_ros.twin.result import Calibration, Interval, Load
 from simgap_ros.twin.tool import BARE
 
 Tone = Literal["good", "changed", "caution", "bad"]
@@ -37,7 +36,7 @@ class Conclusion:
 
 
 def mass_of(load: Load) -> str:
-    if "mass" in load.undetermined:
+    if "mass" in load.undetermined and not math.isfinite(sum(load.mass_interval)):
         return "not determined"
     return phrases.estimate(load.mass, load.mass_interval, "kg")
 
@@ -190,40 +189,37 @@ def _findings(calibration: Calibration) -> str:
     clauses = [_payload(calibration, "carries")] if last_link in support else []
     if clauses and calibration.tool and calibration.method != "sapc":  # else a name just made up
         clauses[0] += " (it is bare)" if calibration.tool == BARE else f" ('{calibration.tool}')"
-    joints = [group for group in others if group.startswith("joint")]
+    joints = joint_changes(calibration)
     for joint in joints if len(joints) <= _NAMED_JOINTS else ():
-        if told := _friction(calibration, joint):
-            clauses.append(told)
-            others.remove(joint)
+        gain, (low, high) = joint.friction_change, joint.friction_change_interval
+        if not low <= 0 <= high:
+            amount = phrases.estimate(abs(gain), _sizes(low, high), "N m")
+            than = f"{'more' if gain > 0 else 'less'} friction than {reference_of(calibration)}"
+            clauses.append(f"joint {joint.joint} has {amount} {than}")
+            others.remove(f"joint{joint.joint}")
     if others:
         plural = len(others) > 1 or others == ["armature"]
         clauses.append(f"{phrases.groups(others)} {'have' if plural else 'has'} changed")
     return ", and ".join(clauses) or "no change was adopted"
 
 
-def _friction(calibration: Calibration, joint: str) -> str:
-    """By how much a joint's friction has changed, at a usual speed; nothing if not measurably."""
-    weights = friction_matrix(calibration.twin.arm.layout)[int(joint.removeprefix("joint")) - 1]
-    gain = float(weights @ calibration.twin.change)
-    half = Z_95 * math.sqrt(max(weights @ calibration.covariance @ weights, 0.0))
-    if abs(gain) <= half:
-        return ""
-    amount = phrases.estimate(abs(gain), (abs(gain) - half, abs(gain) + half), "N m")
-    than = f"{'more' if gain > 0 else 'less'} friction than {reference_of(calibration)}"
-    return f"{phrases.group_name(joint)} has {amount} {than}"
+def _sizes(low: float, high: float) -> Interval:
+    """The sizes within an interval that lies on one side of zero."""
+    return (low, high) if high > 0 else (-high, -low)
 
 
 def _payload(calibration: Calibration, verb: str) -> str:
     payload, reference = calibration.payload, reference_of(calibration)
     low, high = payload.mass_interval
-    if "mass" in payload.undetermined:
+    if "mass" in payload.undetermined and low <= 0 <= high:
         return "the load on the flange has changed, by a mass that this motion does not determine"
     if low <= 0 <= high:
         return f"the last link has changed, though not measurably in mass ({mass_of(payload)})"
-    size = (low, high) if payload.mass > 0 else (-high, -low)
-    amount = phrases.estimate(abs(payload.mass), size, "kg")
+    amount = phrases.estimate(abs(payload.mass), _sizes(low, high), "kg")
     if calibration.flagged:  # a narrow interval would lend the figure a weight that it lacks
         amount = f"about {phrases.significant(abs(payload.mass), 2)} kg"
+    elif "mass" in payload.undetermined:  # the interval says more than its middle
+        amount, verb = phrases.span(_sizes(low, high), "kg"), "has"
     return f"the flange {verb} {amount} {'more' if payload.mass > 0 else 'less'} than {reference}"
 
 

@@ -16,6 +16,7 @@ from simgap_ros.report.conclusions import (
     routine_of,
 )
 from simgap_ros.report.record import RunRecord
+from simgap_ros.twin.friction import joint_changes
 from simgap_ros.twin.result import Calibration, Load
 
 _WIDTH = 100
@@ -73,6 +74,7 @@ def _figures(calibration: Calibration, said: str) -> list[str]:
         lines += _centre(calibration.payload)
         leakage = phrases.span(calibration.leakage["payload_mass"], "kg")
         lines.append(f"leakage: {leakage}, if other links may have changed too")
+    lines += map(str, joint_changes(calibration))
     if calibration.ties and rivals(calibration) not in said:
         lines.append(f"tied: {rivals(calibration)} fits as well")
     if calibration.flagged:

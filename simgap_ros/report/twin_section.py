@@ -188,7 +188,7 @@ def mass_ranges(
     payload: Load, leakage: Interval, tied: list[float]
 ) -> tuple[Axis, tuple[Range, ...]]:
     """The confidence interval, the tied supports' masses and the leakage, on one axis in kg."""
-    known = "mass" not in payload.undetermined
+    known = math.isfinite(sum(payload.mass_interval))
     confidence = payload.mass_interval if known else (-math.inf, math.inf)
     masses = [payload.mass, *tied]
     axis = axis_around([np.array([*confidence, *leakage, *masses])], ticks=6, unit="kg")
@@ -209,7 +209,7 @@ def mass_ranges(
 
 
 def _cells(load: Load) -> list[str]:
-    if abs(load.mass) < _WEIGHTLESS and "mass" not in load.undetermined:
+    if abs(load.mass) < _WEIGHTLESS:
         return [mass_of(load), *["–"] * len(_COMPONENTS)]
     figures = _thousandths(load.com, load.com_interval, "mm")
     figures += _thousandths(load.inertia, load.inertia_interval, "g m²")

@@ -9,11 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from simgap_ros.arrays import Array
-from simgap_ros.model.layout import JOINT_TERMS, Layout
-from simgap_ros.model.regressor import friction_terms
 from simgap_ros.store.atomic import cannot_write
 from simgap_ros.store.codec import (
     FLAG,
@@ -30,10 +26,10 @@ from simgap_ros.store.codec import (
     tuple_of,
 )
 from simgap_ros.store.document import VERSION, storing
+from simgap_ros.twin.friction import friction_matrix
 from simgap_ros.twin.twin import Twin
 
 ADOPTING = ("commissioned", "calibration", "rollback")  # the events that change the twin
-FRICTION_SPEED = 0.5  # rad/s. The friction terms trade off, but their sum at a usual speed is known
 
 
 @dataclass(frozen=True)
@@ -91,14 +87,6 @@ ENTRY = record(
     residual_rms=tuple_of(NUMBER),
     flange_load_sd=optional(NUMBER),
 )
-
-
-def friction_matrix(layout: Layout, speed: Array | float = FRICTION_SPEED) -> Array:
-    """F, (joints, coefficients): F · coefficients is each joint's friction in N m at `speed`."""
-    matrix = np.zeros((layout.joints, layout.size))
-    for name, term in zip(JOINT_TERMS, friction_terms(np.asarray(speed)), strict=True):
-        matrix[np.arange(layout.joints), layout.term(name)] = 0.0 if name == "offset" else term
-    return matrix
 
 
 def friction(twin: Twin) -> Array:

@@ -15,7 +15,7 @@ from simgap_ros.calibration.sapc.equations import PERIOD, Equations
 from simgap_ros.calibration.sapc.whitening import robust_scale
 from simgap_ros.model.arm import Arm
 from simgap_ros.noise.process import NOISE_FLOOR
-from simgap_ros.store.journal import friction_matrix
+from simgap_ros.twin.friction import friction_matrix
 from simgap_ros.twin.priors import unknown_tool_covariance
 from simgap_ros.twin.twin import Twin
 

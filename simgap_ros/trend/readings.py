@@ -22,6 +22,7 @@ from simgap_ros.store import journal
 from simgap_ros.store.archive import HISTORY_FOLDER
 from simgap_ros.trend.drift import DAY
 from simgap_ros.trend.recording import Recording, read_recording
+from simgap_ros.twin.friction import FRICTION_SPEED, friction_matrix
 from simgap_ros.twin.summary import Z_95
 from simgap_ros.twin.twin import Twin
 
@@ -193,7 +194,7 @@ def _reading(
         path.name,
         start,
         recording.duration,
-        figures(journal.friction_matrix(layout, speed), share, slid),
+        figures(friction_matrix(layout, speed), share, slid),
         figures(np.eye(layout.size)[layout.term("offset")], _GAIN_ERROR),
         Estimate(mean[-1], np.hypot(np.sqrt(recording.covariance[-1, -1]), _GAIN_ERROR * mean[-1])),
         recording.residual,
@@ -220,7 +221,7 @@ def read_journal(state: Path, joints: int) -> Readings:
         for n, run in enumerate(sorted(runs, key=lambda run: run.start), 1)
     ]
     note = "These are the monitor's own running estimates: the median of each run, or of each day."
-    return Readings(runs, np.full(joints, journal.FRICTION_SPEED), {}, warnings, [note])
+    return Readings(runs, np.full(joints, FRICTION_SPEED), {}, warnings, [note])
 
 
 def _tracked(start: float, entries: list[journal.Entry]) -> Reading:

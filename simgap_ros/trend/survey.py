@@ -12,9 +12,9 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.findings.finding import Finding
-from simgap_ros.store.journal import friction_matrix
 from simgap_ros.trend.drift import DAY, Drift, friction_drifts, offset_drifts
 from simgap_ros.trend.readings import Estimate, Reading, Readings
+from simgap_ros.twin.friction import friction_matrix
 from simgap_ros.twin.summary import Z_95
 from simgap_ros.twin.twin import Twin
 

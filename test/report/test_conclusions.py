@@ -75,6 +75,10 @@ def test_a_doubtful_payload_is_never_stated_as_a_fact(doubt):
     assert "±" not in conclusion.sentence
 
 
+def test_a_vague_payload_is_still_given_as_a_range():
+    assert "0.21 to 1.39 kg more" in conclude_calibration(with_tool(mass_deviation=0.3)).sentence
+
+
 def test_a_tie_is_named_even_when_the_payload_is_safe():
     tie = Tie(("link3", "link7"), np.zeros(112), 0.8)
     assert "link 3 explains" in conclude_calibration(with_tool(ties=(tie,))).sentence
@@ -149,6 +153,7 @@ def worn_twin():
 
 def test_a_changed_joint_is_told_with_the_size_of_its_change():
     assert "Joint 4 has 0.57 ± 0.04 N m more friction" in conclude_calibration(worn_twin()).sentence
+    assert "joint 4: friction from 0.00 to 0.57 N m" in tell_calibration(worn_twin())
 
 
 def test_a_worn_joint_is_never_no_change():

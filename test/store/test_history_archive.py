@@ -7,6 +7,7 @@ from simgap_ros.model.regressor import regressor
 from simgap_ros.store import journal
 from simgap_ros.store.archive import Archive
 from simgap_ros.store.journal import Entry
+from simgap_ros.twin.friction import FRICTION_SPEED
 from simgap_ros.twin.twin import Twin
 
 ENTRY = Entry("2026-01-02T03:04:05+00:00", 0.0, "contact", "A touch. " * 20)
@@ -55,6 +56,6 @@ def test_friction_is_the_torque_that_reverses_with_the_speed(fr3):
     change = np.zeros(fr3.layout.size)
     change[fr3.layout.links.stop : fr3.layout.armature.start] = np.arange(35) / 50
     twin, still = Twin(fr3, None, change), np.zeros((1, fr3.joints))
-    speeds = (journal.FRICTION_SPEED, -journal.FRICTION_SPEED)
+    speeds = (FRICTION_SPEED, -FRICTION_SPEED)
     forth, back = (regressor(fr3, still, still + v, still)[0] @ twin.coefficients for v in speeds)
     assert journal.friction(twin) == pytest.approx((forth - back) / 2)

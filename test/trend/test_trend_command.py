@@ -22,6 +22,7 @@ from simgap_ros.simulation.cell import GRIPPER, Cell
 from simgap_ros.simulation.rough_arm import QUIET
 from simgap_ros.store import journal
 from simgap_ros.store.files import save_baseline, save_calibration
+from simgap_ros.twin.friction import friction_matrix
 from simgap_ros.twin.summary import summarise
 from simgap_ros.twin.twin import Twin
 
@@ -69,7 +70,7 @@ def test_runs_are_dated_by_their_stamps_and_hold_the_true_friction(week):
     days, _, result = week
     starts = [run["start"] for run in result["runs"]]
     assert starts == pytest.approx([day.start for day in days], abs=0.01)
-    matrix = journal.friction_matrix(ARM.layout, np.array(result["friction_speed"]))
+    matrix = friction_matrix(ARM.layout, np.array(result["friction_speed"]))
     true = np.array([matrix @ day.coefficients for day in days])
     ends = np.array([run["friction_interval"] for run in result["runs"]])
     assert np.mean((ends[..., 0] < true) & (true < ends[..., 1])) > 0.85
