@@ -78,10 +78,7 @@ class Auditor:
 
     def __init__(self, bets: ChangeHypotheses) -> None:
         self.bets, self._joints = bets, len(bets.shapeless)
-        joints, self._width = self._joints, bets.directions.shape[1]
-        self._groups = np.array(
-            [bets.columns(bet)[0] // WIDTH for bet in range(len(bets.names) - 1)]
-        )
+        joints, self._width = self._joints, len(bets.null_scale)
         tools = np.array(bets.names) == bets.names[joints - 1]
         self._transient_odds = np.where(tools, _TRANSIENT_OR_TOOL, _TRANSIENT_OR_OTHER)[:, None]
         self._variance = np.ones((WIDTH, 1, 1)) * bets.scales[:-1, None] ** 2
@@ -137,7 +134,7 @@ class Auditor:
         with np.errstate(divide="ignore"):
             spread = 1.0 / np.sqrt(self._information)
         null = self.bets.null_scale[::WIDTH]
-        return np.sqrt(2.0 * (threshold + _OCCAM)) * np.hypot(spread, null)
+        return np.sqrt(2.0 * (threshold + _OCCAM)) * np.hypot(spread, null)[:-1]
 
     def _move_anchors(self, newest: _Onset) -> None:
         """The run's start, then one for each period."""
@@ -165,9 +162,12 @@ class Auditor:
             self._absorbed = np.zeros((*self._absorbed.shape[:2], observation.shape[2]), np.float32)
         fade = np.exp(-ROW_PERIOD / _TRANSIENT_TIME * np.arange(count + 1))
         effects = np.empty((count, width + joints, joints), np.float32)
-        effects[:, :width] = (observation[..., space.coefficients] @ self.bets.directions).swapaxes(
-            1, 2
-        )
+        effects[:, : width - WIDTH] = (
+            observation[..., space.coefficients] @ self.bets.directions
+        ).swapaxes(1, 2)
+        effects[:, width - WIDTH : width] = [
+            each.matrix.T[self.bets.force] for each in innovation.readings
+        ]
         effects[:, width:] = fade[:count, None, None] * np.eye(joints)
         whitener = innovation.whitener.astype(np.float32)
         signatures = np.empty((old + count, width + joints, len(whitener)), np.float32)
@@ -209,7 +209,7 @@ class Auditor:
 
     def _plain_evidence(self) -> Array:
         """(bets, onsets), against no change at all."""
-        groups = mixture_log_evidence(self._sums.groups[:, :, self._groups], self._variance)
+        groups = mixture_log_evidence(self._sums.groups[:, :, self.bets.groups], self._variance)
         # That bet is the costliest, and any change gives the others some evidence first.
         worthwhile = groups.max() > _NEGLIGIBLE or self._rows % YOUNGEST == 0
         shapeless = (

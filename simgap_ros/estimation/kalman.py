@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +44,7 @@ _UNSEEN_DELAY = 0.04  # s of torque delay that a resting arm cannot reveal
 _LEFTOVER_DELAY = 0.003  # s, after one has been measured and compensated
 _SHORT_DELAY = 0.008  # s that the state takes up well
 _DELAY_DOUBT = 8.0  # the slope's change, in rows, that a longer delay leaves unfitted
+_MOST_BANDS, _MOST_HYSTERESIS = 2.0, 1.0  # and the N m beyond those that a touch can leave behind
 _FIT_DOUBT = 4.0  # on a short fit's covariance, since further rows lie in other poses
 _LEAST_DISTURBANCE = 0.1  # of the white variance, so that the retuner has something to raise
 _EACH_PART = np.eye(PARTS)[:, None]
@@ -127,7 +128,7 @@ class Belief:
         return covariance
 
     def noise_over(self, stretch: Stretch) -> Transition:
-        """The noise process as retuned, with leniency for a delay that the state cannot fit.
+        """The noise process as retuned, with leniency for ringing, and for a delay that the state cannot fit.
 
         It fits a long delay only while the torque's slope is steady. Leniency for the slope itself
         would deafen a slow arm, whose misfit can pass for a delay.
@@ -137,19 +138,26 @@ class Belief:
         stationary = np.repeat(stationary_covariance(noise)[None], len(white_factor), axis=0)
         disturbance = noise.disturbance**2 + _LEAST_DISTURBANCE * noise.white**2
         stationary[..., DISTURBANCE, DISTURBANCE] = disturbance * disturbance_factor
-        band = np.maximum(noise.stiction, np.abs(self.mean[space.frictions[0]]))
-        for cause in self.causes:
-            if cause.kind is Kind.FRICTION and cause.shape.group:
-                dry = space.library.bodily[space.frictions[0], cause.shape.columns[0]]
-                band = band + dry * abs(self.mean[self.block(cause)[0]])
-        stationary[..., STICTION, STICTION] = band**2
+        stationary[..., STICTION, STICTION] = self.band**2
         move = transition(noise, stretch, stationary, white_factor)
+        np.maximum(
+            move.white_variance, stretch.ringing[1:] - move.white_variance, out=move.white_variance
+        )
         excess = abs(self.mean[space.delay]) - _SHORT_DELAY
         if excess > 0.0:
-            move.white_variance[:] += (
-                _DELAY_DOUBT * excess * np.diff(stretch.torque_rate, axis=0)
-            ) ** 2
+            move.white_variance[:] += (_DELAY_DOUBT * excess * stretch.slope_change[1:]) ** 2
         return move
+
+    @cached_property
+    def band(self) -> Array:
+        """N m that each joint's friction may hold at rest, as a standard deviation."""
+        dry = self.space.frictions[0]
+        band = np.maximum(self.noise.stiction, np.abs(self.mean[dry]))
+        for cause in self.causes:
+            if cause.kind is Kind.FRICTION and cause.shape.group:
+                joint = self.space.library.bodily[dry, cause.shape.columns[0]]
+                band = band + joint * abs(self.mean[self.block(cause)[0]])
+        return band
 
     @property
     def columns(self) -> Indices:
@@ -348,6 +356,9 @@ def innovate(before: Belief, readings: Sequence[Reading]) -> Innovation:
     gain = whitener @ cross
     dgemm(-1.0, gain.T, gain.T, 1.0, covariance.T, trans_b=True, overwrite_c=True)
     mean += scores @ gain
+    # Friction is bounded, or it would follow a slow press all the way up.
+    held, most = mean[space.slow][STICTION::PARTS], _MOST_BANDS * before.band + _MOST_HYSTERESIS
+    np.minimum(np.maximum(held, -most), most, out=held)
     belief = Belief(
         space, mean, covariance, before.noise, before.wander, retuner, readings[-1], before.causes
     )

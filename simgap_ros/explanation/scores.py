@@ -18,7 +18,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.estimation.causes import Cause, Kind, Library, Shape
+from simgap_ros.estimation.causes import BODILY, Cause, Kind, Library, Shape
 from simgap_ros.estimation.kalman import Belief, Gaussian
 
 MARGIN = 4.0  # the lead in score that decides
@@ -35,6 +35,9 @@ _ODDS = {
 }
 _SMALL = 0.15  # each shape also comes at this scale, or a faint one would lose to no change
 _COINCIDENCE = -5.0  # of two shapes at once
+_WITH_A_FORCE = (
+    -25.0
+)  # the two mimic each other, and a real arm's misfit can pay for their difference
 _LASTING = -6.0  # that a cause goes which was not expected to
 # A load that takes mass away, and the same where contact is routine: a press reads alike.
 _LIGHTER, _PRESSING = -2.0, -8.0
@@ -77,6 +80,9 @@ class Scorer:
         self.shapes = [*narrow, *wide]
         self.odds = np.array([_ODDS[shape.kind] for shape in self.shapes])
         self.load = self.shapes.index(library.load)
+        self.pairing = np.array(
+            [_COINCIDENCE if s.kind in BODILY else _WITH_A_FORCE for s in self.shapes]
+        )
         self.frictions = np.array([shape.kind is Kind.FRICTION for shape in self.shapes])
         self.lone = np.array([shape.kind in (Kind.LOAD, Kind.MIXED) for shape in self.shapes])
 
@@ -158,6 +164,11 @@ class Explanation:
         """How much worse than the winner a change of load alone fits, priors aside."""
         return float(self._evidence[self._at] - self._evidence[0, 0, self._scorer.load + 1])
 
+    def support_for(self, jump: Array) -> float:
+        """The log likelihood ratio of just this jump, in the library's weights, against none."""
+        form = self._of_jump(())
+        return float(form[-1, :-1] @ jump - 0.5 * jump @ form[:-1, :-1] @ jump)
+
     def loads(self) -> list[tuple[Hypothesis, float]]:
         """A new load alone, and with the likeliest friction; and how far each is behind the winner."""
         scorer = self._scorer
@@ -227,7 +238,7 @@ class Explanation:
         evidence[0] = np.append(-0.5 * form[-1, -1], scorer.evidence(form))
         load = self._load_odds(form)
         odds[0, scorer.load + 1] = load
-        odds[1] += load + _COINCIDENCE
+        odds[1] += load + np.append(0.0, scorer.pairing)
         if gone:
             odds += 2.0 * _COINCIDENCE  # a force can stand in for a load, so this takes evidence
             odds[0, 0] = 0.0

@@ -11,7 +11,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.detection.auditor import BLUR_ROWS, YOUNGEST, Auditor, Suspicion, alarm_threshold
-from simgap_ros.detection.hypotheses import change_hypotheses
+from simgap_ros.detection.hypotheses import NULL_SHARE, change_hypotheses
 from simgap_ros.estimation.causes import BODILY, USUAL_WEAR, Cause, Kind, Shape
 from simgap_ros.estimation.health import Health
 from simgap_ros.estimation.kalman import (
@@ -26,7 +26,7 @@ from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wrench import Expectation
 from simgap_ros.explanation.departure import BLUR, Departure
 from simgap_ros.explanation.scores import MARGIN, Circumstances, Explanation, Hypothesis, Scorer
-from simgap_ros.noise.process import misfit_for
+from simgap_ros.noise.process import PARTS, STICTION, misfit_for
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.result import Calibration
@@ -44,6 +44,9 @@ _KEPT_ROWS = 1200
 _ACTIVE = 0.5  # rows of less activity add nothing to a fit, and may hold a hand
 _CLEAR = 4.0 * MARGIN
 _MOST_CAUSES = 4
+_SWELLING, _LONGEST_SWELL = 1.8, 1.5  # a block's mean square score, and the s that this may go back
+_PLAY = 0.1  # N m beyond its band at which a joint's friction is holding something else
+_TRAIL_BLOCKS = 24
 _SLIGHT = 0.3  # of a standing cause: a new one of its shape is then only a change of it
 _RESTLESS_TIME = 4.0  # s of motion
 _JUMP = 3.0  # times an outlier's chi-square, over two rows: what cannot wait for its block
@@ -55,7 +58,6 @@ _PULL_WANDER = 0.03  # of a pull, per √rad: no hose is quite a spring
 _RESTLESS_MARGIN = 1.5  # on the size of a restless torque, of which two seconds have been seen
 _LEAST_TRAVEL = 0.3  # rad that those are taken to span
 _CALMED_ROWS, _CALMED = 16, 2.5  # and the standard deviations that they must stay within
-_SMALL_SHARE = 0.1  # of the smallest change that matters, as in the auditor's null
 
 
 @dataclass(eq=False)
@@ -95,6 +97,9 @@ class Tracker:
         )
         self.payload = twin.change[twin.arm.layout.link(-1)]
         self._causes: frozenset[Cause] = frozenset()
+        self._trail: deque[tuple[float, float, Belief]] = deque(
+            maxlen=_TRAIL_BLOCKS
+        )  # and before each
         self.revision = 0  # rises with every new explanation
         self._calm = 0  # rows since an outlier
 
@@ -236,6 +241,7 @@ class Tracker:
         new_noise = belief.noise is not self.belief.noise
         self.belief, self.departure, self.revision = belief, None, self.revision + 1
         self._causes = frozenset(self.causes)
+        self._trail.clear()
         if new_noise:
             self.auditor = self._new_auditor()
         self.auditor.restart()
@@ -282,7 +288,7 @@ class Tracker:
         belief, settings = self.anchor, self.settings
         mean, covariance = belief.marginal(belief.block(cause))
         small = settings.smallest_mass if cause.kind is Kind.LOAD else settings.smallest_torque
-        covariance = covariance + np.eye(len(mean)) * (_SMALL_SHARE * small) ** 2
+        covariance = covariance + np.eye(len(mean)) * (NULL_SHARE * small) ** 2
         return 0.5 * float(
             mean @ np.linalg.solve(covariance, mean) + np.linalg.slogdet(covariance)[1]
         )
@@ -294,7 +300,7 @@ class Tracker:
         return any(cause.kind is Kind.LOAD for cause in self._causes)
 
     def _new_auditor(self) -> Auditor:
-        return Auditor(change_hypotheses(self.belief.space.arm, self.belief.noise, self.settings))
+        return Auditor(change_hypotheses(self.belief.space, self.belief.noise, self.settings))
 
     @property
     def _patience(self) -> int:
@@ -314,6 +320,8 @@ class Tracker:
         """Returns how many of the rows were taken in."""
         innovation = innovate(self.belief, readings)
         self.auditor.observe(self.belief, innovation)
+        energy = float(innovation.scores @ innovation.scores) / len(innovation.scores)
+        self._trail.append((readings[0].time, energy, self.belief))
         self.belief = innovation.belief
         self.health.observe_innovation(innovation)
         self._calm = 0 if innovation.is_outlier else self._calm + len(innovation.readings)
@@ -343,6 +351,8 @@ class Tracker:
                     settlements.append(self._settle(departure, explanation))
                     anchor, departure = self.belief, None
         if departure is None:
+            if not settlements:
+                suspicion, anchor = self._before_the_swell(suspicion, anchor)
             since = self.since(suspicion.onset - BLUR)
             departure = self.departure = Departure(suspicion, anchor, since[0])
             departure.observe(since)
@@ -351,6 +361,20 @@ class Tracker:
         self.belief = departure.begin_segment(start)
         self.auditor.restart()
         return settlements
+
+    def _before_the_swell(self, suspicion: Suspicion, anchor: Belief) -> tuple[Suspicion, Belief]:
+        """A force that swells is found late, when the filter has swallowed some of it already."""
+        start, untouched = suspicion.onset, -np.inf if anchor.last is None else anchor.last.time
+        for time, energy, belief in reversed(self._trail):
+            if time > untouched:
+                continue
+            strained = np.any(
+                np.abs(anchor.mean[anchor.space.slow][STICTION::PARTS]) > anchor.band + _PLAY
+            )
+            if not (strained or energy > _SWELLING) or time < suspicion.onset - _LONGEST_SWELL:
+                break
+            anchor, start = belief, time
+        return replace(suspicion, onset=start), anchor
 
     def _review(self, departure: Departure, reading: Reading) -> list[Settlement]:
         rows = round((reading.time - departure.start.time) / ROW_PERIOD) + 1
@@ -375,7 +399,12 @@ class Tracker:
         else:
             clear = motion >= _CLEAR_MOTION and explanation.rival[1] >= _CLEAR and explanation.fits
             done = clear or motion >= _DECIDING_MOTION
-        if done and not self._is_plain(explanation) and (departure.segments > 2 or self.restless):
+        if (
+            done
+            and best.came
+            and not self._is_plain(explanation)
+            and (departure.segments > 2 or self.restless)
+        ):
             return [self._settle_restless(departure)]
         return [self._settle(departure, explanation)] if done else []
 
@@ -411,7 +440,11 @@ class Tracker:
     ) -> Settlement:
         if hypothesis is None:
             mixed = Hypothesis(came=(self.scorer.library.everything,))
-            hypothesis = explanation.best if self._is_plain(explanation) else mixed
+            hypothesis = (
+                mixed
+                if explanation.best.came and not self._is_plain(explanation)
+                else explanation.best
+            )
         weights = explanation.effect(hypothesis, list(Kind), new=True).mean
         came = [self._cause(shape, departure.onset, weights) for shape in hypothesis.came]
         belief = explanation.settled(hypothesis, came)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from simgap_ros.estimation.causes import BODILY, Cause, Kind, Shape
 from simgap_ros.estimation.kalman import Belief, filtered
@@ -38,10 +39,17 @@ class Trial:
         belief = self.before.holding(self.twin, candidate)
         return explain_rows(self.tracker, belief, self.fresh).score < _CONTRADICTS
 
+    @cached_property
+    def alone(self) -> Explanation:
+        """What these rows come to by themselves."""
+        return explain_rows(self.tracker, self.before, self.fresh)
+
     def shows_again(self, found: Hypothesis) -> bool:
-        """Whether the fresh rows alone come to the same."""
-        again = explain_rows(self.tracker, self.before, self.fresh)
-        return bool({*again.best.came} & {*found.came})
+        return bool({*self.alone.best.came} & {*found.came})
+
+    def support_for(self, found: Explanation) -> float:
+        """Their log likelihood ratio for what was found, against the adopted twin."""
+        return self.alone.support_for(found.effect(found.best, list(Kind)).mean)
 
 
 def agrees(found: Explanation, candidate: Calibration) -> bool:

@@ -42,6 +42,7 @@ class Verdict:
     outcome: Literal["verified", "gone", "unsure", "refuted"]
     candidate: Calibration | None = None
     reason: str = ""
+    beside: bool = False  # a force came with the change, and stands beside the candidate
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,6 +189,9 @@ class Investigation:
         if found.score < 2.0 * MARGIN or (question.gradual and not trial.shows_again(best)):
             waiting = patient or (bool(best.came) and self._gathered < self._longest)
             return Verdict("unsure" if waiting else "gone")
+        if found.fits and (support := trial.support_for(found)) < 0.0:
+            faded = support < -MARGIN / 2.0 or not patient
+            return Verdict("refuted" if faded else "unsure", reason="It comes and goes.")
         one_way = {f"joint{joint + 1}" for joint in one_way_joints(ticket.request.rows)}
         bodily = not found.fits or best.has(*BODILY)
         if patient and bodily and one_way & {*fit.selected, *(shape.group for shape in best.came)}:
@@ -203,7 +207,8 @@ class Investigation:
             return Verdict(
                 "refuted", reason=named or reason or in_words(found.belief.causes[-1].shape)
             )
-        return self._scrutinise(candidate, found, ticket.request, patient)
+        verdict = self._scrutinise(candidate, found, ticket.request, patient)
+        return replace(verdict, beside=found.fits and any(s.kind not in BODILY for s in best.came))
 
     def _scrutinise(
         self, candidate: Calibration, found: Explanation, request: Request, patient: bool

@@ -21,6 +21,8 @@ _ATTEMPTS = 3  # of a fit that somebody asked for
 _ROUGH = 0.05  # of the mass: the 95 % half-width beyond which a payload is worth refining
 _BETTER = 0.85  # of the interval: a refined payload must gain this much to be announced
 
+_FITTED = (*BODILY, Kind.MIXED)
+
 _Key = tuple[frozenset[Cause], frozenset[Cause]]  # the causes asked about, and those beside them
 
 
@@ -41,7 +43,7 @@ class LastingChanges:
             watch.settled(tracker.settle())
         self._begun.clear()
         causes = frozenset(cause for cause in tracker.causes if not watch.is_passing(cause))
-        beside = frozenset(cause for cause in causes if cause.kind not in (*BODILY, Kind.MIXED))
+        beside = frozenset(cause for cause in causes if cause.kind not in _FITTED)
         if watch.active and not tool_only:
             for concern in watch.active:
                 concern.suspicion = replace(concern.suspicion, before=tracker.anchor)
@@ -87,16 +89,14 @@ class LastingChanges:
         watch = self._watch
         lasting = [cause for cause in self._tracker.causes if not watch.is_passing(cause)]
         offered = watch.offer.causes if watch.offer else frozenset()
+        concerns = {cause: watch.concern_of(cause) for cause in lasting}
         ranks = {
-            cause: (
-                bool(watch.concern_of(cause).unexplained),
-                cause.kind not in (*BODILY, Kind.MIXED),
-            )
-            for cause in lasting
-            if not watch.concern_of(cause).tolerated
+            cause: (bool(concern.unexplained), not any(c.kind in _FITTED for c in concern.causes))
+            for cause, concern in concerns.items()
+            if not concern.tolerated
         }
         causes = frozenset(cause for cause, rank in ranks.items() if rank == min(ranks.values()))
-        if not causes or causes <= offered:
+        if not causes or causes & offered:
             return None
         key = causes, frozenset(lasting) - causes
         if key not in self._begun:
@@ -136,7 +136,7 @@ class LastingChanges:
             self.asked = None
         if verdict.outcome == "verified":
             assert verdict.candidate is not None
-            self._verified(investigation, replace(verdict.candidate, verified=True))
+            self._verified(investigation, replace(verdict.candidate, verified=True), verdict.beside)
         elif not causes and not investigation.refining:
             if verdict.outcome == "gone":
                 text = "A new fit found nothing that this motion shows to matter."
@@ -153,7 +153,7 @@ class LastingChanges:
         ):
             self._unexplained(causes, verdict.reason)
 
-    def _verified(self, investigation: Investigation, candidate: Calibration) -> None:
+    def _verified(self, investigation: Investigation, candidate: Calibration, beside: bool) -> None:
         watch, question, refining = self._watch, investigation.question, investigation.refining
         layout, before = candidate.twin.arm.layout, watch.history.adopted
         links = [group for group in candidate.selected if group.startswith("link")]
@@ -171,11 +171,17 @@ class LastingChanges:
                 self._begun.clear()
                 return
             candidate = replace(candidate, selected=joints)
-        watch.propose(Offer(candidate, question.causes, refining))
+        causes = frozenset(c for c in question.causes if c.kind in _FITTED or not beside)
+        watch.propose(Offer(candidate, causes, refining))
         adopted = watch.history.adopted
         wanted = max(_ROUGH * abs(adopted.payload.mass), 2.0 * watch.settings.smallest_mass)
         rough = layout.last_link in adopted.selected and _half_width(adopted) > wanted
-        if adopted is not before and rough and investigation.refine(adopted.identifier):
+        if (
+            adopted is not before
+            and rough
+            and not beside
+            and investigation.refine(adopted.identifier)
+        ):
             self.asked = investigation
 
     def _unexplained(self, causes: frozenset[Cause], reason: str) -> None:

@@ -152,7 +152,8 @@ class Watch:
             loads = [*settlement.gone.values(), *came.values()]
             weight = _GRAVITY * sum(abs(load.mean[0]) for load in loads)
             weighed = all(cause.kind is Kind.LOAD for cause in (*settlement.gone, *came))
-            touched = concern.peak_force > 1.5 * weight + _GRASP_FORCE if loads else True
+            hard = departure.segments > 1 and concern.peak_force > 1.5 * weight + _GRASP_FORCE
+            touched = hard or not loads
             if weighed and touched and departure.is_loud and not settlement.merged:
                 self._touched(concern, settlement.end)
             elif not came and concern.alarm in self.alarms.ongoing:
@@ -161,11 +162,13 @@ class Watch:
                 self.concerns.remove(concern)
 
     def dismiss(self, causes: Collection[Cause]) -> None:
-        """They are too faint to be anything, so the Kalman twin takes them up as drift."""
+        """They have gone unnoticed; or are so faint that the Kalman twin takes them up as drift."""
         belief = self.tracker.belief
         causes = [cause for cause in causes if cause.kind is not Kind.RESTLESS]
         for cause in causes:
-            belief = belief.absorbing(cause)
+            plain = self.tracker.evidence(cause) > self.tracker.threshold
+            gone = plain and not self.concern_of(cause).gradual
+            belief = belief.without([cause]) if gone else belief.absorbing(cause)
         self.tracker.resume(belief)
         for cause in causes:
             concern = self._release(cause)
@@ -297,6 +300,8 @@ class Watch:
         self.tell(phrases.carry(self.now, onset, end, Gaussian(load.mean, load.covariance + doubt)))
 
     def _touched(self, concern: Concern, end: float) -> None:
+        if concern.gradual:
+            return
         self._last_touch = end
         if not concern.causes:
             self._alarm_unless_routine(concern, "contact")

@@ -36,7 +36,7 @@ class Steadier:
         self._rates = rates[2 - _MEAN_ROWS :]
         counts = np.minimum(np.arange(len(rates)) + 1, _MEAN_ROWS - 1)
         rows = replace(rows, torque_rate=_running_means(rates, counts)[-len(rows) :])
-        speed, gentle = np.abs(rows.velocity), np.abs(rows.acceleration).max(axis=1) < _GENTLE
+        speed, gentle = np.abs(rows.velocity), is_gentle(rows)
         slow = gentle | (speed.min(axis=1) <= 3.0 * _CREEP)
         matrix = rows.regressor.copy()
         sliding = np.where(slow[:, None], speed**4 / (speed**4 + _CREEP**4), 1.0)
@@ -59,6 +59,10 @@ class Steadier:
         self._accelerations = values[len(values) - counts[-1] :]
         still = (np.abs(rows.velocity).max(axis=1) < _CREEP) & (counts[held:] == _MEAN_ROWS)
         return _running_means(values, counts)[held:] * ~still[:, None]
+
+
+def is_gentle(rows: Rows) -> Mask:
+    return np.abs(rows.acceleration).max(axis=1) < _GENTLE
 
 
 def _running_means(values: Array, counts: Indices) -> Array:

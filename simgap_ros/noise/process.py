@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simgap_ros.arrays import Array
+from simgap_ros.arrays import Array, Indices
 from simgap_ros.model.arm import Arm
-from simgap_ros.noise.encoder import Steadier
+from simgap_ros.noise.encoder import Steadier, is_gentle
 from simgap_ros.noise.exploration import Explorer
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
 from simgap_ros.twin.twin import Noise
@@ -65,7 +65,7 @@ class Step:
     odometer: float  # rad of joint-space travel since the first row
     moving: bool
     activity: float  # 1 in motion, fading to 0 at rest
-    by_joint: Array  # (6, joints): the last fields of `Stretch`, packed so that they stack quickly
+    by_joint: Array  # (7, joints): the last fields of `Stretch`, packed so that they stack quickly
     explored: float = 0.0  # rad of travel in new work areas, each after a long routine
     in_routine: bool = False
 
@@ -104,8 +104,9 @@ class Stretch(NamedTuple):
     turns: Array  # likewise, from creep, starts, stops and reversals alone
     loading: Array  # how much of the stiction acts
     jolt_variance: Array  # (N m)²
-    torque_rate: Array  # N m/s
+    slope_change: Array  # N m/s, of the model's torque; none where it would be mostly noise
     windup: Array  # from -1 to 1, as friction turns round; it stays when the joint stops
+    ringing: Array  # (N m)²
 
     @classmethod
     def of(cls, last: Step, steps: Sequence[Step]) -> Stretch:
@@ -134,7 +135,10 @@ class Stepper:
         self._last: Step | None = None
         self._last_motion = self._run_start = -np.inf
         self._windup: Array = np.zeros(arm.joints)  # from -1 to 1, as friction turns round
-        self._model_torques = np.zeros((3, arm.joints))
+        self._model_torques, self._residuals = (
+            np.zeros((3, arm.joints)),
+            np.full((4, arm.joints + 1), -1.0),
+        )
         self._segment, self._unbroken = -1, 0  # rows since the last gap or glitch
 
     def steps(self, rows: Rows) -> list[Step]:
@@ -152,7 +156,11 @@ class Stepper:
         jolts = (
             _JOLT_SHARE * (torques[3:] - torques[:-3] + 3.0 * (torques[1:-2] - torques[2:-1]))
         ) ** 2
-        table = np.stack([slip, turns, loading, jolts, rows.torque_rate, windup], axis=1)
+        before = rows.torque_rate[:1] if last is None else last.row.torque_rate
+        bending = rows.torque_rate - np.concatenate([before, rows.torque_rate[:-1]])
+        bending[is_gentle(rows)] = 0.0
+        ringing = self._ringing(rows.torque - torques[3:], rows.segment)
+        table = np.stack([slip, turns, loading, jolts, bending, windup, ringing], axis=1)
         odometer = 0.0 if last is None else last.odometer
         table[0, :2] += 0.0 if last is None else last.by_joint[:2]
         np.cumsum(table[:, :2], axis=0, out=table[:, :2])
@@ -188,6 +196,14 @@ class Stepper:
         )
         slip = moved / _SLIP + activity[:, None] * (ROW_PERIOD / _STICTION_TIME)
         return np.sqrt((moved * moved).sum(axis=1)), slip, turned + self._creep, windup[1:]
+
+    def _ringing(self, residual: Array, segment: Indices) -> Array:
+        """The mean of −Δrₜ·Δrₜ₋₁ over the last rows: a vibration's variance, and nothing of a step."""
+        tagged = np.concatenate([self._residuals, np.column_stack([residual, segment])])
+        self._residuals, change = tagged[-4:], tagged[1:] - tagged[:-1]
+        change = change[:, :-1] * (change[:, -1:] == 0.0)
+        turns = change[1:] * change[:-1]
+        return (turns[2:] + turns[1:-1] + turns[:-2]) / -3.0
 
     def _mend_jolt(self, variance: Array, time: float, segment: int, activity: float) -> None:
         """A third difference needs three unbroken rows before it."""
