@@ -28,7 +28,7 @@ from benchmarks.table import (
 from rigs.real_logs import LONG_LOGS, PANDA_LOADS, read
 from rigs.watching import ARMS, Run, commissioned, replay, watch
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning.from_logs import commission_on_logs
+from simgap_ros.calibration.commissioning.baseline import commission_on_logs
 from simgap_ros.logs.open import open_log
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.table import Figure, at_most, print_figures, print_header, share, spread
 from rigs.ordinary_arms import weighings
 from rigs.real_logs import PANDA_LOADS
-from simgap_ros.calibration.commissioning.from_logs import commission_on_logs
+from simgap_ros.calibration.commissioning.baseline import commission_on_logs
 from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.calibration.weigh import weigh
 from simgap_ros.logs.loading import load_rows

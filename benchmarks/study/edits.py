@@ -12,7 +12,7 @@ from benchmarks.study.folds import paper_folds
 from benchmarks.study.rivals import RIVALS
 from benchmarks.study.table import Line
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.edits.edits import add_tool, clear, edited_coefficients, remove_tool
+from simgap_ros.calibration.edits import add_tool, clear, edited_coefficients, remove_tool
 from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.model.arm import Arm
 from simgap_ros.simulation.study import (

@@ -12,7 +12,7 @@ from simgap_ros.api.offline import (
     validate,
     weigh,
 )
-from simgap_ros.calibration.edits.report import Edited
+from simgap_ros.calibration.edits import Edited
 from simgap_ros.errors import InputError, RefusedError, SimgapError, StateError
 from simgap_ros.findings.finding import Finding
 from simgap_ros.logs.log import Log

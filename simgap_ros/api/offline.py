@@ -8,10 +8,10 @@ from pathlib import Path
 
 from simgap_ros.api.baseline import Baseline, unchanged
 from simgap_ros.api.data import Data, logs_of, warn
+from simgap_ros.calibration import edits
 from simgap_ros.calibration import weigh as weighing
-from simgap_ros.calibration.commissioning.from_logs import commission_on_logs
-from simgap_ros.calibration.edits import edits
-from simgap_ros.calibration.edits.report import Edited, edit_calibration
+from simgap_ros.calibration.commissioning.baseline import commission_on_logs
+from simgap_ros.calibration.edits import Edited, edit_calibration
 from simgap_ros.calibration.sapc import calibrate as sapc
 from simgap_ros.errors import InputError
 from simgap_ros.logs.loading import load_rows

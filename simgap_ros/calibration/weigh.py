@@ -9,9 +9,9 @@ import numpy as np
 
 from simgap_ros.calibration.sapc import ambiguity, uncertainty
 from simgap_ros.calibration.sapc.adequacy import shortcomings
+from simgap_ros.calibration.sapc.analysis import Analysis, analyse
 from simgap_ros.calibration.sapc.calibrate import calibration_of
 from simgap_ros.calibration.sapc.refit import Fit
-from simgap_ros.calibration.sapc.search import Search, search
 from simgap_ros.calibration.sapc.side_effects import pull_in
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
@@ -23,9 +23,10 @@ from simgap_ros.twin.tool import Tool, same_load
 from simgap_ros.twin.twin import Nuisance, Twin
 
 _CONTRADICTED = "The data contradict that only the load has changed."
-_NO_BASELINE = (
-    "There is no baseline, so the interval includes the model's own error. For a narrow one, run "
-    "simgap commission on a log with a bare flange or a known tool, and pass it as --baseline."
+_NO_BASELINE = "There is no baseline, so the interval includes the model's own error."
+_COMMISSION = (
+    "For a narrow interval, run simgap commission on a log with a bare flange or a known tool, "
+    "say which with --mounted, and pass the result as --baseline."
 )
 # kg, the least size of the load's prior. A model's errors compete for the mass unless it is vast.
 _WITH_BASELINE, _WITHOUT_BASELINE = 1.0, 10.0
@@ -51,7 +52,7 @@ def weigh(
     if twin.baseline is None and nuisance is None:
         new_run = Nuisance.of_new_run(twin)
         nuisance = replace(new_run, covariance=new_run.covariance + model_covariance(arm))
-    found = search(twin, rows, settings, nuisance, before)
+    found = analyse(twin, rows, settings, nuisance, before)
     fitter, sparse, last = found.fitter, found.choice.fit, arm.layout.link(-1)
     size = _WITHOUT_BASELINE if twin.baseline is None else _WITH_BASELINE
     fit = fitter.load_alone(sparse.support, size)
@@ -75,8 +76,9 @@ def weigh(
     notes += [_NO_BASELINE] * (twin.baseline is None) + [OWNERS_WORD] * bool(
         calibration.payload.mass
     )
-    next_step = "" if calibration.flagged else missing_motion(arm, rows)
-    return replace(calibration, notes=tuple(notes), next_step=next_step or calibration.next_step)
+    advice = _COMMISSION if twin.baseline is None else missing_motion(arm, rows)
+    next_step = advice if advice and not calibration.flagged else calibration.next_step
+    return replace(calibration, notes=tuple(notes), next_step=next_step)
 
 
 def contradictions_in(notes: Iterable[str]) -> list[str]:
@@ -84,7 +86,7 @@ def contradictions_in(notes: Iterable[str]) -> list[str]:
     return [note for note in notes if note.startswith((_CONTRADICTED, ambiguity.PULLED))]
 
 
-def _other_links(found: Search) -> tuple[str, ...]:
+def _other_links(found: Analysis) -> tuple[str, ...]:
     last = found.fitter.twin.arm.layout.last_link
     links = [name for name in found.choice.fit.groups if name.startswith("link") and name != last]
     if not links:

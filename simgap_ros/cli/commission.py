@@ -12,7 +12,7 @@ import click
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning.from_logs import commission_on_logs
+from simgap_ros.calibration.commissioning.baseline import commission_on_logs
 from simgap_ros.cli.log_options import log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options, settings_options
 from simgap_ros.cli.output import print_json, progress_bar, warn

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.edits import edits
-from simgap_ros.calibration.edits.report import Edited, edit_calibration
+from simgap_ros.calibration import edits
+from simgap_ros.calibration.edits import Edited, edit_calibration
 from simgap_ros.cli.options import json_option
 from simgap_ros.cli.output import print_json
 from simgap_ros.errors import InputError

@@ -14,9 +14,9 @@ from simgap_ros.cli.options import RobotChoice, json_option, robot_options
 from simgap_ros.cli.output import print_json, progress_bar, warn
 from simgap_ros.errors import InputError
 from simgap_ros.excitation.design import DECISIVE, Design, design_motion
-from simgap_ros.excitation.files import SLOW_FACTOR, table_text, trajectory_text
 from simgap_ros.excitation.limits import MotionLimits
 from simgap_ros.excitation.search import EVALUATIONS
+from simgap_ros.excitation.spline import SLOW_FACTOR, table_text, trajectory_text
 from simgap_ros.model.arm import Arm
 from simgap_ros.store.atomic import write_together
 from simgap_ros.store.files import load_calibration

@@ -1,10 +1,12 @@
-"""Smooth motions that leave a pose from rest and come back to rest there."""
+"""Smooth motions from a pose back to rest there, and the files that a controller plays."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import yaml
 from scipy.interpolate import BSpline
 
 from simgap_ros.arrays import Array
@@ -13,6 +15,9 @@ from simgap_ros.simulation.motion import State
 _DEGREE = 5  # joint_trajectory_controller joins points with quintics, and so plays these exactly
 _HELD = 4  # control points at each end: speed, acceleration and jerk are zero there
 _KNOT_SPACING = 0.5  # s
+SLOW_FACTOR = 5.0
+_TABLE_RATE = 100.0  # Hz
+_DIGITS = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,3 +48,32 @@ def basis(duration: float, time: Array) -> Array:
 
 def _knots(duration: float) -> Array:
     return np.linspace(0.0, duration, round(duration / _KNOT_SPACING) + 1)
+
+
+def table_text(motion: SplineMotion) -> str:
+    """Columns time, q1…, dq1… and ddq1…, in s and rad."""
+    time = np.linspace(0.0, motion.duration, round(motion.duration * _TABLE_RATE) + 1)
+    joints = range(1, len(motion.start) + 1)
+    header = ["time", *(f"{name}{joint}" for name in ("q", "dq", "ddq") for joint in joints)]
+    rows = (np.column_stack([time, *motion.at(time)]).round(_DIGITS) + 0.0).tolist()
+    return "".join(",".join(map(str, row)) + "\n" for row in (header, *rows))
+
+
+def trajectory_text(motion: SplineMotion, joint_names: Sequence[str], slower: float = 1.0) -> str:
+    """One point at each knot: the controller's quintics between them are the motion itself."""
+    states = np.array(motion.at(motion.knots)) / (slower ** np.arange(3))[:, None, None]
+    points = []
+    for time, state in zip(motion.knots * slower, states.swapaxes(0, 1), strict=True):
+        positions, velocities, accelerations = (state.round(_DIGITS) + 0.0).tolist()
+        # The lead-in lets the controller take up the small error of the arm's present pose.
+        sec, nanosec = divmod(round((time + slower) * 1e9), 10**9)
+        points.append(
+            {
+                "positions": positions,
+                "velocities": velocities,
+                "accelerations": accelerations,
+                "time_from_start": {"sec": sec, "nanosec": nanosec},
+            }
+        )
+    message = {"joint_names": list(joint_names), "points": points}
+    return yaml.safe_dump(message, sort_keys=False, default_flow_style=None, width=1000)

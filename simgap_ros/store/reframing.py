@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.edits.shift import valid_equivalent
+from simgap_ros.calibration.solver import valid_equivalent
 from simgap_ros.model.arm import Arm
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.summary import summarise

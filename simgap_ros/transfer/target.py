@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.edits.shift import valid_equivalent
+from simgap_ros.calibration.solver import valid_equivalent
 from simgap_ros.errors import InputError
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm, Source

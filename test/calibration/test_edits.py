@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from rigs.engines import random_states, twin_torques
-from simgap_ros.calibration.edits import edits
-from simgap_ros.calibration.edits.report import edit_calibration
+from simgap_ros.calibration import edits
+from simgap_ros.calibration.edits import edit_calibration
 from simgap_ros.cli.main import simgap
 from simgap_ros.errors import InputError
 from simgap_ros.model import inertia

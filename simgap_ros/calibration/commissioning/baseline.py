@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.commissioning.coverage import coverage_notes
 from simgap_ros.calibration.sapc.calibrate import calibrate
+from simgap_ros.calibration.sapc.screening import steady_rows
 from simgap_ros.calibration.solver import solve_valid
 from simgap_ros.errors import FitError, SignalError
+from simgap_ros.logs.loading import load_rows
+from simgap_ros.logs.log import Log
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.noise.fit import ENOUGH_MOTION, fit_dense
@@ -123,3 +128,25 @@ def _mismatch_notes(arm: Arm, rows: Rows, mounted: Array, origin: Origin) -> lis
             "from the arm as it is now. Say what is mounted with the setting `mounted`."
         )
     return notes
+
+
+class Commissioned(NamedTuple):
+    baseline: Baseline
+    rows: Rows  # that it was fitted on
+    warnings: tuple[str, ...]
+
+
+def commission_on_logs(
+    arm: Arm,
+    logs: Sequence[Log],
+    settings: Settings,
+    mounted: Array | None,
+    progress: Callable[[float], None] | None = None,
+) -> Commissioned:
+    """Contacts are left out. A change of load raises `SignalError`, which says where to cut."""
+    rows, conditioning, warnings = load_rows(logs, arm, progress=progress)
+    rows, left_out = steady_rows(Twin.unchanged(arm), rows, settings)
+    baseline = commission(arm, rows, conditioning, settings, mounted)
+    digests = tuple(log.digest for log in logs)
+    baseline = replace(baseline, notes=(*baseline.notes, *left_out), fitted_on=digests)
+    return Commissioned(baseline, rows, (*arm.warnings, *warnings))

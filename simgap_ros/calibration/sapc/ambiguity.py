@@ -32,6 +32,7 @@ _STRETCH = 0.04  # m; a load spread further along the axis, and reaching behind 
 _SLACK = 0.01  # m of spread that discretisation alone can cause
 _SURE = 2.5  # standard deviations
 _BLIND = 2.0  # times the smallest mass that matters
+_QUANTITIES = {"m": "mass", "c": "centre of mass", "i": "inertia"}  # by a component's initial
 _KNOWN_INERTIA = (
     "To take the tool off this twin, subtract its known inertia (simgap edit --remove-tool) "
     "instead of clearing a link."
@@ -194,9 +195,10 @@ def _shape(calibration: Calibration, free_load: Array) -> Iterator[_Remark]:
 def _undetermined(calibration: Calibration) -> Iterator[_Remark]:
     hidden, (low, high) = calibration.payload.undetermined, calibration.payload.mass_interval
     if hidden:
+        names = (_QUANTITIES[name[0]] for name in hidden)
         reason = "To weigh it better" if "mass" in hidden else "The mass is measured. For the rest"
         yield _Remark(
-            f"The motion leaves the payload's {listed(hidden, most=10)} vague.",
+            f"The motion leaves the payload's {listed(list(dict.fromkeys(names)))} vague.",
             f"{reason}, tilt and swing the wrist faster: simgap excite designs such a motion.",
             flags=low <= 0.0 <= high and calibration.method == "sapc",  # it claims a payload
         )

@@ -14,11 +14,11 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc import ambiguity, uncertainty
 from simgap_ros.calibration.sapc.adequacy import shortcomings
+from simgap_ros.calibration.sapc.analysis import Analysis, analyse
 from simgap_ros.calibration.sapc.choice import TIE_BAND
 from simgap_ros.calibration.sapc.equations import Equations
 from simgap_ros.calibration.sapc.grams import FOLDS
 from simgap_ros.calibration.sapc.refit import Fit
-from simgap_ros.calibration.sapc.search import Search, search
 from simgap_ros.calibration.sapc.side_effects import pull_in
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows
@@ -41,7 +41,7 @@ def calibrate(
     Rows from just `before` the change let the step in torque at its onset count too.
     """
     settings = settings or Settings()
-    found = search(twin, rows, settings, nuisance, before)
+    found = analyse(twin, rows, settings, nuisance, before)
     fitter, layout = found.fitter, twin.arm.layout
     fit, free = fitter.whole(found.choice.fit)
     tied = [fitter.whole(each)[0] for each in found.choice.ties]
@@ -70,7 +70,7 @@ def calibrate(
 
 
 def calibration_of(
-    found: Search, fit: Fit, tied: Sequence[Fit], doubt: Array, settings: Settings
+    found: Analysis, fit: Fit, tied: Sequence[Fit], doubt: Array, settings: Settings
 ) -> Calibration:
     """The fit's figures, still without a report."""
     fitter, twin = found.fitter, found.fitter.twin

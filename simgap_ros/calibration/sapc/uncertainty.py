@@ -13,10 +13,10 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc import side_effects
+from simgap_ros.calibration.sapc.analysis import HOSE_COST, Analysis
 from simgap_ros.calibration.sapc.equations import nuisance_root
 from simgap_ros.calibration.sapc.grams import Grams, posterior
 from simgap_ros.calibration.sapc.refit import Fit, Fitter
-from simgap_ros.calibration.sapc.search import HOSE_COST, Search
 from simgap_ros.calibration.sapc.selection import ENTRY_COST, SIZES, load_and_drives
 from simgap_ros.twin.priors import model_covariance
 from simgap_ros.twin.twin import Nuisance
@@ -64,7 +64,7 @@ def unseen_payload(fitter: Fitter, fit: Fit) -> Rival:
     return _rival(fitter, fit, fitter.grams, sizes)
 
 
-def possible_hose(found: Search, fit: Fit) -> Array:
+def possible_hose(found: Analysis, fit: Fit) -> Array:
     """What a pull on the flange adds that was too weak to be found, or that misfit may mimic."""
     fitter = found.fitter
     if found.pulled or fitter.twin.baseline is None:

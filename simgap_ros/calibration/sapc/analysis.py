@@ -38,7 +38,7 @@ _OFFSET_SPREADS = np.array([0.25, 1.0]) * OFFSET_SPREAD  # of sensors that kept 
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class Analysis:
     screened: Screened
     equations: Equations  # the screened ones, with the columns of `side_effects`
     noise: EquationNoise
@@ -47,9 +47,9 @@ class Search:
     pulled: bool  # something pulls on the flange, and is among the nuisances
 
 
-def search(
+def analyse(
     twin: Twin, rows: Rows, settings: Settings, nuisance: Nuisance | None, before: Rows | None
-) -> Search:
+) -> Analysis:
     """The noise comes from a fit and the fit from the noise, so alternate from the dense fit."""
     arm, size, baseline = twin.arm, twin.arm.layout.size, twin.baseline
     priors = change_priors(arm, offsets=nuisance is not None)
@@ -86,7 +86,7 @@ def search(
         solution = grams.solution(step)
         earlier = leading.residual(solution - np.pad(step, (0, len(solution) - size)))
     fitter = Fitter(twin, grams, priors, Floor(arm, equations, settings, usual, accuracy * misread))
-    return Search(screened, equations, noise, fitter, choose(fitter, ranked), pulled is not None)
+    return Analysis(screened, equations, noise, fitter, choose(fitter, ranked), pulled is not None)
 
 
 def _with_likeliest_offsets(twin: Twin, grams: Grams, priors: Priors, effects: Array) -> Grams:

@@ -1,1 +1,0 @@
-"""Edit a twin, and certify the edit."""
