@@ -19,7 +19,7 @@ from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
 from simgap_ros.model.writeback import mjcf_text, urdf_text
-from simgap_ros.monitoring.events import Event, Status
+from simgap_ros.monitoring.events import Event, OpenAlarm, Part, Status, TracePoint
 from simgap_ros.settings import Settings
 from simgap_ros.store.files import load_calibration
 from simgap_ros.store.results import write_results
@@ -55,7 +55,9 @@ __all__ = [
     "Load",
     "Log",
     "Monitor",
+    "OpenAlarm",
     "PairedEstimate",
+    "Part",
     "RefusedError",
     "Settings",
     "SimgapError",
@@ -64,6 +66,7 @@ __all__ = [
     "Status",
     "Tie",
     "Tool",
+    "TracePoint",
     "Validation",
     "calibrate",
     "commission",

@@ -73,13 +73,14 @@ def model_covariance(arm: Arm) -> Array:
     return covariance
 
 
-def tool_root(mass: float) -> Array:
+def tool_root(mass: float, extent: float = TOOL_REACH) -> Array:
     """R such that R·z, for a standard normal z, is a tool of about `mass` kg, in the flange frame.
 
-    This is the one prior of a load that nobody described, at whatever scale it is expected.
+    This is the one prior of a load that nobody described, at whatever scale it is expected. Its
+    mass lies within about `extent` m of a point beyond the flange.
     """
-    moment = mass * TOOL_REACH
-    return body_root(np.array([0.0, 0.0, TOOL_REACH]), mass, moment / 2, moment * TOOL_REACH / 2)
+    centre, spread = np.array([0.0, 0.0, TOOL_REACH]), extent / 2
+    return body_root(centre, mass, mass * spread, mass * spread**2)
 
 
 def tool_covariance(mass: float) -> Array:

@@ -59,6 +59,7 @@ def example(tmp_path_factory):
 def test_the_examples_weigh_remove_validate_and_transfer_the_tool(example):
     assert example["calibration"].support == ("link7",)
     assert example["calibration"].payload.mass == pytest.approx(0.8, rel=0.02)
+    assert example["weighed"].flange_load.mass == pytest.approx(0.8, rel=0.02)
     assert example["edited"].certified and example["validation"].verdict == "pass"
     exported = api.load_arm(example["folder"] / "cell_calibrated.urdf")
     gained = exported.links[-1].inertia[0] - example["arm"].links[-1].inertia[0]
@@ -93,10 +94,15 @@ def test_the_page_lists_exactly_the_public_names():
 
 
 def test_the_documented_arguments_are_the_real_ones():
-    calls = re.findall(r"`(\w+)(\(.*?\))`", PAGE.split("## Functions")[1])
+    functions, methods = PAGE.split("## Functions")[1].split("## Monitor's")
+    calls = [
+        (owner, *call)
+        for owner, text in ((api, functions), (api.Monitor, methods))
+        for call in re.findall(r"`(\w+)(\(.*?\))`", text)
+    ]
     assert len(calls) > 25
-    for name, documented in calls:
-        real = inspect.signature(getattr(api, name, None) or getattr(api.Monitor, name))
+    for owner, name, documented in calls:
+        real = inspect.signature(getattr(owner, name, None) or getattr(api, name))
         plain = [
             p.replace(annotation=p.empty) for p in real.parameters.values() if p.name != "self"
         ]

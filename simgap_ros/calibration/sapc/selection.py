@@ -21,6 +21,7 @@ from simgap_ros.twin.priors import body_root, tool_root
 # The sizes that a group may take: kg for a link, N m for a joint's friction.
 SIZES = np.geomspace(0.003, 30.0, 9)
 _REACH = 0.1  # m, how far from a link's centre added mass may sit
+_TOOL_EXTENT = 0.15  # m; generous, since a fitted inertia must not lean on its prior
 _MOMENTS = np.array([1, 1, 1, 1, 2, 1, 2, 1, 1, 2])  # a moment sums two squares, a product has one
 _FRICTION = (1.0, 0.5, 0.3, 0.1)  # coulomb, viscous, Stribeck and quadratic, for each N m
 _ARMATURE = 0.1  # kg m²
@@ -49,7 +50,7 @@ def change_priors(arm: Arm, offsets: bool) -> dict[str, GroupPrior]:
     for index, link in enumerate(arm.links[:-1]):
         centre = inertia.centre_of_mass(link.inertia)
         roots[f"link{index + 1}"] = body_root(centre, 1.0, _REACH, _REACH**2) * _MOMENTS
-    roots[arm.layout.last_link] = arm.flange_to_link @ tool_root(1.0)
+    roots[arm.layout.last_link] = arm.flange_to_link @ tool_root(1.0, _TOOL_EXTENT)
     for index in range(arm.joints):
         roots[f"joint{index + 1}"] = np.diag([*_FRICTION, float(offsets)])
     roots["armature"] = _ARMATURE * np.eye(arm.joints)
