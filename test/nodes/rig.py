@@ -35,7 +35,7 @@ from simgap_ros.simulation.dynamics import with_tool
 from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.synthetic import synthetic_samples
 
-DEADLINE = 120.0  # wall seconds for any one wait
+DEADLINE = 30.0  # wall seconds for any one wait
 EPOCH = 1_700_000_000.0  # the stamp of a test driver's time 0
 RATE = 200.0  # Hz, where a test is not about the rate
 CHUNK = 0.4  # s of samples that a test driver sends before it looks at the monitor

@@ -117,12 +117,8 @@ def test_parts_become_routine_while_it_runs_and_a_load_is_weighed_on_request(rig
 
     station.drive(moving(19, 20, LOAD))
     weighing = rig.simgap("weigh", "--json", "--namespace", "/")
-    before = station.status.message
-    station.trickle(moving(20, 25, LOAD))
-    station.await_status(
-        lambda status: "weigh" in status.message.lower() and status.message != before
-    )
-    station.drive(moving(25, 37, LOAD))
+    rig.until(lambda: weighing.stderr)  # it has asked, and says what it waits for
+    station.drive(moving(20, 32, LOAD))
     assert rig.end_of(weighing) == 0, weighing.stderr
     assert json.loads(weighing.stdout)["flange_load"]["mass"] == pytest.approx(LOAD[0], rel=0.02)
 
