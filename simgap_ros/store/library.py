@@ -104,7 +104,8 @@ class Library:
 
     def flange_guessed(self) -> bool:
         """Whether the measured tools are in the frame of a guess at the flange."""
-        made_for = self._read()[1] or {}
+        if (made_for := self._read()[1]) is None:
+            return False
         # The first release did not say so, but its guess was the last link.
         last_link = re.search(rf"(?<!\d){made_for.get('joints')}$", str(made_for.get("flange")))
         return bool(made_for.get("flange_guessed", last_link))

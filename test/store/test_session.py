@@ -155,7 +155,8 @@ def test_a_full_disk_is_told_once_and_the_twin_is_saved_when_there_is_room(
             disk.setattr(os, "fsync", full)
             events = feed(session, tool_change)
         told = [event.message for event in events if "No space left" in event.message]
-        assert sum(str(tmp_path / "calibration.json") in message for message in told) == 1
+        state = [str(tmp_path / name) for name in ("calibration.json", "attention.json")]
+        assert sum(file in message for message in told for file in state) == 1
         assert session.problems and "calibration" in kinds(events)
         assert load_calibration(tmp_path).payload.mass == 0.0
         clock.monotonic = lambda: session_module.RETRY_PERIOD

@@ -13,10 +13,11 @@ from simgap_ros.cli.main import simgap
 from simgap_ros.model.arm import Arm, Drive, Link, Source
 from simgap_ros.model.load import load_arm
 from simgap_ros.model.preset import PRESET_NAMES
-from simgap_ros.monitoring.memory import Memory
+from simgap_ros.monitoring.memory import Attention, Memory
 from simgap_ros.session import Session
 from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
+from simgap_ros.store.attention import write_attention
 from simgap_ros.store.episode import read_episode
 from simgap_ros.store.files import load_baseline, load_calibration, save_baseline
 from simgap_ros.store.results import write_results
@@ -100,11 +101,12 @@ def test_every_field_is_stored_and_every_key_is_documented(fr3, made_up_calibrat
     write_results(tmp_path / "results", made_up_calibration)
     with Session(fr3, Settings(), tmp_path / "state", made_up_calibration) as session:
         session.handle([])
+    write_attention(tmp_path / "state", Attention())
     stored = names_in([*tmp_path.rglob("*.json"), *FIRST.rglob("*.json*")])
     records = (Calibration, Load, Tie, Twin, Baseline, Noise, Conditioning, Memory, Tool)
-    records += (Arm, Link, Drive, Source)
+    records += (Arm, Link, Drive, Source, Attention)
     fields = {field.name for record in records for field in dataclasses.fields(record)}
-    assert fields - stored == {"twin", "arm", "adopted"}  # these are spread over the file
+    assert fields - stored == {"twin", "arm", "adopted", "attention"}  # these are spread out
     settings = {field.name for field in dataclasses.fields(Settings)}
     documented = set(re.findall(r"`(\w+)`", PAGE.read_text("utf-8")))
     assert stored - settings - documented == {"unbounded"}  # the fixture's own kind of leakage
