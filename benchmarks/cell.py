@@ -300,7 +300,11 @@ def push(trial: Trial) -> Iterator[Figure]:
             return cell.rest(35.0, [Contact(10.0, end, force, link=link, ramp=1.5)])
 
         told = [
-            [event.kind for event in run.events if event.kind not in ("confirmed", "warning", "undecided")]
+            [
+                event.kind
+                for event in run.events
+                if event.kind not in ("confirmed", "warning", "undecided")
+            ]
             for _, run in trial.runs(script)
         ]
         yield share(f"{name}: one alarm, one contact", [t == ["alarm", "contact"] for t in told])

@@ -27,7 +27,7 @@ class Health:
     def observe_innovation(self, innovation: Innovation) -> None:
         self.spread, self.skipped = innovation.spread, self.skipped + innovation.skipped
         self._outliers += _SLOW * (
-            innovation.is_outlier - len(innovation.readings) * self._outliers
+            int(innovation.outliers.sum()) - len(innovation.readings) * self._outliers
         )
 
     def broken_assumptions(self, retuner: Retuner) -> tuple[str, ...]:

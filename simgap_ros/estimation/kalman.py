@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dgemm
-from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.linalg.lapack import dpotrf, dtrtri, dtrtrs
 
-from simgap_ros.arrays import Array, Indices
+from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.estimation.causes import Cause, Kind
 from simgap_ros.estimation.retuning import Retuner
 from simgap_ros.estimation.state_space import Reading, StateSpace
@@ -75,7 +75,7 @@ class Innovation:
     gain: Array  # K (n·joints, size), on the scores
     decay: Array  # of the slow parts over the whole block, flat
     spread: Array  # N m, each joint's expected standard deviation in the last row
-    is_outlier: bool = False  # then it is a single row
+    outliers: Mask  # (n,)
     skipped: bool = False  # the covariance had to be repaired
 
 
@@ -313,11 +313,9 @@ def _layout(size: int, causes: tuple[Cause, ...]) -> tuple[Indices, dict[Cause, 
 
 
 def innovate(before: Belief, readings: Sequence[Reading]) -> Innovation:
-    """Take in the rows before the first outlier, or that outlier alone.
+    """Take in a block of rows. Its scores L⁻¹·e are those that one row at a time would give.
 
-    With S = H·P·Hᵀ + R = L·Lᵀ and K = L⁻¹·cov(τ, x): x ← x + Kᵀ·L⁻¹·e and P ← P − Kᵀ·K. The scores
-    L⁻¹·e are those of one row at a time. An outlier counts for less but never for nothing, so
-    nothing locks out.
+    With S = H·P·Hᵀ + R = L·Lᵀ and K = L⁻¹·cov(τ, x): x ← x + Kᵀ·L⁻¹·e and P ← P − Kᵀ·K.
     """
     space, count, joints = before.space, len(readings), len(readings[0].torque)
     stretch = Stretch.of((before.last or readings[0]).step, [each.step for each in readings])
@@ -330,22 +328,16 @@ def innovate(before: Belief, readings: Sequence[Reading]) -> Innovation:
     expected = cross @ flat.T
     expected.reshape(count, joints, count, joints)[:, own, :, own] += fresh[:, :count, :count]
     expected.reshape(-1)[:: len(expected) + 1] += move.white_variance.ravel()
-    factor, failed = dpotrf(expected, lower=True)
-    if failed:
-        return _skipped(before, readings[0])
-    whitener = dtrtri(factor, lower=True)[0]
-    scores = whitener @ (np.concatenate([each.torque for each in readings]) - flat @ before.mean)
-    excess = np.square(scores).reshape(count, joints).sum(axis=1) / space.outlier_limit
-    is_outlier = bool(excess.max() > 1.0)
-    if is_outlier and count > 1:
-        return innovate(before, readings[: max(int(np.argmax(excess > 1.0)), 1)])
-    each_row = factor.reshape(count, joints, count, joints)[range(count), :, range(count)]
-    spread = np.sqrt(np.square(each_row).sum(axis=2))
-    retuner = before.retuner.updated(
-        (each_row @ scores.reshape(count, joints, 1))[..., 0] / spread, stretch.activity[1:]
-    )
-    if is_outlier:
-        whitener, scores = whitener / excess[0] ** 0.5, scores / excess[0] ** 0.5
+    error = np.concatenate([each.torque for each in readings]) - flat @ before.mean
+    try:
+        factor, scores, outliers = _robust_factor(expected, error, joints, space.outlier_limit)
+    except np.linalg.LinAlgError:
+        return _skipped(before, readings)
+    whitener, rows = dtrtri(factor, lower=True)[0], np.arange(count)
+    each_row = factor.reshape(count, joints, count, joints)[rows, :, rows]
+    spread = np.sqrt(np.square(each_row).sum(axis=2) / outliers[:, None])
+    marginal = (each_row @ scores.reshape(count, joints, 1))[..., 0] / spread
+    retuner = before.retuner.updated(marginal, stretch.activity[1:])
     mean, kept = before.mean.copy(), decay[-1]
     for moved in (mean, cross, covariance, covariance.T):
         moved[..., space.slow] *= kept
@@ -363,15 +355,14 @@ def innovate(before: Belief, readings: Sequence[Reading]) -> Innovation:
         space, mean, covariance, before.noise, before.wander, retuner, readings[-1], before.causes
     )
     return Innovation(
-        belief, readings, observation, whitener, scores, gain, kept, spread[-1], is_outlier
+        belief, readings, observation, whitener, scores, gain, kept, spread[-1], outliers > 1.0
     )
 
 
 def filtered(belief: Belief, readings: Sequence[Reading]) -> Belief:
     """After all these rows."""
-    while readings:
-        innovation = innovate(belief, readings[:LONGEST_BLOCK])
-        belief, readings = innovation.belief, readings[len(innovation.readings) :]
+    for start in range(0, len(readings), LONGEST_BLOCK):
+        belief = innovate(belief, readings[start : start + LONGEST_BLOCK]).belief
     return belief
 
 
@@ -386,6 +377,31 @@ def remaining(belief: Belief, readings: Sequence[Reading]) -> Array:
     """(rows, joints, PARTS): how much of the belief's slow parts is left in each row."""
     stretch = Stretch.of((belief.last or readings[0]).step, [each.step for each in readings])
     return np.exp(-np.cumsum(fading(belief.noise, stretch), axis=0).clip(0.0))
+
+
+def _robust_factor(
+    expected: Array, error: Array, joints: int, limit: float
+) -> tuple[Array, Array, Array]:
+    """L, the scores, and the factor by which each row's variance was raised to keep it within `limit`.
+
+    So an outlier counts for less but never for nothing, and nothing locks out.
+    """
+    raised, done = np.ones(len(error) // joints), 0
+    while True:
+        factor, failed = dpotrf(expected, lower=True)
+        if failed:
+            raise np.linalg.LinAlgError
+        scores = dtrtrs(factor, error, lower=True)[0]
+        excess = np.square(scores).reshape(-1, joints).sum(axis=1)[done:] / limit
+        if not len(excess) or excess.max() <= 1.0:
+            return factor, scores, raised
+        row = done + int(np.argmax(excess > 1.0))
+        own, raised[row], done = (
+            slice(row * joints, (row + 1) * joints),
+            excess[row - done],
+            row + 1,
+        )
+        expected[own, own] += (raised[row] - 1.0) * factor[own, own] @ factor[own, own].T
 
 
 def _slow_noise(move: Transition, loading: Array) -> tuple[Array, Array]:
@@ -413,20 +429,12 @@ def _earlier(count: int) -> Array:
     return np.tri(count)[:, :, None]
 
 
-def _skipped(before: Belief, reading: Reading) -> Innovation:
+def _skipped(before: Belief, readings: Sequence[Reading]) -> Innovation:
     """Rounding has left the covariance indefinite: take the nearest that is not."""
     values, axes = np.linalg.eigh(before.covariance)
-    belief = replace(before, covariance=(axes * np.maximum(values, 0.0)) @ axes.T, last=reading)
-    none, blind = 0.0 * reading.torque, np.zeros((len(reading.torque), len(before.mean)))
-    kept = np.ones(len(none) * PARTS)
-    return Innovation(
-        belief,
-        [reading],
-        blind[None],
-        np.diag(none),
-        none,
-        blind,
-        kept,
-        before.noise.white,
-        skipped=True,
-    )
+    covariance = np.ascontiguousarray((axes * np.maximum(values, 0.0)) @ axes.T)
+    belief, spread = replace(before, covariance=covariance, last=readings[-1]), before.noise.white
+    blind = np.zeros((len(readings), len(spread), len(before.mean)))
+    gain, kept = blind.reshape(-1, len(before.mean)), np.ones(len(spread) * PARTS)
+    nothing = np.zeros((len(gain),) * 2), gain[:, 0], gain
+    return Innovation(belief, readings, blind, *nothing, kept, spread, blind[:, 0, 0] > 0.0, True)

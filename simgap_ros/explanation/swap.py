@@ -19,7 +19,8 @@ from simgap_ros.twin.priors import tool_covariance
 LONGEST_UNSEEN = 3600.0  # s that a gap counts for at most, and that a start counts for
 LONGEST_LOOK = 2400  # rows of motion; a vague baseline may never rule out a small swap
 _FIRST_ROWS = 100  # of motion, before a swap that no single row shows is believed
-_SIZES = (0.15, 0.4, 1.5)  # kg, of the swaps that are bet on
+# No swap, then the sizes (kg) that are bet on.
+_PRIORS = np.array([tool_covariance(size)[:4, :4] for size in (0.0, 0.15, 0.4, 1.5)])
 _CONFIRMING = 3.0  # times the smallest mass that matters: a swap that large must be ruled out
 _SURE = 3.0  # standard deviations
 
@@ -60,10 +61,10 @@ class SwapReading:
         """
         mean = self.load.mean[:4]
         noise = self.load.covariance[:4, :4] + np.diag(self.mimicked**2)
-        spreads = np.array([noise, *(noise + tool_covariance(size)[:4, :4] for size in _SIZES)])
+        spreads = noise + _PRIORS
         densities = -0.5 * (np.linalg.inv(spreads) @ mean @ mean + np.linalg.slogdet(spreads)[1])
         rows = min(self.unseen, LONGEST_UNSEEN) / ROW_PERIOD if self.motion >= _FIRST_ROWS else 1.0
-        return log_sum(densities[1:] - densities[0]) + float(np.log(rows / len(_SIZES)))
+        return log_sum(densities[1:] - densities[0]) + float(np.log(rows / (len(_PRIORS) - 1)))
 
     @property
     def is_negligible(self) -> bool:

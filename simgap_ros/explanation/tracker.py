@@ -159,10 +159,11 @@ class Tracker:
     def next_block(self, waiting: Sequence[Reading], longest: int) -> int:
         """How many of the waiting rows to take in now, at once; 0 if they can wait for more.
 
-        While nothing happens, a block costs little more than a row. A jump in torque ends it early.
+        While nothing happens, a block costs little more than a row. After a jump in torque
+        it ends as soon as the auditor can tell.
         """
         size = min(longest, self._patience)
-        if size > 1 and len(self.recent) > 1:
+        if len(self.recent) > 1 and self._calm >= YOUNGEST - 1:
             rows = [self.recent[-2], self.recent[-1], *waiting[:size]]
             columns, mean = self.belief.columns, self.belief.mean
             errors = np.array(
@@ -170,7 +171,7 @@ class Tracker:
             )
             jumps = np.square((errors[2:] - errors[:-2]) / self.health.spread).sum(axis=1)
             if jumps.max() > _JUMP * self.belief.space.outlier_limit:
-                return int(np.argmax(jumps > _JUMP * self.belief.space.outlier_limit)) + 1
+                size = int(np.argmax(jumps > _JUMP * self.belief.space.outlier_limit)) + YOUNGEST
         return size if len(waiting) >= size else 0
 
     def observe(self, block: Sequence[Reading]) -> list[Settlement]:
@@ -182,7 +183,9 @@ class Tracker:
             self._note_steady(block)
         settlements, waiting = [], block
         while waiting:
-            waiting = waiting[self._filter(waiting[:LONGEST_BLOCK]) :]
+            count = len(waiting) if len(waiting) < LONGEST_BLOCK + YOUNGEST else LONGEST_BLOCK
+            self._filter(waiting[:count])
+            waiting = waiting[count:]
             if self.auditor.evidence >= self.threshold * (_CUTTING if self._expects_a_cut else 1.0):
                 suspicion = self.auditor.suspicion()
                 waiting = self.since(suspicion.onset + BLUR) or block[-1:]
@@ -310,22 +313,20 @@ class Tracker:
             return 1
         if self.auditor.evidence > _STIRRING or belief.retuner.burst.max() > _SHAKING:
             return 2
-        if departure is None:
-            return LONGEST_BLOCK
-        return min(
-            max(round((self.recent[-1].time - departure.start.time) / ROW_PERIOD), 2), LONGEST_BLOCK
-        )
+        age = np.inf if departure is None else self.recent[-1].time - departure.start.time
+        return LONGEST_BLOCK if age > LONGEST_BLOCK * ROW_PERIOD else YOUNGEST
 
-    def _filter(self, readings: Sequence[Reading]) -> int:
-        """Returns how many of the rows were taken in."""
+    def _filter(self, readings: Sequence[Reading]) -> None:
         innovation = innovate(self.belief, readings)
         self.auditor.observe(self.belief, innovation)
         energy = float(innovation.scores @ innovation.scores) / len(innovation.scores)
         self._trail.append((readings[0].time, energy, self.belief))
         self.belief = innovation.belief
         self.health.observe_innovation(innovation)
-        self._calm = 0 if innovation.is_outlier else self._calm + len(innovation.readings)
-        return len(innovation.readings)
+        outliers = np.flatnonzero(innovation.outliers)
+        self._calm = (
+            len(readings) - 1 - int(outliers[-1]) if len(outliers) else self._calm + len(readings)
+        )
 
     def _note_steady(self, readings: Iterable[Reading]) -> None:
         active = (reading for reading in readings if reading.step.activity >= _ACTIVE)

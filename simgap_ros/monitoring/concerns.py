@@ -42,6 +42,10 @@ class Concern:
     def onset(self) -> float:
         return self.suspicion.onset
 
+    @property
+    def is_touch(self) -> bool:
+        return bool(self.causes) and all(cause.kind in _TOUCHES for cause in self.causes)
+
 
 def routine_for(kind: Kind, mass: float) -> str:
     """What `expect` must hold for a cause to be routine. A press reads as a loss of mass."""

@@ -22,6 +22,7 @@ from simgap_ros.twin.priors import accuracy_covariance
 
 _KEPT_BLOCKS = 10_000  # of the trace, for a caller that is slow to take it
 _WRENCH_TIME = 30.0  # s, likewise
+_INACCURACY = accuracy_covariance(np.eye(10)[0], 1.0)[0, 0]  # of the mass alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,11 +131,9 @@ class Estimates:
     def _weigh(self, run: Run) -> Gaussian:
         tracker = run.tracker
         (held, doubt), (mean, covariance) = tracker.anchor.payload, tracker.load_change()
-        mean = held + mean
-        covariance = (
-            doubt + covariance + accuracy_covariance(mean, tracker.settings.sensor_accuracy)
-        )
+        mean, covariance, settings = held + mean, doubt + covariance, tracker.settings
         swap = run.restarts.reading if run.restarts.in_doubt else None
         covariance[0, 0] += 0.0 if swap is None else swap.mass**2 + swap.spread**2
-        covariance[0, 0] += (tracker.settings.smallest_mass / 2.0) ** 2  # that much passes unseen
+        covariance[0, 0] += _INACCURACY * (settings.sensor_accuracy * mean[0]) ** 2
+        covariance[0, 0] += (settings.smallest_mass / 2.0) ** 2  # that much passes unseen
         return Gaussian(mean, covariance)

@@ -190,7 +190,10 @@ class LastingChanges:
             if concern.gradual:
                 watch.dismiss([cause for cause in concern.causes if cause in causes])
             elif concern.alarm is not None and not concern.unexplained:
+                told = any(c.unexplained and c.alarm == concern.alarm for c in watch.active)
                 concern.unexplained = reason
+                if told:
+                    continue
                 text = f"The change is unexplained, and the twin stays as it was. {reason}"
                 about = concern.onset, concern.suspicion.suspects
                 watch.events.append(

@@ -5,15 +5,19 @@ from __future__ import annotations
 import numpy as np
 
 from simgap_ros.estimation.causes import LEVER, Cause
-from simgap_ros.estimation.kalman import Belief
+from simgap_ros.estimation.kalman import Belief, filtered
 from simgap_ros.estimation.state_space import Reading
+from simgap_ros.explanation.scores import MARGIN
 from simgap_ros.explanation.swap import LONGEST_LOOK, SwapReading
+from simgap_ros.explanation.tracker import LEAST_MOTION
+from simgap_ros.explanation.verification import explain_rows
 from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.watch import Watch
 
 _SMALL_SHARE = 0.2  # of the smallest mass that matters, so that half of it raises no alarm
 _TELLING_ROWS = 200  # of motion
+_RETRYING_ROWS = 70  # likewise; fewer than a first fit and its verification take
 
 
 class Restarts:
@@ -22,7 +26,7 @@ class Restarts:
     def __init__(self, watch: Watch) -> None:
         self._watch, self._tracker = watch, watch.tracker
         self._before: Belief = self._tracker.belief
-        self._unseen, self._motion = 0.0, 0
+        self._unseen, self._motion, self._retried = 0.0, 0, 0
         self._ruled_out, self._adopted = False, watch.history.adopted
 
     @property
@@ -52,20 +56,16 @@ class Restarts:
         watch, tracker = self._watch, self._tracker
         belief = tracker.anchor
         if tracker.departure is not None:
-            concern = watch.concern_of(tracker.departure)
-            watch.concerns.remove(concern)
-            watch.inherited += [] if concern.alarm is None else [concern.alarm]
-        if tracker.swap is not None:
-            belief = belief.ruling_out(tracker.swap)
+            watch.abandon([watch.concern_of(tracker.departure)])
+        for latent in filter(None, tracker.latent):
+            belief = belief.ruling_out(latent)
         self._unseen = max(gap, self._unseen if self.in_doubt else 0.0)
-        self._before, self._adopted = belief.in_new_run(), watch.history.adopted
-        self._motion, self._ruled_out = first.motion, False
-        tracker.swap = Cause(belief.space.library.load, first.time)
         tracker.recent.clear()
-        tracker.resume(self._before.with_cause(tracker.swap))
+        self._look_for_a_swap(belief.in_new_run(), first)
 
     def observe(self) -> None:
         """Call it now and then, outside departures."""
+        self._doubt_offsets()
         watch, tracker, swap = self._watch, self._tracker, self.reading
         if swap is None or tracker.swap is None:
             return
@@ -92,3 +92,32 @@ class Restarts:
             forget = tracker.belief.absorbing if swap.likely else tracker.belief.ruling_out
             belief, tracker.swap = forget(tracker.swap), None
             tracker.resume(belief)
+
+    def _look_for_a_swap(self, before: Belief, first: Reading) -> None:
+        tracker, self._before, self._adopted = self._tracker, before, self._watch.history.adopted
+        self._motion, self._retried, self._ruled_out = first.motion, first.motion, False
+        tracker.swap, tracker.lookout = Cause(before.space.library.load, first.time), None
+        tracker.resume(before.with_cause(tracker.swap))
+
+    def _doubt_offsets(self) -> None:
+        """Brakes or a hand, there before the run's first motion, may have passed for offsets.
+
+        Their end then looks like a change that lasts. If new offsets alone fit the motion since,
+        the run starts again from there.
+        """
+        watch, tracker, concerns = self._watch, self._tracker, self._watch.active
+        early = any(concern.motion <= self._motion for concern in concerns)
+        if not early or not (len(concerns) > 1 or concerns[0].is_touch):
+            return
+        rows = [each for each in tracker.recent if each.motion > self._motion + LEAST_MOTION]
+        if not rows or rows[-1].motion < self._retried + _RETRYING_ROWS:
+            return
+        self._retried, adopted = rows[-1].motion, watch.history.adopted
+        if self._retried > self._motion + 2 * _TELLING_ROWS:
+            return
+        stored = Belief.of(adopted.twin, adopted.covariance, tracker.belief.space).in_new_run()
+        stored = stored.beside(tracker.belief, [c for each in watch.tolerated for c in each.causes])
+        if explain_rows(tracker, stored, rows).score < MARGIN:
+            watch.abandon(concerns)
+            self._look_for_a_swap(stored, rows[0])
+            tracker.resume(filtered(tracker.belief, rows))

@@ -72,6 +72,10 @@ class Watch:
         """Those that are not settled, by an adoption or by the owner."""
         return [c for c in self.concerns if (c.departure or c.causes) and not c.tolerated]
 
+    @property
+    def tolerated(self) -> list[Concern]:
+        return [concern for concern in self.concerns if concern.tolerated]
+
     def concern_of(self, subject: Cause | Departure) -> Concern:
         """A departure's is opened when it is first met."""
         for concern in self.concerns:
@@ -141,6 +145,8 @@ class Watch:
             concern = self.concern_of(departure)
             concern.peak_force, concern.peak = departure.peaks
             concern.departure, concern.causes = None, list(came)
+            if concern.alarm is None and concern.is_touch:
+                concern.alarm = self._alarm_of_recent_touch(concern)
             for cause, load in sorted(
                 settlement.gone.items(), key=lambda c: c[0].kind not in BODILY
             ):
@@ -174,6 +180,13 @@ class Watch:
             concern = self._release(cause)
             if not concern.causes and (concern.alarm is not None or concern.tolerated):
                 self._not_borne_out(concern)
+
+    def abandon(self, concerns: Collection[Concern]) -> None:
+        """A new run will find them again, or else end their alarms when it confirms the twin."""
+        self.inherited += [each.alarm for each in concerns if each.alarm is not None]
+        self.concerns = [each for each in self.concerns if each not in concerns]
+        if self.offer is not None and any(self.offer.causes & {*each.causes} for each in concerns):
+            self.offer = None
 
     def propose(self, offer: Offer) -> None:
         """Adopt a verified twin, or have it wait. What was not declared is an alarm first."""
@@ -264,6 +277,12 @@ class Watch:
         if not delay and not self.settings.routine and not concern.gradual:
             self.raise_alarm(concern)
         return concern
+
+    def _alarm_of_recent_touch(self, new: Concern) -> int | None:
+        """A hand that guides the arm makes change upon change, and they are one alarm."""
+        since = new.onset - self.settings.longest_hold
+        recent = (each for each in self.active if each.is_touch and each.onset > since)
+        return next((each.alarm for each in recent if each.alarm is not None), None)
 
     def _release(self, cause: Cause) -> Concern:
         concern = self.concern_of(cause)

@@ -21,7 +21,16 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.exchange import Answer, Request
 from simgap_ros.signals.rows import Rows
 from simgap_ros.store import schema
-from simgap_ros.store.codec import FLAG, INTEGER, TEXT, Codec, MalformedError, array, optional, record
+from simgap_ros.store.codec import (
+    FLAG,
+    INTEGER,
+    TEXT,
+    Codec,
+    MalformedError,
+    array,
+    optional,
+    record,
+)
 from simgap_ros.store.document import VERSION
 from simgap_ros.twin.twin import Nuisance
 
