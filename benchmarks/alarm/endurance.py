@@ -6,6 +6,7 @@ import gc
 import resource
 from collections import defaultdict
 from collections.abc import Iterator
+from copy import deepcopy
 from itertools import product
 
 import click
@@ -67,7 +68,7 @@ def _totals(runs: list[Run]) -> str:
 def restarts(trial: Trial) -> Iterator[Line]:
     """Ten arms of each kind, since their baselines differ more than their restarts do."""
     for title, roughness, duration in (("quiet", QUIET, 30.0), ("rough", ROUGH, 140.0)):
-        swapped, unchanged = [], []
+        swapped, unchanged, as_before = [], [], []
         for index in range(trial.size(10, 2)):
             rough, task, memory = started(
                 ARMS[index % 2], trial.seed + index, _warm_up(trial), roughness
@@ -75,15 +76,17 @@ def restarts(trial: Trial) -> Iterator[Line]:
             unchanged += [
                 _restarted(trial, rough, rough.task(), memory, duration) for _ in range(2)
             ]
+            as_before.append(_restarted(trial, deepcopy(rough), task, memory, duration))
             rough.coefficients = with_tool(rough.arm, rough.coefficients, TOOL * 0.1 / TOOL[0])
             swapped += [_restarted(trial, rough, task, memory, duration) for _ in range(2)]
         ours, *rivals = delays(swapped, [_FIRST_REST] * len(swapped))
         adopted = _adopted(swapped)
         outcome = f"{ours}; {adopted} adopted; {_only_undecided(swapped)} more told as undecided"
         yield f"{len(swapped)} restarts with 0.1 kg swapped in, {title} arms", outcome, *rivals
-        ours, *rivals = alarm_counts(unchanged)
-        outcome = f"{ours}; {_only_undecided(unchanged)} told as undecided"
-        yield f"{len(unchanged)} restarts in a new work area, {title} arms", outcome, *rivals
+        for area, runs in (("a new", unchanged), ("the old", as_before)):
+            ours, *rivals = alarm_counts(runs)
+            outcome = f"{ours}; {_only_undecided(runs)} told as undecided"
+            yield f"{len(runs)} restarts in {area} work area, {title} arms", outcome, *rivals
 
 
 def after_routine(trial: Trial) -> Iterator[Line]:

@@ -55,6 +55,7 @@ class Question:
     earlier: Sequence[Reading] = ()  # from just before the change, which then shows as a step
     gradual: bool = False  # no step vouches for it, so it may be a new work area's misfit
     tool_only: bool = False  # the owner's word
+    swapped: bool = False  # the load has already stood clear of what the misfit can mimic
 
 
 class Investigation:
@@ -186,7 +187,9 @@ class Investigation:
             found.best,
             self._gathered < _PATIENCE * self._tracker.settings.collecting_time,
         )
-        if found.score < 2.0 * MARGIN or (question.gradual and not trial.shows_again(best)):
+        vouched = question.swapped and fit.selected == (fit.twin.arm.layout.last_link,)
+        faint = found.score < 2.0 * MARGIN and not vouched
+        if faint or (question.gradual and not trial.shows_again(best)):
             waiting = patient or (bool(best.came) and self._gathered < self._longest)
             return Verdict("unsure" if waiting else "gone")
         if found.fits and (support := trial.support_for(found)) < 0.0:

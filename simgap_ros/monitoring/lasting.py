@@ -125,7 +125,9 @@ class LastingChanges:
                 if before.noise is not tracker.belief.noise
                 else before
             )
-        return Question(adopted, before, causes, newest.earlier if stepped else (), gradual)
+        swapped = all(watch.concern_of(cause).origin == "swap" for cause in causes)
+        earlier = newest.earlier if stepped else ()
+        return Question(adopted, before, causes, earlier, gradual, swapped=swapped)
 
     def _conclude(self, investigation: Investigation, verdict: Verdict) -> None:
         watch, causes = self._watch, investigation.question.causes
@@ -163,6 +165,7 @@ class LastingChanges:
         if refining:
             wide = _half_width(candidate) > _BETTER * _half_width(before)
             if wide or set(candidate.selected) != set(before.selected):
+                self.asked = investigation if investigation.refine(before.identifier) else None
                 return
         elif links and question.adopted.identifier != before.identifier:
             # Tools came and went meanwhile, so only its joints can be believed.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from simgap_ros.arrays import Array
 from simgap_ros.estimation.causes import LEVER, Cause
 from simgap_ros.estimation.kalman import Belief, filtered
 from simgap_ros.estimation.state_space import Reading
@@ -14,9 +15,12 @@ from simgap_ros.explanation.verification import explain_rows
 from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.watch import Watch
+from simgap_ros.noise.known_poses import is_known
 
 _SMALL_SHARE = 0.2  # of the smallest mass that matters, so that half of it raises no alarm
 _TELLING_ROWS = 200  # of motion
+_MOSTLY, _FEWEST_LOOKS = 0.75, 20  # of the looks, for the run to be in the baseline's own poses
+_LEARNT_MISFIT = 0.5  # of what the misfit can mimic: in those poses the baseline holds the rest
 _RETRYING_ROWS = 70  # likewise; fewer than a first fit and its verification take
 
 
@@ -28,6 +32,8 @@ class Restarts:
         self._before: Belief = self._tracker.belief
         self._unseen, self._motion, self._retried = 0.0, 0, 0
         self._ruled_out, self._adopted = False, watch.history.adopted
+        self._poses: Array = np.zeros(0)  # those that the baseline knew when the run began
+        self._familiar = np.zeros(2)  # looks that found the moving arm among them, and all looks
 
     @property
     def reading(self) -> SwapReading | None:
@@ -37,9 +43,10 @@ class Restarts:
         load, newest = tracker.anchor.load([tracker.swap]), tracker.anchor.last
         motion = 0 if newest is None else newest.motion - self._motion
         small = _SMALL_SHARE * tracker.settings.smallest_mass * np.array([1.0, *[LEVER] * 3])
-        return SwapReading(
-            load, np.hypot(tracker.auditor.bets.mimicked, small), motion, self._unseen
-        )
+        known, looks = self._familiar
+        share = _LEARNT_MISFIT if known >= _MOSTLY * max(looks, _FEWEST_LOOKS) else 1.0
+        mimicked = np.hypot(share * tracker.auditor.bets.mimicked, small)
+        return SwapReading(load, mimicked, motion, self._unseen)
 
     @property
     def in_doubt(self) -> bool:
@@ -66,6 +73,9 @@ class Restarts:
     def observe(self) -> None:
         """Call it now and then, outside departures."""
         self._doubt_offsets()
+        newest = self._tracker.recent[-1].step
+        if self._tracker.swap is not None and newest.moving:
+            self._familiar += is_known(self._poses, newest.position), 1
         watch, tracker, swap = self._watch, self._tracker, self.reading
         if swap is None or tracker.swap is None:
             return
@@ -83,7 +93,8 @@ class Restarts:
         if not self._ruled_out and (over or swap.rules_out(watch.settings.smallest_mass)):
             self._ruled_out, watch.inherited = True, []
             message = f"Motion confirms the stored payload to {swap.largest:.3f} kg."
-            watch.tell(Event(watch.now, "confirmed", message))
+            if all(concern.alarm is None for concern in watch.active):
+                watch.tell(Event(watch.now, "confirmed", message))
         if over and swap.likely:
             text = f"{phrases.swapped(swap)} On this arm a new work area can look the same."
             advice = "If a tool was swapped, run simgap weigh."
@@ -96,6 +107,7 @@ class Restarts:
     def _look_for_a_swap(self, before: Belief, first: Reading) -> None:
         tracker, self._before, self._adopted = self._tracker, before, self._watch.history.adopted
         self._motion, self._retried, self._ruled_out = first.motion, first.motion, False
+        self._poses, self._familiar = np.array(self._watch.history.baseline.poses), np.zeros(2)
         tracker.swap, tracker.lookout = Cause(before.space.library.load, first.time), None
         tracker.resume(before.with_cause(tracker.swap))
 
