@@ -33,7 +33,7 @@ _ODDS = {
     Kind.LINK: -12.0,
     Kind.GAIN: -12.0,
 }
-_SMALL = 0.15  # each shape also comes at this scale, or a faint one would lose to no change
+SMALL = 0.15  # each shape also comes at this scale, or a faint one would lose to no change
 _COINCIDENCE = -5.0  # of two shapes at once
 _WITH_A_FORCE = (
     -25.0
@@ -94,7 +94,7 @@ class Scorer:
                 shape.columns,
                 0,
             )
-        scales = np.array([used, np.column_stack([_SMALL * used[:, :-1], used[:, -1]])])
+        scales = np.array([used, np.column_stack([SMALL * used[:, :-1], used[:, -1]])])
         flat = columns[:, :, None] * (border + 1) + columns[:, None]
         return flat, scales[..., None] * scales[..., None, :], np.diag([*[1.0] * width, _VAST])
 

@@ -25,7 +25,7 @@ from simgap_ros.estimation.kalman import (
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wrench import Expectation
 from simgap_ros.explanation.departure import BLUR, Departure
-from simgap_ros.explanation.scores import MARGIN, Circumstances, Explanation, Hypothesis, Scorer
+from simgap_ros.explanation.scores import MARGIN, SMALL, Circumstances, Explanation, Hypothesis, Scorer
 from simgap_ros.noise.process import PARTS, STICTION, misfit_for
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
@@ -34,6 +34,7 @@ from simgap_ros.twin.twin import Twin
 
 # In rows, and of motion where it says so: only motion tells a mass from a force.
 LEAST_MOTION = 10
+_LIFTED_MOTION = 3
 _COMPOUND_MOTION = 14  # before two shapes at once are considered
 _CLEAR_MOTION = 30  # after which a clear winner is settled
 _DECIDING_MOTION = 56  # after which any winner is, in time for the first fit
@@ -287,14 +288,19 @@ class Tracker:
         self.resume(self.belief)
 
     def evidence(self, cause: Cause) -> float:
-        """ln p(ξ = 0) − ln p(ξ = 0 | rows), where changes too small to matter count as zero."""
+        """The log Bayes factor of a cause of its usual size, or a small one, over a harmless one.
+
+        Its posterior N(m, S) under the prior N(0, I) gives the likelihood's A = S⁻¹ − I, b = S⁻¹·m.
+        """
         belief, settings = self.anchor, self.settings
         mean, covariance = belief.marginal(belief.block(cause))
-        small = settings.smallest_mass if cause.kind is Kind.LOAD else settings.smallest_torque
-        covariance = covariance + np.eye(len(mean)) * (NULL_SHARE * small) ** 2
-        return 0.5 * float(
-            mean @ np.linalg.solve(covariance, mean) + np.linalg.slogdet(covariance)[1]
-        )
+        variance, axes = np.linalg.eigh(covariance)
+        variance = variance.clip(1e-12, 1.0)
+        least = settings.smallest_mass if cause.kind is Kind.LOAD else settings.smallest_torque
+        prior = np.square([[1.0], [SMALL], [NULL_SHARE * least]])
+        pivots = 1.0 + prior * (1.0 / variance - 1.0)
+        usual, small, harmless = (prior * (mean @ axes / variance) ** 2 / pivots - np.log(pivots)).sum(1)
+        return float(max(usual, small) - harmless) / 2.0
 
     @property
     def _expects_a_cut(self) -> bool:
@@ -345,10 +351,13 @@ class Tracker:
         if departure is not None and anchor.last is not None:
             last = anchor.last
             motion = last.motion - departure.start.motion
-            if motion >= LEAST_MOTION or self._is_calm(departure, last):
+            if motion >= _LIFTED_MOTION or self._is_calm(departure, last):
                 explanation = self.explain(anchor, motion)
-                best = explanation.best
-                if (motion >= LEAST_MOTION or not best.came) and self._is_plain(explanation):
+                came = explanation.best.came
+                # Friction shows only in motion, so a stop that hides it says nothing against it.
+                rubbing = motion >= _LIFTED_MOTION and [s.kind for s in came] == [Kind.FRICTION]
+                over = not came and self._is_calm(departure, last)
+                if (motion >= LEAST_MOTION or rubbing or over) and self._is_plain(explanation):
                     settlements.append(self._settle(departure, explanation))
                     anchor, departure = self.belief, None
         if departure is None:
@@ -388,6 +397,8 @@ class Tracker:
             return []
         departure.explained = rows
         explanation = departure.explanation = self.explain(self.belief, motion)
+        if self._was_lifted(departure, explanation, motion):
+            return []
         self._expect(departure, explanation, motion)
         best = explanation.best
         if not self.is_calm:
@@ -408,6 +419,17 @@ class Tracker:
         ):
             return [self._settle_restless(departure)]
         return [self._settle(departure, explanation)] if done else []
+
+    def _was_lifted(self, departure: Departure, explanation: Explanation, motion: int) -> bool:
+        """A table bears a part until the arm moves, so a force at rest ends its segment there."""
+        if departure.start.step.moving or motion < _LIFTED_MOTION:
+            return False
+        if explanation.fits and all(shape.kind in BODILY for shape in explanation.best.came):
+            return False
+        moving = [each for each in self.since(departure.start.time) if each.motion > departure.start.motion]
+        self.belief = filtered(departure.begin_segment(moving[0]), moving)
+        self.auditor.restart()
+        return True
 
     def _is_calm(self, departure: Departure, reading: Reading) -> bool:
         """Whether the segment has lasted long enough to be the end of what came before it."""

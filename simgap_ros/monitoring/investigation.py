@@ -11,7 +11,7 @@ import numpy as np
 
 from simgap_ros.calibration.commissioning.coverage import one_way_joints
 from simgap_ros.calibration.weigh import missing_motion
-from simgap_ros.estimation.causes import BODILY, Cause, Kind
+from simgap_ros.estimation.causes import BODILY, Cause, Kind, Shape
 from simgap_ros.estimation.kalman import Belief, Gaussian
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.recognition import with_payload
@@ -30,6 +30,8 @@ from simgap_ros.twin.twin import Nuisance, Twin
 LONGEST = 30.0  # s of motion in one fit, or the collecting time if that is more
 _PATIENCE = 2.5  # times the collecting time for which a doubtful answer waits for more motion
 _LEAST_TRAVEL = 0.5  # rad; weight and a push differ only from pose to pose
+_DISPUTED = "Another fit gives {:.2f} kg: a hose or a cable may pull on the tool."
+_NONE = np.zeros(0, int)
 _IMPOSTOR_SHARE = 0.25  # of a candidate's torque
 
 Findings = Callable[[Twin, Nuisance, float, float], list[Finding]]  # between two times
@@ -197,13 +199,17 @@ class Investigation:
             return Verdict("refuted" if faded else "unsure", reason="It comes and goes.")
         one_way = {f"joint{joint + 1}" for joint in one_way_joints(ticket.request.rows)}
         bodily = not found.fits or best.has(*BODILY)
-        if patient and bodily and one_way & {*fit.selected, *(shape.group for shape in best.came)}:
-            return Verdict("unsure")  # friction is an offset until its joint has turned round
+        unturned = one_way & {*fit.selected, *(shape.group for shape in best.came)}
+        if bodily and unturned:  # friction is an offset until its joint has turned round
+            if patient:
+                return Verdict("unsure")
+            if not best.has(Kind.LOAD, Kind.LINK):
+                return self._unsure_for_long(in_words(Shape(Kind.OFFSET, min(unturned), _NONE)))
         alone = not (question.before.causes and best.has(Kind.LOAD))
         if fit.selected and fit.explained and alone and agrees(found, fit) and trial.predicts(fit):
             candidate = fit
         elif found.fits and best.has(Kind.LOAD, Kind.FRICTION) and not best.has(Kind.LINK):
-            candidate = self._from_explanation(found)
+            candidate = self._from_explanation(found, fit if fit.explained and alone else None)
         else:
             reason = " ".join(map(in_words, best.came if found.fits else ()))
             named = self._impostor(ticket.request, 0.0)
@@ -212,6 +218,9 @@ class Investigation:
             )
         verdict = self._scrutinise(candidate, found, ticket.request, patient)
         return replace(verdict, beside=found.fits and any(s.kind not in BODILY for s in best.came))
+
+    def _unsure_for_long(self, reason: str) -> Verdict:
+        return Verdict("unsure" if self._gathered < self._longest else "refuted", reason=reason)
 
     def _scrutinise(
         self, candidate: Calibration, found: Explanation, request: Request, patient: bool
@@ -240,8 +249,11 @@ class Investigation:
             candidate = with_doubts(candidate, Tool("", twin.flange_load, doubts=(doubt,)))
         return Verdict("verified", candidate)
 
-    def _from_explanation(self, found: Explanation) -> Calibration:
-        """The filter's own answer, where SAPC has none or cannot know what else stands."""
+    def _from_explanation(self, found: Explanation, rival: Calibration | None) -> Calibration:
+        """The filter's own answer, where SAPC has none or cannot know what else stands.
+
+        Where SAPC weighed another mass, the `rival`, the interval holds that too.
+        """
         adopted, settings = self.question.adopted, self._tracker.settings
         twin, library = adopted.twin, self.question.before.space.library
         groups = tuple(s.group for s in found.best.came if s.kind in BODILY)
@@ -255,6 +267,12 @@ class Investigation:
             held = self.question.before.payload
             payload = Gaussian(held.mean + mean, held.covariance + found.repeats * doubt)
             calibration = with_payload(calibration, payload, settings)
+            if rival is not None and twin.arm.layout.last_link in rival.selected:
+                disputed = not same_load(as_tool(rival), as_tool(calibration))
+                payload.covariance[0, 0] += (rival.payload.mass - payload.mean[0]) ** 2 / 2.0
+                doubts = (_DISPUTED.format(rival.payload.mass), *rival.doubts) * disputed
+                calibration = with_payload(calibration, payload, settings)
+                calibration = with_doubts(calibration, Tool("", twin.flange_load, doubts=doubts))
         return replace(calibration, selected=groups)
 
     def _impostor(self, request: Request, least: float) -> str:

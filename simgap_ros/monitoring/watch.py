@@ -29,6 +29,7 @@ _TOUCHES_APART = 2.0  # s; a change this soon after a touch is most likely anoth
 _ONSET_ERROR = 0.15  # s
 _BEFORE = 2.0  # s of rows ahead of an onset that a fit may lean on
 _GRASP_FORCE = 8.0  # N beyond a part's own weight that picking it up may take
+_SLIGHT_PULL = 0.3  # of a weight
 _GRAVITY = 9.81  # m/s²
 
 
@@ -164,7 +165,10 @@ class Watch:
                 self._touched(concern, settlement.end)
             elif not came and concern.alarm in self.alarms.ongoing:
                 self._not_borne_out(concern)
-            if not came:
+            if concern.is_touch and (tool := self._tool_behind(concern.peak_force)):
+                tool.causes += concern.causes
+                concern.causes = []
+            if not concern.causes:
                 self.concerns.remove(concern)
 
     def dismiss(self, causes: Collection[Cause]) -> None:
@@ -277,6 +281,15 @@ class Watch:
         if not delay and not self.settings.routine and not concern.gradual:
             self.raise_alarm(concern)
         return concern
+
+    def _tool_behind(self, force: float) -> Concern | None:
+        """A slight pull on a load that is still being weighed is the rest of that load's hose."""
+        for concern in self.active:
+            lasting = (cause for cause in concern.causes if not self.is_passing(cause))
+            weight = _GRAVITY * abs(sum(map(self.tracker.anchor.mass, lasting)))
+            if force < _SLIGHT_PULL * weight and not concern.unexplained:
+                return concern
+        return None
 
     def _alarm_of_recent_touch(self, new: Concern) -> int | None:
         """A hand that guides the arm makes change upon change, and they are one alarm."""
