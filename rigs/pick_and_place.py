@@ -104,7 +104,8 @@ def recognition(shift: Shift) -> tuple[list[float], int]:
     ]
     delays, mistakes = [], 0
     for start, name in shift.moves:
-        during = [(time, tool) for time, tool in adoptions if start <= time < start + MOVE + DWELL]
+        changed = start - DWELL / 2
+        during = [each for each in adoptions if changed <= each[0] < changed + MOVE + DWELL]
         delays.append(min((time - start for time, tool in during if tool == name), default=np.inf))
         mistakes += sum(tool != name for _, tool in during)
     return delays, mistakes

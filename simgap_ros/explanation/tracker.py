@@ -140,6 +140,12 @@ class Tracker:
         found = departure.explanation
         return max(departure.suspicion.evidence if found is None else found.score, 0.0)
 
+    @property
+    def is_borne_out(self) -> bool:
+        """Whether the open segment by itself holds the evidence that an alarm takes."""
+        found = self.departure and self.departure.explanation
+        return found is not None and found.score >= self.threshold
+
     def detectable(self) -> Array:
         return self.auditor.detectable(self.threshold)
 
@@ -357,7 +363,9 @@ class Tracker:
                 # Friction shows only in motion, so a stop that hides it says nothing against it.
                 rubbing = motion >= _LIFTED_MOTION and [s.kind for s in came] == [Kind.FRICTION]
                 over = not came and self._is_calm(departure, last)
-                if (motion >= LEAST_MOTION or rubbing or over) and self._is_plain(explanation):
+                rare = explanation.best.has(Kind.LINK, Kind.GAIN)  # and so never short-lived
+                long = motion >= LEAST_MOTION and not rare
+                if (long or rubbing or over) and self._is_plain(explanation):
                     settlements.append(self._settle(departure, explanation))
                     anchor, departure = self.belief, None
         if departure is None:

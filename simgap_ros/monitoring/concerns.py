@@ -31,6 +31,7 @@ class Concern:
     origin: str = ""  # "swap" or "wear"; empty if the auditor found it
     finding: str = ""  # what showed it, in that case
     gradual: bool = False  # it may be no more than the misfit of a new work area
+    flexing: bool = False  # so far only an inner link fits, as when a moving arm flexes
     peak: float = 0.0  # N m
     peak_force: float = 0.0  # N
     alarm: int | None = None

@@ -101,6 +101,8 @@ class Watch:
     def due(self) -> Iterator[Concern]:
         """The concerns that are worth an alarm by now. A declared change is awaited first."""
         for concern in list(self.concerns):
+            if concern.flexing and concern.departure and self.tracker.is_borne_out:
+                concern.gradual = concern.flexing = False
             if concern.alarm is None and not concern.tolerated and self.now >= concern.due:
                 needs = self.needs(concern)
                 late = self.now >= alarm_time(concern, needs or (), self.settings)
@@ -277,6 +279,9 @@ class Watch:
         ]
         slow = self.now - onset > _SUDDEN and tracker.recent[-1].motion > concern.motion
         concern.gradual = slow or departure.is_harmless(tracker.recent[-1], self.settings)
+        inner = {shape.group for shape in tracker.scorer.library.of_kind(Kind.LINK)}
+        if inner.issuperset(suspicion.suspects) and departure.first.step.moving and not concern.gradual:
+            concern.gradual = concern.flexing = True
         self.concerns.append(concern)
         if not delay and not self.settings.routine and not concern.gradual:
             self.raise_alarm(concern)
