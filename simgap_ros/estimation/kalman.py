@@ -176,9 +176,10 @@ class Belief:
         return self.marginal(self.space.payload).mapped(self.space.arm.link_to_flange)
 
     def mass(self, cause: Cause) -> float:
-        """kg, of a load."""
-        weights = self.mean[self.block(cause)]
-        return float(self.space.library.load_root[0] @ weights) if cause.kind is Kind.LOAD else 0.0
+        """kg, of a load that stands."""
+        if cause.kind is not Kind.LOAD or cause not in self.causes:
+            return 0.0
+        return float(self.space.library.load_root[0] @ self.mean[self.block(cause)])
 
     def load(self, causes: Iterable[Cause]) -> Gaussian:
         """What these causes add to the flange's load, as ten parameters in its frame."""

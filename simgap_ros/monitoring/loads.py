@@ -193,4 +193,5 @@ class Loads:
                 self._propose(tool, as_payload(twin, tool), verified=False)
                 return
         self._task.pending = False
-        self._alarm(next((c for c in watch.active if c.alarm is None), None), never_came=True)
+        silent = (each for each in watch.concerns if each.alarm is None and not each.tolerated)
+        self._alarm(next(silent, None), never_came=True)

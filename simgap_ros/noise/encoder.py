@@ -28,6 +28,7 @@ class Steadier:
         self._joints = np.arange(arm.joints)
         self._accelerations = np.zeros((0, arm.joints))  # of the gentle rows just before
         self._rates = np.zeros((0, arm.joints))
+        self._torques = np.zeros((_MEAN_ROWS, 2, arm.joints))
 
     def steady(self, rows: Rows, moving: Mask) -> Rows:
         """Where the arm is slow, its rows have running means in place of the noisiest columns."""
@@ -49,6 +50,19 @@ class Steadier:
         else:
             self._accelerations = self._accelerations[:0]
         return replace(rows, regressor=matrix)
+
+    def harm(self, residual: Array, removed: Array) -> Array:
+        """(rows, joints) (N m)²: the square of the `removed` torque, as far as that was no noise.
+
+        An arm that wobbles gently needs that torque, and the residual then follows it from row to
+        row: the share is Σ Δresidual·Δremoved / Σ Δremoved², over all joints and the last rows.
+        """
+        both = np.concatenate([self._torques, np.stack([residual, removed], axis=1)])
+        self._torques, change = both[-_MEAN_ROWS:], both[1:] - both[:-1]
+        products = change @ change.swapaxes(1, 2)
+        sums = np.add.reduce([products[lag : lag + len(residual)] for lag in range(_MEAN_ROWS)])
+        share = np.clip(sums[:, 0, 1] / (sums[:, 1, 1] + 1e-12), 0.0, 1.0)
+        return np.square(share[:, None] * removed)
 
     def _mean_accelerations(self, rows: Rows, gentle: Mask) -> Array:
         """Over the gentle rows up to each; zero once the arm has come to rest."""

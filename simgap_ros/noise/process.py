@@ -145,6 +145,7 @@ class Stepper:
         if not len(rows):
             return []
         moving, loading = rows.stillness.min(axis=1) < 0.5, stiction_loading(rows.stillness)
+        unsteadied = rows.regressor @ self._rigid
         rows, last = self._steadier.steady(rows, moving), self._last
         moved_at = np.maximum.accumulate(np.where(moving, rows.time, self._last_motion))
         self._last_motion = moved_at[-1]
@@ -159,7 +160,11 @@ class Stepper:
         before = rows.torque_rate[:1] if last is None else last.row.torque_rate
         bending = rows.torque_rate - np.concatenate([before, rows.torque_rate[:-1]])
         bending[is_gentle(rows)] = 0.0
-        ringing = self._ringing(rows.torque - torques[3:], rows.segment)
+        residual = rows.torque - torques[3:]
+        ringing = np.maximum(
+            self._ringing(residual, rows.segment),
+            self._steadier.harm(residual, unsteadied - torques[3:]),
+        )
         table = np.stack([slip, turns, loading, jolts, bending, windup, ringing], axis=1)
         odometer = 0.0 if last is None else last.odometer
         table[0, :2] += 0.0 if last is None else last.by_joint[:2]
