@@ -469,18 +469,22 @@ class Tracker:
     def _settle(
         self, departure: Departure, explanation: Explanation, hypothesis: Hypothesis | None = None
     ) -> Settlement:
-        if hypothesis is None:
-            mixed = Hypothesis(came=(self.scorer.library.everything,))
-            hypothesis = (
-                mixed
-                if explanation.best.came and not self._is_plain(explanation)
-                else explanation.best
-            )
+        hypothesis = hypothesis or self._safest(explanation)
         weights = explanation.effect(hypothesis, list(Kind), new=True).mean
         came = [self._cause(shape, departure.onset, weights) for shape in hypothesis.came]
         belief = explanation.settled(hypothesis, came)
         gone = {cause: belief.load([cause]) for cause in hypothesis.gone}
         return self._close(departure, belief.without(gone), gone, came)
+
+    def _safest(self, explanation: Explanation) -> Hypothesis:
+        """The best one, unless nothing fits. Friction is an offset until its joint has turned."""
+        best, (rival, lead) = explanation.best, explanation.rival
+        if best.came and not self._is_plain(explanation):
+            return Hypothesis(came=(self.scorer.library.everything,))
+        both = tuple(dict.fromkeys(best.came + rival.came))
+        kinds, joints = {shape.kind for shape in both}, {shape.group for shape in both}
+        alike = kinds == {Kind.FRICTION, Kind.OFFSET} and len(joints) == 1
+        return Hypothesis(best.gone, both) if alike and lead < MARGIN else best
 
     def _cause(self, shape: Shape, onset: float, weights: Array) -> Cause:
         if shape.kind is not Kind.PULL:

@@ -33,6 +33,7 @@ _REVIEW_ROWS = 8  # between looks at the swap, the standing causes and wear
 _LOOKOUT_ROWS = 240  # of motion, after which a lookout that has seen nothing is renewed
 _PERSISTING_ROWS = 60  # of motion; until its joint turns round, friction can mimic any step
 _DOUBTFUL = 0.5  # of the threshold
+_FADED = -0.5  # log evidence; rows that say nothing of a cause leave it near zero
 _FADED_LOOKS = 2  # in a row, since a restless torque passes through zero
 
 
@@ -132,7 +133,7 @@ class Run:
         self.restarts.observe()
         found = [cause for cause in tracker.causes if watch.concern_of(cause).origin != "wear"]
         found = [cause for cause in found if cause.kind is not Kind.RESTLESS]
-        self._faint.append({cause for cause in found if tracker.evidence(cause) < 0.0})
+        self._faint.append({cause for cause in found if tracker.evidence(cause) < _FADED})
         faded = set.intersection(*self._faint) if len(self._faint) == _FADED_LOOKS else ()
         if faded and reading.step.moving and not self.restarts.is_young:
             watch.dismiss([cause for cause in found if cause in faded])
