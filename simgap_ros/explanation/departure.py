@@ -52,16 +52,21 @@ class Departure:
                 self._records.append((reading, error))
 
     def begin_segment(self, start: Reading) -> Belief:
-        """The anchor with a jump of any shape. A touch shifts stiction, and leaves the arm ringing."""
+        """The anchor with a jump of any shape."""
         self.start, self.explanation, self.segments = start, None, self.segments + 1
-        belief, receded = self.anchor, (self.peak - np.abs(self.errors[-1])).max()
+        jump = Cause(self.anchor.space.library.everything, self.onset)
+        return self.after_a_touch(self.anchor).with_cause(jump)
+
+    def after_a_touch(self, belief: Belief) -> Belief:
+        """One that has receded has shifted the stiction, and left the arm ringing."""
+        receded = (self.peak - np.abs(self.errors[-1])).max()
         if self.is_loud and receded > 0.25 * self.peak.max():
             most = _MOST_HYSTERESIS * (1.0 + belief.noise.stiction)
             left = np.minimum(_HYSTERESIS_SHARE * receded, most)
             belief = belief.loosened(belief.space.slow_parts[:, STICTION], left)
             ringing = (_RINGING_SHARE * receded / belief.noise.at_rest) ** 2
             belief = replace(belief, retuner=belief.retuner.shaken(ringing))
-        return belief.with_cause(Cause(belief.space.library.everything, self.onset))
+        return belief
 
     @property
     def is_loud(self) -> bool:

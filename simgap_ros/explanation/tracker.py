@@ -103,6 +103,7 @@ class Tracker:
         )  # and before each
         self.revision = 0  # rises with every new explanation
         self._calm = 0  # rows since an outlier
+        self._untouched: Belief | None = None  # from before a standing force, which teaches nothing
 
     @property
     def threshold(self) -> float:
@@ -252,6 +253,7 @@ class Tracker:
         self.belief, self.departure, self.revision = belief, None, self.revision + 1
         self._causes = frozenset(self.causes)
         self._trail.clear()
+        self._untouched = None
         if new_noise:
             self.auditor = self._new_auditor()
         self.auditor.restart()
@@ -474,17 +476,28 @@ class Tracker:
         came = [self._cause(shape, departure.onset, weights) for shape in hypothesis.came]
         belief = explanation.settled(hypothesis, came)
         gone = {cause: belief.load([cause]) for cause in hypothesis.gone}
-        return self._close(departure, belief.without(gone), gone, came)
+        belief, untouched = belief.without(gone), self._untouched
+        assert belief.last is not None
+        if gone and untouched is not None and untouched.causes == belief.causes:
+            rows = [r for r in self.since(departure.start.time) if r.time <= belief.last.time]
+            belief = filtered(departure.after_a_touch(untouched), rows)
+        touched = any(c.kind not in BODILY or belief.mass(c) < 0.0 for c in came)
+        earlier = untouched if untouched is not None and not gone else None
+        settlement = self._close(departure, belief, gone, came)
+        self._untouched = earlier or (departure.anchor if touched else None)
+        return settlement
 
     def _safest(self, explanation: Explanation) -> Hypothesis:
         """The best one, unless nothing fits. Friction is an offset until its joint has turned."""
-        best, (rival, lead) = explanation.best, explanation.rival
+        best, lead = explanation.best, explanation.rival[1]
         if best.came and not self._is_plain(explanation):
             return Hypothesis(came=(self.scorer.library.everything,))
-        both = tuple(dict.fromkeys(best.came + rival.came))
-        kinds, joints = {shape.kind for shape in both}, {shape.group for shape in both}
-        alike = kinds == {Kind.FRICTION, Kind.OFFSET} and len(joints) == 1
-        return Hypothesis(best.gone, both) if alike and lead < MARGIN else best
+        if len(best.came) != 1 or not best.has(Kind.FRICTION, Kind.OFFSET):
+            return best
+        shapes = self.scorer.library.shapes
+        both = tuple(s for s in shapes if s.group == best.came[0].group and s.kind is not Kind.GAIN)
+        decided = best.has(Kind.FRICTION) and lead >= MARGIN
+        return best if decided else Hypothesis(best.gone, both)
 
     def _cause(self, shape: Shape, onset: float, weights: Array) -> Cause:
         if shape.kind is not Kind.PULL:
@@ -545,7 +558,7 @@ class Tracker:
             else:
                 belief, merged = belief.absorbing(cause, into=elder), True
             came.remove(cause)
-        if self.lookout is None:
+        if self.lookout is None and not came:
             self.lookout = Cause(belief.space.library.coulombs, departure.start.time)
             unit = np.eye(belief.space.arm.joints)
             belief = belief.with_cause(self.lookout, Gaussian(0.0 * unit[0], USUAL_WEAR**2 * unit))

@@ -203,7 +203,8 @@ class Investigation:
         if bodily and unturned:  # friction is an offset until its joint has turned round
             if patient:
                 return Verdict("unsure")
-            if not best.has(Kind.LOAD, Kind.LINK):
+            decided = found.fits and best.has(Kind.FRICTION) and found.rival[1] >= 2.0 * MARGIN
+            if not (decided or best.has(Kind.LOAD, Kind.LINK)):
                 return self._unsure_for_long(in_words(Shape(Kind.OFFSET, min(unturned), _NONE)))
         alone = not (question.before.causes and best.has(Kind.LOAD))
         if fit.selected and fit.explained and alone and agrees(found, fit) and trial.predicts(fit):
