@@ -521,6 +521,7 @@ class Tracker:
         departure = self.departure or Departure(
             Suspicion(rows[0].time, (), 0.0, belief), belief, rows[0]
         )
+        departure.observe(rows)
         departure.start, departure.peak = rows[0], 0.0 * departure.peak
         calm = filtered(belief.without([restless]).with_noise(self._noise), rows[-1:])
         return self._close(departure, calm, {restless: belief.load([])}, [])

@@ -15,6 +15,7 @@ from simgap_ros.signals.probe import Probe
 Order = tuple[int, ...]  # for each of the model's joints, the data's column
 
 _POSES = 32  # spread over the data; few, since each order needs a regressor of its own
+_SHORTEST = 2.5  # s
 _BEYOND_LIMITS = 0.2  # rad
 _FLOOR = 0.002  # of the largest joint's torque scale: a real arm's misfit, which decides nothing
 _POOR = 4.0  # floors of misfit, as a geometric mean over the joints, above which none fits
@@ -34,8 +35,9 @@ def likelier_arrangement(probe: Probe) -> Arrangement | None:
     The search is best-first over exchanges of two joints, from the given order and its reverse.
     A single reversed joint is its rival, since some order often fits that nearly as well.
     """
-    # Some order would fit a single pose by chance, or make up for an absurd link.
-    if not probe.moves or any(implausible_links(probe.arm)):
+    # Some order would fit a few poses by chance, or make up for an absurd link.
+    brief = np.ptp(probe.rows.time) < _SHORTEST
+    if brief or not probe.moves or any(implausible_links(probe.arm)):
         return None
     misfit, joints = _Misfit(probe), probe.arm.joints
     given, poor = tuple(range(joints)), joints * np.log(_POOR)

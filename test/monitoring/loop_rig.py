@@ -10,7 +10,7 @@ from simgap_ros.model.load import load_arm
 from simgap_ros.monitoring.exchange import solve
 from simgap_ros.monitoring.loop import Loop
 from simgap_ros.settings import Settings
-from simgap_ros.simulation.dynamics import with_tool
+from simgap_ros.simulation.dynamics import force_torque, with_tool
 from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.study import TOOL
 from simgap_ros.simulation.synthetic import synthetic_samples
@@ -24,21 +24,30 @@ def holding(mass, coefficients=ARM.nominal):
     return with_tool(ARM, coefficients, TOOL * mass / TOOL[0])
 
 
+def pushed(force):
+    return lambda samples: force_torque(ARM, samples.position, np.tile(force, (len(samples), 1)))
+
+
+def ripple(samples):
+    """Fits no link and no joint."""
+    return 1.5 * np.sin(5.0 * samples.position[:, ::-1])
+
+
 @cache
 def baseline_memory():
     return commissioned(ARM, synthetic_samples(ARM, MOTION, 12.0, rate=RATE, seed=99), np.zeros(10))
 
 
 class Rig:
-    def __init__(self, motion=MOTION, memory=None, calibrator=solve, **settings):
+    def __init__(self, motion=MOTION, memory=None, calibrator=solve, rate=RATE, **settings):
         memory = baseline_memory() if memory is None else memory
         self.loop = Loop(ARM, Settings(**settings), memory, calibrator=calibrator)
-        self.motion, self.time, self.events = motion, 0.0, []
+        self.motion, self.rate, self.time, self.events = motion, rate, 0.0, []
 
     def samples(self, duration, coefficients=None, extra=None):
         seed, start = round(10 * self.time), self.time
         samples = synthetic_samples(
-            ARM, self.motion, duration, coefficients, RATE, seed, start=start
+            ARM, self.motion, duration, coefficients, self.rate, seed, start=start
         )
         self.time += duration
         return (

@@ -2,25 +2,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from loop_rig import ARM, MOTION, Rig, holding
+from loop_rig import ARM, MOTION, Rig, holding, pushed, ripple
 
 from simgap_ros.errors import RefusedError, SignalError
 from simgap_ros.monitoring.exchange import Answer, solve
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.noise.exploration import Explorer
 from simgap_ros.signals.samples import join_samples
-from simgap_ros.simulation.dynamics import force_torque
 from simgap_ros.simulation.faults import Fault, corrupt
 from simgap_ros.simulation.motion import Rest, WithRests
-
-
-def pushed(force):
-    return lambda samples: force_torque(ARM, samples.position, np.tile(force, (len(samples), 1)))
-
-
-def ripple(samples):
-    """Fits no link and no joint."""
-    return 1.5 * np.sin(5.0 * samples.position[:, ::-1])
 
 
 def test_a_tool_is_caught_weighed_and_recognised_when_it_comes_off_and_on():
