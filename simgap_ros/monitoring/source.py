@@ -72,7 +72,7 @@ class RowSource:
             return (
                 None
                 if samples is None
-                else diagnose(self._space.arm, samples, self.diagnosis.conditioning)
+                else diagnose(self._space.arm, samples, self.diagnosis.conditioning, again=True)
             )
         except SignalError:
             return None  # the samples may hold the very change that the auditor is to report

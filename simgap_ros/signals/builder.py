@@ -212,12 +212,10 @@ class _Windows:
             joined = [np.concatenate(pair) for pair in zip(self._held, streams, strict=True)]
         count = max((len(joined[0]) - self._length) // self._stride + 1, 0)
         self._held = [stream[count * self._stride :].copy() for stream in joined]
-        return [
-            np.lib.stride_tricks.as_strided(
-                stream,
-                (count, *stream.shape[1:], self._length),
-                (stream.strides[0] * self._stride, *stream.strides[1:], stream.strides[0]),
-                writeable=False,
-            )
-            for stream in joined
-        ]
+        return [self._windows(np.ascontiguousarray(stream), count) for stream in joined]
+
+    def _windows(self, stream: Array, count: int) -> Array:
+        """A view, made directly: `sliding_window_view` costs more than a live batch's filtering."""
+        step, *others = stream.strides
+        shape = count, *stream.shape[1:], self._length
+        return np.ndarray(shape, stream.dtype, stream, 0, (step * self._stride, *others, step))

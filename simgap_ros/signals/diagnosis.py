@@ -39,12 +39,18 @@ class Diagnosis:
     notes: tuple[str, ...] = ()  # what was found and is compensated
 
 
-def diagnose(arm: Arm, samples: Samples, expected: Conditioning | None = None) -> Diagnosis:
-    """`expected`, such as a baseline's, holds wherever the data do not contradict it."""
+def diagnose(
+    arm: Arm, samples: Samples, expected: Conditioning | None = None, again: bool = False
+) -> Diagnosis:
+    """`expected`, such as a baseline's, holds wherever the data do not contradict it.
+
+    A stream that is diagnosed `again` is not searched for another order of its joints.
+    """
     start = expected or Conditioning()
     scale, probe = _choose_unit(arm, samples, replace(start, torque_sign=1))
     notes = _check_life(samples, probe)
-    _check_order(probe)
+    if not again:
+        _check_order(probe)
     warnings = _check_pose(probe)
     sign, gravity = _find_sign_and_gravity(probe, warnings)
     signed = replace(start, torque_sign=sign or start.torque_sign, position_scale=scale)

@@ -101,7 +101,9 @@ class History:
 
     def _entry(self, event: Event) -> journal.Entry:
         onset = self._onset if event.onset is None else event.onset
-        folder = self._join_episode(event, onset) if event.kind in _WITH_SAMPLES else ""
+        expected = event.kind == "contact" and "contact" in self._loop.settings.routine
+        kept = event.kind in _WITH_SAMPLES and not (expected and self._open is None)
+        folder = self._join_episode(event, onset) if kept else ""
         if event.kind in ("alarm", "contact"):
             self._onset = onset if event.kind == "alarm" else None
         if event.kind == "declared" and self._loop.declared is not None:
