@@ -40,6 +40,7 @@ _CLEAR_MOTION = 30  # after which a clear winner is settled
 _DECIDING_MOTION = 56  # after which any winner is, in time for the first fit
 _FAINT_ROWS = 40  # after which a faint detection at rest that nothing bears out is dropped
 _LONGEST_CALM = 8  # that the end of a long contact must last
+_UNCLEARED_ROWS = 2 * YOUNGEST
 _REPLAYED_ROWS = 200
 _KEPT_ROWS = 1200
 _ACTIVE = 0.5  # rows of less activity add nothing to a fit, and may hold a hand
@@ -189,15 +190,7 @@ class Tracker:
             self.departure.observe(block)
         else:
             self._note_steady(block)
-        settlements, waiting = [], block
-        while waiting:
-            count = len(waiting) if len(waiting) < LONGEST_BLOCK + YOUNGEST else LONGEST_BLOCK
-            self._filter(waiting[:count])
-            waiting = waiting[count:]
-            if self.auditor.evidence >= self.threshold * (_CUTTING if self._expects_a_cut else 1.0):
-                suspicion = self.auditor.suspicion()
-                waiting = self.since(suspicion.onset + BLUR) or block[-1:]
-                settlements += self._cut(suspicion, waiting[0])
+        settlements = self._audit(block)
         if (restless := self.restless) and self._has_calmed(restless):
             return [*settlements, self._settle_calmed(restless)]
         if self.departure is not None:
@@ -330,6 +323,18 @@ class Tracker:
         age = np.inf if departure is None else self.recent[-1].time - departure.start.time
         return LONGEST_BLOCK if age > LONGEST_BLOCK * ROW_PERIOD else YOUNGEST
 
+    def _audit(self, waiting: Sequence[Reading]) -> list[Settlement]:
+        settlements = []
+        while waiting:
+            count = len(waiting) if len(waiting) < LONGEST_BLOCK + YOUNGEST else LONGEST_BLOCK
+            self._filter(waiting[:count])
+            waiting = waiting[count:]
+            if self.auditor.evidence >= self.threshold * (_CUTTING if self._expects_a_cut else 1.0):
+                suspicion = self.auditor.suspicion()
+                waiting = self.since(suspicion.onset + BLUR) or [self.recent[-1]]
+                settlements += self._cut(suspicion, waiting[0])
+        return settlements
+
     def _filter(self, readings: Sequence[Reading]) -> None:
         innovation = innovate(self.belief, readings)
         self.auditor.observe(self.belief, innovation)
@@ -428,7 +433,20 @@ class Tracker:
             and (departure.segments > 2 or self.restless)
         ):
             return [self._settle_restless(departure)]
+        if done and best.came:
+            return self._settle_earlier(departure, explanation)
         return [self._settle(departure, explanation)] if done else []
+
+    def _settle_earlier(self, departure: Departure, explanation: Explanation) -> list[Settlement]:
+        """The newest rows may hold the next change already, so they are audited again."""
+        cleared = self.recent[-1].time - _UNCLEARED_ROWS * ROW_PERIOD
+        for time, _, belief in reversed(self._trail):
+            if departure.start.time < time <= cleared and belief.last is not None:
+                earlier = self.explain(belief, belief.last.motion - departure.start.motion)
+                settlement, rest = self._settle(departure, earlier), self.since(time)
+                self._note_steady(rest)
+                return [settlement, *self._audit(rest)]
+        return [self._settle(departure, explanation)]
 
     def _was_lifted(self, departure: Departure, explanation: Explanation, motion: int) -> bool:
         """A table bears a part until the arm moves, so a force at rest ends its segment there."""
@@ -490,6 +508,8 @@ class Tracker:
     def _safest(self, explanation: Explanation) -> Hypothesis:
         """The best one, unless nothing fits. Friction is an offset until its joint has turned."""
         best, lead = explanation.best, explanation.rival[1]
+        if not best.gone and explanation.score < MARGIN:
+            return Hypothesis()
         if best.came and not self._is_plain(explanation):
             return Hypothesis(came=(self.scorer.library.everything,))
         if len(best.came) != 1 or not best.has(Kind.FRICTION, Kind.OFFSET):

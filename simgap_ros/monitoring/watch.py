@@ -323,7 +323,7 @@ class Watch:
             load.covariance[0, 0] += (left / 2.0) ** 2  # it may have come with the part
         moved = self.tracker.recent[-1].motion - concern.motion >= LEAST_MOTION
         lasted = end - cause.onset > self.settings.longest_hold
-        if cause.kind is Kind.LOAD and load.mean[0] > 0.0 and moved and not lasted:
+        if cause.kind is Kind.LOAD and load.mean[0] > 2.0 * load.spread and moved and not lasted:
             self._alarm_unless_routine(concern, "parts")
             self._carried(cause.onset, end, load)
         elif cause.kind not in BODILY or (cause.kind is Kind.LOAD and not lasted):
