@@ -39,12 +39,16 @@ Findings = Callable[[Twin, Nuisance, float, float], list[Finding]]  # between tw
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """gone: the rows agree with the adopted twin. unsure: they cannot tell yet."""
+    """gone: the rows agree with the adopted twin. unsure: they cannot tell yet.
 
-    outcome: Literal["verified", "gone", "unsure", "refuted"]
+    left: the fit weighed a load that the fresh rows lack. It went where its weight hardly shows.
+    """
+
+    outcome: Literal["verified", "gone", "left", "unsure", "refuted"]
     candidate: Calibration | None = None
     reason: str = ""
     beside: bool = False  # a force came with the change, and stands beside the candidate
+    end: float = 0.0  # s, about when the load left
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,6 +199,9 @@ class Investigation:
             waiting = patient or (bool(best.came) and self._gathered < self._longest)
             return Verdict("unsure" if waiting else "gone")
         if found.fits and (support := trial.support_for(found)) < 0.0:
+            part = [shape.kind for shape in best.came] == [Kind.LOAD] and not question.gradual
+            if part and support < -MARGIN / 2.0 and fit.payload.mass > question.adopted.payload.mass:
+                return Verdict("left", fit, end=float(ticket.request.rows.time[-1]))
             faded = support < -MARGIN / 2.0 or not patient
             return Verdict("refuted" if faded else "unsure", reason="It comes and goes.")
         one_way = {f"joint{joint + 1}" for joint in one_way_joints(ticket.request.rows)}

@@ -150,6 +150,9 @@ class LastingChanges:
                 )
         elif verdict.outcome == "gone":
             watch.dismiss(causes)
+        elif verdict.outcome == "left":
+            assert verdict.candidate is not None
+            watch.left_unseen(causes, verdict.candidate, verdict.end)
         elif investigation.refutations >= _REFUTATIONS or all(
             c.kind is Kind.RESTLESS for c in causes
         ):

@@ -187,6 +187,12 @@ class Watch:
             if not concern.causes and (concern.alarm is not None or concern.tolerated):
                 self._not_borne_out(concern)
 
+    def left_unseen(self, causes: Collection[Cause], fit: Calibration, end: float) -> None:
+        self.tracker.resume(self.tracker.belief.without(causes))
+        onsets = [self._release(cause).onset for cause in causes]
+        if onsets:
+            self._carried(min(onsets), end, _load_between(self.history.adopted, fit))
+
     def abandon(self, concerns: Collection[Concern]) -> None:
         """A new run will find them again, or else end their alarms when it confirms the twin."""
         self.inherited += [each.alarm for each in concerns if each.alarm is not None]
@@ -368,9 +374,7 @@ class Watch:
         return summarise(twin, covariance, self.settings, verified=candidate.verified, **kept)
 
     def _note_part(self, old: Calibration, new: Calibration, onset: float | None) -> None:
-        arm, last = new.twin.arm, new.twin.arm.layout.link(-1)
-        change = new.twin.payload - old.twin.payload
-        doubt = Gaussian(change, new.covariance[last, last]).mapped(arm.link_to_flange).covariance
+        change, doubt = _load_between(old, new)
         if onset is None:  # the same load, weighed better
             part = self.part
             self.part = part and AdoptedPart(part.onset, Gaussian(part.load.mean + change, doubt))
@@ -378,3 +382,9 @@ class Watch:
             self.part = AdoptedPart(onset, Gaussian(change, doubt))
         else:
             self.put_down(change[0], onset)
+
+
+def _load_between(old: Calibration, new: Calibration) -> Gaussian:
+    arm, last = new.twin.arm, new.twin.arm.layout.link(-1)
+    doubt = arm.link_to_flange @ new.covariance[last, last] @ arm.link_to_flange.T
+    return Gaussian(new.twin.payload - old.twin.payload, doubt)
