@@ -119,6 +119,12 @@ class Library:
         self._keeping = np.array([shape.columns[[0, -1]] for shape in self.of_kind(Kind.FRICTION)])
         self.coulombs = Shape(Kind.FRICTION, "", self._keeping[:, 0])
         self.load, self.any_torque = self.shapes[0], Shape(Kind.MIXED, "", offsets)
+        # For a joint's friction and for its offset, the same with the other's columns too.
+        self.unturned = {
+            shape: Shape(shape.kind, shape.group, np.concatenate([each.columns for each in pair]))
+            for pair in zip(self.of_kind(Kind.FRICTION), self.of_kind(Kind.OFFSET), strict=True)
+            for shape in pair
+        }
         self.restless = Shape(Kind.RESTLESS, "", offsets[:0])
         # (coefficients, size): the change of the twin that each weight amounts to, if any
         self.bodily = np.pad(self._directions, ((0, 0), (0, self.size - self._directions.shape[1])))

@@ -512,12 +512,10 @@ class Tracker:
             return Hypothesis()
         if best.came and not self._is_plain(explanation):
             return Hypothesis(came=(self.scorer.library.everything,))
-        if len(best.came) != 1 or not best.has(Kind.FRICTION, Kind.OFFSET):
-            return best
-        shapes = self.scorer.library.shapes
-        both = tuple(s for s in shapes if s.group == best.came[0].group and s.kind is not Kind.GAIN)
-        decided = best.has(Kind.FRICTION) and lead >= MARGIN
-        return best if decided else Hypothesis(best.gone, both)
+        if len(best.came) == 1 and (best.has(Kind.OFFSET) or lead < MARGIN):
+            (shape,) = best.came
+            return Hypothesis(best.gone, (self.scorer.library.unturned.get(shape, shape),))
+        return best
 
     def _cause(self, shape: Shape, onset: float, weights: Array) -> Cause:
         if shape.kind is not Kind.PULL:

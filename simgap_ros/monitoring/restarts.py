@@ -21,6 +21,7 @@ _SMALL_SHARE = 0.2  # of the smallest mass that matters, so that half of it rais
 _TELLING_ROWS = 200  # of motion
 _MOSTLY, _FEWEST_LOOKS = 0.75, 20  # of the looks, for the run to be in the baseline's own poses
 _LEARNT_MISFIT = 0.5  # of what the misfit can mimic: in those poses the baseline holds the rest
+_PILE = 3  # changes that stand at once
 _RETRYING_ROWS = 70  # likewise; fewer than a first fit and its verification take
 
 
@@ -72,7 +73,7 @@ class Restarts:
 
     def observe(self) -> None:
         """Call it now and then, outside departures."""
-        self._doubt_offsets()
+        self._try_a_fresh_start()
         newest = self._tracker.recent[-1].step
         if self._tracker.swap is not None and newest.moving:
             self._familiar += is_known(self._poses, newest.position), 1
@@ -111,22 +112,23 @@ class Restarts:
         tracker.swap, tracker.lookout = Cause(before.space.library.load, first.time), None
         tracker.resume(before.with_cause(tracker.swap))
 
-    def _doubt_offsets(self) -> None:
-        """Brakes or a hand, there before the run's first motion, may have passed for offsets.
+    def _try_a_fresh_start(self) -> None:
+        """If the stored twin with new offsets fits the latest motion, the run starts again there.
 
-        Their end then looks like a change that lasts. If new offsets alone fit the motion since,
-        the run starts again from there.
+        Brakes or a hand, there before the run's first motion, may have passed for offsets, and
+        their end for a change that lasts. Causes that have piled up may likewise cancel out.
         """
         watch, tracker, concerns = self._watch, self._tracker, self._watch.active
-        early = any(concern.motion <= self._motion for concern in concerns)
-        if not early or not (len(concerns) > 1 or concerns[0].is_touch):
+        motion = tracker.recent[-1].motion
+        early = any(each.motion <= self._motion for each in concerns)
+        early &= motion < self._motion + 2 * _TELLING_ROWS
+        muddled = tracker.restless is not None or len(concerns) >= _PILE
+        doubtful = early and (len(concerns) > 1 or concerns[0].is_touch)
+        if not (concerns and (doubtful or muddled)) or motion < self._retried + _RETRYING_ROWS:
             return
-        rows = [each for each in tracker.recent if each.motion > self._motion + LEAST_MOTION]
-        if not rows or rows[-1].motion < self._retried + _RETRYING_ROWS:
-            return
-        self._retried, adopted = rows[-1].motion, watch.history.adopted
-        if self._retried > self._motion + 2 * _TELLING_ROWS:
-            return
+        since = max(self._motion + LEAST_MOTION, motion - _RETRYING_ROWS)
+        rows = [each for each in tracker.recent if each.motion > since]
+        self._retried, adopted = motion, watch.history.adopted
         stored = Belief.of(adopted.twin, adopted.covariance, tracker.belief.space).in_new_run()
         stored = stored.beside(tracker.belief, [c for each in watch.tolerated for c in each.causes])
         if explain_rows(tracker, stored, rows).score < MARGIN:

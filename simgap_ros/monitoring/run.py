@@ -182,9 +182,10 @@ class Run:
 
     @property
     def _rubbing(self) -> list[int]:
-        """The joints whose friction is a standing cause already."""
+        """The joints on which a cause stands already."""
         shapes = self.tracker.belief.space.library.of_kind(Kind.FRICTION)
-        return [shapes.index(cause.shape) for cause in self.tracker.causes if cause.shape in shapes]
+        standing = {cause.shape.group for cause in self.tracker.causes}
+        return [joint for joint, shape in enumerate(shapes) if shape.group in standing]
 
     def _friction_changed(self, before: Belief, joint: int, size: float, text: str) -> None:
         shape = before.space.library.of_kind(Kind.FRICTION)[joint]

@@ -34,7 +34,7 @@ class Tolerances:
         """Each may have changed or gone while nobody watched, so its size is in doubt again."""
         watch, tracker = self._watch, self._tracker
         library = tracker.belief.space.library
-        shapes = (*library.shapes, library.restless, library.everything)
+        shapes = (*library.shapes, *library.unturned.values(), library.restless, library.everything)
         for each in watch.history.attention.tolerances:
             for shape in shapes:
                 named = (shape.kind.value, shape.group) == (each.kind, each.group)
