@@ -86,6 +86,8 @@ def flange_wrench(
     energy, doubt = np.square(torque).sum(axis=1), covariance[:, range(3), range(3)].sum(axis=1)
     left = np.square(torque - (first[:, None] @ scaled)[:, 0]).sum(axis=1)
     far = (sizes[:, 0] > _PLAIN**2 * doubt) & (sizes[:, 1] > _LONGEST_TOOL**2 * sizes[:, 0])
-    on_link = far | (left > _PLAIN**2 + _LEFT_OVER * energy)
+    beyond_elbow = np.square(torque[:, torque.shape[1] // 2 :]).sum(axis=1)
+    slack = _PLAIN**2 + _LEFT_OVER * energy
+    on_link = far | (left > slack) | ((beyond_elbow < _PLAIN**2) & (energy > 4.0 * slack))
     hidden = doubt > (spread.max(axis=1) / _SHORTEST_LEVER) ** 2
     return wrench, np.where(hidden, "pose", np.where(on_link, "link", "")).tolist()

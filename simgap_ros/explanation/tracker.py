@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 
@@ -71,6 +72,15 @@ class SteadyRow:
     payload: Array  # the adopted one, in the last link's frame
 
 
+class _Block(NamedTuple):
+    """Rows that the filter has taken in."""
+
+    start: float
+    end: float
+    energy: float  # their mean square score
+    before: Belief
+
+
 @dataclass(frozen=True, eq=False)
 class Settlement:
     """How a departure ended. Each cause comes with what it adds to the flange's load."""
@@ -99,9 +109,7 @@ class Tracker:
         )
         self.payload = twin.change[twin.arm.layout.link(-1)]
         self._causes: frozenset[Cause] = frozenset()
-        self._trail: deque[tuple[float, float, Belief]] = deque(
-            maxlen=_TRAIL_BLOCKS
-        )  # and before each
+        self._trail: deque[_Block] = deque(maxlen=_TRAIL_BLOCKS)
         self.revision = 0  # rises with every new explanation
         self._calm = 0  # rows since an outlier
         self._untouched: Belief | None = None  # from before a standing force, which teaches nothing
@@ -339,7 +347,7 @@ class Tracker:
         innovation = innovate(self.belief, readings)
         self.auditor.observe(self.belief, innovation)
         energy = float(innovation.scores @ innovation.scores) / len(innovation.scores)
-        self._trail.append((readings[0].time, energy, self.belief))
+        self._trail.append(_Block(readings[0].time, readings[-1].time, energy, self.belief))
         self.belief = innovation.belief
         self.health.observe_innovation(innovation)
         outliers = np.flatnonzero(innovation.outliers)
@@ -390,8 +398,8 @@ class Tracker:
     def _before_the_swell(self, suspicion: Suspicion, anchor: Belief) -> tuple[Suspicion, Belief]:
         """A force that swells is found late, when the filter has swallowed some of it already."""
         start, untouched = suspicion.onset, -np.inf if anchor.last is None else anchor.last.time
-        for time, energy, belief in reversed(self._trail):
-            if time > untouched:
+        for time, end, energy, belief in reversed(self._trail):
+            if end > untouched:
                 continue
             strained = np.any(
                 np.abs(anchor.mean[anchor.space.slow][STICTION::PARTS]) > anchor.band + _PLAY
@@ -440,7 +448,7 @@ class Tracker:
     def _settle_earlier(self, departure: Departure, explanation: Explanation) -> list[Settlement]:
         """The newest rows may hold the next change already, so they are audited again."""
         cleared = self.recent[-1].time - _UNCLEARED_ROWS * ROW_PERIOD
-        for time, _, belief in reversed(self._trail):
+        for time, _, _, belief in reversed(self._trail):
             if departure.start.time < time <= cleared and belief.last is not None:
                 earlier = self.explain(belief, belief.last.motion - departure.start.motion)
                 settlement, rest = self._settle(departure, earlier), self.since(time)

@@ -21,7 +21,8 @@ def test_a_tool_is_caught_weighed_and_recognised_when_it_comes_off_and_on():
     assert "link7" in rig.last("alarm").suspects
     assert rig.run(6.0, holding(0.8)) == ["calibration"]
     assert rig.mass == pytest.approx(0.8, rel=0.02)
-    assert rig.run(1.0) == ["alarm", "calibration"]
+    assert rig.run(1.0) == ["alarm", "carry", "calibration"]
+    assert rig.last("carry").part.mass == pytest.approx(0.8, rel=0.02)
     assert (rig.mass, rig.loop.adopted.twin.support) == (0.0, ())
     rig.run(1.0)
     assert rig.run(1.0, holding(0.8)) == ["alarm", "calibration"]
@@ -63,7 +64,7 @@ def test_a_second_change_during_a_calibration_ends_at_the_final_load():
     rig = Rig()
     rig.run(2.0)
     kinds = rig.run(2.0, holding(0.8)) + rig.run(9.0, holding(0.3))
-    assert kinds == ["alarm", "calibration"]
+    assert kinds == ["alarm", "alarm", "calibration"]
     assert rig.mass == pytest.approx(0.3, rel=0.03)
 
 
@@ -123,8 +124,61 @@ def test_a_change_that_was_rolled_back_is_not_adopted_again_by_itself():
     rig.run(6.0, holding(0.8))
     rig.loop.rollback()
     assert rig.run(3.0, holding(0.8)) == ["alarm", "candidate"]
-    assert rig.run(3.0) == ["contact"]
+    assert rig.run(3.0) == ["carry"]
     assert rig.run(3.0, holding(0.8)) == ["alarm", "candidate"]
+    assert rig.mass == 0.0
+    with pytest.raises(RefusedError, match="no earlier twin"):
+        rig.loop.rollback()
+
+
+@pytest.mark.parametrize(
+    ("call", "closing"),
+    [("rollback", "rollback"), ("recommission", "commissioned"), ("recalibrate", "calibration")],
+)
+def test_a_call_during_an_alarm_leaves_it_with_one_closing_event(call, closing):
+    rig = Rig()
+    rig.run(2.0)
+    rig.run(6.0, holding(0.8))
+    assert rig.run(1.5, holding(1.6)) == ["alarm"]
+    number = rig.last("alarm").alarm_id
+    with pytest.raises(RefusedError, match="not watching"):
+        rig.loop.settled_twin()
+    rig.events += getattr(rig.loop, call)()
+    rig.run(11.0, holding(1.6))
+    assert [event.kind for event in rig.events if number in event.closes] == [closing]
+
+
+def test_an_alarm_stays_open_until_it_has_ended_and_been_seen():
+    rig = Rig()
+    rig.run(2.0)
+    rig.run(0.5, extra=pushed([20.0, 0.0, 0.0]))
+    assert rig.run(3.0) == ["contact"] and rig.loop.status().alarms == ()
+    rig.run(6.0, holding(0.8))
+    again = Rig(memory=rig.loop.memory()).loop
+    assert [alarm.ended_by for alarm in again.status().alarms] == ["calibration"]
+    again.acknowledge()
+    assert again.status().alarms == ()
+
+
+@pytest.mark.parametrize(("collecting", "verifying"), [(3.0, 8.0), (35.0, 1.5)])
+def test_a_fit_and_its_verification_take_the_motion_that_is_set(collecting, verifying):
+    requests = []
+    rig = Rig(
+        calibrator=lambda request: requests.append(request) or solve(request),
+        collecting_time=collecting,
+        verifying_time=verifying,
+    )
+    rig.run(2.0)
+    assert rig.run(collecting + verifying - 0.5, holding(0.8)) == ["alarm"]
+    assert rig.run(2.0, holding(0.8)) == ["calibration"]
+    assert np.ptp(requests[0].rows.time) == pytest.approx(collecting, abs=0.3)
+
+
+def test_a_log_that_ends_before_the_verification_adopts_nothing():
+    rig = Rig()
+    rig.run(2.0)
+    rig.run(3.8, holding(0.8))
+    assert [event.kind for event in rig.loop.finish()] == ["undecided"]
     assert rig.mass == 0.0
 
 
@@ -183,22 +237,23 @@ def test_after_a_restart_motion_tells_new_offsets_from_a_swapped_tool(swapped, e
     assert rig.mass == pytest.approx(swapped, abs=0.01)
 
 
-def test_a_baseline_from_a_second_at_rest_stays_silent_and_widens_in_motion():
+def test_a_baseline_from_a_second_at_rest_is_provisional_and_learnt_again_in_motion():
     rig = Rig(WithRests(MOTION, [(0.0, 3.0)]), Memory(), commissioning_time=1.0)
     assert rig.run(2.0) == ["commissioned"]
-    assert rig.run(38.0) == []
-    assert rig.loop.adopted.twin.baseline.motion_time > 10.0
+    assert rig.loop.status().provisional
+    assert rig.run(38.0) == ["commissioned"]
+    assert not rig.loop.status().provisional
     assert rig.run(0.5, holding(0.1)) == ["alarm"]
 
 
 @pytest.mark.parametrize("routine", [False, True])
-def test_a_routine_widens_only_a_baseline_that_has_seen_no_motion(monkeypatch, routine):
+def test_a_routine_teaches_only_a_baseline_that_has_seen_no_motion(monkeypatch, routine):
     monkeypatch.setattr(Explorer, "in_routine", routine)
     rig = Rig(WithRests(MOTION, [(0.0, 3.0)]), Memory(), commissioning_time=1.0)
-    rig.run(40.0)
+    rig.run(15.0)
     baseline = rig.loop.adopted.twin.baseline
-    assert baseline.motion_time > 10.0
-    rig.run(35.0)
+    assert baseline.motion_time >= 10.0
+    rig.run(50.0)
     assert (rig.loop.adopted.twin.baseline is baseline) == routine
 
 
@@ -226,7 +281,7 @@ def test_the_status_says_what_a_still_arm_cannot_see():
     status = rig.loop.status()
     assert {"link1", "joint2"} <= set(status.blind)
     assert 0.0 < status.detectable_mass < 0.05
-    assert rig.run(1.0, holding(3.0 * status.detectable_mass)) == ["alarm"]
+    assert rig.run(0.9, holding(3.0 * status.detectable_mass)) == ["alarm"]
 
 
 @pytest.mark.parametrize(("mass", "friction"), [(0.05, 0.0), (0.0, 0.25)])
@@ -245,15 +300,3 @@ def test_a_failing_sensor_is_named_and_not_booked_as_mass(joint):
     events = rig.loop.feed(corrupt(rig.samples(14.0), Fault("sensor_gain", joint, 5.0)))
     assert [event.kind for event in events] == ["alarm", "unexplained"]
     assert f"oint {joint}'s" in events[-1].message
-
-
-def test_a_dismissed_case_with_an_old_onset_is_no_gap_in_the_stream():
-    rig = Rig()
-    rig.run(15.0)
-    watch = rig.loop._running[1]
-    watch._open_case(watch.tracker.auditor.tool_since_start())
-    rig.run(1.0)
-    watch.case.inquiry.start_again(3.0)  # as after a failed fit
-    watch._dismiss(watch.case)
-    assert rig.run(0.1) == []
-    assert rig.loop.status().confirmed

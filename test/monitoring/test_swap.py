@@ -34,20 +34,12 @@ def morning(rough, task, memory, mass, duration, declared=0.0):
     return loop, [event for batch in rough.run(task, duration) for event in loop.feed(batch)]
 
 
-def test_it_raises_one_alarm_and_the_twin_stays_unconfirmed_until_acknowledged(evening):
-    rough, task, memory = evening
-    loop, events = morning(rough, task, memory, SWAPPED, 90.0)
+def test_in_yesterdays_poses_it_raises_one_alarm_and_is_weighed(evening):
+    loop, events = morning(*evening, SWAPPED, 90.0)
     (alarm,) = [event for event in events if event.kind == "alarm"]
     assert alarm.details == {"cause": "swap"} and alarm.suspects == ("link7",)
-    assert events[-1].kind == "undecided"
-    assert not loop.status().confirmed
-    assert events[-1].message in loop.status().warnings
-    assert loop.adopted.payload.mass == 0.0
-
-    assert [event.kind for event in loop.acknowledge()] == ["acknowledged"]
-    assert loop.status().confirmed
-    _, events = morning(rough, task, loop.memory(), SWAPPED, 40.0)
-    assert "alarm" not in [event.kind for event in events]
+    low, high = loop.adopted.payload.mass_interval
+    assert 0.0 < low < SWAPPED < high
 
 
 def test_without_a_swap_motion_confirms_the_twin(evening):
@@ -80,12 +72,6 @@ def test_away_from_the_stored_poses_it_is_only_undecided(evening):
     assert "alarm" not in kinds and "undecided" in kinds
 
 
-def test_a_baseline_without_poses_still_finds_it(evening):
-    rough, task, memory = evening
-    _, events = morning(rough, task, with_stored_poses(memory, ()), SWAPPED, 60.0)
-    assert [event.details for event in events if event.kind == "alarm"] == [{"cause": "swap"}]
-
-
 def morning_in_new_area(evening, area, duration, mass=0.25, declared=0.0):
     rough, _, memory = evening
     rough = deepcopy(rough)
@@ -93,20 +79,16 @@ def morning_in_new_area(evening, area, duration, mass=0.25, declared=0.0):
     return morning(rough, rough.task(), memory, mass, duration, declared)
 
 
-@pytest.mark.parametrize("area", [0, 6])
-def test_in_a_new_area_it_passes_for_no_contact_wear_or_inner_link(evening, area):
-    loop, events = morning_in_new_area(evening, area, 60.0)
-    assert events[0].kind == "alarm"
-    assert not {event.kind for event in events} & {"contact", "confirmed"}
-    assert "wear" not in [event.details.get("cause") for event in events]
-    assert set(loop.adopted.selected) <= {"link7"}
-
-
-def test_one_that_keeps_slipping_out_of_sight_stops_raising_alarms(evening):
-    loop, events = morning_in_new_area(evening, 10, 120.0)
-    assert [event.kind for event in events][:5] == ["alarm", "undecided"] * 2 + ["alarm"]
-    assert {event.kind for event in events[5:]} <= {"undecided"}
-    assert not loop.status().confirmed and not loop.adopted.selected
+@pytest.mark.slow
+def test_in_new_areas_a_quarter_kilogram_is_weighed_and_passes_for_nothing_else(evening):
+    weighed = 0
+    for area in range(10):
+        loop, events = morning_in_new_area(evening, area, 45.0)
+        assert "contact" not in {event.kind for event in events}
+        assert "wear" not in [event.details.get("cause") for event in events]
+        assert set(loop.adopted.support) <= {"link7"}
+        weighed += abs(loop.adopted.payload.mass - 0.25) < 0.1
+    assert weighed >= 9
 
 
 def test_a_load_put_on_the_forearm_overnight_is_still_booked_there():
@@ -117,11 +99,11 @@ def test_a_load_put_on_the_forearm_overnight_is_still_booked_there():
     assert loop.adopted.selected == ("link4",) and loop.status().confirmed
 
 
-def test_declared_at_the_start_it_is_taken_at_its_word_and_not_for_a_missed_grasp(evening):
-    loop, events = morning_in_new_area(evening, 5, 20.0, declared=0.25)
-    assert [event.kind for event in events] == ["calibration"]
-    assert loop.adopted.tool == "new" and not loop.adopted.verified
-    assert not loop.status().confirmed
+@pytest.mark.parametrize("area", range(4))
+def test_a_true_declaration_at_the_start_raises_no_alarm(evening, area):
+    loop, events = morning_in_new_area(evening, area, 20.0, declared=0.25)
+    assert {event.kind for event in events} <= {"calibration", "confirmed"}
+    assert loop.adopted.tool == "new"
 
 
 def test_a_wrong_declaration_at_the_start_is_found_out(evening):

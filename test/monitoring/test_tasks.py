@@ -45,6 +45,14 @@ def test_a_false_declaration_raises_an_alarm_that_says_which(held, kind):
     assert rig.mass == pytest.approx(held, abs=0.01)
 
 
+def test_a_declaration_after_a_missed_grasp_is_a_new_attempt():
+    rig = rig_with(cup=0.3)
+    for _ in range(2):
+        rig.loop.declare("cup")
+        assert rig.run(4.0) == ["alarm"]
+        assert rig.last("alarm").details["task"] == "missed_grasp"
+
+
 def test_a_load_may_be_declared_by_its_inertia():
     rig = rig_with()
     rig.loop.declare(Tool("crate", TOOL))

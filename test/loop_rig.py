@@ -6,10 +6,14 @@ from functools import cache
 import numpy as np
 
 from rigs.watching import commissioned
+from simgap_ros.estimation.kalman import Belief
+from simgap_ros.estimation.retuning import Retuner
 from simgap_ros.model.load import load_arm
 from simgap_ros.monitoring.exchange import solve
 from simgap_ros.monitoring.loop import Loop
+from simgap_ros.noise.process import Stepper
 from simgap_ros.settings import Settings
+from simgap_ros.signals.builder import build_rows
 from simgap_ros.simulation.dynamics import force_torque, with_tool
 from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.study import TOOL
@@ -36,6 +40,21 @@ def ripple(samples):
 @cache
 def baseline_memory():
     return commissioned(ARM, synthetic_samples(ARM, MOTION, 12.0, rate=RATE, seed=99), np.zeros(10))
+
+
+def linear_belief(monkeypatch):
+    """With the noise held fixed, the filter is linear."""
+    monkeypatch.setattr(Retuner, "updated", lambda self, *_: self)
+    adopted = baseline_memory().adopted
+    return Belief.of(adopted.twin, adopted.covariance)
+
+
+def readings_of(belief, motion, duration, noise=1.0, coefficients=None, extra=None):
+    samples = synthetic_samples(ARM, motion, duration, coefficients, RATE, noise=noise)
+    if extra is not None:
+        samples = replace(samples, torque=samples.torque + extra(samples))
+    steps = Stepper(ARM).steps(build_rows(ARM, samples))
+    return belief.space.read(steps, steps[0].rows)
 
 
 class Rig:
