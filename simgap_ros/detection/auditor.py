@@ -90,11 +90,12 @@ class Auditor:
         # The largest array that a row touches. Single precision will do: the filter's own feedback
         # corrects its rounding. The bets' directions come first, then one transient for each joint.
         self._absorbed = np.zeros((_SLOTS, self._width + joints, 0), np.float32)
-        self._information = np.zeros(self._width // WIDTH)
+        self._information: Array = np.zeros(self._width // WIDTH)
         self._recent: deque[Belief] = deque(maxlen=BLUR_ROWS + 2)
         self._onsets: list[_Onset] = []
         self._anchors: list[_Onset] = []
-        self._sums, self._sizes = _Sums(*[np.zeros(0)] * 3), np.zeros(0)
+        self._sums = _Sums(*[np.zeros(0)] * 3)
+        self._sizes: Array = np.zeros(0)
         self._rows = self._motion = 0
         self.evidence = -np.inf
 
@@ -222,7 +223,7 @@ class Auditor:
     def _weigh(self) -> Array:
         """Every bet plays against the best of all nulls, since groups mimic each other.
 
-        Returns each onset's promise. One that still looks like a transient has some: time will tell.
+        Returns each onset's promise. One that still looks like a transient has some.
         """
         evidence = self._plain_evidence()
         promise = evidence.max(axis=0)

@@ -24,13 +24,8 @@ from simgap_ros.twin.twin import Noise
 
 SHAPELESS = "unknown"
 # Most changes are tools, and friction changes far more often than a link does.
-_PAYLOAD_WEIGHT, _JOINTS_WEIGHT, _LINKS_WEIGHT, _FORCE_WEIGHT, _SHAPELESS_WEIGHT = (
-    0.48,
-    0.4,
-    0.04,
-    0.04,
-    0.04,
-)
+_PAYLOAD_WEIGHT, _JOINTS_WEIGHT = 0.48, 0.4
+_LINKS_WEIGHT = _FORCE_WEIGHT = _SHAPELESS_WEIGHT = 0.04
 _LIGHT_TOOL = 0.15  # of the usual scale: a narrower bet wins sooner on a small change
 # The null's spread, as a share of the smallest change that matters: that change then lies ten
 # deviations out, which is the evidence that an alarm takes.
@@ -42,7 +37,7 @@ _MISFIT_REACH = 2.0  # standard deviations of the misfit that may line up with o
 class ChangeHypotheses:
     """One bet for each link and joint; then on a force, a light tool, and a step of any shape.
 
-    All but the last two have WIDTH directions of their own, along which a typical change is N(0, I).
+    All but the last two have WIDTH directions of their own, in which a usual change is N(0, I).
     """
 
     names: tuple[str, ...]

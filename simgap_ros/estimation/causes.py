@@ -41,7 +41,7 @@ class Kind(Enum):
     PUSH = "push"  # a force on the elbow or the wrist
     OFFSET = "offset"  # of one sensor; or that joint leans on its stop
     GAIN = "gain"  # of one sensor
-    RESTLESS = "restless"  # a torque of no shape that keeps changing; it has no weights, but raises the noise
+    RESTLESS = "restless"  # of no shape, and changing; it has no weights, but raises the noise
     MIXED = "mixed"  # any steady sum of the others
 
 
@@ -98,9 +98,8 @@ class Library:
         load = np.zeros((arm.layout.size, 10))
         load[arm.layout.link(-1)] = arm.flange_to_link @ self.load_root
         friction = [0, 1, 3] if arm.layout.has_armature else [0, 1]
-        drives = np.pad(
-            groups[:, arm.joints :, friction], ((0, 0), (0, 0), (0, 1))
-        )  # and what is kept
+        # The last column is what a still joint keeps of it, which no coefficient holds.
+        drives = np.pad(groups[:, arm.joints :, friction], ((0, 0), (0, 0), (0, 1)))
         bodily = [
             (Kind.LOAD, arm.layout.last_link, load),
             *((Kind.LINK, f"link{j + 1}", groups[:, j]) for j in joints[:-1]),

@@ -109,7 +109,7 @@ class Belief:
         return belief.changed(twin.change, change_covariance)
 
     def drifted(self, step: Step) -> Array:
-        """The covariance with all that wanders, up to this step. The slow parts stay as they are."""
+        """The covariance with all that wanders up to this step, but for the slow parts."""
         space, last = self.space, step if self.last is None else self.last.step
         covariance, elapsed = self.covariance.copy(), abs(step.time - last.time)
         variance = covariance.reshape(-1)[:: len(covariance) + 1]
@@ -128,9 +128,9 @@ class Belief:
         return covariance
 
     def noise_over(self, stretch: Stretch) -> Transition:
-        """The noise process as retuned, with leniency for ringing, and for a delay that the state cannot fit.
+        """The noise process as retuned, with leniency for ringing and for a long delay.
 
-        It fits a long delay only while the torque's slope is steady. Leniency for the slope itself
+        The state fits that only while the torque's slope is steady. Leniency for the slope itself
         would deafen a slow arm, whose misfit can pass for a delay.
         """
         noise, space = self.noise, self.space
@@ -383,7 +383,7 @@ def remaining(belief: Belief, readings: Sequence[Reading]) -> Array:
 def _robust_factor(
     expected: Array, error: Array, joints: int, limit: float
 ) -> tuple[Array, Array, Array]:
-    """L, the scores, and the factor by which each row's variance was raised to keep it within `limit`.
+    """L, the scores, and the factor on each row's variance that keeps it within `limit`.
 
     So an outlier counts for less but never for nothing, and nothing locks out.
     """

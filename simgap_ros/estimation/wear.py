@@ -83,7 +83,7 @@ class WearMeter:
     ) -> tuple[int, float, float]:
         """The likeliest joint to have a step in friction, its size in N m, and the log evidence.
 
-        That is ½·m²/S + ½·ln(S/prior) for the reading m, where S also holds what cold and misfit can do.
+        That is ½·m²/S + ½·ln(S/prior) for the reading m. S also holds what cold and misfit can do.
         """
         mean, covariance = belief.marginal(belief.block(lookout))
         cold = COLD_FRICTION * self._coldness * self.friction(twin.coefficients)

@@ -68,10 +68,10 @@ def flange_wrench(
     """w = (J·R⁻¹·Jᵀ + Σ⁻¹)⁻¹·J·R⁻¹·τ, for n Jacobians (n, 6, joints) and external torques.
 
     R holds the noise, and the stiction of joints that are `slipping` (from 0 to 1). A first pass
-    with a wide Σ finds the size of force and moment, and a second takes that size for Σ. So a wrench
-    within the noise shrinks, and a moment that is not there adds no noise to the force.
+    with a wide Σ finds the size of force and moment, and a second takes that size for Σ. So a
+    wrench within the noise shrinks, and a moment that is not there adds no noise to the force.
 
-    Returns (n, 6) in N and N m, in the Jacobians' axes, and for each why it is unreliable, if it is:
+    Returns (n, 6) in N and N m, in the Jacobians' axes, and why each is unreliable, if it is:
     the "pose" hides a direction of force, or the contact is on a "link".
     """
     quick = noise.white**2 + noise.disturbance**2 + noise.misfit**2

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from simgap_ros.estimation.wrench import Expectation, flange_wrench
 from simgap_ros.explanation.scores import Explanation, Hypothesis
 from simgap_ros.noise.process import STICTION
 from simgap_ros.settings import Settings
+from simgap_ros.signals.rows import ROW_PERIOD
 
 BLUR = 0.08  # s after an onset in which rows still mix before and after
 _LOUD = 5.0  # standard deviations of the quick noise
@@ -28,6 +30,35 @@ _HYSTERESIS_SHARE = 0.1  # of a touch that has receded: what it may leave in a s
 _MOST_HYSTERESIS = 0.3  # N m, and that share of the stiction
 _RINGING_SHARE = 0.03  # likewise: how much it shakes the arm
 _KEPT_ROWS = 40
+_LONGEST_CALM = 8  # rows that the end of a long contact must last
+_SWELLING = 1.8  # a block's mean square score
+_LONGEST_SWELL = 1.5  # s
+_PLAY = 0.1  # N m beyond its band at which a joint's friction is holding something else
+
+
+class Block(NamedTuple):
+    """Rows that the filter has taken in."""
+
+    start: float
+    end: float
+    energy: float  # their mean square score
+    before: Belief
+
+
+def before_the_swell(
+    trail: Sequence[Block], suspicion: Suspicion, anchor: Belief
+) -> tuple[Suspicion, Belief]:
+    """A force that swells is found late, when the filter has swallowed some of it already."""
+    onset, untouched = suspicion.onset, -np.inf if anchor.last is None else anchor.last.time
+    for block in reversed(trail):
+        if block.end > untouched:
+            continue
+        held = np.abs(anchor.mean[anchor.space.slow_parts[:, STICTION]])
+        swelling = np.any(held > anchor.band + _PLAY) or block.energy > _SWELLING
+        if not swelling or block.start < suspicion.onset - _LONGEST_SWELL:
+            break
+        anchor, onset = block.before, block.start
+    return replace(suspicion, onset=onset), anchor
 
 
 class Departure:
@@ -67,6 +98,12 @@ class Departure:
             ringing = (_RINGING_SHARE * receded / belief.noise.at_rest) ** 2
             belief = replace(belief, retuner=belief.retuner.shaken(ringing))
         return belief
+
+    def has_lasted(self, reading: Reading) -> bool:
+        """Whether the segment is long enough by now to be the end of what came before it."""
+        before = (self.start.time - self.onset) / ROW_PERIOD
+        needed = min((4 if reading.step.moving else 2) + 0.1 * before, _LONGEST_CALM)
+        return (reading.time - self.start.time) / ROW_PERIOD + 1.5 >= needed
 
     @property
     def is_loud(self) -> bool:

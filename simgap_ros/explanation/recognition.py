@@ -82,7 +82,7 @@ def recognise(
     # A similar part would pass too, so the interval is no narrower than the rows alone allow.
     covariance[0, 0] += weighed.covariance[0, 0] * mean.any()
     close = scores[: len(tools)] > scores[best] - _OVER_OTHER_TOOLS
-    alike = tuple(tools[index].name for index in np.flatnonzero(close) if index != best)
+    alike = tuple(tools[index].name for index in np.flatnonzero(close).tolist() if index != best)
     return Match(
         tools[best],
         Gaussian(mean - gain @ misses[best], covariance),

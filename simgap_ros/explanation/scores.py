@@ -33,11 +33,10 @@ _ODDS = {
     Kind.LINK: -12.0,
     Kind.GAIN: -12.0,
 }
-SMALL = 0.15  # each shape also comes at this scale, or a faint one would lose to no change
+_SMALL = 0.15  # each shape also comes at this scale, or a faint one would lose to no change
 _COINCIDENCE = -5.0  # of two shapes at once
-_WITH_A_FORCE = (
-    -25.0
-)  # the two mimic each other, and a real arm's misfit can pay for their difference
+# A load and a force mimic each other, and a real arm's misfit can pay for their difference.
+_WITH_A_FORCE = -25.0
 _LASTING = -6.0  # that a cause goes which was not expected to
 # A load that takes mass away, and the same where contact is routine: a press reads alike.
 _LIGHTER, _PRESSING = -2.0, -8.0
@@ -94,7 +93,7 @@ class Scorer:
                 shape.columns,
                 0,
             )
-        scales = np.array([used, np.column_stack([SMALL * used[:, :-1], used[:, -1]])])
+        scales = np.array([used, np.column_stack([_SMALL * used[:, :-1], used[:, -1]])])
         flat = columns[:, :, None] * (border + 1) + columns[:, None]
         return flat, scales[..., None] * scales[..., None, :], np.diag([*[1.0] * width, _VAST])
 
@@ -160,6 +159,11 @@ class Explanation:
         return bool(mixture - self._evidence[self._at] < _MISFITS)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether named shapes account for the segment."""
+        return self.fits and not self.best.has(Kind.MIXED)
+
+    @property
     def load_deficit(self) -> float:
         """How much worse than the winner a change of load alone fits, priors aside."""
         return float(self._evidence[self._at] - self._evidence[0, 0, self._scorer.load + 1])
@@ -170,7 +174,7 @@ class Explanation:
         return float(form[-1, :-1] @ jump - 0.5 * jump @ form[:-1, :-1] @ jump)
 
     def loads(self) -> list[tuple[Hypothesis, float]]:
-        """A new load alone, and with the likeliest friction; and how far each is behind the winner."""
+        """A new load alone, and with the likeliest friction; and how far each is behind."""
         scorer = self._scorer
         worn = np.where(scorer.frictions, self._scores[0, 1, 1:], -np.inf)
         places = (0, 0, scorer.load + 1), (0, 1, int(worn.argmax()) + 1)
@@ -284,6 +288,18 @@ class Explanation:
         option, with_load, shape = map(int, at)
         came = [self._scorer.library.load] * with_load + self._scorer.shapes[:shape][-1:]
         return Hypothesis(self._options[option], tuple(came))
+
+
+def standing_evidence(weights: Gaussian, harmless: float) -> float:
+    """The log Bayes factor of a cause, usual or small, over one of the scale `harmless`.
+
+    Its posterior N(m, S) under the prior N(0, I) gives the likelihood's A = S⁻¹ − I and b = S⁻¹·m.
+    """
+    variance, axes = np.linalg.eigh(weights.covariance)
+    variance, prior = variance.clip(1e-12, 1.0), np.square([[1.0], [_SMALL], [harmless]])
+    pivots = 1.0 + prior * (1.0 / variance - 1.0)
+    evidence = (prior * (weights.mean @ axes / variance) ** 2 / pivots - np.log(pivots)).sum(axis=1)
+    return float(evidence[:2].max() - evidence[2]) / 2.0
 
 
 def _subsets(causes: Sequence[Cause]) -> Iterator[tuple[Cause, ...]]:

@@ -4,30 +4,36 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import NamedTuple
 
 import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.detection.auditor import BLUR_ROWS, YOUNGEST, Auditor, Suspicion, alarm_threshold
 from simgap_ros.detection.hypotheses import NULL_SHARE, change_hypotheses
-from simgap_ros.estimation.causes import BODILY, USUAL_WEAR, Cause, Kind, Shape
+from simgap_ros.estimation.causes import BODILY, USUAL_WEAR, Cause, Kind
 from simgap_ros.estimation.health import Health
 from simgap_ros.estimation.kalman import (
     LONGEST_BLOCK,
     Belief,
     Gaussian,
-    errors_of,
     filtered,
     innovate,
 )
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wrench import Expectation
-from simgap_ros.explanation.departure import BLUR, Departure
-from simgap_ros.explanation.scores import MARGIN, SMALL, Circumstances, Explanation, Hypothesis, Scorer
-from simgap_ros.noise.process import PARTS, STICTION, misfit_for
+from simgap_ros.explanation.departure import BLUR, Block, Departure, before_the_swell
+from simgap_ros.explanation.restless import CALMED_ROWS, has_calmed, restless_misfit
+from simgap_ros.explanation.scores import (
+    MARGIN,
+    Circumstances,
+    Explanation,
+    Hypothesis,
+    Scorer,
+    standing_evidence,
+)
+from simgap_ros.explanation.settling import Settlement, merge_alike, new_cause, safest
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.result import Calibration
@@ -35,32 +41,20 @@ from simgap_ros.twin.twin import Twin
 
 # In rows, and of motion where it says so: only motion tells a mass from a force.
 LEAST_MOTION = 10
-_LIFTED_MOTION = 3
+_FIRST_MOTION = 3  # that tell a moving arm from one that trembles
 _COMPOUND_MOTION = 14  # before two shapes at once are considered
 _CLEAR_MOTION = 30  # after which a clear winner is settled
 _DECIDING_MOTION = 56  # after which any winner is, in time for the first fit
 _FAINT_ROWS = 40  # after which a faint detection at rest that nothing bears out is dropped
-_LONGEST_CALM = 8  # that the end of a long contact must last
-_UNCLEARED_ROWS = 2 * YOUNGEST
-_REPLAYED_ROWS = 200
-_KEPT_ROWS = 1200
+_UNCLEARED_ROWS = 2 * YOUNGEST  # the newest, in which the auditor may not yet have seen a step
+_REPLAYED_ROWS = 200  # that a detection may reach back
+_KEPT_ROWS = 1200  # steady ones, for the longest fit and its verification
 _ACTIVE = 0.5  # rows of less activity add nothing to a fit, and may hold a hand
-_CLEAR = 4.0 * MARGIN
-_MOST_CAUSES = 4
-_SWELLING, _LONGEST_SWELL = 1.8, 1.5  # a block's mean square score, and the s that this may go back
-_PLAY = 0.1  # N m beyond its band at which a joint's friction is holding something else
-_TRAIL_BLOCKS = 24
-_SLIGHT = 0.3  # of a standing cause: a new one of its shape is then only a change of it
+_CLEAR = 4.0 * MARGIN  # the lead of a clear winner
+_TRAIL_BLOCKS = 24  # whose beliefs are kept, to go back to
 _RESTLESS_TIME = 4.0  # s of motion
-_JUMP = 3.0  # times an outlier's chi-square, over two rows: what cannot wait for its block
-_STIRRING = 5.0  # log evidence
-_SHAKING = 10.0  # times the white variance
 _SELDOM_PASSING = (Kind.FRICTION, Kind.LINK, Kind.GAIN)
 _CUTTING = 0.6  # of the alarm's threshold: enough for a cut that is expected, and raises no alarm
-_PULL_WANDER = 0.03  # of a pull, per √rad: no hose is quite a spring
-_RESTLESS_MARGIN = 1.5  # on the size of a restless torque, of which two seconds have been seen
-_LEAST_TRAVEL = 0.3  # rad that those are taken to span
-_CALMED_ROWS, _CALMED = 16, 2.5  # and the standard deviations that they must stay within
 
 
 @dataclass(eq=False)
@@ -70,26 +64,6 @@ class SteadyRow:
     reading: Reading
     causes: frozenset[Cause]
     payload: Array  # the adopted one, in the last link's frame
-
-
-class _Block(NamedTuple):
-    """Rows that the filter has taken in."""
-
-    start: float
-    end: float
-    energy: float  # their mean square score
-    before: Belief
-
-
-@dataclass(frozen=True, eq=False)
-class Settlement:
-    """How a departure ended. Each cause comes with what it adds to the flange's load."""
-
-    departure: Departure
-    end: float  # s, when the present steady state began
-    gone: dict[Cause, Gaussian] = field(default_factory=dict)
-    came: dict[Cause, Gaussian] = field(default_factory=dict)
-    merged: bool = False  # it was a change of a cause that stood already
 
 
 class Tracker:
@@ -109,9 +83,9 @@ class Tracker:
         )
         self.payload = twin.change[twin.arm.layout.link(-1)]
         self._causes: frozenset[Cause] = frozenset()
-        self._trail: deque[_Block] = deque(maxlen=_TRAIL_BLOCKS)
+        self._trail: deque[Block] = deque(maxlen=_TRAIL_BLOCKS)
         self.revision = 0  # rises with every new explanation
-        self._calm = 0  # rows since an outlier
+        self.calm_rows = 0  # since an outlier
         self._untouched: Belief | None = None  # from before a standing force, which teaches nothing
 
     @property
@@ -122,6 +96,11 @@ class Tracker:
     def anchor(self) -> Belief:
         """The newest belief in which all is explained."""
         return self.belief if self.departure is None else self.departure.anchor
+
+    @property
+    def explanation(self) -> Explanation | None:
+        """Of the open segment."""
+        return None if self.departure is None else self.departure.explanation
 
     @property
     def latent(self) -> tuple[Cause | None, ...]:
@@ -139,7 +118,7 @@ class Tracker:
     @property
     def is_calm(self) -> bool:
         """After an outlier, the next detection may be on its way."""
-        return self._calm >= 2
+        return self.calm_rows >= 2
 
     @property
     def evidence_now(self) -> float:
@@ -153,15 +132,15 @@ class Tracker:
     @property
     def is_borne_out(self) -> bool:
         """Whether the open segment by itself holds the evidence that an alarm takes."""
-        found = self.departure and self.departure.explanation
+        found = self.explanation
         return found is not None and found.score >= self.threshold
 
     def detectable(self) -> Array:
         return self.auditor.detectable(self.threshold)
 
     def load_change(self) -> Gaussian:
-        """What the flange carries beyond the adopted payload. What may be a load is in its doubt."""
-        found = self.departure and self.departure.explanation
+        """The load beyond the adopted payload. What may be one is in its doubt."""
+        found = self.explanation
         if self.departure is None or found is None:
             return self.anchor.load(self.causes)
         mean, covariance = found.load(self.departure.shown)
@@ -173,24 +152,6 @@ class Tracker:
     def expectation(self) -> Expectation:
         return Expectation.of(self.belief) if self.departure is None else self.departure.expectation
 
-    def next_block(self, waiting: Sequence[Reading], longest: int) -> int:
-        """How many of the waiting rows to take in now, at once; 0 if they can wait for more.
-
-        While nothing happens, a block costs little more than a row. After a jump in torque
-        it ends as soon as the auditor can tell.
-        """
-        size = min(longest, self._patience)
-        if len(self.recent) > 1 and self._calm >= YOUNGEST - 1:
-            rows = [self.recent[-2], self.recent[-1], *waiting[:size]]
-            columns, mean = self.belief.columns, self.belief.mean
-            errors = np.array(
-                [each.torque - each.matrix.take(columns, axis=1) @ mean for each in rows]
-            )
-            jumps = np.square((errors[2:] - errors[:-2]) / self.health.spread).sum(axis=1)
-            if jumps.max() > _JUMP * self.belief.space.outlier_limit:
-                size = int(np.argmax(jumps > _JUMP * self.belief.space.outlier_limit)) + YOUNGEST
-        return size if len(waiting) >= size else 0
-
     def observe(self, block: Sequence[Reading]) -> list[Settlement]:
         """A detection takes the filter back to its onset, and the rows since are filtered anew."""
         self.recent.extend(block)
@@ -199,7 +160,9 @@ class Tracker:
         else:
             self._note_steady(block)
         settlements = self._audit(block)
-        if (restless := self.restless) and self._has_calmed(restless):
+        if (restless := self.restless) and has_calmed(
+            self.anchor, self._noise, self.recent, restless
+        ):
             return [*settlements, self._settle_calmed(restless)]
         if self.departure is not None:
             settlements += self._review(self.departure, block[-1])
@@ -207,7 +170,7 @@ class Tracker:
 
     def with_misfit(self, belief: Belief, misfit: Array, *restless: Cause) -> Belief:
         belief = belief.with_noise(replace(self._noise, misfit=misfit))
-        return belief.with_cause(*restless) if restless else belief
+        return belief.with_cause(restless[0]) if restless else belief
 
     def since(self, time: float) -> list[Reading]:
         return [*takewhile(lambda reading: reading.time >= time, reversed(self.recent))][::-1]
@@ -221,7 +184,7 @@ class Tracker:
     ) -> Explanation:
         """Of a belief whose last cause is a jump, after so many rows of motion.
 
-        `standing` are the causes that may have gone: by default, all that hold still enough to tell.
+        `standing` are the causes that may have gone: by default, all that are steady.
         """
         if standing is None:
             standing = [
@@ -297,19 +260,9 @@ class Tracker:
         self.resume(self.belief)
 
     def evidence(self, cause: Cause) -> float:
-        """The log Bayes factor of a cause of its usual size, or a small one, over a harmless one.
-
-        Its posterior N(m, S) under the prior N(0, I) gives the likelihood's A = S⁻¹ − I, b = S⁻¹·m.
-        """
-        belief, settings = self.anchor, self.settings
-        mean, covariance = belief.marginal(belief.block(cause))
-        variance, axes = np.linalg.eigh(covariance)
-        variance = variance.clip(1e-12, 1.0)
+        settings = self.settings
         least = settings.smallest_mass if cause.kind is Kind.LOAD else settings.smallest_torque
-        prior = np.square([[1.0], [SMALL], [NULL_SHARE * least]])
-        pivots = 1.0 + prior * (1.0 / variance - 1.0)
-        usual, small, harmless = (prior * (mean @ axes / variance) ** 2 / pivots - np.log(pivots)).sum(1)
-        return float(max(usual, small) - harmless) / 2.0
+        return standing_evidence(self.anchor.marginal(self.anchor.block(cause)), NULL_SHARE * least)
 
     @property
     def _expects_a_cut(self) -> bool:
@@ -319,17 +272,6 @@ class Tracker:
 
     def _new_auditor(self) -> Auditor:
         return Auditor(change_hypotheses(self.belief.space, self.belief.noise, self.settings))
-
-    @property
-    def _patience(self) -> int:
-        """The rows that may wait: few while evidence gathers, or a segment is young."""
-        belief, departure = self.belief, self.departure
-        if not self.recent or self._calm < YOUNGEST - 1:
-            return 1
-        if self.auditor.evidence > _STIRRING or belief.retuner.burst.max() > _SHAKING:
-            return 2
-        age = np.inf if departure is None else self.recent[-1].time - departure.start.time
-        return LONGEST_BLOCK if age > LONGEST_BLOCK * ROW_PERIOD else YOUNGEST
 
     def _audit(self, waiting: Sequence[Reading]) -> list[Settlement]:
         settlements = []
@@ -347,12 +289,14 @@ class Tracker:
         innovation = innovate(self.belief, readings)
         self.auditor.observe(self.belief, innovation)
         energy = float(innovation.scores @ innovation.scores) / len(innovation.scores)
-        self._trail.append(_Block(readings[0].time, readings[-1].time, energy, self.belief))
+        self._trail.append(Block(readings[0].time, readings[-1].time, energy, self.belief))
         self.belief = innovation.belief
         self.health.observe_innovation(innovation)
         outliers = np.flatnonzero(innovation.outliers)
-        self._calm = (
-            len(readings) - 1 - int(outliers[-1]) if len(outliers) else self._calm + len(readings)
+        self.calm_rows = (
+            len(readings) - 1 - int(outliers[-1])
+            if len(outliers)
+            else self.calm_rows + len(readings)
         )
 
     def _note_steady(self, readings: Iterable[Reading]) -> None:
@@ -372,20 +316,20 @@ class Tracker:
         if departure is not None and anchor.last is not None:
             last = anchor.last
             motion = last.motion - departure.start.motion
-            if motion >= _LIFTED_MOTION or self._is_calm(departure, last):
+            if motion >= _FIRST_MOTION or departure.has_lasted(last):
                 explanation = self.explain(anchor, motion)
                 came = explanation.best.came
                 # Friction shows only in motion, so a stop that hides it says nothing against it.
-                rubbing = motion >= _LIFTED_MOTION and [s.kind for s in came] == [Kind.FRICTION]
-                over = not came and self._is_calm(departure, last)
+                rubbing = motion >= _FIRST_MOTION and [s.kind for s in came] == [Kind.FRICTION]
+                over = not came and departure.has_lasted(last)
                 rare = explanation.best.has(Kind.LINK, Kind.GAIN)  # and so never short-lived
                 long = motion >= LEAST_MOTION and not rare
-                if (long or rubbing or over) and self._is_plain(explanation):
+                if (long or rubbing or over) and explanation.is_plain:
                     settlements.append(self._settle(departure, explanation))
                     anchor, departure = self.belief, None
         if departure is None:
             if not settlements:
-                suspicion, anchor = self._before_the_swell(suspicion, anchor)
+                suspicion, anchor = before_the_swell(self._trail, suspicion, anchor)
             since = self.since(suspicion.onset - BLUR)
             departure = self.departure = Departure(suspicion, anchor, since[0])
             departure.observe(since)
@@ -394,20 +338,6 @@ class Tracker:
         self.belief = departure.begin_segment(start)
         self.auditor.restart()
         return settlements
-
-    def _before_the_swell(self, suspicion: Suspicion, anchor: Belief) -> tuple[Suspicion, Belief]:
-        """A force that swells is found late, when the filter has swallowed some of it already."""
-        start, untouched = suspicion.onset, -np.inf if anchor.last is None else anchor.last.time
-        for time, end, energy, belief in reversed(self._trail):
-            if end > untouched:
-                continue
-            strained = np.any(
-                np.abs(anchor.mean[anchor.space.slow][STICTION::PARTS]) > anchor.band + _PLAY
-            )
-            if not (strained or energy > _SWELLING) or time < suspicion.onset - _LONGEST_SWELL:
-                break
-            anchor, start = belief, time
-        return replace(suspicion, onset=start), anchor
 
     def _review(self, departure: Departure, reading: Reading) -> list[Settlement]:
         rows = round((reading.time - departure.start.time) / ROW_PERIOD) + 1
@@ -428,7 +358,7 @@ class Tracker:
             return []
         if not best.came and (best.gone or departure.has_receded):
             sure = explanation.rival[1] >= MARGIN or rows >= _CLEAR_MOTION
-            done = sure and self._is_calm(departure, reading)
+            done = sure and departure.has_lasted(reading)
         elif not best.came and not motion:
             done = rows >= _FAINT_ROWS
         else:
@@ -437,7 +367,7 @@ class Tracker:
         if (
             done
             and best.came
-            and not self._is_plain(explanation)
+            and not explanation.is_plain
             and (departure.segments > 2 or self.restless)
         ):
             return [self._settle_restless(departure)]
@@ -458,23 +388,18 @@ class Tracker:
 
     def _was_lifted(self, departure: Departure, explanation: Explanation, motion: int) -> bool:
         """A table bears a part until the arm moves, so a force at rest ends its segment there."""
-        if departure.start.step.moving or motion < _LIFTED_MOTION:
+        if departure.start.step.moving or motion < _FIRST_MOTION:
             return False
         if explanation.fits and all(shape.kind in BODILY for shape in explanation.best.came):
             return False
-        moving = [each for each in self.since(departure.start.time) if each.motion > departure.start.motion]
+        moving = [
+            each
+            for each in self.since(departure.start.time)
+            if each.motion > departure.start.motion
+        ]
         self.belief = filtered(departure.begin_segment(moving[0]), moving)
         self.auditor.restart()
         return True
-
-    def _is_calm(self, departure: Departure, reading: Reading) -> bool:
-        """Whether the segment has lasted long enough to be the end of what came before it."""
-        before = (departure.start.time - departure.onset) / ROW_PERIOD
-        needed = min((4 if reading.step.moving else 2) + 0.1 * before, _LONGEST_CALM)
-        return (reading.time - departure.start.time) / ROW_PERIOD + 1.5 >= needed
-
-    def _is_plain(self, explanation: Explanation) -> bool:
-        return explanation.fits and not explanation.best.has(Kind.MIXED)
 
     def _is_restless(self, departure: Departure, reading: Reading, motion: int) -> bool:
         """Whether segment has followed segment for too long, with none that could be explained."""
@@ -497,9 +422,9 @@ class Tracker:
     def _settle(
         self, departure: Departure, explanation: Explanation, hypothesis: Hypothesis | None = None
     ) -> Settlement:
-        hypothesis = hypothesis or self._safest(explanation)
+        hypothesis = hypothesis or safest(explanation)
         weights = explanation.effect(hypothesis, list(Kind), new=True).mean
-        came = [self._cause(shape, departure.onset, weights) for shape in hypothesis.came]
+        came = [new_cause(shape, departure.onset, weights) for shape in hypothesis.came]
         belief = explanation.settled(hypothesis, came)
         gone = {cause: belief.load([cause]) for cause in hypothesis.gone}
         belief, untouched = belief.without(gone), self._untouched
@@ -513,37 +438,18 @@ class Tracker:
         self._untouched = earlier or (departure.anchor if touched else None)
         return settlement
 
-    def _safest(self, explanation: Explanation) -> Hypothesis:
-        """The best one, unless nothing fits. Friction is an offset until its joint has turned."""
-        best, lead = explanation.best, explanation.rival[1]
-        if not best.gone and explanation.score < MARGIN:
-            return Hypothesis()
-        if best.came and not self._is_plain(explanation):
-            return Hypothesis(came=(self.scorer.library.everything,))
-        if len(best.came) == 1 and (best.has(Kind.OFFSET) or lead < MARGIN):
-            (shape,) = best.came
-            return Hypothesis(best.gone, (self.scorer.library.unturned.get(shape, shape),))
-        return best
-
-    def _cause(self, shape: Shape, onset: float, weights: Array) -> Cause:
-        if shape.kind is not Kind.PULL:
-            return Cause(shape, onset)
-        pull = np.linalg.norm(weights[shape.columns[:3]])
-        return Cause(shape, onset, (_PULL_WANDER * pull) ** 2 * (np.arange(len(shape.columns)) < 6))
-
     def _settle_restless(self, departure: Departure) -> Settlement:
         """Take the residual for more misfit. That is smooth, so a step still stands out from it."""
         newest, belief = self.recent[-1], departure.anchor
         rows = list(self.recent)[-len(departure.errors) :]
-        travel = max(newest.step.odometer - rows[0].step.odometer, _LEAST_TRAVEL)
-        misfit = _RESTLESS_MARGIN * misfit_for(np.array(departure.errors), travel)
+        misfit = restless_misfit(np.array(departure.errors), rows)
         came = [] if self.restless else [Cause(self.scorer.library.restless, departure.onset)]
         belief = self.with_misfit(belief, np.hypot(belief.noise.misfit, misfit), *came)
         departure.start = newest
         return self._close(departure, filtered(belief, [newest]), {}, came)
 
     def _settle_calmed(self, restless: Cause) -> Settlement:
-        rows, belief = list(self.recent)[-_CALMED_ROWS:], self.anchor
+        rows, belief = list(self.recent)[-CALMED_ROWS:], self.anchor
         departure = self.departure or Departure(
             Suspicion(rows[0].time, (), 0.0, belief), belief, rows[0]
         )
@@ -552,39 +458,11 @@ class Tracker:
         calm = filtered(belief.without([restless]).with_noise(self._noise), rows[-1:])
         return self._close(departure, calm, {restless: belief.load([])}, [])
 
-    def _has_calmed(self, restless: Cause) -> bool:
-        """Whether the newest rows fit the twin again, within its own noise."""
-        rows, noise, belief = list(self.recent)[-_CALMED_ROWS:], self._noise, self.anchor
-        if rows[-1].motion - rows[0].motion < _CALMED_ROWS // 2 or rows[0].time < restless.onset:
-            return False
-        mean = belief.mean.copy()
-        mean[belief.space.slow] = 0.0
-        errors = errors_of(replace(belief, mean=mean, last=None), rows)
-        held = np.array([each.step.loading for each in rows]) * noise.stiction
-        usual = noise.white**2 + noise.disturbance**2 + noise.misfit**2 + held**2
-        return bool(
-            np.all(
-                np.mean(errors**2 / (usual + (0.1 * belief.noise.misfit) ** 2), axis=0) < _CALMED**2
-            )
-        )
-
     def _close(
         self, departure: Departure, belief: Belief, gone: dict[Cause, Gaussian], came: list[Cause]
     ) -> Settlement:
-        merged = belief.noise is not departure.anchor.noise
-        for cause in list(came):
-            elder = self._elder(belief, cause)
-            if elder is None:
-                continue
-            if cause.kind is Kind.LOAD:  # a part has gone, and left something
-                gone[elder] = belief.load([elder])
-                came.append(Cause(elder.shape, elder.onset))
-                belief = belief.absorbing(cause, into=elder)
-                causes = tuple(came[-1] if each is elder else each for each in belief.causes)
-                belief = replace(belief, causes=causes)
-            else:
-                belief, merged = belief.absorbing(cause, into=elder), True
-            came.remove(cause)
+        belief, merged = merge_alike(belief, gone, came, self.latent)
+        merged |= belief.noise is not departure.anchor.noise
         if self.lookout is None and not came:
             self.lookout = Cause(belief.space.library.coulombs, departure.start.time)
             unit = np.eye(belief.space.arm.joints)
@@ -595,23 +473,4 @@ class Tracker:
         end, departure.until = departure.start.time - BLUR, belief.last.time
         return Settlement(
             departure, end, gone, {cause: belief.load([cause]) for cause in came}, merged
-        )
-
-    def _elder(self, belief: Belief, cause: Cause) -> Cause | None:
-        """The standing cause of which this one is only a change."""
-        alike = [c for c in belief.causes if c.shape is cause.shape and c not in (cause, self.swap)]
-        if not alike:
-            return None
-        if cause.kind is Kind.LOAD and -1.2 * belief.mass(alike[-1]) < belief.mass(cause) < 0.0:
-            return alike[-1]
-        sizes = [np.linalg.norm(belief.mean[belief.block(each)][:3]) for each in (cause, alike[-1])]
-        young = (
-            sizes[0] < _SLIGHT * sizes[1]
-            or cause.onset - alike[-1].onset < _DECIDING_MOTION * ROW_PERIOD * 2
-        )
-        return (
-            alike[-1]
-            if len({*belief.causes} - {*self.latent}) > _MOST_CAUSES
-            or (young and cause.kind is not Kind.LOAD)
-            else None
         )

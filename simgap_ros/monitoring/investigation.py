@@ -200,7 +200,11 @@ class Investigation:
             return Verdict("unsure" if waiting else "gone")
         if found.fits and (support := trial.support_for(found)) < 0.0:
             part = [shape.kind for shape in best.came] == [Kind.LOAD] and not question.gradual
-            if part and support < -MARGIN / 2.0 and fit.payload.mass > question.adopted.payload.mass:
+            if (
+                part
+                and support < -MARGIN / 2.0
+                and fit.payload.mass > question.adopted.payload.mass
+            ):
                 return Verdict("left", fit, end=float(ticket.request.rows.time[-1]))
             faded = support < -MARGIN / 2.0 or not patient
             return Verdict("refuted" if faded else "unsure", reason="It comes and goes.")
@@ -239,11 +243,10 @@ class Investigation:
         if twin.arm.layout.last_link not in candidate.selected:
             if size < 0.5 * settings.smallest_torque and "link" not in "".join(candidate.selected):
                 return Verdict("gone")
-        elif same_load(
+        elif len(candidate.selected) == 1 and same_load(
             as_tool(candidate), Tool("", twin.flange_load), settings.smallest_mass, False
         ):
-            if len(candidate.selected) == 1:
-                return Verdict("unsure" if self._gathered < LONGEST / 2.0 else "gone")
+            return Verdict("unsure" if self._gathered < LONGEST / 2.0 else "gone")
         rival, lead = found.rival
         if found.fits and found.best.has(Kind.LOAD) and lead >= MARGIN:
             return Verdict("verified", candidate)

@@ -66,10 +66,8 @@ class LastingChanges:
                 self.ask(tool_only=True)
         if self._tracker.departure is None:
             asked = self.asked
-            owners = asked is not None and not asked.refining
-            self.current = (
-                asked if owners and asked.question.tool_only else self._lasting() or asked
-            )
+            weighing = asked is not None and asked.question.tool_only and not asked.refining
+            self.current = asked if weighing else self._lasting() or asked
             if self.current is not None and (verdict := self.current.advance(reading)):
                 self._conclude(self.current, verdict)
         going_on = [*self._begun.values(), *filter(None, [self.asked])]

@@ -40,7 +40,7 @@ class Loads:
 
     def observe(self, block: Sequence[Reading], review: bool) -> None:
         watch, departure, reading = self._watch, self._tracker.departure, block[-1]
-        found = departure and departure.explanation
+        found = self._tracker.explanation
         if departure is not None and found is not None and found is not self._seen:
             self._seen = found
             steady = reading.time - departure.start.time
@@ -76,11 +76,12 @@ class Loads:
                 self._undecided(concern, moving=False)
 
     def _alarm(self, concern: Concern | None, never_came: bool) -> None:
-        watch, text, details = self._watch, "", {}
+        watch, text, details = self._watch, "", dict[str, str]()
         needs = () if concern is None else watch.needs(concern) or ()
         if self._task.expected is not None and (never_came or "" not in needs):
             match = self._match(self._weighed()) if self._in_doubt else None
-            load = (match and match.tool.name) if self._in_doubt else watch.history.load_name
+            weighed = None if match is None else match.tool.name
+            load = weighed if self._in_doubt else watch.history.load_name
             text, details = self._task.discrepancy(load, never_came)
         if concern is not None and concern.origin == "swap":
             text = f"{concern.finding} {text}".strip()
@@ -129,7 +130,7 @@ class Loads:
         return match and replace(match, alike=()) if match and match.tool is expected else match
 
     def _recognise_new(self, found: Explanation) -> None:
-        """A known tool's figures may tip the score, against a force or in favour of wear beside it."""
+        """A known tool's figures may tip the score against a force, or towards wear beside it."""
         if not found.fits or (self._watch.settings.routine and not self._task.pending):
             return
         for hypothesis, behind in found.loads():

@@ -149,7 +149,7 @@ class Loop:
         return self._estimates.take_wrenches()
 
     def load_estimate(self) -> tuple[Array, float] | None:
-        """The flange load now, a carried part included: ten parameters, and the mass's deviation."""
+        """The flange load now, with any part: ten parameters, and the mass's deviation."""
         payload = self._estimates.payload
         if self._running is None or payload is None:
             return None

@@ -12,8 +12,10 @@ from simgap_ros.estimation.causes import Cause, Kind
 from simgap_ros.estimation.kalman import LONGEST_BLOCK, Belief, Gaussian
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wear import WearMeter
+from simgap_ros.explanation.pacing import block_size
+from simgap_ros.explanation.settling import Settlement
 from simgap_ros.explanation.swap import LONGEST_UNSEEN
-from simgap_ros.explanation.tracker import Settlement, Tracker
+from simgap_ros.explanation.tracker import Tracker
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.exchange import Dispatcher
 from simgap_ros.monitoring.investigation import Findings
@@ -72,7 +74,7 @@ class Run:
         watch = self.watch
         pressing = any(not (each.unexplained or each.tolerated) for each in watch.concerns)
         hurry = watch.task.pending or (pressing and not watch.settings.routine)
-        count = self.tracker.next_block(waiting, _HURRIED_BLOCK if hurry else LONGEST_BLOCK)
+        count = block_size(self.tracker, waiting, _HURRIED_BLOCK if hurry else LONGEST_BLOCK)
         for index in range(1, count or len(waiting)):
             if starts_run(waiting[index - 1].step, waiting[index].step):
                 return index
@@ -167,16 +169,14 @@ class Run:
 
     def _check_wear(self, reading: Reading) -> None:
         tracker, history = self.tracker, self._history
-        reference, belief = (
-            (history.baseline.covariance, history.adopted.covariance),
-            tracker.belief,
-        )
         if tracker.lookout is not None:
             return
+        belief = tracker.belief
+        reference = history.baseline.covariance, history.adopted.covariance
         worn = self.wear.worn(belief, history.twin, reference, self.watch.settings, self._rubbing)
         if worn is not None:
             joint, growth = worn
-            before = self.wear.without_drift(belief, history.twin, sum(reference), joint)
+            before = self.wear.without_drift(belief, history.twin, np.add(*reference), joint)
             text = f"The friction of joint {joint + 1} has crept up by {growth:.2f} N m."
             self._friction_changed(before, joint, growth, text)
 

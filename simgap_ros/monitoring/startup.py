@@ -31,7 +31,7 @@ def too_sparse() -> SignalError:
 
 
 class StartupBuffer:
-    """A run's first samples, held back until they can be diagnosed. Gaps and pauses do not count."""
+    """A run's first samples, held until they can be diagnosed. Gaps and pauses do not count."""
 
     def __init__(self, needed: float) -> None:
         self.needed, self.gathered = needed, 0.0

@@ -1,4 +1,4 @@
-"""Standing changes that the owner has accepted. Each stays a cause, so the monitor stays as sharp."""
+"""Standing changes that the owner has accepted. Each stays a cause, and blunts nothing."""
 
 from __future__ import annotations
 

@@ -12,7 +12,8 @@ from simgap_ros.errors import RefusedError
 from simgap_ros.estimation.causes import BODILY, Cause, Kind
 from simgap_ros.estimation.kalman import Belief, Gaussian
 from simgap_ros.explanation.departure import Departure
-from simgap_ros.explanation.tracker import LEAST_MOTION, Settlement, Tracker
+from simgap_ros.explanation.settling import Settlement
+from simgap_ros.explanation.tracker import LEAST_MOTION, Tracker
 from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.alarms import AlarmBook
 from simgap_ros.monitoring.concerns import LONGEST_TOUCH, Concern, alarm_time, routine_for
@@ -286,7 +287,11 @@ class Watch:
         slow = self.now - onset > _SUDDEN and tracker.recent[-1].motion > concern.motion
         concern.gradual = slow or departure.is_harmless(tracker.recent[-1], self.settings)
         inner = {shape.group for shape in tracker.scorer.library.of_kind(Kind.LINK)}
-        if inner.issuperset(suspicion.suspects) and departure.first.step.moving and not concern.gradual:
+        if (
+            inner.issuperset(suspicion.suspects)
+            and departure.first.step.moving
+            and not concern.gradual
+        ):
             concern.gradual = concern.flexing = True
         self.concerns.append(concern)
         if not delay and not self.settings.routine and not concern.gradual:
@@ -370,8 +375,8 @@ class Watch:
             return replace(candidate, twin=replace(candidate.twin, baseline=adopted.twin.baseline))
         covariance[columns] = covariance[:, columns] = 0.0
         covariance[np.ix_(columns, columns)] = candidate.covariance[np.ix_(columns, columns)]
-        twin, kept = adopted.twin.with_change(change), {"selected": candidate.selected}
-        return summarise(twin, covariance, self.settings, verified=candidate.verified, **kept)
+        merged = summarise(adopted.twin.with_change(change), covariance, self.settings)
+        return replace(merged, verified=candidate.verified, selected=candidate.selected)
 
     def _note_part(self, old: Calibration, new: Calibration, onset: float | None) -> None:
         change, doubt = _load_between(old, new)

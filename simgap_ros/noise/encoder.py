@@ -26,9 +26,9 @@ class Steadier:
         self._arm = arm
         self._friction = np.array([arm.layout.term(name) for name in JOINT_TERMS[:-1]])
         self._joints = np.arange(arm.joints)
-        self._accelerations = np.zeros((0, arm.joints))  # of the gentle rows just before
-        self._rates = np.zeros((0, arm.joints))
-        self._torques = np.zeros((_MEAN_ROWS, 2, arm.joints))
+        self._accelerations: Array = np.zeros((0, arm.joints))  # of the gentle rows just before
+        self._rates: Array = np.zeros((0, arm.joints))
+        self._torques: Array = np.zeros((_MEAN_ROWS, 2, arm.joints))
 
     def steady(self, rows: Rows, moving: Mask) -> Rows:
         """Where the arm is slow, its rows have running means in place of the noisiest columns."""

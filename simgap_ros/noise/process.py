@@ -135,10 +135,8 @@ class Stepper:
         self._last: Step | None = None
         self._last_motion = self._run_start = -np.inf
         self._windup: Array = np.zeros(arm.joints)  # from -1 to 1, as friction turns round
-        self._model_torques, self._residuals = (
-            np.zeros((3, arm.joints)),
-            np.full((4, arm.joints + 1), -1.0),
-        )
+        self._model_torques: Array = np.zeros((3, arm.joints))
+        self._residuals: Array = np.full((4, arm.joints + 1), -1.0)
         self._segment, self._unbroken = -1, 0  # rows since the last gap or glitch
 
     def steps(self, rows: Rows) -> list[Step]:
@@ -203,7 +201,7 @@ class Stepper:
         return np.sqrt((moved * moved).sum(axis=1)), slip, turned + self._creep, windup[1:]
 
     def _ringing(self, residual: Array, segment: Indices) -> Array:
-        """The mean of −Δrₜ·Δrₜ₋₁ over the last rows: a vibration's variance, and nothing of a step."""
+        """The mean of −Δrₜ·Δrₜ₋₁ over the last rows: a vibration's variance, but no step's."""
         tagged = np.concatenate([self._residuals, np.column_stack([residual, segment])])
         self._residuals, change = tagged[-4:], tagged[1:] - tagged[:-1]
         change = change[:, :-1] * (change[:, -1:] == 0.0)

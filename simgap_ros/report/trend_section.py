@@ -72,7 +72,7 @@ def _by_joint(x: Axis, time: Array, series: Estimate, drifts: dict[int, Drift]) 
 def _chart(title: str, x: Axis, time: Array, series: Estimate, drift: Drift | None) -> Chart:
     # One poor reading's interval should not flatten all the others.
     known = series.spread[np.isfinite(series.spread)]
-    usual = Estimate(series.value, np.median(known) if len(known) else np.zeros(()))
+    usual = Estimate(series.value, np.asarray(np.median(known) if len(known) else 0.0))
     levels = np.array([drift.first, drift.first + drift.gain] if drift else [])
     y = axis_around([usual.interval.ravel(), levels])
     curves = dots("after", x, y, time, series.value, series.interval)

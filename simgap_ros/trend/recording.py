@@ -100,11 +100,13 @@ def read_recording(log: Log, twin: Twin) -> tuple[Recording, Array]:
     times = np.array([moving[span].sum() for span in spans.slices])
     empty = _empty_flange(arm, grams, solution, times)
     gram = np.sum([g if e else without_load(g, load) for g, e in zip(grams, empty, strict=True)], 0)
-    *figures, links = _given_links(twin, gram, shared, own)
+    mean, by_links, covariance, links = _given_links(twin, gram, shared, own)
     slid = (equations.stillness < _SLIDING) & kept[:, None]
     speed = np.abs(equations.design[:, np.arange(arm.joints), layout.term("viscous")])
     return Recording(
-        *figures,  # type: ignore[call-arg]
+        mean,
+        by_links,
+        covariance,
         sliding=slid.sum(axis=0) * PERIOD,
         speed=(speed * slid).sum(axis=0) / np.maximum(slid.sum(axis=0), 1),
         residual=_rms(spans.residual, slid | (kept[:, None] & ~slid.any(axis=0))),

@@ -64,7 +64,7 @@ def test_a_second_change_during_a_calibration_ends_at_the_final_load():
     rig = Rig()
     rig.run(2.0)
     kinds = rig.run(2.0, holding(0.8)) + rig.run(9.0, holding(0.3))
-    assert kinds == ["alarm", "alarm", "calibration"]
+    assert kinds == ["alarm", "alarm", "carry", "calibration"]
     assert rig.mass == pytest.approx(0.3, rel=0.03)
 
 

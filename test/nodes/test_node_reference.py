@@ -66,6 +66,7 @@ def test_the_reference_lists_the_topics_services_and_parameters_that_the_monitor
         }
 
     topics = {name: row for name, row in table("Outputs").items() if name.startswith("simgap/")}
+    rig.until(lambda: "simgap_monitor" in node.get_node_names())
     rig.until(lambda: len(of_monitor(node.get_service_names_and_types_by_node)) >= 10)
     assert of_monitor(node.get_service_names_and_types_by_node) == {
         name: row[0] for name, row in table("Services").items()

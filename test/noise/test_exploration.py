@@ -2,8 +2,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from simgap_ros.model.load import load_arm
 from simgap_ros.estimation.state_space import StateSpace
+from simgap_ros.model.load import load_arm
 from simgap_ros.noise.exploration import Explorer
 from simgap_ros.twin.priors import model_covariance
 

@@ -90,7 +90,7 @@ class Grams:
     def _without_each(self) -> Marginal:
         """Stacked by the block that is left out."""
         parts = [self._marginal(self._whole - block) for block in self._blocks]
-        return Marginal(*(np.array(part) for part in zip(*parts, strict=True)))
+        return Marginal._make(np.array(part) for part in zip(*parts, strict=True))
 
     def _marginalise(self, nuisance_root: Array) -> None:
         self.nuisance_root = nuisance_root

@@ -122,7 +122,7 @@ def screen(twin: Twin, equations: Equations, nuisances: Array, settings: Setting
         equations, kept = equations[piece], kept[piece]
     else:
         dense = _DenseFit(equations, layout, prior, stiction)
-    touched = _bearable(moving_sum(dense.outliers(floor), _CONTACT_MARGIN) > 0, _MOST_CONTACT)
+    touched = _bearable(moving_sum(1.0 * dense.outliers(floor), _CONTACT_MARGIN) > 0, _MOST_CONTACT)
     contacts += [kept[touch.start] for touch in _stretches(touched)]
     return Screened(
         equations[~touched] if touched.any() else equations,

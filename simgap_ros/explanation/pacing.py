@@ -1,0 +1,44 @@
+"""How many rows the tracker takes in at once. It depends on the rows alone, not on their batches.
+
+While nothing happens, a block costs little more than a row. Blocks shorten while evidence gathers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from simgap_ros.detection.auditor import YOUNGEST
+from simgap_ros.estimation.kalman import LONGEST_BLOCK
+from simgap_ros.estimation.state_space import Reading
+from simgap_ros.explanation.tracker import Tracker
+from simgap_ros.signals.rows import ROW_PERIOD
+
+_JUMP = 3.0  # times an outlier's chi-square, over two rows: what cannot wait for its block
+_STIRRING = 5.0  # log evidence
+_SHAKING = 10.0  # times the white variance
+
+
+def block_size(tracker: Tracker, waiting: Sequence[Reading], longest: int) -> int:
+    """0 if the rows can wait for more. After a jump, a block ends when the auditor can tell."""
+    size, belief = min(longest, _patience(tracker)), tracker.belief
+    if len(tracker.recent) > 1 and tracker.calm_rows >= YOUNGEST - 1:
+        rows = [tracker.recent[-2], tracker.recent[-1], *waiting[:size]]
+        columns, mean = belief.columns, belief.mean
+        errors = np.array([each.torque - each.matrix.take(columns, axis=1) @ mean for each in rows])
+        jumps = np.square((errors[2:] - errors[:-2]) / tracker.health.spread).sum(axis=1)
+        jumped = jumps > _JUMP * belief.space.outlier_limit
+        if jumped.any():
+            size = int(jumped.argmax()) + YOUNGEST
+    return size if len(waiting) >= size else 0
+
+
+def _patience(tracker: Tracker) -> int:
+    if not tracker.recent or tracker.calm_rows < YOUNGEST - 1:
+        return 1
+    if tracker.auditor.evidence > _STIRRING or tracker.belief.retuner.burst.max() > _SHAKING:
+        return 2
+    departure = tracker.departure
+    age = np.inf if departure is None else tracker.recent[-1].time - departure.start.time
+    return LONGEST_BLOCK if age > LONGEST_BLOCK * ROW_PERIOD else YOUNGEST
