@@ -36,13 +36,21 @@ class LastingChanges:
         self.current: Investigation | None = None
         self.asked: Investigation | None = None  # by the owner, or to refine a rough payload
 
-    def ask(self, tool_only: bool) -> None:
-        """Fit the coming motion against the stored twin, whatever the Kalman twin has taken up."""
+    def ask(self, tool_only: bool, again: bool = False) -> None:
+        """Fit the coming motion against the stored twin, whatever the Kalman twin has taken up.
+
+        A load that is there when the owner asks for a weighing is no passing part.
+        """
         watch, tracker = self._watch, self._tracker
         if tool_only:
             watch.settled(tracker.settle())
         self._begun.clear()
-        causes = frozenset(cause for cause in tracker.causes if not watch.is_passing(cause))
+        vouched = (Kind.LOAD,) if tool_only and not again else ()
+        causes = frozenset(
+            cause
+            for cause in tracker.causes
+            if cause.kind in vouched or not watch.is_passing(cause)
+        )
         beside = frozenset(cause for cause in causes if cause.kind not in _FITTED)
         if watch.active and not tool_only:
             for concern in watch.active:
@@ -63,7 +71,7 @@ class LastingChanges:
         if self.asked is not None and not self._still_applies(self.asked, standing):
             question, refining, self.asked = self.asked.question, self.asked.refining, None
             if question.tool_only and not refining:
-                self.ask(tool_only=True)
+                self.ask(tool_only=True, again=True)
         if self._tracker.departure is None:
             asked = self.asked
             weighing = asked is not None and asked.question.tool_only and not asked.refining
@@ -80,7 +88,7 @@ class LastingChanges:
         lasting = {cause for cause in standing if not watch.is_passing(cause)}
         if asked.refining:
             return held == lasting and watch.history.adopted.identifier == asked.refines
-        return held <= standing and (not question.tool_only or held == lasting)
+        return held <= standing and (not question.tool_only or lasting <= held)
 
     def _lasting(self) -> Investigation | None:
         """New changes of the arm come first, and those that nothing has explained last."""
@@ -164,8 +172,9 @@ class LastingChanges:
             watch.dismiss(question.causes)  # inner links do not creep, but they fit a misfit
             return
         if refining:
-            wide = _half_width(candidate) > _BETTER * _half_width(before)
-            if wide or set(candidate.selected) != set(before.selected):
+            narrower = _half_width(candidate) <= _BETTER * _half_width(before)
+            moved = abs(candidate.payload.mass - before.payload.mass) > _half_width(before) / 2.0
+            if not (narrower or moved) or set(candidate.selected) != set(before.selected):
                 self.asked = investigation if investigation.refine(before.identifier) else None
                 return
         elif links and question.adopted.identifier != before.identifier:

@@ -27,6 +27,7 @@ from simgap_ros.twin.summary import summarise
 
 _SUDDEN = 8.0  # s; evidence that took longer may be only the misfit of a new work area
 _TOUCHES_APART = 2.0  # s; a change this soon after a touch is most likely another one
+_ECHO = 0.05  # of that touch; a change this small is its tail, or the friction that it left
 _ONSET_ERROR = 0.15  # s
 _BEFORE = 2.0  # s of rows ahead of an onset that a fit may lean on
 _GRASP_FORCE = 8.0  # N beyond a part's own weight that picking it up may take
@@ -63,7 +64,7 @@ class Watch:
         self.inherited = self.alarms.ongoing  # from before a gap, until the load is confirmed
         self.events: list[Event] = []
         self.now = 0.0
-        self._last_touch = -np.inf
+        self._last_touch, self._last_peak = -np.inf, 0.0  # s, and N m
 
     @property
     def settings(self) -> Settings:
@@ -272,9 +273,8 @@ class Watch:
     def _open(self, departure: Departure) -> Concern:
         tracker, suspicion = self.tracker, replace(departure.suspicion, before=departure.anchor)
         onset = suspicion.onset
-        again = onset - self._last_touch < _TOUCHES_APART or any(
-            not c.gradual for c in self.concerns
-        )
+        soon = onset - self._last_touch < _TOUCHES_APART
+        again = soon or any(not each.gradual for each in self.concerns)
         delay = LONGEST_TOUCH * again
         if self.task.expected is not None:
             delay = max(delay, self.settings.grace_time + _ONSET_ERROR)
@@ -285,7 +285,8 @@ class Watch:
             r for r in tracker.since(onset - _BEFORE) if r.time < departure.first.time
         ]
         slow = self.now - onset > _SUDDEN and tracker.recent[-1].motion > concern.motion
-        concern.gradual = slow or departure.is_harmless(tracker.recent[-1], self.settings)
+        echo = soon and departure.peak.max() < _ECHO * self._last_peak
+        concern.gradual = slow or echo or departure.is_harmless(tracker.recent[-1], self.settings)
         inner = {shape.group for shape in tracker.scorer.library.of_kind(Kind.LINK)}
         if (
             inner.issuperset(suspicion.suspects)
@@ -350,7 +351,7 @@ class Watch:
     def _touched(self, concern: Concern, end: float) -> None:
         if concern.gradual:
             return
-        self._last_touch = end
+        self._last_touch, self._last_peak = end, concern.peak
         if not concern.causes:
             self._alarm_unless_routine(concern, "contact")
         self.tell(phrases.contact(self.now, concern))

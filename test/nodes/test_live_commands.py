@@ -219,7 +219,7 @@ def test_the_cell_demo_serves_its_page_ends_with_a_report_and_leaves_no_trace(ri
     truth = cell_scene(station.arm, 1, duration)
     masses = [part.mass for part in truth.parts]
     assert [event["mass"] for event in told["carry"]] == pytest.approx(masses, rel=0.04, abs=0.04)
-    forces = [np.linalg.norm(each.force) for each in truth.contacts if each.end < duration - 1.0]
+    forces = [np.linalg.norm(each.force) for each in truth.contacts if each.end < duration]
     assert [event["peak_force"] for event in told["contact"]] == pytest.approx(forces, abs=3.0)
     assert not told["alarm"] + told["calibration"] + told["unexplained"]
     assert {"calibration.json", "twin.xml", "twin.urdf", "report.html"} <= {
