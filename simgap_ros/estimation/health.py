@@ -19,7 +19,7 @@ class Health:
         self.power: Array = np.zeros(joints)  # (N m)², of the adopted twin's residual
         self.spread: Array = np.ones(joints)  # N m, of the innovations
         self.skipped = 0  # rows that the filter could not take in
-        self._outliers = 0.0
+        self._outliers = self._earlier_outliers = 0.0  # now, and before the latest of them
 
     def observe_residuals(self, residuals: Array) -> None:
         self.power += _FAST * (residuals * residuals - self.power).sum(axis=0)
@@ -29,6 +29,13 @@ class Health:
         self._outliers += _SLOW * (
             int(innovation.outliers.sum()) - len(innovation.readings) * self._outliers
         )
+
+        if not innovation.outliers.any():
+            self._earlier_outliers = self._outliers
+
+    def excuse_outliers(self) -> None:
+        """The latest ones were the start of a change."""
+        self._outliers = self._earlier_outliers
 
     def broken_assumptions(self, retuner: Retuner) -> tuple[str, ...]:
         """Negative correlation is left out: it only makes the auditor more cautious."""

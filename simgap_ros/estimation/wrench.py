@@ -88,6 +88,6 @@ def flange_wrench(
     far = (sizes[:, 0] > _PLAIN**2 * doubt) & (sizes[:, 1] > _LONGEST_TOOL**2 * sizes[:, 0])
     beyond_elbow = np.square(torque[:, torque.shape[1] // 2 :]).sum(axis=1)
     slack = _PLAIN**2 + _LEFT_OVER * energy
-    on_link = far | (left > slack) | ((beyond_elbow < _PLAIN**2) & (energy > 4.0 * slack))
+    on_link = far | (left > slack) | ((beyond_elbow < _LEFT_OVER * energy) & (energy > 4.0 * slack))
     hidden = doubt > (spread.max(axis=1) / _SHORTEST_LEVER) ** 2
     return wrench, np.where(hidden, "pose", np.where(on_link, "link", "")).tolist()

@@ -280,6 +280,7 @@ class Tracker:
             self._filter(waiting[:count])
             waiting = waiting[count:]
             if self.auditor.evidence >= self.threshold * (_CUTTING if self._expects_a_cut else 1.0):
+                self.health.excuse_outliers()
                 suspicion = self.auditor.suspicion()
                 waiting = self.since(suspicion.onset + BLUR) or [self.recent[-1]]
                 settlements += self._cut(suspicion, waiting[0])

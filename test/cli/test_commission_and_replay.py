@@ -124,3 +124,17 @@ def test_unusable_signals_end_with_their_cause_and_write_nothing(samples, baseli
         said = run(words[0], tmp_path / "log.csv", *words[1:], "--output", tmp_path / "o", status=2)
         assert "gravity" in said and "Traceback" not in said
     assert not (tmp_path / "o").exists()
+
+
+def test_the_trace_holds_the_load_and_no_force_for_it(log, baseline, tmp_path):
+    run("replay", log, "--baseline", baseline, "--trace", tmp_path / "trace.csv")
+    trace = np.genfromtxt(tmp_path / "trace.csv", delimiter=",", names=True)
+    joints = [f"ext{number}" for number in range(1, 8)]
+    wrench = ["fx", "fy", "fz", "mx", "my", "mz"]
+    assert {"payload_mass_sd", "unreliable", *wrench, *joints} < set(trace.dtype.names)
+    assert np.isfinite(trace.tolist()).all()
+    assert np.diff(trace["time"]) == pytest.approx(0.05, abs=1e-3)
+    before, after = trace[trace["time"] < ONSET - 0.5], trace[trace["time"] > ONSET + 1.0]
+    assert np.median(before["payload_mass"]) == pytest.approx(0.0, abs=0.02)
+    assert after["payload_mass"] == pytest.approx(0.8, abs=0.04)
+    assert np.percentile(np.abs(after["fz"]), 90) < 1.0
