@@ -7,6 +7,7 @@ from simgap_ros.explanation.recognition import Match
 from simgap_ros.explanation.swap import SwapReading
 from simgap_ros.monitoring.concerns import Concern
 from simgap_ros.monitoring.events import Event, Part
+from simgap_ros.twin.priors import accuracy_covariance
 from simgap_ros.twin.result import Calibration, Interval
 from simgap_ros.twin.summary import load_of
 
@@ -15,6 +16,7 @@ UNEXPLAINED = "Remove the cause. To live with it, run simgap acknowledge; or sim
 MOVE = "Move the arm, or let go of it."
 ACCEPT = "Run simgap accept to adopt it, or simgap acknowledge to keep the twin as it is."
 SERVICE = "Have the joint checked, and run simgap acknowledge to accept the wear so far."
+_ROUGHLY = 0.05  # the accuracy of a mass that no fit has checked
 _ADVICE = {
     "swap": "If a tool was swapped, keep the arm moving to have it weighed, or declare it.",
     "wear": SERVICE,
@@ -88,6 +90,15 @@ def undecided(time: float, concern: Concern, match: Match | None, moving: bool) 
     details = {"tool": match.tool.name, "alike": ",".join(match.alike)}
     advice = "Say which it is with simgap declare." if match.alike else MOVE
     return Event(time, "undecided", text, concern.onset, details=details, advice=advice)
+
+
+def log_ended(change: Gaussian) -> str:
+    """`change` is the load beyond the adopted payload, as far as the rows have shown one."""
+    text = "The log ended before the change could be decided; the twin stays as it was."
+    load = load_of(change.mean, change.covariance + accuracy_covariance(change.mean, _ROUGHLY))
+    if abs(load.mass) <= 2.0 * change.spread:
+        return text
+    return f"{text} Unverified, it weighs {weight(load.mass, load.mass_interval)}."
 
 
 def swapped(swap: SwapReading) -> str:

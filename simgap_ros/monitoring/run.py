@@ -16,6 +16,7 @@ from simgap_ros.explanation.pacing import block_size
 from simgap_ros.explanation.settling import Settlement
 from simgap_ros.explanation.swap import LONGEST_UNSEEN
 from simgap_ros.explanation.tracker import Tracker
+from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.exchange import Dispatcher
 from simgap_ros.monitoring.investigation import Findings
@@ -117,7 +118,7 @@ class Run:
             if concern.alarm is not None and not (
                 concern.undecided or concern.unexplained or watch.offer
             ):
-                text = "The log ended before the change could be decided; the twin stays as it was."
+                text = phrases.log_ended(self.tracker.load_change())
                 advice = "Record for longer, or run simgap weigh on the part after the change."
                 watch.events.append(
                     Event(watch.now, "undecided", text, concern.onset, advice=advice)

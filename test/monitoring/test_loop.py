@@ -178,7 +178,8 @@ def test_a_log_that_ends_before_the_verification_adopts_nothing():
     rig = Rig()
     rig.run(2.0)
     rig.run(3.8, holding(0.8))
-    assert [event.kind for event in rig.loop.finish()] == ["undecided"]
+    (event,) = rig.loop.finish()
+    assert event.kind == "undecided" and "Unverified, it weighs 0.80" in event.message
     assert rig.mass == 0.0
 
 
