@@ -25,7 +25,7 @@ _STUDIES: dict[str, Callable[[range], None]] = {
 @click.option("--motions", default=10, show_default=True)
 @click.option("--logs", type=Path, default=Path("../shared/logs"), help="The public logs' folder.")
 def main(studies: tuple[str, ...], first_seed: int, motions: int, logs: Path) -> None:
-    """Print the validation's tables of docs/measurements.md."""
+    """Measure how reliably faults are named, and how verdicts and bounds hold."""
     for name in studies or (*_STUDIES, "real"):
         if name in _STUDIES:
             _STUDIES[name](range(first_seed, first_seed + motions))

@@ -29,9 +29,3 @@ def mixture_log_evidence(moments: Array, variance: Array | float = 1.0) -> Array
 def log_sum(values: Array) -> float:
     top = float(values.max())
     return top + float(np.log(np.exp(values - top).sum())) if np.isfinite(top) else top
-
-
-def square_root(covariance: Array) -> Array:
-    """A factor F with F·Fᵀ = covariance, which may be singular."""
-    values, vectors = np.linalg.eigh(covariance)
-    return vectors * np.sqrt(np.maximum(values, 0.0))

@@ -133,7 +133,7 @@ def test_a_real_log_is_silent_until_a_tool_is_added_to_it(rig, real_logs, robot,
 
 
 def show_figures(station, change):
-    """For the table in docs/measurements.md; `pytest -rP` shows them."""
+    """`pytest -rP` shows them."""
     for event in station.events("alarm", "calibration"):
         mass = f", {event.payload.inertia.m:.3f} kg" if event.has_calibration else ""
         print(f"{event.kind} after {event.time - change:.2f} s{mass}")
