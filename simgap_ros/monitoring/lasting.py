@@ -124,7 +124,7 @@ class LastingChanges:
                 before = before.ruling_out(cause)
         stepped = unmoved and len(causes) == 1 and {*before.causes} == beside
         before = before.without({*before.causes} - beside).beside(tracker.belief, beside)
-        gradual = all(watch.concern_of(cause).gradual for cause in causes)
+        gradual = all(each.gradual and not each.origin for each in map(watch.concern_of, causes))
         if tracker.restless in beside:
             before = (
                 before.with_noise(tracker.belief.noise)

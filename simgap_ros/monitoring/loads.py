@@ -83,8 +83,6 @@ class Loads:
             weighed = None if match is None else match.tool.name
             load = weighed if self._in_doubt else watch.history.load_name
             text, details = self._task.discrepancy(load, never_came)
-        if concern is not None and concern.origin == "swap":
-            text = f"{concern.finding} {text}".strip()
         watch.raise_alarm(concern, text, **details)
         if concern is not None and not (concern.departure or concern.causes):
             watch.concerns.remove(concern)

@@ -37,8 +37,8 @@ def alarm(time: float, concern: Concern | None, text: str, details: dict[str, st
     if concern is None:
         return Event(time, "alarm", text, details=details, advice=advice)
     found, details = concern.suspicion, details | ({"cause": origin} if origin else {})
-    if not origin:
-        text = f"The torques have left the twin since {found.onset:.2f} s. {text}".strip()
+    finding = concern.finding or f"The torques have left the twin since {found.onset:.2f} s."
+    text = f"{finding} {text}".strip()
     evidence = None if origin == "wear" else found.evidence
     about = found.onset, found.suspects, evidence
     return Event(time, "alarm", text, *about, details=details, advice=advice)

@@ -17,6 +17,7 @@ from simgap_ros.explanation.settling import Settlement
 from simgap_ros.explanation.swap import LONGEST_UNSEEN
 from simgap_ros.explanation.tracker import Tracker
 from simgap_ros.monitoring import phrases
+from simgap_ros.monitoring.concerns import Concern
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.exchange import Dispatcher
 from simgap_ros.monitoring.investigation import Findings
@@ -160,7 +161,7 @@ class Run:
         if reading.motion - self._unworn_at >= _PERSISTING_ROWS:
             tracker.lookout = None
             text = f"The friction of joint {joint + 1} has changed by {step:+.2f} N m."
-            self._friction_changed(belief.without([lookout]), joint, step, text)
+            self.watch.raise_alarm(self._rubs(belief.without([lookout]), joint, step, text))
         elif (
             reading.motion - self._lookout_since >= _LOOKOUT_ROWS
             and evidence < _DOUBTFUL * tracker.threshold
@@ -179,7 +180,8 @@ class Run:
             joint, growth = worn
             before = self.wear.without_drift(belief, history.twin, np.add(*reference), joint)
             text = f"The friction of joint {joint + 1} has crept up by {growth:.2f} N m."
-            self._friction_changed(before, joint, growth, text)
+            # A cycle's misfit can pass for it, and wear is in no hurry: a fit must bear it out.
+            self._rubs(before, joint, growth, text).gradual = True
 
     @property
     def _rubbing(self) -> list[int]:
@@ -188,13 +190,15 @@ class Run:
         standing = {cause.shape.group for cause in self.tracker.causes}
         return [joint for joint, shape in enumerate(shapes) if shape.group in standing]
 
-    def _friction_changed(self, before: Belief, joint: int, size: float, text: str) -> None:
+    def _rubs(self, before: Belief, joint: int, size: float, text: str) -> Concern:
         shape = before.space.library.of_kind(Kind.FRICTION)[joint]
         cause, unit = Cause(shape, self.watch.now), np.eye(len(shape.columns))
         self.tracker.resume(
             before.with_cause(cause, Gaussian(size * unit[0], (size / 2.0) ** 2 * unit))
         )
-        self.watch.raise_alarm(self.watch.take_up(cause, before, "wear"), text)
+        concern = self.watch.take_up(cause, before, "wear")
+        concern.finding = text
+        return concern
 
     def _update_baseline(self, block: Sequence[Reading]) -> None:
         tracker, history = self.tracker, self._history
