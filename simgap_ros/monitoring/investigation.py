@@ -107,7 +107,7 @@ class Investigation:
             return None
         verdict, self.ticket = self._judge(ticket), None
         if verdict.outcome == "refuted":
-            self._start_again(newest)
+            self.start_again(newest)
         elif verdict.outcome == "unsure":
             self._needed = max(self._needed, min(1.25 * self._gathered, LONGEST))
             self._request_if_ready(newest)
@@ -120,7 +120,7 @@ class Investigation:
         self.refines, self._needed = identifier, 2.0 * self._gathered
         return self._needed <= LONGEST
 
-    def _start_again(self, newest: Reading) -> None:
+    def start_again(self, newest: Reading) -> None:
         """On new rows, and after twice as much motion each time."""
         self._since, self._gathered = newest.time, 0.0
         wait = self._tracker.settings.collecting_time * 2 ** min(self.refutations, 12)
@@ -218,9 +218,10 @@ class Investigation:
             if not (decided or best.has(Kind.LOAD, Kind.LINK)):
                 return self._unsure_for_long(in_words(Shape(Kind.OFFSET, min(unturned), _NONE)))
         alone = not (question.before.causes and best.has(Kind.LOAD))
+        rubs = best.has(Kind.FRICTION) and fit.explained  # or it may be a hand that follows along
         if fit.selected and fit.explained and alone and agrees(found, fit) and trial.predicts(fit):
             candidate = fit
-        elif found.fits and best.has(Kind.LOAD, Kind.FRICTION) and not best.has(Kind.LINK):
+        elif found.fits and (best.has(Kind.LOAD) or rubs) and not best.has(Kind.LINK):
             candidate = self._from_explanation(found, fit if fit.explained and alone else None)
         else:
             reason = " ".join(map(in_words, best.came if found.fits else ()))

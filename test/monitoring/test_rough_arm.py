@@ -1,6 +1,7 @@
 """Short versions of the long benchmarks."""
 
 import numpy as np
+import pytest
 
 from rigs.watching import started, watch
 from simgap_ros.settings import Settings
@@ -20,6 +21,14 @@ def test_hand_guiding_and_a_new_cable_are_never_adopted():
     for extra in (guiding(rough, 20.0), cable(rough.arm, 1.0, since=10.0)):
         run = watch(memory, rough.run(task, 32.0, extra=extra))
         assert run.of_kind("alarm")
+        assert run.of_kind("calibration") == []
+
+
+@pytest.mark.slow
+def test_minutes_of_hand_guiding_are_never_adopted():
+    for seed in range(3):
+        rough, task, memory = started("fr3", seed)
+        run = watch(memory, rough.run(task, 120.0, extra=guiding(rough, 110.0)), rivals=False)
         assert run.of_kind("calibration") == []
 
 
