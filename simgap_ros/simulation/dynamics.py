@@ -27,7 +27,7 @@ def inverse_dynamics(
 
 def rigid_model(arm: Arm, coefficients: Array) -> Any:
     """The arm in Pinocchio with these links, and without rotors or friction."""
-    model = pinocchio.Model(pinocchio_model(arm))
+    model = pinocchio_model(arm).copy()
     for index in range(arm.joints):
         body = np.array(coefficients[arm.layout.link(index)])
         model.inertias[index + 1] = pinocchio.Inertia.FromDynamicParameters(body)
