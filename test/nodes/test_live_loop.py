@@ -63,6 +63,8 @@ def test_parts_that_are_new_known_declared_and_dropped_are_each_told_apart(rig):
     station.monitor(), station.calibrator()
     assert rig.end_of(rig.start("simulator", story="work", speed=QUICKLY, rate=200)) == 0
     station.await_status(lambda status: status.samples == story.duration * 200)
+    # The events come on a topic of their own, and may trail the status.
+    rig.until(lambda: any("task" in extra(alarm) for alarm in station.events("alarm")))
 
     alarms, twins = station.events("alarm"), station.events("calibration")
     ends = [*(cue.time for cue in story.cues[1:]), story.duration]
