@@ -62,6 +62,17 @@ class _Sums(NamedTuple):
     transients: Array
 
 
+class Presumption(NamedTuple):
+    """That some states are zero, though the filter leaves them free, and lets them soak up a step.
+
+    It counts as one more row, which reads 0 = whitener·x[states] + N(0, I) and is never kept.
+    """
+
+    states: Indices
+    whitener: Array
+    against: float  # the log evidence that they are not, which every bet must beat as well
+
+
 def alarm_threshold(false_alarm_days: float) -> float:
     """An e-detector's mean run length on an unchanged arm is at least its threshold, in rows."""
     return float(np.log(false_alarm_days * 86400.0 / ROW_PERIOD))
@@ -96,6 +107,7 @@ class Auditor:
         self._anchors: list[_Onset] = []
         self._sums = _Sums(*[np.zeros(0)] * 3)
         self._sizes: Array = np.zeros(0)
+        self._plain: Array = np.zeros(0)  # (bets, onsets), against no change at all
         self._rows = self._motion = 0
         self.evidence = -np.inf
 
@@ -105,7 +117,9 @@ class Auditor:
         self._onsets, self._anchors, self.evidence = [], [], -np.inf
         self._recent.clear()
 
-    def observe(self, before: Belief, innovation: Innovation) -> None:
+    def observe(
+        self, before: Belief, innovation: Innovation, presumed: Presumption | None = None
+    ) -> None:
         self._recent.append(before)
         old, new = len(self._onsets), []
         for reading in innovation.readings:
@@ -118,13 +132,17 @@ class Auditor:
         for total, earlier in zip(sums, self._sums if old else (), strict=False):
             total[..., :old] += earlier
         self._sums = sums
-        self._keep(self._weigh(), old, signatures, sizes, innovation)
+        if presumed is not None:
+            more = self._presumed_sums(presumed, signatures, old, innovation)
+            sums = _Sums(*map(np.add, sums, more))
+        promise = self._weigh(sums)
+        self.evidence -= 0.0 if presumed is None else presumed.against
+        self._keep(promise, old, signatures, sizes, innovation)
 
     def suspicion(self) -> Suspicion:
         """The nulls decide whether there is an alarm, and the plain fit what it is about."""
-        plain = self._plain_evidence()
-        slot = int(plain.max(axis=0).argmax())
-        scores, onset = plain[:, slot], self._onsets[slot]
+        slot = int(self._plain.max(axis=0).argmax())
+        scores, onset = self._plain[:, slot], self._onsets[slot]
         assert onset.before is not None
         close = [bet for bet in np.argsort(-scores) if scores[bet] > scores.max() - _SUSPECT_MARGIN]
         names = tuple(dict.fromkeys(self.bets.names[bet] for bet in close))
@@ -208,45 +226,51 @@ class Auditor:
             np.array([[np.einsum("sjr,sjr->js", passing, passing), moments[:, width:].T]], float),
         )
 
-    def _plain_evidence(self) -> Array:
-        """(bets, onsets), against no change at all."""
-        groups = mixture_log_evidence(self._sums.groups[:, :, self.bets.groups], self._variance)
+    def _presumed_sums(
+        self, presumed: Presumption, signatures: Array, old: int, innovation: Innovation
+    ) -> _Sums:
+        """A step's signature in that row is what the states have swallowed of it."""
+        states, whitener, _ = presumed
+        swallowed = signatures @ innovation.gain[:, states]
+        swallowed[:old] += self._absorbed[:old, :, states]
+        return self._block_sums(swallowed @ whitener.T, whitener @ innovation.belief.mean[states])
+
+    def _plain_evidence(self, sums: _Sums) -> Array:
+        groups = mixture_log_evidence(sums.groups[:, :, self.bets.groups], self._variance)
         # That bet is the costliest, and any change gives the others some evidence first.
         worthwhile = groups.max() > _NEGLIGIBLE or self._rows % YOUNGEST == 0
-        shapeless = (
-            mixture_log_evidence(self._sums.shapeless) if worthwhile else groups[:1] - np.inf
-        )
+        shapeless = mixture_log_evidence(sums.shapeless) if worthwhile else groups[:1] - np.inf
         evidence = np.concatenate([groups, shapeless]) + self.bets.log_weights[:, None]
         evidence[:, [self._rows - onset.row < YOUNGEST for onset in self._onsets]] = -np.inf
         return evidence
 
-    def _weigh(self) -> Array:
+    def _weigh(self, sums: _Sums) -> Array:
         """Every bet plays against the best of all nulls, since groups mimic each other.
 
         Returns each onset's promise. One that still looks like a transient has some.
         """
-        evidence = self._plain_evidence()
+        evidence = self._plain = self._plain_evidence(sums)
         promise = evidence.max(axis=0)
         if promise.max() > _NEGLIGIBLE:
-            harmless = self._harmless_evidence().clip(0.0)
-            own = mixture_log_evidence(self._sums.transients, _TRANSIENT**2).max(axis=0)
+            harmless = self._harmless_evidence(sums).clip(0.0)
+            own = mixture_log_evidence(sums.transients, _TRANSIENT**2).max(axis=0)
             rows = np.array([onset.row for onset in self._onsets])
             # A bet from earlier can feed on a transient too.
             passing = np.where(rows >= rows[:, None], own, -np.inf).max(axis=1)
             promise -= harmless
-            evidence -= np.maximum(passing + self._transient_odds, harmless)
+            evidence = evidence - np.maximum(passing + self._transient_odds, harmless)
         self.evidence = log_sum(evidence)
         return promise
 
-    def _harmless_evidence(self) -> Array:
+    def _harmless_evidence(self, sums: _Sums) -> Array:
         """For each onset, the best evidence for a change too small to matter, or for the misfit."""
         motion = self._motion - np.array([onset.motion for onset in self._onsets])
         share = np.minimum(motion / _MISFIT_ROWS, 1.0) ** 2 * np.maximum(motion / _CYCLE_ROWS, 1.0)
         start = self._onsets.index(self._anchors[0])
         share[start] = max(share[start], _RUN_START_SHARE)
-        pairs = zip(self._sums, self._nulls, strict=False)
+        pairs = zip(sums, self._nulls, strict=False)
         best = [
-            mixture_log_evidence(sums, small + misfit * share) for sums, (small, misfit) in pairs
+            mixture_log_evidence(part, small + misfit * share) for part, (small, misfit) in pairs
         ]
         return np.concatenate(best).max(axis=0)
 
@@ -273,6 +297,7 @@ class Auditor:
         sgemm(1.0, gain.T, taken.T, 1.0, flat.T, overwrite_c=True)
         self._onsets, self._sizes = [onsets[index] for index in order], sizes[order]
         self._sums = _Sums(*(sums.take(order, axis=3) for sums in self._sums))
+        self._plain = self._plain.take(order, axis=1)
 
     def _belief_before(self, time: float) -> Belief:
         clear = time - (BLUR_ROWS + 0.5) * ROW_PERIOD

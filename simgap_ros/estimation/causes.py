@@ -46,6 +46,7 @@ class Kind(Enum):
 
 
 BODILY = (Kind.LOAD, Kind.LINK, Kind.FRICTION)  # changes of the twin's own coefficients
+FORCES = (Kind.PULL, Kind.PUSH, Kind.OFFSET, Kind.MIXED)  # from outside
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,3 +91,10 @@ def flange_wrench(
     on_link = far | (left > slack) | ((beyond_elbow < _LEFT_OVER * energy) & (energy > 4.0 * slack))
     hidden = doubt > (spread.max(axis=1) / _SHORTEST_LEVER) ** 2
     return wrench, np.where(hidden, "pose", np.where(on_link, "link", "")).tolist()
+
+
+def loudest(readings: Sequence[Reading], external: Array, noise: Noise) -> tuple[float, float]:
+    """N at the flange and N m on a joint, in the row whose external torques are largest."""
+    row = int(np.square(external).sum(axis=1).argmax())
+    wrench, _ = flange_wrench(readings[row].jacobian[None], external[row, None], noise)
+    return float(np.linalg.norm(wrench[0, :3])), float(np.abs(external[row]).max())

@@ -18,11 +18,12 @@ from simgap_ros.detection.auditor import Suspicion
 from simgap_ros.estimation.causes import LEVER, Cause
 from simgap_ros.estimation.kalman import Belief, errors_of
 from simgap_ros.estimation.state_space import Reading
-from simgap_ros.estimation.wrench import Expectation, flange_wrench
+from simgap_ros.estimation.wrench import Expectation, loudest
 from simgap_ros.explanation.scores import Explanation, Hypothesis
 from simgap_ros.noise.process import STICTION
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.twin.twin import Noise
 
 BLUR = 0.08  # s after an onset in which rows still mix before and after
 _LOUD = 5.0  # standard deviations of the quick noise
@@ -114,13 +115,11 @@ class Departure:
     def has_receded(self) -> bool:
         return self.is_loud and bool(np.abs(self.errors[-1]).max() < 0.5 * self.peak.max())
 
-    @property
-    def peaks(self) -> tuple[float, float]:
+    def peaks(self, noise: Noise) -> tuple[float, float]:
         """N at the flange and N m on a joint, in its loudest row."""
         own = (each for each in reversed(self._records) if each[0].time <= self.until)
         reading, error = next(own, self._records[0])
-        wrench, _ = flange_wrench(reading.jacobian[None], error[None], self.anchor.noise)
-        return float(np.linalg.norm(wrench[0, :3])), float(np.abs(error).max())
+        return loudest([reading], error[None], noise)
 
     def is_harmless(self, newest: Reading, settings: Settings) -> bool:
         """Whether half the smallest mass, or half the smallest friction of one joint, covers it.

@@ -5,40 +5,45 @@ The misfit is smooth, so a step still stands out from it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.estimation.causes import Cause
 from simgap_ros.estimation.kalman import Belief, errors_of
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.noise.process import misfit_for
 from simgap_ros.twin.twin import Noise
 
-CALMED_ROWS = 16
-_CALMED = 2.5  # standard deviations that those rows must stay within
+_CALM_SHARE, _CALM_TIMES = 0.2, (0.8, 3.0)  # of the time that it has lasted, within these s
+_CALM_MOTION = 8  # rows
+_CALMED = 2.5  # standard deviations that calm rows must stay within
 _MARGIN = 1.5  # on the size of a restless torque, of which two seconds have been seen
 _LEAST_TRAVEL = 0.3  # rad that those are taken to span
-_LEFT_BEHIND = 0.1  # of the raised misfit: what the filter may have swallowed of it
 
 
-def restless_misfit(errors: Array, rows: Sequence[Reading]) -> Array:
-    """N m on each joint, for the errors (rows, joints) of these rows."""
+def restless_misfit(belief: Belief, rows: Sequence[Reading]) -> Array:
+    """N m on each joint, for what the belief leaves of these rows."""
     travel = max(rows[-1].step.odometer - rows[0].step.odometer, _LEAST_TRAVEL)
-    return _MARGIN * misfit_for(errors, travel)
+    return _MARGIN * misfit_for(errors_of(belief, rows), travel)
 
 
-def has_calmed(belief: Belief, noise: Noise, recent: Iterable[Reading], restless: Cause) -> bool:
-    """Whether the newest rows fit the belief again, within the arm's usual `noise`."""
-    rows = list(recent)[-CALMED_ROWS:]
-    if rows[-1].motion - rows[0].motion < CALMED_ROWS // 2 or rows[0].time < restless.onset:
+def calm_time(lasted: float) -> float:
+    """s. A torque that wanders for long is bound to pass through zero for a moment."""
+    return float(np.clip(_CALM_SHARE * lasted, *_CALM_TIMES))
+
+
+def has_calmed(belief: Belief, noise: Noise, rows: Sequence[Reading]) -> bool:
+    """Whether these rows fit the belief within the arm's usual `noise`."""
+    if rows[-1].motion - rows[0].motion < _CALM_MOTION:
         return False
     mean = belief.mean.copy()
     mean[belief.space.slow] = 0.0
     errors = errors_of(replace(belief, mean=mean, last=None), rows)
     held = np.array([each.step.loading for each in rows]) * noise.stiction
     usual = noise.white**2 + noise.disturbance**2 + noise.misfit**2 + held**2
-    allowed = usual + (_LEFT_BEHIND * belief.noise.misfit) ** 2
+    matrix = np.array([each.matrix for each in rows[:: len(rows) // 4]]).take(belief.columns, 2)
+    matrix[..., belief.space.slow] = 0.0
+    allowed = usual + ((matrix @ belief.covariance) * matrix).sum(axis=2).mean(axis=0)
     return bool(np.all(np.mean(errors**2 / allowed, axis=0) < _CALMED**2))

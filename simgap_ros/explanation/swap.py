@@ -11,8 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.detection.auditor import Presumption
 from simgap_ros.detection.evidence import log_sum
-from simgap_ros.estimation.kalman import Gaussian
+from simgap_ros.estimation.causes import Cause
+from simgap_ros.estimation.kalman import Belief, Gaussian
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.priors import tool_covariance
 
@@ -54,17 +56,12 @@ class SwapReading:
 
     @property
     def evidence(self) -> float:
-        """ln N(m; 0, S + Π) − ln N(m; 0, S), for the reading m ± S and a swap's prior Π.
+        """The swap stands for every row that went unseen, and weighs as much as they do.
 
-        The swap stands for every row that went unseen and weighs as much as they, so the mean time
-        between false alarms holds by the clock.
+        So the mean time between false alarms holds by the clock.
         """
-        mean = self.load.mean[:4]
-        noise = self.load.covariance[:4, :4] + np.diag(self.mimicked**2)
-        spreads = noise + _PRIORS
-        densities = -0.5 * (np.linalg.inv(spreads) @ mean @ mean + np.linalg.slogdet(spreads)[1])
         rows = min(self.unseen, LONGEST_UNSEEN) / ROW_PERIOD if self.motion >= _FIRST_ROWS else 1.0
-        return log_sum(densities[1:] - densities[0]) + float(np.log(rows / (len(_PRIORS) - 1)))
+        return _swap_evidence(self.load, self.mimicked) + float(np.log(rows))
 
     @property
     def is_negligible(self) -> bool:
@@ -74,3 +71,18 @@ class SwapReading:
     def rules_out(self, smallest_mass: float) -> bool:
         limit = max(_CONFIRMING * smallest_mass, 4.0 * float(self.mimicked[0]))
         return abs(self.mass) + 2.0 * self.load.spread < limit and not self.likely
+
+
+def no_swap(belief: Belief, swap: Cause, mimicked: Array) -> Presumption:
+    """What the auditor presumes meanwhile: the load is within what the misfit can mimic."""
+    load, root = belief.load([swap]), belief.space.library.load_root[:4]
+    factor = np.linalg.cholesky(load.covariance[:4, :4] + np.diag(mimicked**2))
+    against = max(_swap_evidence(load, mimicked), 0.0)
+    return Presumption(belief.block(swap), np.linalg.solve(factor, root), against)
+
+
+def _swap_evidence(load: Gaussian, mimicked: Array) -> float:
+    """ln N(m; 0, S + Π) − ln N(m; 0, S), for mass and first moments m ± S and a swap's prior Π."""
+    mean, spreads = load.mean[:4], load.covariance[:4, :4] + np.diag(mimicked**2) + _PRIORS
+    densities = -0.5 * (np.linalg.inv(spreads) @ mean @ mean + np.linalg.slogdet(spreads)[1])
+    return log_sum(densities[1:] - densities[0]) - float(np.log(len(_PRIORS) - 1))

@@ -12,7 +12,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.detection.auditor import BLUR_ROWS, YOUNGEST, Auditor, Suspicion, alarm_threshold
 from simgap_ros.detection.hypotheses import NULL_SHARE, change_hypotheses
-from simgap_ros.estimation.causes import BODILY, USUAL_WEAR, Cause, Kind
+from simgap_ros.estimation.causes import BODILY, FORCES, USUAL_WEAR, Cause, Kind
 from simgap_ros.estimation.health import Health
 from simgap_ros.estimation.kalman import (
     LONGEST_BLOCK,
@@ -24,7 +24,7 @@ from simgap_ros.estimation.kalman import (
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wrench import Expectation
 from simgap_ros.explanation.departure import BLUR, Block, Departure, before_the_swell
-from simgap_ros.explanation.restless import CALMED_ROWS, has_calmed, restless_misfit
+from simgap_ros.explanation.restless import calm_time, has_calmed, restless_misfit
 from simgap_ros.explanation.scores import (
     MARGIN,
     Circumstances,
@@ -34,6 +34,7 @@ from simgap_ros.explanation.scores import (
     standing_evidence,
 )
 from simgap_ros.explanation.settling import Settlement, merge_alike, new_cause, safest
+from simgap_ros.explanation.swap import no_swap
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.result import Calibration
@@ -52,6 +53,7 @@ _KEPT_ROWS = 1200  # steady ones, for the longest fit and its verification
 _ACTIVE = 0.5  # rows of less activity add nothing to a fit, and may hold a hand
 _CLEAR = 4.0 * MARGIN  # the lead of a clear winner
 _TRAIL_BLOCKS = 24  # whose beliefs are kept, to go back to
+_UNSTEADY_TIME = 10.0  # s
 _RESTLESS_TIME = 4.0  # s of motion
 _SELDOM_PASSING = (Kind.FRICTION, Kind.LINK, Kind.GAIN)
 _CUTTING = 0.6  # of the alarm's threshold: enough for a cut that is expected, and raises no alarm
@@ -68,7 +70,7 @@ class SteadyRow:
 
 class Tracker:
     def __init__(self, belief: Belief, settings: Settings, twin: Twin) -> None:
-        self.belief, self.settings, self._noise = belief, settings, belief.noise
+        self.belief, self.settings, self.usual_noise = belief, settings, belief.noise
         known = twin.baseline is not None and twin.baseline.mounted_origin == "declared"
         self._mounted = float((twin.flange_load - twin.payload)[0]) if known else np.inf  # kg
         self.scorer, self.health = Scorer(belief.space.library), Health(belief.space.arm.joints)
@@ -160,16 +162,16 @@ class Tracker:
         else:
             self._note_steady(block)
         settlements = self._audit(block)
-        if (restless := self.restless) and has_calmed(
-            self.anchor, self._noise, self.recent, restless
-        ):
-            return [*settlements, self._settle_calmed(restless)]
+        if restless := self.restless:
+            rows = self.since(block[-1].time - calm_time(block[-1].time - restless.onset))
+            if has_calmed(self.anchor, self.usual_noise, rows):
+                return [*settlements, self._settle_calmed(restless, rows)]
         if self.departure is not None:
             settlements += self._review(self.departure, block[-1])
         return settlements
 
     def with_misfit(self, belief: Belief, misfit: Array, *restless: Cause) -> Belief:
-        belief = belief.with_noise(replace(self._noise, misfit=misfit))
+        belief = belief.with_noise(replace(self.usual_noise, misfit=misfit))
         return belief.with_cause(restless[0]) if restless else belief
 
     def since(self, time: float) -> list[Reading]:
@@ -248,7 +250,7 @@ class Tracker:
             stored = Belief.of(old, 0.0 * new.covariance, belief.space).in_new_run()
             belief = replace(stored, last=belief.last).beside(belief, belief.causes)
         if self.restless in causes:
-            belief = belief.with_noise(self._noise)
+            belief = belief.with_noise(self.usual_noise)
         self.resume(belief.without(causes).holding(old, new))
 
     def believe_swap(self) -> None:
@@ -288,7 +290,9 @@ class Tracker:
 
     def _filter(self, readings: Sequence[Reading]) -> None:
         innovation = innovate(self.belief, readings)
-        self.auditor.observe(self.belief, innovation)
+        unseen, mimicked = self.departure is None and self.swap, self.auditor.bets.mimicked
+        presumed = no_swap(innovation.belief, unseen, mimicked) if unseen else None
+        self.auditor.observe(self.belief, innovation, presumed)
         energy = float(innovation.scores @ innovation.scores) / len(innovation.scores)
         self._trail.append(Block(readings[0].time, readings[-1].time, energy, self.belief))
         self.belief = innovation.belief
@@ -325,7 +329,8 @@ class Tracker:
                 over = not came and departure.has_lasted(last)
                 rare = explanation.best.has(Kind.LINK, Kind.GAIN)  # and so never short-lived
                 long = motion >= LEAST_MOTION and not rare
-                if (long or rubbing or over) and explanation.is_plain:
+                steady = explanation.is_plain and not self._handling(departure, explanation)
+                if (long or rubbing or over) and steady:
                     settlements.append(self._settle(departure, explanation))
                     anchor, departure = self.belief, None
         if departure is None:
@@ -344,7 +349,7 @@ class Tracker:
         rows = round((reading.time - departure.start.time) / ROW_PERIOD) + 1
         motion = reading.motion - departure.start.motion
         if self._is_restless(departure, reading, motion):
-            return [self._settle_restless(departure)]
+            return [self._settle_restless(departure, self._young_forces(departure))]
         if departure.explanation is not None and (
             not self.is_calm or rows < departure.explained + 2
         ):
@@ -365,12 +370,10 @@ class Tracker:
         else:
             clear = motion >= _CLEAR_MOTION and explanation.rival[1] >= _CLEAR and explanation.fits
             done = clear or motion >= _DECIDING_MOTION
-        if (
-            done
-            and best.came
-            and not explanation.is_plain
-            and (departure.segments > 2 or self.restless)
-        ):
+        if done and (handling := self._handling(departure, explanation)):
+            return [self._settle_restless(departure, handling)]
+        shapeless = best.came and not explanation.is_plain
+        if done and shapeless and (departure.segments > 2 or self.restless):
             return [self._settle_restless(departure)]
         if done and best.came:
             return self._settle_earlier(departure, explanation)
@@ -409,6 +412,17 @@ class Tracker:
         longest = self.settings.longest_hold if routine else _RESTLESS_TIME
         return lasted >= longest and motion < _CLEAR_MOTION and departure.segments > 2
 
+    def _young_forces(self, departure: Departure) -> list[Cause]:
+        """Those that came so shortly before the departure that they have never been steady."""
+        since = departure.onset - _UNSTEADY_TIME
+        return [c for c in self.causes if c.kind in FORCES and c.onset > since]
+
+    def _handling(self, departure: Departure, explanation: Explanation) -> list[Cause]:
+        """The young forces, if they have turned into yet another one, as a hand's do."""
+        best, young = explanation.best, self._young_forces(departure)
+        forced = best.came and (best.has(*FORCES) or not explanation.fits)
+        return young if forced and explanation.score >= MARGIN else []
+
     def _expect(self, departure: Departure, explanation: Explanation, motion: int) -> None:
         """At rest a weight is a steady force, and is shown as one unless parts are expected."""
         best = explanation.best
@@ -439,24 +453,28 @@ class Tracker:
         self._untouched = earlier or (departure.anchor if touched else None)
         return settlement
 
-    def _settle_restless(self, departure: Departure) -> Settlement:
-        """Take the residual for more misfit. That is smooth, so a step still stands out from it."""
-        newest, belief = self.recent[-1], departure.anchor
-        rows = list(self.recent)[-len(departure.errors) :]
-        misfit = restless_misfit(np.array(departure.errors), rows)
-        came = [] if self.restless else [Cause(self.scorer.library.restless, departure.onset)]
+    def _settle_restless(self, departure: Departure, forces: Sequence[Cause] = ()) -> Settlement:
+        """Take the residual for more misfit, and with it these forces, which were its start."""
+        newest, belief = self.recent[-1], departure.anchor.without(forces)
+        if forces and self._untouched is not None and self._untouched.causes == belief.causes:
+            belief = self._untouched
+        onset = min(each.onset for each in (departure, *forces))
+        rows = self.since(onset) if forces else list(self.recent)[-len(departure.errors) :]
+        misfit = restless_misfit(belief, rows)
+        came = [] if self.restless else [Cause(self.scorer.library.restless, onset)]
+        gone = {cause: belief.load([]) for cause in forces}
         belief = self.with_misfit(belief, np.hypot(belief.noise.misfit, misfit), *came)
         departure.start = newest
-        return self._close(departure, filtered(belief, [newest]), {}, came)
+        return self._close(departure, filtered(belief, [newest]), gone, came)
 
-    def _settle_calmed(self, restless: Cause) -> Settlement:
-        rows, belief = list(self.recent)[-CALMED_ROWS:], self.anchor
+    def _settle_calmed(self, restless: Cause, rows: Sequence[Reading]) -> Settlement:
+        belief = self.anchor
         departure = self.departure or Departure(
             Suspicion(rows[0].time, (), 0.0, belief), belief, rows[0]
         )
         departure.observe(rows)
         departure.start, departure.peak = rows[0], 0.0 * departure.peak
-        calm = filtered(belief.without([restless]).with_noise(self._noise), rows[-1:])
+        calm = filtered(belief.without([restless]).with_noise(self.usual_noise), rows[-1:])
         return self._close(departure, calm, {restless: belief.load([])}, [])
 
     def _close(

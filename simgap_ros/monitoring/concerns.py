@@ -47,6 +47,9 @@ class Concern:
     def is_touch(self) -> bool:
         return bool(self.causes) and all(cause.kind in _TOUCHES for cause in self.causes)
 
+    def note_peak(self, force: float, torque: float) -> None:
+        self.peak_force, self.peak = max(self.peak_force, force), max(self.peak, torque)
+
 
 def routine_for(kind: Kind, mass: float) -> str:
     """What `expect` must hold for a cause to be routine. A press reads as a loss of mass."""

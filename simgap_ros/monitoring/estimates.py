@@ -19,6 +19,7 @@ from simgap_ros.noise.process import STICTION, Step, Stretch, stiction_loading
 from simgap_ros.signals.builder import Cells
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.priors import accuracy_covariance
+from simgap_ros.twin.twin import Noise
 
 _KEPT_BLOCKS = 10_000  # of the trace, for a caller that is slow to take it
 _WRENCH_TIME = 30.0  # s, likewise
@@ -45,6 +46,7 @@ class Estimates:
         self._steps: deque[Step] = deque(maxlen=round(_WRENCH_TIME / ROW_PERIOD))
         self._beliefs: deque[tuple[float, Expectation]] = deque(maxlen=self._steps.maxlen)
         self._basis: object = None
+        self._noise: Noise | None = None  # without a restless torque, which is to be measured
         self.payload: Gaussian | None = None  # in the flange frame, a carried part included
 
     def add(self, readings: Sequence[Reading], cells: list[Cells]) -> None:
@@ -58,6 +60,7 @@ class Estimates:
         """`before` is from before the block. Until the offsets are known, a later one stands in."""
         tracker, twin, steps = run.tracker, run.watch.history.twin, [each.step for each in block]
         after, stretch = tracker.expectation, Stretch.of(steps[0], steps)
+        self._noise = tracker.usual_noise
         if run.has_just_begun:
             before = after
         regressors = np.array([step.rows.regressor[step.index] for step in steps])
@@ -80,23 +83,23 @@ class Estimates:
         self._beliefs.append((steps[-1].ready, after.slimmed()))
 
     def take_trace(self) -> list[TracePoint]:
-        if not self._blocks:
+        if not self._blocks or self._noise is None:
             return []
-        blocks, noise = list(self._blocks), self._beliefs[-1][1].belief.noise
+        blocks = list(self._blocks)
         self._blocks.clear()
         time, position, residual, external, jacobian, slipping = (
             np.concatenate(parts)
             for parts in list(zip(*(vars(b).values() for b in blocks), strict=True))[:-1]
         )
         figures = zip(*(block.figures for block in blocks for _ in block.time), strict=True)
-        wrench, why = flange_wrench(jacobian, external, noise, slipping)
+        wrench, why = flange_wrench(jacobian, external, self._noise, slipping)
         return list(
             map(TracePoint, time.tolist(), position, residual, *figures, wrench, external, why)
         )
 
     def take_wrenches(self) -> Wrenches:
         """From the 10 ms cells, against what the loop believed when each was complete."""
-        if not self._cells or not self._beliefs:
+        if not self._cells or self._noise is None:
             return Wrenches(np.zeros(0), np.zeros((0, 6)), np.zeros(0, bool))
         cells, (times, beliefs) = Cells.joined(self._cells), zip(*self._beliefs, strict=True)
         steps, belief = list(self._steps), beliefs[-1].belief
@@ -123,7 +126,7 @@ class Estimates:
             np.array([step.activity for step in steps]),
         )
         wrench, why = flange_wrench(
-            where.jacobian, external, belief.noise, loading * activity[row, None]
+            where.jacobian, external, self._noise, loading * activity[row, None]
         )
         in_flange = (wrench.reshape(-1, 2, 3) @ where.flange[:, :3, :3]).reshape(-1, 6)
         return Wrenches(cells.time, in_flange, np.array(why) == "")

@@ -77,9 +77,6 @@ class LastingChanges:
             weighing = asked is not None and asked.question.tool_only and not asked.refining
             self.current = asked if weighing else self._lasting() or asked
             if self.current is not None and (verdict := self.current.advance(reading)):
-                if verdict.outcome == "verified" and self._watch.is_handled:
-                    self.current.start_again(reading)
-                    verdict = Verdict("refuted", reason="Something keeps pushing on the arm.")
                 self._conclude(self.current, verdict)
         going_on = [*self._begun.values(), *filter(None, [self.asked])]
         self.current = self.current if self.current in going_on else None

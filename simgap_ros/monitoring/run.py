@@ -12,6 +12,7 @@ from simgap_ros.estimation.causes import Cause, Kind
 from simgap_ros.estimation.kalman import LONGEST_BLOCK, Belief, Gaussian
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wear import WearMeter
+from simgap_ros.estimation.wrench import loudest
 from simgap_ros.explanation.pacing import block_size
 from simgap_ros.explanation.settling import Settlement
 from simgap_ros.explanation.swap import LONGEST_UNSEEN
@@ -99,6 +100,10 @@ class Run:
         self.watch.settled(self._settlements)
         if tracker.departure is not None:
             self.watch.concern_of(tracker.departure)
+        if tracker.restless is not None:
+            external = tracker.expectation.external(block)
+            peaks = loudest(block, external, tracker.usual_noise)
+            self.watch.concern_of(tracker.restless).note_peak(*peaks)
         self._rows += len(block)
         review = self._rows >= _REVIEW_ROWS
         if review:

@@ -28,7 +28,6 @@ from simgap_ros.twin.summary import summarise
 _SUDDEN = 8.0  # s; evidence that took longer may be only the misfit of a new work area
 _TOUCHES_APART = 2.0  # s; a change this soon after a touch is most likely another one
 _ECHO = 0.05  # of that touch; a change this small is its tail, or the friction that it left
-_HANDLING = 30.0  # s; no fit's rows reach further back
 _ONSET_ERROR = 0.15  # s
 _BEFORE = 2.0  # s of rows ahead of an onset that a fit may lean on
 _GRASP_FORCE = 8.0  # N beyond a part's own weight that picking it up may take
@@ -64,7 +63,7 @@ class Watch:
         self.part: AdoptedPart | None = None
         self.inherited = self.alarms.ongoing  # from before a gap, until the load is confirmed
         self.events: list[Event] = []
-        self.now, self._handled_at = 0.0, -np.inf
+        self.now = 0.0
         self._last_touch, self._last_peak = -np.inf, 0.0  # s, and N m
 
     @property
@@ -79,11 +78,6 @@ class Watch:
     @property
     def tolerated(self) -> list[Concern]:
         return [concern for concern in self.concerns if concern.tolerated]
-
-    @property
-    def is_handled(self) -> bool:
-        """Whether one force has lately turned into another, as a hand's does. It fits anything."""
-        return self.now - self._handled_at < _HANDLING
 
     def concern_of(self, subject: Cause | Departure) -> Concern:
         """A departure's is opened when it is first met."""
@@ -154,11 +148,8 @@ class Watch:
         for settlement in settlements:
             departure, came = settlement.departure, settlement.came
             concern = self.concern_of(departure)
-            self._note_handling(settlement)
-            concern.peak_force, concern.peak = departure.peaks
+            concern.note_peak(*departure.peaks(self.tracker.usual_noise))
             concern.departure, concern.causes = None, list(came)
-            if concern.alarm is None and concern.is_touch:
-                concern.alarm = self._alarm_of_recent_touch(concern)
             for cause, load in sorted(
                 settlement.gone.items(), key=lambda c: c[0].kind not in BODILY
             ):
@@ -306,15 +297,6 @@ class Watch:
             self.raise_alarm(concern)
         return concern
 
-    def _note_handling(self, settlement: Settlement) -> None:
-        standing = {cause for each in self.active for cause in each.causes}
-        if all(cause.kind in BODILY for cause in standing):
-            return
-        if settlement.merged or any(cause.kind not in BODILY for cause in settlement.came):
-            self._handled_at = self.now
-        elif not settlement.came and standing <= {*settlement.gone}:
-            self._handled_at = -np.inf  # it has let go, and the twin fits again
-
     def _tool_behind(self, force: float) -> Concern | None:
         """A slight pull on a load that is still being weighed is the rest of that load's hose."""
         for concern in self.active:
@@ -323,12 +305,6 @@ class Watch:
             if force < _SLIGHT_PULL * weight and not concern.unexplained:
                 return concern
         return None
-
-    def _alarm_of_recent_touch(self, new: Concern) -> int | None:
-        """A hand that guides the arm makes change upon change, and they are one alarm."""
-        since = new.onset - self.settings.longest_hold
-        recent = (each for each in self.active if each.is_touch and each.onset > since)
-        return next((each.alarm for each in recent if each.alarm is not None), None)
 
     def _release(self, cause: Cause) -> Concern:
         concern = self.concern_of(cause)
@@ -345,6 +321,10 @@ class Watch:
         if rest:  # part of it stays, and so does its alarm
             heir = self.concern_of(rest[0])
             heir.alarm = concern.alarm if heir.alarm is None else heir.alarm
+            if cause.kind is not Kind.LOAD:
+                heir.suspicion = replace(heir.suspicion, onset=min(heir.onset, concern.onset))
+                heir.note_peak(concern.peak_force, concern.peak)
+                return
             left = settlement.came[rest[0]].mean[0]
             if abs(left) > 0.5 * abs(load.mean[0]):
                 return
