@@ -1,6 +1,7 @@
 """docs/ros.md against the running nodes."""
 
 import re
+import time
 from pathlib import Path
 
 import yaml
@@ -25,9 +26,16 @@ def table(heading):
 def ask(rig, node, service, kind, **request):
     client = node.create_client(kind, service)
     rig.until(client.service_is_ready)
-    reply = client.call_async(kind.Request(**request))
-    rig.until(reply.done)
-    return reply.result()
+    replies, due = [], [0.0]
+
+    def answered():
+        """Fast DDS drops a reply to a client that the service has not met yet, so ask again."""
+        if time.monotonic() > due[0]:
+            replies.append(client.call_async(kind.Request(**request)))
+            due[0] = time.monotonic() + 2.0
+        return next((reply.result() for reply in replies if reply.done()), None)
+
+    return rig.until(answered)
 
 
 def parameters_of(rig, node, name):
