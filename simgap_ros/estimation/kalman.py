@@ -374,6 +374,13 @@ def errors_of(belief: Belief, readings: Sequence[Reading]) -> Array:
     return np.array([each.torque for each in readings]) - matrix @ belief.mean
 
 
+def doubt_of(belief: Belief, readings: Sequence[Reading]) -> Array:
+    """(rows, joints) (N m)²: diag H·P·Hᵀ, the variance of what it expects, the noise aside."""
+    matrix = np.concatenate([each.matrix for each in readings]).take(belief.columns, axis=1)
+    matrix[:, belief.space.slow] = 0.0
+    return ((matrix @ belief.covariance) * matrix).sum(axis=1).reshape(len(readings), -1)
+
+
 def remaining(belief: Belief, readings: Sequence[Reading]) -> Array:
     """(rows, joints, PARTS): how much of the belief's slow parts is left in each row."""
     stretch = Stretch.of((belief.last or readings[0]).step, [each.step for each in readings])

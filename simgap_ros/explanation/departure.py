@@ -63,7 +63,9 @@ def before_the_swell(
 
 
 class Departure:
-    def __init__(self, suspicion: Suspicion, anchor: Belief, first: Reading) -> None:
+    def __init__(self, suspicion: Suspicion, anchor: Belief, rows: Sequence[Reading]) -> None:
+        """`rows` are those from its onset to its detection."""
+        first, self._found = rows[0], rows[-1].time
         self.suspicion, self.anchor, self.onset = suspicion, anchor, suspicion.onset
         self.first = self.start = first  # of the departure, and of its present segment
         self.segments = self.explained = 0  # so far; and that segment's rows when last explained
@@ -74,6 +76,7 @@ class Departure:
         self.peak: Array = np.zeros(len(first.torque))  # N m on each joint
         self.until = np.inf  # s; later rows turned out to belong to the next departure
         self._records: deque[tuple[Reading, Array]] = deque([(first, self.peak)], _KEPT_ROWS)
+        self.observe(rows)
 
     def observe(self, readings: Sequence[Reading]) -> None:
         errors = errors_of(self.anchor, readings)
@@ -108,8 +111,9 @@ class Departure:
 
     @property
     def is_loud(self) -> bool:
-        """Whether single rows stood out, and not only their sum."""
-        return bool(np.any(self.peak > _LOUD * self._quick_noise))
+        """Whether single rows stood out, and not only their sum. If they did, it was soon found."""
+        sudden = self.segments > 1 or self._found - self.onset < 2.0 * _LONGEST_SWELL
+        return sudden and bool(np.any(self.peak > _LOUD * self._quick_noise))
 
     @property
     def has_receded(self) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.estimation.kalman import Belief, errors_of
+from simgap_ros.estimation.kalman import Belief, doubt_of, errors_of
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.noise.process import misfit_for
 from simgap_ros.twin.twin import Noise
@@ -43,7 +43,5 @@ def has_calmed(belief: Belief, noise: Noise, rows: Sequence[Reading]) -> bool:
     errors = errors_of(replace(belief, mean=mean, last=None), rows)
     held = np.array([each.step.loading for each in rows]) * noise.stiction
     usual = noise.white**2 + noise.disturbance**2 + noise.misfit**2 + held**2
-    matrix = np.array([each.matrix for each in rows[:: len(rows) // 4]]).take(belief.columns, 2)
-    matrix[..., belief.space.slow] = 0.0
-    allowed = usual + ((matrix @ belief.covariance) * matrix).sum(axis=2).mean(axis=0)
+    allowed = usual + doubt_of(belief, rows[:: len(rows) // 4]).mean(axis=0)
     return bool(np.all(np.mean(errors**2 / allowed, axis=0) < _CALMED**2))

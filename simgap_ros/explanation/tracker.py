@@ -56,6 +56,7 @@ _TRAIL_BLOCKS = 24  # whose beliefs are kept, to go back to
 _UNSTEADY_TIME = 10.0  # s
 _RESTLESS_TIME = 4.0  # s of motion
 _SELDOM_PASSING = (Kind.FRICTION, Kind.LINK, Kind.GAIN)
+DOUBTFUL = 0.5  # of the threshold
 _CUTTING = 0.6  # of the alarm's threshold: enough for a cut that is expected, and raises no alarm
 
 
@@ -121,6 +122,11 @@ class Tracker:
     def is_calm(self) -> bool:
         """After an outlier, the next detection may be on its way."""
         return self.calm_rows >= 2
+
+    @property
+    def is_stirring(self) -> bool:
+        """Whether evidence is gathering, which would be lost by going on from another belief."""
+        return self.auditor.evidence > DOUBTFUL * self.threshold
 
     @property
     def evidence_now(self) -> float:
@@ -337,8 +343,7 @@ class Tracker:
             if not settlements:
                 suspicion, anchor = before_the_swell(self._trail, suspicion, anchor)
             since = self.since(suspicion.onset - BLUR)
-            departure = self.departure = Departure(suspicion, anchor, since[0])
-            departure.observe(since)
+            departure = self.departure = Departure(suspicion, anchor, since)
             while self.steady and self.steady[-1].reading.time >= since[0].time:
                 self.steady.pop()
         self.belief = departure.begin_segment(start)
@@ -469,10 +474,8 @@ class Tracker:
 
     def _settle_calmed(self, restless: Cause, rows: Sequence[Reading]) -> Settlement:
         belief = self.anchor
-        departure = self.departure or Departure(
-            Suspicion(rows[0].time, (), 0.0, belief), belief, rows[0]
-        )
-        departure.observe(rows)
+        calming = Suspicion(rows[0].time, (), 0.0, belief)
+        departure = self.departure or Departure(calming, belief, rows)
         departure.start, departure.peak = rows[0], 0.0 * departure.peak
         calm = filtered(belief.without([restless]).with_noise(self.usual_noise), rows[-1:])
         return self._close(departure, calm, {restless: belief.load([])}, [])

@@ -96,6 +96,8 @@ class Restarts:
             message = f"Motion confirms the stored payload to {swap.largest:.3f} kg."
             if all(concern.alarm is None for concern in watch.active):
                 watch.tell(Event(watch.now, "confirmed", message))
+        if tracker.is_stirring:
+            return
         if over and swap.likely:
             text = f"{phrases.swapped(swap)} On this arm a new work area can look the same."
             advice = "If a tool was swapped, run simgap weigh."

@@ -16,7 +16,7 @@ from simgap_ros.estimation.wrench import loudest
 from simgap_ros.explanation.pacing import block_size
 from simgap_ros.explanation.settling import Settlement
 from simgap_ros.explanation.swap import LONGEST_UNSEEN
-from simgap_ros.explanation.tracker import Tracker
+from simgap_ros.explanation.tracker import DOUBTFUL, Tracker
 from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.concerns import Concern
 from simgap_ros.monitoring.events import Event
@@ -37,7 +37,7 @@ _HURRIED_BLOCK = 3  # rows, while somebody may be waiting for a decision
 _REVIEW_ROWS = 8  # between looks at the swap, the standing causes and wear
 _LOOKOUT_ROWS = 240  # of motion, after which a lookout that has seen nothing is renewed
 _PERSISTING_ROWS = 60  # of motion; until its joint turns round, friction can mimic any step
-_DOUBTFUL = 0.5  # of the threshold
+_CREEP_ROWS = 600  # of motion between fits of a friction that seems to have crept up
 _FADED = -0.5  # log evidence; rows that say nothing of a cause leave it near zero
 _FADED_LOOKS = 2  # in a row, since a restless torque passes through zero
 
@@ -60,7 +60,7 @@ class Run:
         self._updater = BaselineUpdater(history.baseline.poses)
         self._history, self._after_gap = history, after_gap
         self._faint: deque[set[Cause]] = deque(maxlen=_FADED_LOOKS)
-        self._rows = self._lookout_since = self._unworn_at = 0
+        self._rows = self._lookout_since = self._unworn_at = self._creep_due = 0
         self._settlements: list[Settlement] = []
         self.last: Reading | None = None
         self.has_just_begun = False  # the last block was the first with new offsets
@@ -169,20 +169,21 @@ class Run:
             self.watch.raise_alarm(self._rubs(belief.without([lookout]), joint, step, text))
         elif (
             reading.motion - self._lookout_since >= _LOOKOUT_ROWS
-            and evidence < _DOUBTFUL * tracker.threshold
+            and evidence < DOUBTFUL * tracker.threshold
+            and not tracker.is_stirring
         ):
             tracker.lookout = None
             tracker.resume(belief.ruling_out(lookout))
 
     def _check_wear(self, reading: Reading) -> None:
         tracker, history = self.tracker, self._history
-        if tracker.lookout is not None:
+        if tracker.lookout is not None or reading.motion < self._creep_due:
             return
         belief = tracker.belief
         reference = history.baseline.covariance, history.adopted.covariance
         worn = self.wear.worn(belief, history.twin, reference, self.watch.settings, self._rubbing)
         if worn is not None:
-            joint, growth = worn
+            (joint, growth), self._creep_due = worn, reading.motion + _CREEP_ROWS
             before = self.wear.without_drift(belief, history.twin, np.add(*reference), joint)
             text = f"The friction of joint {joint + 1} has crept up by {growth:.2f} N m."
             # A cycle's misfit can pass for it, and wear is in no hurry: a fit must bear it out.
@@ -207,8 +208,12 @@ class Run:
 
     def _update_baseline(self, block: Sequence[Reading]) -> None:
         tracker, history = self.tracker, self._history
-        doubtful = tracker.auditor.evidence > _DOUBTFUL * tracker.threshold
-        if doubtful or self.watch.concerns or self.restarts.in_doubt or self.lasting.asked:
+        if (
+            tracker.is_stirring
+            or self.watch.concerns
+            or self.restarts.in_doubt
+            or self.lasting.asked
+        ):
             self._updater.doubt()
         elif wider := self._updater.observe(
             [each.step for each in block], tracker.belief, history.twin, self.wear
