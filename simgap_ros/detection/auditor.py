@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.blas import sgemm
 
-from simgap_ros.arrays import Array
+from simgap_ros.arrays import Array, Indices
 from simgap_ros.detection.evidence import log_sum, mixture_log_evidence
 from simgap_ros.detection.hypotheses import ChangeHypotheses
 from simgap_ros.estimation.causes import WIDTH
@@ -63,14 +63,14 @@ class _Sums(NamedTuple):
 
 
 class Presumption(NamedTuple):
-    """That some states are zero, though the filter leaves them free, and lets them soak up a step.
+    """That a load is zero, though the filter leaves it free, and so lets it soak up a new tool.
 
-    It counts as one more row, which reads 0 = whitener·x[states] + N(0, I) and is never kept.
+    The bets on a tool may count it as one more row: 0 = whitener·x[states] + N(0, I).
     """
 
     states: Indices
     whitener: Array
-    against: float  # the log evidence that they are not, which every bet must beat as well
+    against: float  # the log evidence that it is not, which those bets must then beat as well
 
 
 def alarm_threshold(false_alarm_days: float) -> float:
@@ -90,8 +90,8 @@ class Auditor:
     def __init__(self, bets: ChangeHypotheses) -> None:
         self.bets, self._joints = bets, len(bets.shapeless)
         joints, self._width = self._joints, len(bets.null_scale)
-        tools = np.array(bets.names) == bets.names[joints - 1]
-        self._transient_odds = np.where(tools, _TRANSIENT_OR_TOOL, _TRANSIENT_OR_OTHER)[:, None]
+        self._tools = (np.array(bets.names) == bets.names[joints - 1])[:, None]
+        self._transient_odds = np.where(self._tools, _TRANSIENT_OR_TOOL, _TRANSIENT_OR_OTHER)
         self._variance = np.ones((WIDTH, 1, 1)) * bets.scales[:-1, None] ** 2
         nulls = np.square([bets.null_scale, bets.misfit_scale])
         self._nulls = (
@@ -132,11 +132,13 @@ class Auditor:
         for total, earlier in zip(sums, self._sums if old else (), strict=False):
             total[..., :old] += earlier
         self._sums = sums
+        self._plain = self._plain_evidence(sums)
+        evidence, promise = self._against_nulls(self._plain, sums)
         if presumed is not None:
-            more = self._presumed_sums(presumed, signatures, old, innovation)
-            sums = _Sums(*map(np.add, sums, more))
-        promise = self._weigh(sums)
-        self.evidence -= 0.0 if presumed is None else presumed.against
+            sums = _Sums(*map(np.add, sums, self._row_of(presumed, signatures, old, innovation)))
+            sharper = self._against_nulls(self._plain_evidence(sums), sums)[0] - presumed.against
+            np.maximum(evidence, sharper, out=evidence, where=self._tools)
+        self.evidence = log_sum(evidence)
         self._keep(promise, old, signatures, sizes, innovation)
 
     def suspicion(self) -> Suspicion:
@@ -226,7 +228,7 @@ class Auditor:
             np.array([[np.einsum("sjr,sjr->js", passing, passing), moments[:, width:].T]], float),
         )
 
-    def _presumed_sums(
+    def _row_of(
         self, presumed: Presumption, signatures: Array, old: int, innovation: Innovation
     ) -> _Sums:
         """A step's signature in that row is what the states have swallowed of it."""
@@ -244,23 +246,20 @@ class Auditor:
         evidence[:, [self._rows - onset.row < YOUNGEST for onset in self._onsets]] = -np.inf
         return evidence
 
-    def _weigh(self, sums: _Sums) -> Array:
+    def _against_nulls(self, plain: Array, sums: _Sums) -> tuple[Array, Array]:
         """Every bet plays against the best of all nulls, since groups mimic each other.
 
-        Returns each onset's promise. One that still looks like a transient has some.
+        Also returns each onset's promise. One that still looks like a transient has some.
         """
-        evidence = self._plain = self._plain_evidence(sums)
-        promise = evidence.max(axis=0)
-        if promise.max() > _NEGLIGIBLE:
-            harmless = self._harmless_evidence(sums).clip(0.0)
-            own = mixture_log_evidence(sums.transients, _TRANSIENT**2).max(axis=0)
-            rows = np.array([onset.row for onset in self._onsets])
-            # A bet from earlier can feed on a transient too.
-            passing = np.where(rows >= rows[:, None], own, -np.inf).max(axis=1)
-            promise -= harmless
-            evidence = evidence - np.maximum(passing + self._transient_odds, harmless)
-        self.evidence = log_sum(evidence)
-        return promise
+        promise = plain.max(axis=0)
+        if promise.max() <= _NEGLIGIBLE:
+            return plain.copy(), promise
+        harmless = self._harmless_evidence(sums).clip(0.0)
+        own = mixture_log_evidence(sums.transients, _TRANSIENT**2).max(axis=0)
+        rows = np.array([onset.row for onset in self._onsets])
+        # A bet from earlier can feed on a transient too.
+        passing = np.where(rows >= rows[:, None], own, -np.inf).max(axis=1)
+        return plain - np.maximum(passing + self._transient_odds, harmless), promise - harmless
 
     def _harmless_evidence(self, sums: _Sums) -> Array:
         """For each onset, the best evidence for a change too small to matter, or for the misfit."""
