@@ -244,6 +244,11 @@ class Belief:
         cold = COLD_FRICTION * self.mean[self.space.frictions]
         return self.loosened(self.space.offsets, OFFSET_SPREAD).loosened(self.space.frictions, cold)
 
+    def afresh(self, twin: Twin, change_covariance: Array, causes: Collection[Cause]) -> Belief:
+        """The stored twin in a new run. Of all that was learnt, only these causes stay."""
+        stored = Belief.of(twin, change_covariance, self.space).in_new_run()
+        return replace(stored, last=self.last).beside(self, causes)
+
     def with_delay(self, measured: bool) -> Belief:
         spread = _LEFTOVER_DELAY if measured else _UNSEEN_DELAY
         delay = np.array([self.space.delay])
@@ -281,7 +286,7 @@ class Belief:
         arm, last = twin.arm, twin.arm.layout.link(-1)
         refitted, belief = np.zeros(arm.layout.size), self
         refitted[arm.layout.columns(*candidate.selected)] = 1.0
-        doubt = _FIT_DOUBT if candidate.method in ("sapc", "weigh") else 1.0
+        doubt = _FIT_DOUBT if candidate.is_fitted else 1.0
         covariance = doubt * candidate.covariance * np.outer(refitted, refitted)
         if refitted[last.start]:
             grasp = Gaussian(np.zeros(10), given_tool_covariance(candidate.twin.payload))

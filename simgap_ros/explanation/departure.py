@@ -116,6 +116,11 @@ class Departure:
         return sudden and bool(np.any(self.peak > _LOUD * self._quick_noise))
 
     @property
+    def is_ragged(self) -> bool:
+        """Whether it has been cut more often than one thing's coming and going would cut it."""
+        return self.segments > 2
+
+    @property
     def has_receded(self) -> bool:
         return self.is_loud and bool(np.abs(self.errors[-1]).max() < 0.5 * self.peak.max())
 

@@ -11,16 +11,32 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.estimation.causes import FORCES, Cause
 from simgap_ros.estimation.kalman import Belief, doubt_of, errors_of
 from simgap_ros.estimation.state_space import Reading
+from simgap_ros.explanation.departure import Departure
+from simgap_ros.explanation.scores import MARGIN, Explanation
 from simgap_ros.noise.process import misfit_for
 from simgap_ros.twin.twin import Noise
 
+_UNSTEADY_TIME = 10.0  # s; a few of the longest segments
 _CALM_SHARE, _CALM_TIMES = 0.2, (0.8, 3.0)  # of the time that it has lasted, within these s
 _CALM_MOTION = 8  # rows
 _CALMED = 2.5  # standard deviations that calm rows must stay within
 _MARGIN = 1.5  # on the size of a restless torque, of which two seconds have been seen
 _LEAST_TRAVEL = 0.3  # rad that those are taken to span
+
+
+def young_forces(causes: Sequence[Cause], departure: Departure) -> list[Cause]:
+    """Those that came so shortly before the departure that they have never been steady."""
+    since = departure.onset - _UNSTEADY_TIME
+    return [cause for cause in causes if cause.kind in FORCES and cause.onset > since]
+
+
+def handled(causes: Sequence[Cause], departure: Departure, found: Explanation) -> list[Cause]:
+    """The young forces, if they have turned into yet another one, as a hand's do."""
+    forced = found.best.came and (found.best.has(*FORCES) or not found.fits)
+    return young_forces(causes, departure) if forced and found.score >= MARGIN else []
 
 
 def restless_misfit(belief: Belief, rows: Sequence[Reading]) -> Array:

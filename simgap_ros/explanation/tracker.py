@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.detection.auditor import BLUR_ROWS, YOUNGEST, Auditor, Suspicion, alarm_threshold
 from simgap_ros.detection.hypotheses import NULL_SHARE, change_hypotheses
-from simgap_ros.estimation.causes import BODILY, FORCES, USUAL_WEAR, Cause, Kind
+from simgap_ros.estimation.causes import BODILY, USUAL_WEAR, Cause, Kind
 from simgap_ros.estimation.health import Health
 from simgap_ros.estimation.kalman import (
     LONGEST_BLOCK,
@@ -24,49 +24,35 @@ from simgap_ros.estimation.kalman import (
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wrench import Expectation
 from simgap_ros.explanation.departure import BLUR, Block, Departure, before_the_swell
-from simgap_ros.explanation.restless import calm_time, has_calmed, restless_misfit
+from simgap_ros.explanation.restless import (
+    calm_time,
+    handled,
+    has_calmed,
+    restless_misfit,
+    young_forces,
+)
 from simgap_ros.explanation.scores import (
-    MARGIN,
     Circumstances,
     Explanation,
     Hypothesis,
     Scorer,
     standing_evidence,
 )
+from simgap_ros.explanation.segment import COMPOUND_MOTION, Segment
 from simgap_ros.explanation.settling import Settlement, merge_alike, new_cause, safest
+from simgap_ros.explanation.steady import SteadyRows
 from simgap_ros.explanation.swap import no_swap
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.twin import Twin
 
-# In rows, and of motion where it says so: only motion tells a mass from a force.
-LEAST_MOTION = 10
-_FIRST_MOTION = 3  # that tell a moving arm from one that trembles
-_COMPOUND_MOTION = 14  # before two shapes at once are considered
-_CLEAR_MOTION = 30  # after which a clear winner is settled
-_DECIDING_MOTION = 56  # after which any winner is, in time for the first fit
-_FAINT_ROWS = 40  # after which a faint detection at rest that nothing bears out is dropped
 _UNCLEARED_ROWS = 2 * YOUNGEST  # the newest, in which the auditor may not yet have seen a step
 _REPLAYED_ROWS = 200  # that a detection may reach back
-_KEPT_ROWS = 1200  # steady ones, for the longest fit and its verification
-_ACTIVE = 0.5  # rows of less activity add nothing to a fit, and may hold a hand
-_CLEAR = 4.0 * MARGIN  # the lead of a clear winner
 _TRAIL_BLOCKS = 24  # whose beliefs are kept, to go back to
-_UNSTEADY_TIME = 10.0  # s
-_RESTLESS_TIME = 4.0  # s of motion
 _SELDOM_PASSING = (Kind.FRICTION, Kind.LINK, Kind.GAIN)
 DOUBTFUL = 0.5  # of the threshold
 _CUTTING = 0.6  # of the alarm's threshold: enough for a cut that is expected, and raises no alarm
-
-
-@dataclass(eq=False)
-class SteadyRow:
-    """A row in which nothing was changing, with what stood then."""
-
-    reading: Reading
-    causes: frozenset[Cause]
-    payload: Array  # the adopted one, in the last link's frame
 
 
 class Tracker:
@@ -80,11 +66,7 @@ class Tracker:
         self.swap: Cause | None = None  # a load that may have changed unseen; not yet a cause
         self.lookout: Cause | None = None  # likewise, a step in any joint's friction
         self.recent: deque[Reading] = deque(maxlen=_REPLAYED_ROWS)
-        needed = settings.collecting_time + settings.verifying_time
-        self.steady: deque[SteadyRow] = deque(
-            maxlen=max(_KEPT_ROWS, round(3 * needed / ROW_PERIOD))
-        )
-        self.payload = twin.change[twin.arm.layout.link(-1)]
+        self.steady = SteadyRows(settings, twin.change[twin.arm.layout.link(-1)])
         self._causes: frozenset[Cause] = frozenset()
         self._trail: deque[Block] = deque(maxlen=_TRAIL_BLOCKS)
         self.revision = 0  # rises with every new explanation
@@ -166,14 +148,14 @@ class Tracker:
         if self.departure is not None:
             self.departure.observe(block)
         else:
-            self._note_steady(block)
+            self.steady.add(block, self._causes)
         settlements = self._audit(block)
         if restless := self.restless:
             rows = self.since(block[-1].time - calm_time(block[-1].time - restless.onset))
             if has_calmed(self.anchor, self.usual_noise, rows):
                 return [*settlements, self._settle_calmed(restless, rows)]
         if self.departure is not None:
-            settlements += self._review(self.departure, block[-1])
+            settlements += self._review(Segment(self.departure, block[-1]))
         return settlements
 
     def with_misfit(self, belief: Belief, misfit: Array, *restless: Cause) -> Belief:
@@ -203,7 +185,7 @@ class Tracker:
             + float(belief.mean[belief.space.payload.start])
             + sum(map(belief.mass, standing))
         )
-        accuracy, compound = self.settings.sensor_accuracy, motion >= _COMPOUND_MOTION
+        accuracy, compound = self.settings.sensor_accuracy, motion >= COMPOUND_MOTION
         long_ago = belief.causes[-1].onset - self.settings.longest_hold
         lasting = [c for c in standing if c.onset < long_ago or c.kind in _SELDOM_PASSING]
         given = Circumstances(
@@ -237,13 +219,10 @@ class Tracker:
     def adopt(
         self, old: Twin, new: Calibration, causes: Collection[Cause], refinement: bool
     ) -> None:
-        """The twin now holds these causes, and so it did in the rows in which they stood."""
+        """The twin now holds these causes."""
         belief, layout, swap = self.anchor, old.arm.layout, self.swap
         weighed, step = layout.last_link in new.selected, new.twin.payload - old.payload
-        before, self.payload = self.payload, new.twin.change[layout.link(-1)]
-        for row in self.steady:
-            if row.causes.issuperset(causes) if causes else refinement and row.payload is before:
-                row.causes, row.payload = row.causes.difference(causes), self.payload
+        self.steady.adopt(new.twin.change[layout.link(-1)], causes, refinement)
         if swap is not None and weighed and new.verified:
             belief, self.swap = belief.ruling_out(swap), None
         elif swap is not None and weighed and not causes:  # it is the swap, as far as it is true
@@ -252,11 +231,8 @@ class Tracker:
             belief = replace(belief, mean=belief.mean - shift)
         elif swap is not None and causes and not weighed:  # it may have soaked up some of them
             belief = belief.without([swap]).with_cause(swap)
-        if (
-            not causes and not refinement and new.method in ("sapc", "weigh")
-        ):  # the filter has taken some of it up
-            stored = Belief.of(old, 0.0 * new.covariance, belief.space).in_new_run()
-            belief = replace(stored, last=belief.last).beside(belief, belief.causes)
+        if not causes and not refinement and new.is_fitted:  # the filter has taken up some of it
+            belief = belief.afresh(old, 0.0 * new.covariance, belief.causes)
         if self.restless in causes:
             belief = belief.with_noise(self.usual_noise)
         self.resume(belief.without(causes).holding(old, new))
@@ -265,8 +241,7 @@ class Tracker:
         """The swap becomes a cause like any other, and has been one since its onset."""
         swap, self.swap = self.swap, None
         assert swap is not None
-        for row in self.steady:
-            row.causes |= {swap} if row.reading.time >= swap.onset else set()
+        self.steady.backdate(swap)
         self.resume(self.belief)
 
     def evidence(self, cause: Cause) -> float:
@@ -312,10 +287,6 @@ class Tracker:
             else self.calm_rows + len(readings)
         )
 
-    def _note_steady(self, readings: Iterable[Reading]) -> None:
-        active = (reading for reading in readings if reading.step.activity >= _ACTIVE)
-        self.steady.extend(SteadyRow(reading, self._causes, self.payload) for reading in active)
-
     def _cut(self, suspicion: Suspicion, start: Reading) -> list[Settlement]:
         """The open segment ends. If it was too short or unsteady to explain, it is left out."""
         departure, anchor, settlements = self.departure, suspicion.before, []
@@ -327,64 +298,42 @@ class Tracker:
             after = max(anchor.last.time + ROW_PERIOD / 2.0, first.time if first else -np.inf)
             anchor = filtered(anchor, [each for each in self.since(after) if each.time < clear])
         if departure is not None and anchor.last is not None:
-            last = anchor.last
-            motion = last.motion - departure.start.motion
-            if motion >= _FIRST_MOTION or departure.has_lasted(last):
-                explanation = self.explain(anchor, motion)
-                came = explanation.best.came
-                # Friction shows only in motion, so a stop that hides it says nothing against it.
-                rubbing = motion >= _FIRST_MOTION and [s.kind for s in came] == [Kind.FRICTION]
-                over = not came and departure.has_lasted(last)
-                rare = explanation.best.has(Kind.LINK, Kind.GAIN)  # and so never short-lived
-                long = motion >= LEAST_MOTION and not rare
-                steady = explanation.is_plain and not self._handling(departure, explanation)
-                if (long or rubbing or over) and steady:
-                    settlements.append(self._settle(departure, explanation))
-                    anchor, departure = self.belief, None
+            segment = Segment(departure, anchor.last)
+            found = self.explain(anchor, segment.motion) if segment.is_worth_explaining else None
+            if found and segment.is_telling(found) and not handled(self.causes, departure, found):
+                settlements.append(self._settle(departure, found))
+                anchor, departure = self.belief, None
         if departure is None:
             if not settlements:
                 suspicion, anchor = before_the_swell(self._trail, suspicion, anchor)
             since = self.since(suspicion.onset - BLUR)
             departure = self.departure = Departure(suspicion, anchor, since)
-            while self.steady and self.steady[-1].reading.time >= since[0].time:
-                self.steady.pop()
+            self.steady.drop_from(since[0].time)
         self.belief = departure.begin_segment(start)
         self.auditor.restart()
         return settlements
 
-    def _review(self, departure: Departure, reading: Reading) -> list[Settlement]:
-        rows = round((reading.time - departure.start.time) / ROW_PERIOD) + 1
-        motion = reading.motion - departure.start.motion
-        if self._is_restless(departure, reading, motion):
-            return [self._settle_restless(departure, self._young_forces(departure))]
-        if departure.explanation is not None and (
-            not self.is_calm or rows < departure.explained + 2
-        ):
+    def _review(self, segment: Segment) -> list[Settlement]:
+        departure = segment.departure
+        if segment.is_restless(self.settings):
+            return [self._settle_restless(departure, young_forces(self.causes, departure))]
+        due = self.is_calm and segment.rows >= departure.explained + 2
+        if departure.explanation is not None and not due:
             return []
-        departure.explained = rows
-        explanation = departure.explanation = self.explain(self.belief, motion)
-        if self._was_lifted(departure, explanation, motion):
+        departure.explained = segment.rows
+        found = departure.explanation = self.explain(self.belief, segment.motion)
+        if segment.was_lifted(found):
+            self._begin_with_motion(departure)
             return []
-        self._expect(departure, explanation, motion)
-        best = explanation.best
-        if not self.is_calm:
+        self._expect(segment, found)
+        if not (self.is_calm and segment.is_decided(found)):
             return []
-        if not best.came and (best.gone or departure.has_receded):
-            sure = explanation.rival[1] >= MARGIN or rows >= _CLEAR_MOTION
-            done = sure and departure.has_lasted(reading)
-        elif not best.came and not motion:
-            done = rows >= _FAINT_ROWS
-        else:
-            clear = motion >= _CLEAR_MOTION and explanation.rival[1] >= _CLEAR and explanation.fits
-            done = clear or motion >= _DECIDING_MOTION
-        if done and (handling := self._handling(departure, explanation)):
-            return [self._settle_restless(departure, handling)]
-        shapeless = best.came and not explanation.is_plain
-        if done and shapeless and (departure.segments > 2 or self.restless):
-            return [self._settle_restless(departure)]
-        if done and best.came:
-            return self._settle_earlier(departure, explanation)
-        return [self._settle(departure, explanation)] if done else []
+        if not found.best.came:
+            return [self._settle(departure, found)]
+        forces = handled(self.causes, departure, found)
+        if forces or (not found.is_plain and (departure.is_ragged or self.restless)):
+            return [self._settle_restless(departure, forces)]
+        return self._settle_earlier(departure, found)
 
     def _settle_earlier(self, departure: Departure, explanation: Explanation) -> list[Settlement]:
         """The newest rows may hold the next change already, so they are audited again."""
@@ -393,47 +342,20 @@ class Tracker:
             if departure.start.time < time <= cleared and belief.last is not None:
                 earlier = self.explain(belief, belief.last.motion - departure.start.motion)
                 settlement, rest = self._settle(departure, earlier), self.since(time)
-                self._note_steady(rest)
+                self.steady.add(rest, self._causes)
                 return [settlement, *self._audit(rest)]
         return [self._settle(departure, explanation)]
 
-    def _was_lifted(self, departure: Departure, explanation: Explanation, motion: int) -> bool:
-        """A table bears a part until the arm moves, so a force at rest ends its segment there."""
-        if departure.start.step.moving or motion < _FIRST_MOTION:
-            return False
-        if explanation.fits and all(shape.kind in BODILY for shape in explanation.best.came):
-            return False
-        moving = [
-            each
-            for each in self.since(departure.start.time)
-            if each.motion > departure.start.motion
-        ]
+    def _begin_with_motion(self, departure: Departure) -> None:
+        start = departure.start
+        moving = [each for each in self.since(start.time) if each.motion > start.motion]
         self.belief = filtered(departure.begin_segment(moving[0]), moving)
         self.auditor.restart()
-        return True
 
-    def _is_restless(self, departure: Departure, reading: Reading, motion: int) -> bool:
-        """Whether segment has followed segment for too long, with none that could be explained."""
-        lasted = (reading.motion - departure.first.motion) * ROW_PERIOD
-        routine = "contact" in self.settings.routine
-        longest = self.settings.longest_hold if routine else _RESTLESS_TIME
-        return lasted >= longest and motion < _CLEAR_MOTION and departure.segments > 2
-
-    def _young_forces(self, departure: Departure) -> list[Cause]:
-        """Those that came so shortly before the departure that they have never been steady."""
-        since = departure.onset - _UNSTEADY_TIME
-        return [c for c in self.causes if c.kind in FORCES and c.onset > since]
-
-    def _handling(self, departure: Departure, explanation: Explanation) -> list[Cause]:
-        """The young forces, if they have turned into yet another one, as a hand's do."""
-        best, young = explanation.best, self._young_forces(departure)
-        forced = best.came and (best.has(*FORCES) or not explanation.fits)
-        return young if forced and explanation.score >= MARGIN else []
-
-    def _expect(self, departure: Departure, explanation: Explanation, motion: int) -> None:
+    def _expect(self, segment: Segment, explanation: Explanation) -> None:
         """At rest a weight is a steady force, and is shown as one unless parts are expected."""
-        best = explanation.best
-        if not motion and "parts" not in self.settings.routine:
+        departure, best = segment.departure, explanation.best
+        if not segment.motion and "parts" not in self.settings.routine:
             best = Hypothesis(best.gone)
         anchor, causes = departure.anchor, explanation.effect(best, (*BODILY, Kind.GAIN)).mean
         for cause in filter(None, self.latent):
@@ -450,9 +372,8 @@ class Tracker:
         belief = explanation.settled(hypothesis, came)
         gone = {cause: belief.load([cause]) for cause in hypothesis.gone}
         belief, untouched = belief.without(gone), self._untouched
-        assert belief.last is not None
         if gone and untouched is not None and untouched.causes == belief.causes:
-            rows = [r for r in self.since(departure.start.time) if r.time <= belief.last.time]
+            rows = self._segment_rows(departure, belief)
             belief = filtered(departure.after_a_touch(untouched), rows)
         touched = any(c.kind not in BODILY or belief.mass(c) < 0.0 for c in came)
         earlier = untouched if untouched is not None and not gone else None
@@ -460,12 +381,17 @@ class Tracker:
         self._untouched = earlier or (departure.anchor if touched else None)
         return settlement
 
-    def _settle_restless(self, departure: Departure, forces: Sequence[Cause] = ()) -> Settlement:
+    def _segment_rows(self, departure: Departure, belief: Belief) -> list[Reading]:
+        """Those that the belief has taken in."""
+        assert belief.last is not None
+        return [each for each in self.since(departure.start.time) if each.time <= belief.last.time]
+
+    def _settle_restless(self, departure: Departure, forces: Sequence[Cause]) -> Settlement:
         """Take the residual for more misfit, and with it these forces, which were its start."""
         newest, belief = self.recent[-1], departure.anchor.without(forces)
         if forces and self._untouched is not None and self._untouched.causes == belief.causes:
             belief = self._untouched
-        onset = min(each.onset for each in (departure, *forces))
+        onset = min([departure.onset, *(cause.onset for cause in forces)])
         rows = self.since(onset) if forces else list(self.recent)[-len(departure.errors) :]
         misfit = restless_misfit(belief, rows)
         came = [] if self.restless else [Cause(self.scorer.library.restless, onset)]
@@ -493,7 +419,7 @@ class Tracker:
             belief = belief.with_cause(self.lookout, Gaussian(0.0 * unit[0], USUAL_WEAR**2 * unit))
         self.resume(belief)
         assert belief.last is not None
-        self._note_steady(r for r in self.since(departure.start.time) if r.time <= belief.last.time)
+        self.steady.add(self._segment_rows(departure, belief), self._causes)
         end, departure.until = departure.start.time - BLUR, belief.last.time
         return Settlement(
             departure, end, gone, {cause: belief.load([cause]) for cause in came}, merged

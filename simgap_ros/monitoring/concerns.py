@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 
 from simgap_ros.detection.auditor import Suspicion
-from simgap_ros.estimation.causes import Cause, Kind
+from simgap_ros.estimation.causes import FORCES, Cause, Kind
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.departure import Departure
 from simgap_ros.settings import Settings
@@ -14,7 +15,14 @@ from simgap_ros.twin.result import Calibration
 
 LONGEST_TOUCH = 1.0  # s; a change that lasts longer is no mere touch
 _SORTING_TIME = 2.0  # s in which a grasp's own forces pass, before it counts as a contact
-_TOUCHES = (Kind.PULL, Kind.PUSH, Kind.OFFSET, Kind.RESTLESS, Kind.MIXED)
+_TOUCHES = (*FORCES, Kind.RESTLESS)
+
+
+class Proof(Enum):
+    """What must bear out a change that something harmless can mimic."""
+
+    SEGMENT = "segment"  # its own rows; so far only an inner link fits, as when a moving arm flexes
+    FIT = "fit"  # a verified one; it may be a new work area's misfit, or the echo of a touch
 
 
 @dataclass(eq=False)
@@ -30,8 +38,7 @@ class Concern:
     earlier: Sequence[Reading] = ()  # the last steady rows before it
     origin: str = ""  # "swap" or "wear"; empty if the auditor found it
     finding: str = ""  # what showed it, in that case
-    gradual: bool = False  # it may be no more than the misfit of a new work area
-    flexing: bool = False  # so far only an inner link fits, as when a moving arm flexes
+    awaits: Proof | None = None  # until then it raises no alarm
     peak: float = 0.0  # N m
     peak_force: float = 0.0  # N
     alarm: int | None = None
@@ -64,7 +71,7 @@ def alarm_time(concern: Concern, needs: Iterable[str], settings: Settings) -> fl
     In a cell, a change of the arm itself also waits, for a fit or for `longest_hold`: among
     hundreds of contacts an hour, a few are bound to look like one for a moment.
     """
-    if concern.gradual:
+    if concern.awaits:
         return float("inf")
     if not settings.routine or concern.origin == "wear":
         return concern.due

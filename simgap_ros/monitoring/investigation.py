@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from typing import Literal
 
 import numpy as np
@@ -16,7 +15,8 @@ from simgap_ros.estimation.kalman import Belief, Gaussian
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.recognition import with_payload
 from simgap_ros.explanation.scores import MARGIN, Explanation
-from simgap_ros.explanation.tracker import SteadyRow, Tracker
+from simgap_ros.explanation.steady import SteadyRow
+from simgap_ros.explanation.tracker import Tracker
 from simgap_ros.explanation.verification import Trial, agrees, explain_rows, in_words
 from simgap_ros.findings import Finding
 from simgap_ros.monitoring.exchange import Dispatcher, Request, Ticket
@@ -135,13 +135,14 @@ class Investigation:
     def _steady(self, since: float) -> list[SteadyRow]:
         """The rows in which just these causes stood."""
         wanted = self.question.causes.union(self.question.before.causes)
-        newer = takewhile(lambda row: row.reading.time > since, reversed(self._tracker.steady))
-        return [row for row in newer if row.causes == wanted][::-1]
+        return self._tracker.steady.with_just(wanted, since)
 
     def _readings(self, rows: Sequence[SteadyRow]) -> list[Reading]:
         """With the torque of known tools that came and went meanwhile taken out."""
         twin, block = self.question.adopted.twin, self.question.before.space.payload
-        payload = self._tracker.payload if self.refining else twin.change[twin.arm.layout.link(-1)]
+        payload = (
+            self._tracker.steady.payload if self.refining else twin.change[twin.arm.layout.link(-1)]
+        )
         swapped = [row.reading.matrix[:, block] @ (row.payload - payload) for row in rows]
         return [
             replace(row.reading, torque=row.reading.torque - torque)

@@ -7,9 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.estimation.causes import BODILY, Cause, Kind
-from simgap_ros.estimation.kalman import Belief
 from simgap_ros.estimation.state_space import Reading
-from simgap_ros.monitoring import phrases
+from simgap_ros.monitoring import adoption, endings, phrases
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.exchange import Dispatcher
 from simgap_ros.monitoring.investigation import Findings, Investigation, Question, Verdict
@@ -43,7 +42,7 @@ class LastingChanges:
         """
         watch, tracker = self._watch, self._tracker
         if tool_only:
-            watch.settled(tracker.settle())
+            endings.settled(watch, tracker.settle())
         self._begun.clear()
         vouched = (Kind.LOAD,) if tool_only and not again else ()
         causes = frozenset(
@@ -58,8 +57,8 @@ class LastingChanges:
                 concern.earlier = ()
             return
         adopted = watch.history.adopted
-        stored = Belief.of(adopted.twin, adopted.covariance, tracker.belief.space).in_new_run()
-        before = replace(stored, last=tracker.belief.last).beside(tracker.anchor, beside)
+        before = tracker.anchor.afresh(adopted.twin, adopted.covariance, beside)
+        before = replace(before, last=tracker.belief.last)
         question = Question(adopted, before, causes - beside, tool_only=tool_only)
         self.asked = Investigation(question, tracker, self._dispatcher, self._findings)
 
@@ -124,7 +123,7 @@ class LastingChanges:
                 before = before.ruling_out(cause)
         stepped = unmoved and len(causes) == 1 and {*before.causes} == beside
         before = before.without({*before.causes} - beside).beside(tracker.belief, beside)
-        gradual = all(each.gradual and not each.origin for each in map(watch.concern_of, causes))
+        gradual = all(each.awaits and not each.origin for each in map(watch.concern_of, causes))
         if tracker.restless in beside:
             before = (
                 before.with_noise(tracker.belief.noise)
@@ -155,10 +154,10 @@ class LastingChanges:
                     Event(watch.now, "unexplained", text, advice=phrases.UNEXPLAINED)
                 )
         elif verdict.outcome == "gone":
-            watch.dismiss(causes)
+            endings.dismiss(watch, causes)
         elif verdict.outcome == "left":
             assert verdict.candidate is not None
-            watch.left_unseen(causes, verdict.candidate, verdict.end)
+            endings.left_unseen(watch, causes, verdict.candidate, verdict.end)
         elif investigation.refutations >= _REFUTATIONS or all(
             c.kind is Kind.RESTLESS for c in causes
         ):
@@ -169,7 +168,9 @@ class LastingChanges:
         layout, before = candidate.twin.arm.layout, watch.history.adopted
         links = [group for group in candidate.selected if group.startswith("link")]
         if question.gradual and set(links) - {layout.last_link}:
-            watch.dismiss(question.causes)  # inner links do not creep, but they fit a misfit
+            endings.dismiss(
+                watch, question.causes
+            )  # inner links do not creep, but they fit a misfit
             return
         if refining:
             narrower = _half_width(candidate) <= _BETTER * _half_width(before)
@@ -185,7 +186,7 @@ class LastingChanges:
                 return
             candidate = replace(candidate, selected=joints)
         causes = frozenset(c for c in question.causes if c.kind in _FITTED or not beside)
-        watch.propose(Offer(candidate, causes, refining))
+        adoption.propose(watch, Offer(candidate, causes, refining))
         adopted = watch.history.adopted
         wanted = max(_ROUGH * abs(adopted.payload.mass), 2.0 * watch.settings.smallest_mass)
         rough = layout.last_link in adopted.selected and _half_width(adopted) > wanted
@@ -200,8 +201,8 @@ class LastingChanges:
     def _unexplained(self, causes: frozenset[Cause], reason: str) -> None:
         watch = self._watch
         for concern in dict.fromkeys(map(watch.concern_of, causes)):
-            if concern.gradual:
-                watch.dismiss([cause for cause in concern.causes if cause in causes])
+            if concern.awaits:
+                endings.dismiss(watch, [cause for cause in concern.causes if cause in causes])
             elif concern.alarm is not None and not concern.unexplained:
                 told = any(c.unexplained and c.alarm == concern.alarm for c in watch.active)
                 concern.unexplained = reason

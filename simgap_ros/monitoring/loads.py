@@ -18,8 +18,8 @@ from simgap_ros.explanation.recognition import (
     with_payload,
 )
 from simgap_ros.explanation.scores import MARGIN, Explanation, Hypothesis
-from simgap_ros.explanation.tracker import LEAST_MOTION
-from simgap_ros.monitoring import phrases
+from simgap_ros.explanation.segment import LEAST_MOTION
+from simgap_ros.monitoring import adoption, endings, phrases
 from simgap_ros.monitoring.concerns import LONGEST_TOUCH, Concern
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.watch import Offer, Watch
@@ -45,7 +45,7 @@ class Loads:
             self._seen = found
             steady = reading.time - departure.start.time
             if watch.part is not None and steady > 0.2 and found.load_deficit < _LOAD_LIKE:
-                watch.put_down(self._as_load(found).mean[0], departure.onset)
+                endings.put_down(watch, self._as_load(found).mean[0], departure.onset)
             moved = reading.motion - departure.start.motion >= _CONFIRMING_ROWS
             travel = reading.step.odometer - departure.start.step.odometer
             if moved and steady > 0.35 and travel >= _CONFIRMING_TRAVEL and self._tracker.is_calm:
@@ -61,7 +61,7 @@ class Loads:
     def finish(self) -> None:
         watch = self._watch
         for concern in list(watch.concerns):
-            held = concern.alarm is None and not (concern.tolerated or concern.gradual)
+            held = concern.alarm is None and not (concern.tolerated or concern.awaits)
             if held and not (watch.settings.routine or self._task.pending):
                 self._alarm(concern, never_came=False)
 
@@ -156,7 +156,7 @@ class Loads:
         if change.spread > max(_RESOLUTION * step, floor, watch.settings.smallest_mass):
             return
         if not match.alike:
-            watch.settled(tracker.settle(hypothesis))
+            endings.settled(watch, tracker.settle(hypothesis))
             self._propose(match.tool, match.payload, verified=True)
         elif watch.active[-1].alarm is not None:
             self._undecided(watch.active[-1], moving=True)
@@ -171,7 +171,7 @@ class Loads:
                 tool, doubts=tuple(d for d in tool.doubts if ON_LAST_AXIS not in d), ties=()
             )
         loads = frozenset(cause for cause in self._tracker.causes if cause.kind is Kind.LOAD)
-        watch.propose(Offer(with_doubts(candidate, tool), loads))
+        adoption.propose(watch, Offer(with_doubts(candidate, tool), loads))
 
     def _judge_declaration(self) -> None:
         """The declared load was not recognised. It is believed unless the rows contradict it."""
@@ -188,7 +188,7 @@ class Loads:
                 np.hypot(blind, tracker.auditor.bets.mimicked[0])
             )
             if same_load(tool, Tool("", twin.flange_load + mean, covariance)):
-                watch.settled(tracker.settle())
+                endings.settled(watch, tracker.settle())
                 self._propose(tool, as_payload(twin, tool), verified=False)
                 return
         self._task.pending = False

@@ -14,7 +14,7 @@ from simgap_ros.estimation.state_space import Reading, StateSpace
 from simgap_ros.explanation.recognition import known_loads
 from simgap_ros.findings import Finding, find
 from simgap_ros.model.arm import Arm
-from simgap_ros.monitoring import phrases
+from simgap_ros.monitoring import adoption, phrases
 from simgap_ros.monitoring.alarms import AlarmBook
 from simgap_ros.monitoring.estimates import Estimates
 from simgap_ros.monitoring.events import Event, Status, TracePoint, Wrenches
@@ -190,7 +190,7 @@ class Loop:
     def accept(self) -> list[Event]:
         """Adopt the waiting candidate. Without one, take the word that a tied load is a tool."""
         if self._running is not None and self._running[1].watch.offer is not None:
-            self._run().watch.accept()
+            adoption.accept(self._run().watch)
             return self._run().take_events()
         if events := self._settle_tie():
             return events
@@ -410,7 +410,11 @@ class Loop:
         if run.last is None or run.last.motion < self._relearn_at:
             return []
         self._relearn_at = run.last.motion + _RELEARNING_ROWS
-        free = [r.reading for r in tracker.steady if not r.causes and r.payload is tracker.payload]
+        free = [
+            r.reading
+            for r in tracker.steady
+            if not r.causes and r.payload is tracker.steady.payload
+        ]
         mounted = self._mounted if tracker.swap or run.restarts.in_doubt else None
         again = learn_again(
             history.adopted, free, source.diagnosis.conditioning, self.settings, mounted

@@ -16,7 +16,6 @@ UNEXPLAINED = "Remove the cause. To live with it, run simgap acknowledge; or sim
 MOVE = "Move the arm, or let go of it."
 ACCEPT = "Run simgap accept to adopt it, or simgap acknowledge to keep the twin as it is."
 SERVICE = "Have the joint checked, and run simgap acknowledge to accept the wear so far."
-_ROUGHLY = 0.05  # the accuracy of a mass that no fit has checked
 _ADVICE = {
     "swap": "If a tool was swapped, keep the arm moving to have it weighed, or declare it.",
     "wear": SERVICE,
@@ -92,10 +91,10 @@ def undecided(time: float, concern: Concern, match: Match | None, moving: bool) 
     return Event(time, "undecided", text, concern.onset, details=details, advice=advice)
 
 
-def log_ended(change: Gaussian) -> str:
+def log_ended(change: Gaussian, accuracy: float) -> str:
     """`change` is the load beyond the adopted payload, as far as the rows have shown one."""
     text = "The log ended before the change could be decided; the twin stays as it was."
-    load = load_of(change.mean, change.covariance + accuracy_covariance(change.mean, _ROUGHLY))
+    load = load_of(change.mean, change.covariance + accuracy_covariance(change.mean, accuracy))
     if abs(load.mass) <= 2.0 * change.spread:
         return text
     return f"{text} Unverified, it weighs {weight(load.mass, load.mass_interval)}."

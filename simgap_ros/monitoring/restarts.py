@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from simgap_ros.arrays import Array
@@ -9,8 +11,8 @@ from simgap_ros.estimation.causes import LEVER, Cause
 from simgap_ros.estimation.kalman import Belief, filtered
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.scores import MARGIN
+from simgap_ros.explanation.segment import LEAST_MOTION
 from simgap_ros.explanation.swap import LONGEST_LOOK, SwapReading
-from simgap_ros.explanation.tracker import LEAST_MOTION
 from simgap_ros.explanation.verification import explain_rows
 from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.events import Event
@@ -131,8 +133,10 @@ class Restarts:
         since = max(self._motion + LEAST_MOTION, motion - _RETRYING_ROWS)
         rows = [each for each in tracker.recent if each.motion > since]
         self._retried, adopted = motion, watch.history.adopted
-        stored = Belief.of(adopted.twin, adopted.covariance, tracker.belief.space).in_new_run()
-        stored = stored.beside(tracker.belief, [c for each in watch.tolerated for c in each.causes])
+        tolerated = [cause for each in watch.tolerated for cause in each.causes]
+        stored = replace(tracker.belief, last=None).afresh(
+            adopted.twin, adopted.covariance, tolerated
+        )
         if explain_rows(tracker, stored, rows).score < MARGIN:
             watch.abandon(concerns)
             self._look_for_a_swap(stored, rows[0])

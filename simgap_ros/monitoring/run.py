@@ -17,8 +17,8 @@ from simgap_ros.explanation.pacing import block_size
 from simgap_ros.explanation.settling import Settlement
 from simgap_ros.explanation.swap import LONGEST_UNSEEN
 from simgap_ros.explanation.tracker import DOUBTFUL, Tracker
-from simgap_ros.monitoring import phrases
-from simgap_ros.monitoring.concerns import Concern
+from simgap_ros.monitoring import endings, phrases
+from simgap_ros.monitoring.concerns import Concern, Proof
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.exchange import Dispatcher
 from simgap_ros.monitoring.investigation import Findings
@@ -97,7 +97,7 @@ class Run:
     def decide(self, block: Sequence[Reading]) -> list[Event]:
         """After `observe`, unless the rows have shown that the signals must be read otherwise."""
         tracker, newest = self.tracker, block[-1]
-        self.watch.settled(self._settlements)
+        endings.settled(self.watch, self._settlements)
         if tracker.departure is not None:
             self.watch.concern_of(tracker.departure)
         if tracker.restless is not None:
@@ -124,7 +124,7 @@ class Run:
             if concern.alarm is not None and not (
                 concern.undecided or concern.unexplained or watch.offer
             ):
-                text = phrases.log_ended(self.tracker.load_change())
+                text = phrases.log_ended(self.tracker.load_change(), watch.settings.sensor_accuracy)
                 advice = "Record for longer, or run simgap weigh on the part after the change."
                 watch.events.append(
                     Event(watch.now, "undecided", text, concern.onset, advice=advice)
@@ -145,7 +145,7 @@ class Run:
         self._faint.append({cause for cause in found if tracker.evidence(cause) < _FADED})
         faded = set.intersection(*self._faint) if len(self._faint) == _FADED_LOOKS else ()
         if faded and reading.step.moving and not self.restarts.is_young:
-            watch.dismiss([cause for cause in found if cause in faded])
+            endings.dismiss(watch, [cause for cause in found if cause in faded])
         self._check_lookout(reading)
         # Until the load is confirmed, the filter may book a swapped tool as friction.
         if not self.restarts.in_doubt and self.lasting.asked is None:
@@ -166,7 +166,8 @@ class Run:
         if reading.motion - self._unworn_at >= _PERSISTING_ROWS:
             tracker.lookout = None
             text = f"The friction of joint {joint + 1} has changed by {step:+.2f} N m."
-            self.watch.raise_alarm(self._rubs(belief.without([lookout]), joint, step, text))
+            concern = self._take_up_friction(belief.without([lookout]), joint, step, text)
+            self.watch.raise_alarm(concern)
         elif (
             reading.motion - self._lookout_since >= _LOOKOUT_ROWS
             and evidence < DOUBTFUL * tracker.threshold
@@ -187,7 +188,7 @@ class Run:
             before = self.wear.without_drift(belief, history.twin, np.add(*reference), joint)
             text = f"The friction of joint {joint + 1} has crept up by {growth:.2f} N m."
             # A cycle's misfit can pass for it, and wear is in no hurry: a fit must bear it out.
-            self._rubs(before, joint, growth, text).gradual = True
+            self._take_up_friction(before, joint, growth, text).awaits = Proof.FIT
 
     @property
     def _rubbing(self) -> list[int]:
@@ -196,7 +197,7 @@ class Run:
         standing = {cause.shape.group for cause in self.tracker.causes}
         return [joint for joint, shape in enumerate(shapes) if shape.group in standing]
 
-    def _rubs(self, before: Belief, joint: int, size: float, text: str) -> Concern:
+    def _take_up_friction(self, before: Belief, joint: int, size: float, text: str) -> Concern:
         shape = before.space.library.of_kind(Kind.FRICTION)[joint]
         cause, unit = Cause(shape, self.watch.now), np.eye(len(shape.columns))
         self.tracker.resume(

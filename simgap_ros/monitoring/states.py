@@ -88,7 +88,7 @@ def run_status(run: Run, time: float) -> Status:
 def _state(run: Run, time: float) -> tuple[State, str]:
     watch, current = run.watch, run.lasting.current
     routine = bool(watch.settings.routine)
-    open_ = [c for c in watch.active if c.alarm is not None or not (routine or c.gradual)]
+    open_ = [c for c in watch.active if c.alarm is not None or not (routine or c.awaits)]
     reasons = [concern.unexplained for concern in open_ if concern.unexplained]
     ages = tuple(time - concern.onset for concern in open_ if not concern.unexplained)
     scoring = current is not None and current.ticket is not None

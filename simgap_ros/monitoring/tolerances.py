@@ -8,6 +8,7 @@ import numpy as np
 
 from simgap_ros.estimation.causes import Cause, Kind
 from simgap_ros.estimation.kalman import Gaussian
+from simgap_ros.monitoring import endings
 from simgap_ros.monitoring.concerns import Concern
 from simgap_ros.monitoring.memory import Tolerance
 from simgap_ros.monitoring.watch import Watch
@@ -56,7 +57,7 @@ class Tolerances:
         """Tolerate what has been told as unexplained or undecided, or waits as a candidate."""
         watch, tracker = self._watch, self._tracker
         if tracker.departure is not None and watch.concern_of(tracker.departure).undecided:
-            watch.settled(tracker.settle())
+            endings.settled(watch, tracker.settle())
         offered = watch.offer.causes if watch.offer else frozenset()
         told = [c for c in watch.active if c.unexplained or c.undecided or offered & {*c.causes}]
         for concern in told:
@@ -67,16 +68,16 @@ class Tolerances:
 
     def withdraw(self) -> int:
         """Those that still stand raise their alarms again."""
-        tolerated = [concern for concern in self._watch.concerns if concern.tolerated]
+        tolerated = self._watch.tolerated
         for concern in tolerated:
             concern.tolerated, concern.unexplained, concern.alarm = "", "", None
-            concern.due, concern.gradual = self._watch.now, False
+            concern.due, concern.awaits = self._watch.now, None
         self.store()
         return len(tolerated)
 
     def store(self) -> None:
         watch, belief = self._watch, self._tracker.anchor
-        causes = [cause for each in watch.concerns if each.tolerated for cause in each.causes]
+        causes = [cause for each in watch.tolerated for cause in each.causes]
         if causes != self._stored:
             self._stored = causes
             tolerances = (

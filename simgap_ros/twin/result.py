@@ -61,5 +61,10 @@ class Calibration:
         return self.twin.support
 
     @property
+    def is_fitted(self) -> bool:
+        """Whether its figures come from the arm's motion, and not from a list or an edit."""
+        return self.method in ("sapc", "weigh")
+
+    @property
     def coefficients(self) -> Array:
         return self.twin.coefficients

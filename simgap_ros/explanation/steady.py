@@ -1,0 +1,59 @@
+"""The latest rows in which nothing was changing, for fits. Each knows what stood then."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from simgap_ros.arrays import Array
+from simgap_ros.estimation.causes import Cause
+from simgap_ros.estimation.state_space import Reading
+from simgap_ros.settings import Settings
+from simgap_ros.signals.rows import ROW_PERIOD
+
+_KEPT_ROWS = 1200  # for the longest fit and its verification
+_ACTIVE = 0.5  # rows of less activity add nothing to a fit, and may hold a hand
+
+
+@dataclass(eq=False)
+class SteadyRow:
+    reading: Reading
+    causes: frozenset[Cause]
+    payload: Array  # the adopted one, in the last link's frame
+
+
+class SteadyRows:
+    def __init__(self, settings: Settings, payload: Array) -> None:
+        needed = round(3 * (settings.collecting_time + settings.verifying_time) / ROW_PERIOD)
+        self._rows: deque[SteadyRow] = deque(maxlen=max(_KEPT_ROWS, needed))
+        self.payload = payload  # the adopted one now
+
+    def __iter__(self) -> Iterator[SteadyRow]:
+        return iter(self._rows)
+
+    def add(self, readings: Iterable[Reading], causes: frozenset[Cause]) -> None:
+        active = (reading for reading in readings if reading.step.activity >= _ACTIVE)
+        self._rows.extend(SteadyRow(reading, causes, self.payload) for reading in active)
+
+    def drop_from(self, time: float) -> None:
+        while self._rows and self._rows[-1].reading.time >= time:
+            self._rows.pop()
+
+    def with_just(self, causes: frozenset[Cause], after: float) -> list[SteadyRow]:
+        newer = takewhile(lambda row: row.reading.time > after, reversed(self._rows))
+        return [row for row in newer if row.causes == causes][::-1]
+
+    def adopt(self, payload: Array, causes: Collection[Cause], refinement: bool) -> None:
+        """The twin now holds these causes, and so it did in the rows in which they stood."""
+        before, self.payload = self.payload, payload
+        for row in self._rows:
+            if row.causes.issuperset(causes) if causes else refinement and row.payload is before:
+                row.causes, row.payload = row.causes.difference(causes), payload
+
+    def backdate(self, cause: Cause) -> None:
+        """It has turned out to have stood since its onset."""
+        for row in self._rows:
+            if row.reading.time >= cause.onset:
+                row.causes |= {cause}
