@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from simgap_ros.estimation.causes import BODILY, Cause, Kind, Shape
+from simgap_ros.estimation.causes import BODILY, Cause, Kind
 from simgap_ros.estimation.kalman import Belief, filtered
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.scores import MARGIN, Explanation, Hypothesis
@@ -66,9 +66,9 @@ def agrees(found: Explanation, candidate: Calibration) -> bool:
     return inner == best.has(Kind.LINK) or not (inner or decided)
 
 
-def in_words(shape: Shape) -> str:
+def in_words(kind: Kind, group: str = "") -> str:
     """What a shape is, and why no twin can hold it."""
-    number = shape.group.lstrip("jointlk")
+    number = group.lstrip("jointlk")
     return {
         Kind.LOAD: "It may be a load, but the motion does not weigh it.",
         Kind.LINK: f"It looks like a mass on link {number}, but no fit bears that out.",
@@ -78,4 +78,4 @@ def in_words(shape: Shape) -> str:
         Kind.OFFSET: f"Joint {number}'s torque has shifted: it leans on something, or its "
         "sensor's offset has jumped.",
         Kind.GAIN: f"A wrong gain of joint {number}'s sensor fits best.",
-    }.get(shape.kind, "No few links or joints account for it.")
+    }.get(kind, "No few links or joints account for it.")

@@ -23,30 +23,7 @@ _GRAVITY = 9.81  # m/s²
 
 def settled(watch: Watch, settlements: Collection[Settlement]) -> None:
     for settlement in settlements:
-        departure, came = settlement.departure, settlement.came
-        concern = watch.concern_of(departure)
-        concern.note_peak(*departure.peaks(watch.tracker.usual_noise))
-        concern.departure, concern.causes = None, list(came)
-        for cause, load in sorted(settlement.gone.items(), key=lambda c: c[0].kind not in BODILY):
-            others = {*watch.concern_of(cause).causes} - {cause}
-            if others & {*settlement.gone}:  # they came together and went together: one contact
-                watch.release(cause)
-            else:
-                _went(watch, cause, load, settlement)
-        loads = [*settlement.gone.values(), *came.values()]
-        weight = _GRAVITY * sum(abs(load.mean[0]) for load in loads)
-        weighed = all(cause.kind is Kind.LOAD for cause in (*settlement.gone, *came))
-        hard = departure.segments > 1 and concern.peak_force > 1.5 * weight + _GRASP_FORCE
-        touched = hard or not loads
-        if weighed and touched and departure.is_loud and not settlement.merged:
-            _touched(watch, concern, settlement.end)
-        elif not came and concern.alarm in watch.alarms.ongoing:
-            _not_borne_out(watch, concern)
-        if concern.is_touch and (tool := _tool_behind(watch, concern.peak_force)):
-            tool.causes += concern.causes
-            concern.causes = []
-        if not concern.causes:
-            watch.concerns.remove(concern)
+        _conclude(watch, settlement)
 
 
 def dismiss(watch: Watch, causes: Collection[Cause]) -> None:
@@ -78,6 +55,33 @@ def put_down(watch: Watch, change: float, end: float) -> None:
         watch.part = None
         if end - part.onset <= watch.settings.longest_hold:
             _carried(watch, part.onset, end, part.load)
+
+
+def _conclude(watch: Watch, settlement: Settlement) -> None:
+    departure, came = settlement.departure, settlement.came
+    concern = watch.concern_of(departure)
+    concern.note_peak(*departure.peaks(watch.tracker.usual_noise))
+    concern.departure, concern.causes = None, list(came)
+    for cause, load in sorted(settlement.gone.items(), key=lambda c: c[0].kind not in BODILY):
+        others = {*watch.concern_of(cause).causes} - {cause}
+        if others & {*settlement.gone}:  # they came together and went together: one contact
+            watch.release(cause)
+        else:
+            _went(watch, cause, load, settlement)
+    loads = [*settlement.gone.values(), *came.values()]
+    weight = _GRAVITY * sum(abs(load.mean[0]) for load in loads)
+    weighed = all(cause.kind is Kind.LOAD for cause in (*settlement.gone, *came))
+    hard = departure.segments > 1 and concern.peak_force > 1.5 * weight + _GRASP_FORCE
+    touched = hard or not loads
+    if weighed and touched and departure.is_loud and not settlement.merged:
+        _touched(watch, concern, settlement.end)
+    elif not came and concern.alarm in watch.alarms.ongoing:
+        _not_borne_out(watch, concern)
+    if concern.is_touch and (tool := _tool_behind(watch, concern.peak_force)):
+        tool.causes += concern.causes
+        concern.causes = []
+    if not concern.causes:
+        watch.concerns.remove(concern)
 
 
 def _tool_behind(watch: Watch, force: float) -> Concern | None:

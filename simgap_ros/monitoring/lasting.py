@@ -11,7 +11,8 @@ from simgap_ros.estimation.state_space import Reading
 from simgap_ros.monitoring import adoption, endings, phrases
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.exchange import Dispatcher
-from simgap_ros.monitoring.investigation import Findings, Investigation, Question, Verdict
+from simgap_ros.monitoring.investigation import Investigation
+from simgap_ros.monitoring.judgement import Findings, Question, Verdict
 from simgap_ros.monitoring.watch import Offer, Watch
 from simgap_ros.twin.result import Calibration
 
@@ -168,9 +169,8 @@ class LastingChanges:
         layout, before = candidate.twin.arm.layout, watch.history.adopted
         links = [group for group in candidate.selected if group.startswith("link")]
         if question.gradual and set(links) - {layout.last_link}:
-            endings.dismiss(
-                watch, question.causes
-            )  # inner links do not creep, but they fit a misfit
+            # Inner links do not creep, but they fit a misfit.
+            endings.dismiss(watch, question.causes)
             return
         if refining:
             narrower = _half_width(candidate) <= _BETTER * _half_width(before)

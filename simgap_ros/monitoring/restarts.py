@@ -134,9 +134,8 @@ class Restarts:
         rows = [each for each in tracker.recent if each.motion > since]
         self._retried, adopted = motion, watch.history.adopted
         tolerated = [cause for each in watch.tolerated for cause in each.causes]
-        stored = replace(tracker.belief, last=None).afresh(
-            adopted.twin, adopted.covariance, tolerated
-        )
+        stored = tracker.belief.afresh(adopted.twin, adopted.covariance, tolerated)
+        stored = replace(stored, last=None)
         if explain_rows(tracker, stored, rows).score < MARGIN:
             watch.abandon(concerns)
             self._look_for_a_swap(stored, rows[0])

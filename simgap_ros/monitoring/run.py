@@ -21,7 +21,7 @@ from simgap_ros.monitoring import endings, phrases
 from simgap_ros.monitoring.concerns import Concern, Proof
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.exchange import Dispatcher
-from simgap_ros.monitoring.investigation import Findings
+from simgap_ros.monitoring.judgement import Findings
 from simgap_ros.monitoring.lasting import LastingChanges
 from simgap_ros.monitoring.loads import Loads
 from simgap_ros.monitoring.restarts import Restarts

@@ -1,0 +1,256 @@
+"""The way of the samples: gathered at a start, commissioned on, then watched as one run."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from simgap_ros.errors import FitError, SignalError
+from simgap_ros.estimation.kalman import Belief
+from simgap_ros.estimation.state_space import Reading, StateSpace
+from simgap_ros.findings import Finding, find
+from simgap_ros.model.arm import Arm
+from simgap_ros.monitoring.alarms import AlarmBook
+from simgap_ros.monitoring.estimates import Estimates
+from simgap_ros.monitoring.events import Event, Status
+from simgap_ros.monitoring.exchange import Dispatcher
+from simgap_ros.monitoring.run import Run
+from simgap_ros.monitoring.source import RowSource, SampleRing
+from simgap_ros.monitoring.startup import (
+    Mounted,
+    StartupBuffer,
+    commission_readings,
+    learn_again,
+    too_sparse,
+)
+from simgap_ros.monitoring.states import State, run_status
+from simgap_ros.monitoring.task import Task
+from simgap_ros.monitoring.twin_history import TwinHistory
+from simgap_ros.noise.fit import ENOUGH_MOTION
+from simgap_ros.noise.process import NEW_RUN_GAP
+from simgap_ros.settings import Settings
+from simgap_ros.signals.diagnosis import Diagnosis, diagnose
+from simgap_ros.signals.samples import Samples
+from simgap_ros.twin.twin import Nuisance, Twin
+
+_FIRST_LOOK = 1.0  # s of samples checked against a stored baseline's sign, unit and timing
+_RELEARNING_ROWS = 20  # of motion between tries at replacing a provisional baseline
+_SLICE = 5.0  # s of samples handled at once, which bounds the rows in memory
+
+
+class Stream:
+    def __init__(
+        self,
+        arm: Arm,
+        settings: Settings,
+        history: TwinHistory,
+        task: Task,
+        mounted: Mounted,
+        dispatcher: Dispatcher,
+    ) -> None:
+        self._space, self.settings, self._mounted = StateSpace(arm), settings, mounted
+        self._history, self._task, self._dispatcher = history, task, dispatcher
+        self._alarms, self.ring, self.estimates = AlarmBook(history), SampleRing(), Estimates()
+        adopted = history.memory.adopted
+        self.commissioning = adopted is None or adopted.twin.baseline is None
+        self._buffer = self._new_buffer()
+        self._running: tuple[RowSource, Run] | None = None
+        self.time, self._watched_from, self._fault = 0.0, 0.0, ""
+        self._relearn_at = 0  # rows of motion
+
+    @property
+    def run(self) -> Run | None:
+        return None if self._running is None else self._running[1]
+
+    def feed(self, samples: Samples) -> list[Event]:
+        events: list[Event] = []
+        while samples.time[-1] >= samples.time[0] + _SLICE:
+            cut = int(np.searchsorted(samples.time, samples.time[0] + _SLICE))
+            events, samples = events + self._take(samples[:cut]), samples[cut:]
+        return events + self._take(samples)
+
+    def finish(self) -> list[Event]:
+        events = [] if self._running or self.commissioning else self._begin()
+        if self._running is not None:
+            events += self._audit([], None, ended=True)
+            self._running[1].watch.now = self.time
+            events += self._running[1].finish()
+        return events
+
+    def status(self) -> Status:
+        if self._running is None:
+            state, message = self._startup_state()
+            return Status(state.value, message, time=self.time)
+        diagnosis, status = self._running[0].diagnosis, run_status(self._running[1], self.time)
+        warnings = (*diagnosis.warnings, *status.warnings)
+        return replace(status, warnings=warnings, notes=diagnosis.notes)
+
+    def restart(self) -> None:
+        """From the stored twin, as after a gap."""
+        if self._running is not None:
+            self._start_run(self._running[0], after_gap=True)
+
+    def recommission(self, load_is_known: bool) -> None:
+        """A confirmed twin says what is mounted, so that the known tools keep their meaning."""
+        if self._running is not None:
+            until = self.time + self.settings.commissioning_time + NEW_RUN_GAP
+            self._mounted = Mounted.on(self._history.twin, until) if load_is_known else Mounted()
+        self.commissioning, self._running = True, None
+        self._buffer = self._new_buffer()
+        self._dispatcher.keep_only()
+
+    def _new_buffer(self) -> StartupBuffer:
+        return StartupBuffer(
+            self.settings.commissioning_time if self.commissioning else _FIRST_LOOK
+        )
+
+    def _startup_state(self) -> tuple[State, str]:
+        buffer = self._buffer
+        if self._fault or not (buffer.gathered and self.commissioning):
+            return State.WAITING, self._fault or "Waiting for the first second of samples."
+        hint = "" if buffer.moved else " Moving every joint both ways gives a better baseline."
+        return (
+            State.COMMISSIONING,
+            f"{buffer.gathered:.0f} of {buffer.needed:.0f} s gathered.{hint}",
+        )
+
+    def _take(self, samples: Samples) -> list[Event]:
+        self.ring.add(samples)
+        events, self.time = self._consume(samples), float(samples.time[-1])
+        return events
+
+    def _consume(self, samples: Samples) -> list[Event]:
+        if self._running is not None:
+            return self._audit(self._running[0].readings(samples), samples)
+        used = self._buffer.take(samples)
+        self.time = float(samples.time[used - 1])
+        if self._buffer.too_sparse:
+            self._buffer, error = self._new_buffer(), too_sparse()
+            self._fault = str(error)
+            raise error
+        if not self._buffer.complete:
+            return []
+        events = self._begin()
+        return events + (self._consume(samples[used:]) if used < len(samples) else [])
+
+    def _begin(self) -> list[Event]:
+        samples, self._buffer = self._buffer.samples, self._new_buffer()
+        if samples is None:
+            return []
+        try:
+            expected = None if self.commissioning else self._history.baseline.conditioning
+            diagnosis = diagnose(self._space.arm, samples, expected)
+            source = RowSource(self._space, diagnosis, self.ring)
+            readings, self._fault = source.readings(samples), ""
+            if self.commissioning:
+                return self._commission(source, readings)
+        except (SignalError, FitError) as error:
+            self._fault = str(error)
+            raise SignalError(error.cause, error.remedy) from error
+        self._start_run(source, after_gap=True)
+        return self._remarks(diagnosis) + self._audit(readings, None)
+
+    def _commission(self, source: RowSource, readings: list[Reading]) -> list[Event]:
+        arm, conditioning = self._space.arm, source.diagnosis.conditioning
+        first = commission_readings(arm, readings, conditioning, self.settings, self._mounted)
+        if first is None:
+            message = "The load changed during commissioning, which starts again. Keep one load on."
+            return [Event(self.time, "warning", message)]
+        adopted, self.commissioning = self._history.commission(first.calibration), False
+        self._task.pending &= not self._task.is_met_by(adopted)
+        event = Event(self.time, "commissioned", first.message, calibration=adopted)
+        events = [*self._remarks(source.diagnosis), self._alarms.close(event)]
+        run = self._start_run(source, after_gap=False)
+        if first.touched:
+            return events + self._audit(readings, None)
+        run.tracker.recent.extend(readings)
+        source.take_cells()
+        return events
+
+    def _start_run(self, source: RowSource, after_gap: bool) -> Run:
+        adopted = self._history.adopted
+        belief = Belief.of(adopted.twin, adopted.covariance, self._space)
+        belief = belief.with_delay(source.diagnosis.timing_decided)
+        calibrator = self._dispatcher, self._findings
+        run = Run(self._history, self._task, belief, self.settings, calibrator, after_gap)
+        self._running, self._watched_from, self._relearn_at = (source, run), self.time, 0
+        return run
+
+    def _audit(
+        self, readings: list[Reading], samples: Samples | None, ended: bool = False
+    ) -> list[Event]:
+        assert self._running is not None
+        source = self._running[0]
+        events: list[Event] = []
+        source.waiting += readings
+        self.estimates.add(readings, source.take_cells())
+        while source.waiting:
+            run = self._running[1]
+            count = run.next_block(source.waiting) or len(source.waiting) * ended
+            if not count:
+                break
+            block, calm = source.waiting[:count], run.tracker.departure is None
+            del source.waiting[:count]
+            now, expectation = (
+                max(block[-1].step.ready, self._watched_from),
+                run.tracker.expectation,
+            )
+            run.observe(block, now)
+            review = source.review(block, suspicious=calm and run.tracker.departure is not None)
+            if review is not None and review.conditioning == source.diagnosis.conditioning:
+                source.diagnosis = review
+            elif review is not None and samples:
+                self.time = now
+                rest = self.ring.between(now, np.inf)
+                return events + self._recondition(source.diagnosis, review, rest)
+            events += run.decide(block)
+            self.estimates.observe(run, block, expectation)
+            events += self._learn_again(run, source, now)
+        return events
+
+    def _learn_again(self, run: Run, source: RowSource, now: float) -> list[Event]:
+        """A baseline that was learnt at rest gives way to one of free motion."""
+        history, tracker = self._history, run.tracker
+        if history.baseline.motion_time >= ENOUGH_MOTION or run.watch.concerns:
+            return []
+        if run.last is None or run.last.motion < self._relearn_at:
+            return []
+        self._relearn_at = run.last.motion + _RELEARNING_ROWS
+        steady = tracker.steady
+        free = [row.reading for row in steady if not row.causes and row.payload is steady.payload]
+        mounted = self._mounted if tracker.swap or run.restarts.in_doubt else None
+        again = learn_again(
+            history.adopted, free, source.diagnosis.conditioning, self.settings, mounted
+        )
+        if again is None:
+            return []
+        adopted, self.time = history.commission(again.calibration, refinement=True), now
+        run = self._start_run(source, after_gap=False)
+        run.watch.inherited = []
+        return [
+            self._alarms.close(Event(self.time, "commissioned", again.message, calibration=adopted))
+        ]
+
+    def _recondition(
+        self, old: Diagnosis, diagnosis: Diagnosis, rest: Samples | None
+    ) -> list[Event]:
+        """Motion has shown a delay or a sign that the first samples hid: start the run again."""
+        source = RowSource(self._space, diagnosis, self.ring)
+        baseline = replace(self._history.baseline, conditioning=diagnosis.conditioning)
+        self._history.set_baseline(baseline)
+        self._start_run(source, after_gap=True)
+        return self._remarks(diagnosis, old) + self._audit(
+            source.readings(rest) if rest else [], rest
+        )
+
+    def _remarks(self, diagnosis: Diagnosis, old: Diagnosis | None = None) -> list[Event]:
+        told = () if old is None else (*old.notes, *old.warnings)
+        remarks = (*diagnosis.notes, *diagnosis.warnings)
+        return [Event(self.time, "warning", text) for text in remarks if text not in told]
+
+    def _findings(self, twin: Twin, nuisance: Nuisance, start: float, end: float) -> list[Finding]:
+        samples = self.ring.between(start, end)
+        if samples is None or self._running is None:
+            return []
+        return find(twin, samples, self._running[0].diagnosis.conditioning, nuisance)
