@@ -229,8 +229,6 @@ class Tracker:
             shift = np.zeros(len(belief.mean))
             shift[belief.block(swap)] = np.linalg.solve(belief.space.library.load_root, step)
             belief = replace(belief, mean=belief.mean - shift)
-        elif swap is not None and causes and not weighed:  # it may have soaked up some of them
-            belief = belief.without([swap]).with_cause(swap)
         if not causes and not refinement and new.is_fitted:  # the filter has taken up some of it
             belief = belief.afresh(old, 0.0 * new.covariance, belief.causes)
         if self.restless in causes:

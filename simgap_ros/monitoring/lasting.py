@@ -91,17 +91,18 @@ class LastingChanges:
         return held <= standing and (not question.tool_only or lasting <= held)
 
     def _lasting(self) -> Investigation | None:
-        """New changes of the arm come first, and those that nothing has explained last."""
+        """New changes of the arm come first, and those that nothing has explained last.
+
+        A force that came after such a change is asked about with it: a light part that is put
+        down can pass for one.
+        """
         watch = self._watch
         lasting = [cause for cause in self._tracker.causes if not watch.is_passing(cause)]
         offered = watch.offer.causes if watch.offer else frozenset()
-        concerns = {cause: watch.concern_of(cause) for cause in lasting}
-        ranks = {
-            cause: (bool(concern.unexplained), not any(c.kind in _FITTED for c in concern.causes))
-            for cause, concern in concerns.items()
-            if not concern.tolerated
-        }
-        causes = frozenset(cause for cause, rank in ranks.items() if rank == min(ranks.values()))
+        open_ = {c: watch.concern_of(c) for c in lasting if not watch.concern_of(c).tolerated}
+        new = {cause: each for cause, each in open_.items() if not each.unexplained} or open_
+        fitted = [c.onset for c, each in new.items() if any(k.kind in _FITTED for k in each.causes)]
+        causes = frozenset(c for c in new if c.onset >= min(fitted, default=-np.inf))
         if not causes or causes & offered:
             return None
         key = causes, frozenset(lasting) - causes
