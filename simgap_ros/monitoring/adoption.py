@@ -10,11 +10,15 @@ from simgap_ros.errors import RefusedError
 from simgap_ros.estimation.causes import BODILY, Kind
 from simgap_ros.estimation.kalman import Gaussian
 from simgap_ros.monitoring import phrases
+from simgap_ros.monitoring.concerns import Concern
 from simgap_ros.monitoring.endings import load_between, put_down
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.watch import AdoptedPart, Offer, Watch
+from simgap_ros.twin.doubts import PULLED, with_doubt
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.summary import summarise
+
+_SOON = 10.0  # s in which the auditor finds what a new twin has left over
 
 
 def propose(watch: Watch, offer: Offer) -> None:
@@ -64,6 +68,7 @@ def adopt(watch: Watch, offer: Offer) -> None:
     onset = min((concern.onset for concern in concerns), default=None)
     if layout.last_link in adopted.selected:
         _note_part(watch, old, adopted, onset)
+        watch.weighed_at = watch.now if candidate.is_fitted else -np.inf
         watch.inherited = [] if adopted.verified else watch.inherited
     if watch.task.is_met_by(adopted):
         watch.load_was_declared()
@@ -72,6 +77,16 @@ def adopt(watch: Watch, offer: Offer) -> None:
         watch.concerns += [c for c in concerns[:1] if c.alarm is None and c not in watch.concerns]
     message, advice = phrases.adoption(adopted), adopted.next_step * adopted.flagged
     watch.tell(Event(watch.now, "calibration", message, onset, calibration=adopted, advice=advice))
+
+
+def doubt_the_load(watch: Watch, concern: Concern) -> None:
+    """A lasting force that shows so soon after a load was weighed has been there all along."""
+    history = watch.history
+    soon = concern.is_touch and abs(concern.onset - watch.weighed_at) < _SOON
+    if soon and history.twin.payload.any() and PULLED not in history.adopted.doubts:
+        adopted = history.adopt_fit(with_doubt(history.adopted, PULLED), refinement=True)
+        message, advice = phrases.adoption(adopted), adopted.next_step
+        watch.tell(Event(watch.now, "calibration", message, calibration=adopted, advice=advice))
 
 
 def _on_present_twin(watch: Watch, candidate: Calibration) -> Calibration:

@@ -21,7 +21,7 @@ from simgap_ros.findings import Finding
 from simgap_ros.monitoring.exchange import Request
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
-from simgap_ros.twin.doubts import as_tool, with_doubts
+from simgap_ros.twin.doubts import as_tool, with_doubt
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.summary import summarise
 from simgap_ros.twin.tool import Tool, same_load
@@ -157,6 +157,8 @@ class Judge:
             as_tool(candidate), Tool("", twin.flange_load), settings.smallest_mass, False
         ):
             return Verdict("unsure" if self.gathered < LONGEST / 2.0 else "gone")
+        elif self.question.before.causes and self._is_massless(candidate):
+            return Verdict("gone")  # it is a change of what stands beside it
         rival, lead = found.rival
         if found.fits and found.best.has(Kind.LOAD) and lead >= MARGIN:
             return Verdict("verified", candidate)
@@ -168,8 +170,12 @@ class Judge:
                 return Verdict("unsure")
             other = in_words(outside[0].kind, outside[0].group)
             doubt = f"Something else fits nearly as well as this load. {other}"
-            candidate = with_doubts(candidate, Tool("", twin.flange_load, doubts=(doubt,)))
+            candidate = with_doubt(candidate, doubt)
         return Verdict("verified", candidate)
+
+    def _is_massless(self, candidate: Calibration) -> bool:
+        low, high = candidate.payload.mass_interval
+        return low <= self.question.adopted.payload.mass <= high and len(candidate.selected) == 1
 
     def _from_explanation(self, rival: Calibration | None) -> Calibration:
         """The filter's own answer, where SAPC has none or cannot know what else stands."""
@@ -207,5 +213,4 @@ def _beside_a_rival(
     disputed = not same_load(as_tool(rival), as_tool(own))
     payload.covariance[0, 0] += (rival.payload.mass - payload.mean[0]) ** 2 / 2.0
     doubts = (_DISPUTED.format(rival.payload.mass), *rival.doubts) * disputed
-    wider = with_payload(own, payload, settings)
-    return with_doubts(wider, Tool("", own.twin.flange_load, doubts=doubts))
+    return with_doubt(with_payload(own, payload, settings), *doubts)

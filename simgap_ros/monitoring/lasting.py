@@ -14,6 +14,7 @@ from simgap_ros.monitoring.exchange import Dispatcher
 from simgap_ros.monitoring.investigation import Investigation
 from simgap_ros.monitoring.judgement import Findings, Question, Verdict
 from simgap_ros.monitoring.watch import Offer, Watch
+from simgap_ros.twin.doubts import PULLED, with_doubt
 from simgap_ros.twin.result import Calibration
 
 _REFUTATIONS = 2  # on different rows, before a change is called unexplained
@@ -186,15 +187,19 @@ class LastingChanges:
                 self._begun.clear()
                 return
             candidate = replace(candidate, selected=joints)
-        causes = frozenset(c for c in question.causes if c.kind in _FITTED or not beside)
-        adoption.propose(watch, Offer(candidate, causes, refining))
+        # The tracker may have taken some of the load for a force, so all that it holds goes.
+        # A force that is real is then found again.
+        pulled = beside or any(cause.kind not in BODILY for cause in question.causes)
+        if pulled and layout.last_link in candidate.selected:
+            candidate = with_doubt(candidate, PULLED)
+        adoption.propose(watch, Offer(candidate, question.causes, refining))
         adopted = watch.history.adopted
         wanted = max(_ROUGH * abs(adopted.payload.mass), 2.0 * watch.settings.smallest_mass)
         rough = layout.last_link in adopted.selected and _half_width(adopted) > wanted
         if (
             adopted is not before
             and rough
-            and not beside
+            and not pulled
             and investigation.refine(adopted.identifier)
         ):
             self.asked = investigation
@@ -215,6 +220,7 @@ class LastingChanges:
                     Event(watch.now, "unexplained", text, *about, advice=phrases.UNEXPLAINED)
                 )
                 watch.alarms.advise(concern.alarm, f"{reason} {phrases.UNEXPLAINED}")
+                adoption.doubt_the_load(watch, concern)
 
 
 def _half_width(calibration: Calibration) -> float:

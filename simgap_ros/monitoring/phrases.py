@@ -7,6 +7,7 @@ from simgap_ros.explanation.recognition import Match
 from simgap_ros.explanation.swap import SwapReading
 from simgap_ros.monitoring.concerns import Concern
 from simgap_ros.monitoring.events import Event, Part
+from simgap_ros.twin.doubts import PULLED
 from simgap_ros.twin.priors import accuracy_covariance
 from simgap_ros.twin.result import Calibration, Interval
 from simgap_ros.twin.summary import load_of
@@ -71,7 +72,9 @@ def adoption(calibration: Calibration) -> str:
     others = [group for group in calibration.selected if group != layout.last_link]
     parts = [f"The payload is {mass}."] if layout.last_link in calibration.selected else []
     parts += [f"Recalibrated {', '.join(others)}."] if others else []
-    parts += ["The data leave open where the mass sits."] if calibration.flagged else []
+    if calibration.flagged:
+        pulled = PULLED in calibration.doubts
+        parts.append(PULLED if pulled else "The data leave open where the mass sits.")
     return " ".join(parts)
 
 

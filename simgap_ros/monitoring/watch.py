@@ -63,6 +63,7 @@ class Watch:
         self.inherited = self.alarms.ongoing  # from before a gap, until the load is confirmed
         self.events: list[Event] = []
         self.now = 0.0
+        self.weighed_at = -np.inf  # s, when a fitted load was last adopted
         self.last_touch = Touch(-np.inf, 0.0)
 
     @property

@@ -106,8 +106,9 @@ def _doubt(calibration: Calibration) -> RefusedError | None:
             _SAY_MOUNTED,
         )
     if calibration.flagged:
+        why = " ".join(calibration.doubts) or "The data do not show that it is on the flange."
         return RefusedError(
-            "The payload is flagged: the data do not show that the change is on the flange.",
+            f"The payload is flagged. {why}",
             calibration.next_step or "Move all joints, and recalibrate.",
         )
     return None

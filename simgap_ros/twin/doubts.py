@@ -13,6 +13,7 @@ from simgap_ros.twin.twin import Twin
 ON_LAST_AXIS = "A mass on the last axis acts alike on both links, whatever the motion."
 SAY_IT_IS_A_TOOL = "If it is a tool, this twin is right: say so with simgap accept or simgap weigh."
 OWNERS_WORD = "The owner says that the load is a tool, and no change of the link before."
+PULLED = "A hose or a cable may have come with the load, and its pull can pass for weight."
 _WEIGH_AGAIN = "Weigh the load again, in motion that tilts the wrist: simgap weigh."
 # Files from before `Calibration.doubts` have only the flag and the notes. These notes set the flag.
 _FLAGGING_NOTE = re.compile(
@@ -55,6 +56,10 @@ def with_doubts(calibration: Calibration, tool: Tool) -> Calibration:
         notes=tuple(dict.fromkeys([*doubts, *calibration.notes, *tool.notes])),
         next_step=_next_step(doubts) if tool.doubts else calibration.next_step,
     )
+
+
+def with_doubt(calibration: Calibration, *doubts: str) -> Calibration:
+    return with_doubts(calibration, Tool("", calibration.twin.flange_load, doubts=doubts))
 
 
 def inherit_doubts(calibration: Calibration, adopted: Calibration) -> Calibration:
@@ -108,4 +113,6 @@ def _beside(twin: Twin, tie: Tie) -> Tie:
 def _next_step(doubts: tuple[str, ...]) -> str:
     if not doubts:
         return ""
+    if PULLED in doubts:
+        return "Give the hose or the cable slack, and weigh the load again: simgap weigh."
     return SAY_IT_IS_A_TOOL if all(ON_LAST_AXIS in doubt for doubt in doubts) else _WEIGH_AGAIN

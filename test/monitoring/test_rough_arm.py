@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rigs.watching import started, watch
+from rigs.watching import ARMS, started, watch
 from simgap_ros.settings import Settings
 from simgap_ros.simulation.rough_arm import cable, guiding
 
@@ -25,11 +25,22 @@ def test_hand_guiding_and_a_new_cable_are_never_adopted():
 
 
 @pytest.mark.slow
-def test_minutes_of_hand_guiding_are_never_adopted():
-    for seed in range(3):
-        rough, task, memory = started("fr3", seed)
-        run = watch(memory, rough.run(task, 120.0, extra=guiding(rough, 110.0)), rivals=False)
-        assert run.of_kind("calibration") == []
+def test_minutes_of_hand_guiding_are_one_contact_and_never_adopted():
+    alarms = 0
+    for seed in range(4):
+        rough, task, memory = started(ARMS[seed % 2], seed)
+        hand = guiding(rough, 100.0)
+        run = watch(memory, rough.run(task, 120.0, extra=hand), rivals=False, traced=True)
+        assert run.of_kind("calibration") == [] and run.status.state == "watching"
+        alarms += len(run.of_kind("alarm"))
+
+        time = np.array([point.time for point in run.trace])
+        true = hand(time, task.at(time))
+        told = max(float(event.details["peak"]) for event in run.of_kind("contact"))
+        assert told == pytest.approx(np.abs(true).max(), rel=0.15)
+        forces = np.linalg.norm([point.wrench[:3] for point in run.trace], axis=1)
+        assert 7.0 < np.median(forces[true.any(axis=1)]) < 14.0
+    assert alarms <= 6
 
 
 def test_creeping_friction_is_caught_and_put_on_its_joint():

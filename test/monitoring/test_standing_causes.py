@@ -99,15 +99,16 @@ def test_a_change_is_heard_while_a_candidate_waits():
     assert rig.run(2.0, holding(1.6))[0] == "alarm"
 
 
-def test_a_tool_that_brings_a_hose_is_flagged_or_its_interval_holds():
+@pytest.mark.parametrize("anchor", [(0.4, 0.0, 2.0), (0.0, 0.5, 1.6)])
+@pytest.mark.parametrize("stiffness", [1.0, 2.0, 4.0])
+def test_a_tool_that_brings_a_hose_is_flagged_or_its_interval_holds(anchor, stiffness):
     rig = Rig()
     rig.run(4.0)
-    rig.run(25.0, holding(0.8), lambda samples: hose(samples, (0.4, 0.0, 2.0), 2.0))
+    rig.run(30.0, holding(0.8), lambda samples: hose(samples, anchor, stiffness))
     adoptions = [event.calibration for event in rig.events if event.kind == "calibration"]
-    assert adoptions
-    for each in adoptions:
-        low, high = each.payload.mass_interval
-        assert each.flagged or low < 0.8 < high
+    low, high = adoptions[-1].payload.mass_interval
+    assert adoptions[-1].flagged or low < 0.8 < high
+    assert all(0.0 < each.payload.mass < 1.0 for each in adoptions)  # never counted twice
 
 
 def test_a_joint_that_leans_on_its_stop_is_never_adopted():

@@ -79,3 +79,15 @@ def test_a_lasting_change_amid_the_routine_alarms_and_is_adopted(robot, change, 
     assert change.start < run.first_alarms[0] < change.start + 30.0
     assert run.memory.adopted.support == (group,)
     assert run.memory.adopted.payload.mass == pytest.approx(getattr(change, "mass", 0), abs=0.04)
+
+
+def test_a_tool_that_comes_with_a_light_part_is_weighed_without_it(robot):
+    cell = new_cell(robot)
+    cell.rough.restart(0.0)
+    changes = [Load(22.0, mass=0.4), Load(22.1, 24.0, mass=0.15)]
+    scene = cell.work(85.0, changes, presses=True, wipes=True)
+    run = watch(memory_of(robot), scene, BOTH, rivals=False)
+    assert run.adoptions()
+    for event in run.of_kind("calibration"):
+        low, high = event.calibration.payload.mass_interval
+        assert low < run.before.payload.mass + 0.4 < high
