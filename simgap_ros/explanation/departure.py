@@ -66,16 +66,21 @@ class Departure:
     def __init__(self, suspicion: Suspicion, anchor: Belief, rows: Sequence[Reading]) -> None:
         """`rows` are those from its onset to its detection."""
         first, self._found = rows[0], rows[-1].time
-        self.suspicion, self.anchor, self.onset = suspicion, anchor, suspicion.onset
+        self.suspicion, self.onset = suspicion, suspicion.onset
         self.first = self.start = first  # of the departure, and of its present segment
         self.segments = self.explained = 0  # so far; and that segment's rows when last explained
         self.explanation: Explanation | None = None  # of that segment
         self.shown = Hypothesis()  # what the published load and wrench assume
         self.expectation = Expectation.of(anchor)
-        self.errors: deque[Array] = deque(maxlen=_KEPT_ROWS)  # N m, the newest against the anchor
-        self.peak: Array = np.zeros(len(first.torque))  # N m on each joint
         self.until = np.inf  # s; later rows turned out to belong to the next departure
-        self._records: deque[tuple[Reading, Array]] = deque([(first, self.peak)], _KEPT_ROWS)
+        self.measure(anchor, rows)
+
+    def measure(self, anchor: Belief, rows: Sequence[Reading]) -> None:
+        """Take its size anew, from these rows on and against this belief."""
+        self.anchor = anchor
+        self.errors: deque[Array] = deque(maxlen=_KEPT_ROWS)  # N m, the newest
+        self.peak: Array = np.zeros(len(rows[0].torque))  # N m on each joint
+        self._records: deque[tuple[Reading, Array]] = deque([(rows[0], self.peak)], _KEPT_ROWS)
         self.observe(rows)
 
     def observe(self, readings: Sequence[Reading]) -> None:

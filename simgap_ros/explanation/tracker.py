@@ -391,6 +391,8 @@ class Tracker:
             belief = self._untouched
         onset = min([departure.onset, *(cause.onset for cause in forces)])
         rows = self.since(onset) if forces else list(self.recent)[-len(departure.errors) :]
+        if forces:
+            departure.measure(belief, rows)
         misfit = restless_misfit(belief, rows)
         came = [] if self.restless else [Cause(self.scorer.library.restless, onset)]
         gone = {cause: belief.load([]) for cause in forces}

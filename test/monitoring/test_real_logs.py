@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from rigs.real_logs import (
@@ -44,3 +45,14 @@ def test_real_touches_are_reported_one_by_one_and_never_adopted(real_logs):
     assert reported >= 0.9 * touches
     assert strays <= 1
     assert not any(run.of_kind("calibration") for run in runs)
+
+
+@pytest.mark.slow
+def test_most_light_tools_are_caught_while_a_swap_is_still_being_looked_for(both_ways):
+    arm, pairs = both_ways
+    found = 0
+    for memory, half in pairs:
+        for onset in half.time[0] + np.ptp(half.time) * np.linspace(0.15, 0.65, 6):
+            added = with_tool_torque(arm, half, onset, 0.2).between(0.0, onset + 8.0)
+            found += onset < watch(memory, [added], rivals=False).first_alarms[0] < np.inf
+    assert found >= 10
