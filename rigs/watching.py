@@ -11,7 +11,8 @@ from rigs.rivals import Rivals
 from simgap_ros.arrays import Array
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
-from simgap_ros.monitoring.events import Event, Status, TracePoint, Wrenches
+from simgap_ros.monitoring.estimates import Wrenches
+from simgap_ros.monitoring.events import Event, Status, TracePoint
 from simgap_ros.monitoring.loop import Loop
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.settings import Settings
@@ -97,7 +98,7 @@ def _follow(
             rivals.observe(points)
         if traced:
             trace += points
-            wrenches.append(loop.take_wrenches())
+            wrenches += filter(None, [loop.take_wrenches()])
     events += loop.finish()
     alarms = rivals.first_alarm if rivals else {}
     return Run(events, alarms, loop.memory(), loop.status(), before, trace, wrenches)

@@ -80,10 +80,17 @@ class Session:
         """The storage faults that still stand."""
         return tuple(self._problems.values())
 
-    def feed(self, samples: Samples) -> list[Event]:
+    def feed(
+        self, samples: Samples, unstored: Callable[[Event], None] | None = None
+    ) -> list[Event]:
+        """`unstored` hears each event before the disk is waited for."""
         if len(samples):
             self._time = float(samples.time[-1])
-        return self.handle(self.loop.feed(samples))
+        events = self.loop.feed(samples)
+        if unstored is not None:
+            for event in events:
+                unstored(event)
+        return self.handle(events)
 
     def handle(self, events: Sequence[Event]) -> list[Event]:
         """Store what the loop's `events` changed, and return them with any that this adds.

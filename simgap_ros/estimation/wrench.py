@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from simgap_ros.estimation.state_space import Reading
 from simgap_ros.noise.process import STICTION
 from simgap_ros.twin.twin import Noise
 
-_PRIOR = np.repeat([50.0, 10.0], 3)  # N and N m; it only matters where the pose hides a direction
+# Σ⁻¹ for 50 N and 10 N m; it only matters where the pose hides a direction.
+_WIDE = np.diag(np.repeat([50.0, 10.0], 3) ** -2.0)
+_HALVES = np.repeat(np.eye(2), 3, axis=0)
 _SHORTEST_LEVER = 0.08  # m; a force with less leverage on every joint is hardly measured
 _LONGEST_TOOL = 0.35  # m; a force that seems to act further from the flange is on a link
 _LEFT_OVER = 0.01  # of the torques' energy, which the sensors' gains may leave unexplained
@@ -48,9 +50,12 @@ class Expectation:
         coefficients[space.arm.layout.link(-1)] += mean[space.payload]
         return coefficients
 
-    def slimmed(self) -> Expectation:
-        """Without the covariance, for keeping many."""
-        return Expectation(replace(self.belief, covariance=np.zeros(0)), self.causes)
+    @cached_property
+    def packed(self) -> Array:
+        """The coefficients, then each joint's stiction, then the friction that each keeps."""
+        space, mean = self.belief.space, self.belief.mean
+        held = mean[space.slow_parts[:, STICTION]], mean[space.kept_friction]
+        return np.concatenate([self.coefficients, *held])
 
     def external(self, readings: Sequence[Reading]) -> Array:
         """(rows, joints) N m that the surroundings put on the joints."""
@@ -62,39 +67,48 @@ class Expectation:
         return needed + held * [each.step.loading for each in readings]
 
 
-def flange_wrench(
-    jacobian: Array, external: Array, noise: Noise, slipping: Array | float = 0.0
-) -> tuple[Array, list[str]]:
+class WrenchFit:
     """w = (J·R⁻¹·Jᵀ + Σ⁻¹)⁻¹·J·R⁻¹·τ, for n Jacobians (n, 6, joints) and external torques.
 
     R holds the noise, and the stiction of joints that are `slipping` (from 0 to 1). A first pass
     with a wide Σ finds the size of force and moment, and a second takes that size for Σ. So a
     wrench within the noise shrinks, and a moment that is not there adds no noise to the force.
-
-    Returns (n, 6) in N and N m, in the Jacobians' axes, and why each is unreliable, if it is:
-    the "pose" hides a direction of force, or the contact is on a "link".
     """
-    quick = noise.white**2 + noise.disturbance**2 + noise.misfit**2
-    spread = np.sqrt(quick + (slipping * noise.stiction) ** 2 + 0.0 * external)
-    scaled, torque = jacobian / spread[:, None], external / spread
-    power, moments = scaled @ scaled.swapaxes(1, 2), scaled @ torque[..., None]
-    covariance = np.linalg.inv(power + np.diag(_PRIOR**-2.0))
-    first = (covariance @ moments)[..., 0]
-    sizes = np.square(first).reshape(-1, 2, 3).sum(axis=2)
-    power[:, range(6), range(6)] += np.repeat(3.0 / (sizes + 1e-9), 3, axis=1)
-    wrench = np.linalg.solve(power, moments)[..., 0]
-    energy, doubt = np.square(torque).sum(axis=1), covariance[:, range(3), range(3)].sum(axis=1)
-    left = np.square(torque - (first[:, None] @ scaled)[:, 0]).sum(axis=1)
-    far = (sizes[:, 0] > _PLAIN**2 * doubt) & (sizes[:, 1] > _LONGEST_TOOL**2 * sizes[:, 0])
-    beyond_elbow = np.square(torque[:, torque.shape[1] // 2 :]).sum(axis=1)
-    slack = _PLAIN**2 + _LEFT_OVER * energy
-    on_link = far | (left > slack) | ((beyond_elbow < _LEFT_OVER * energy) & (energy > 4.0 * slack))
-    hidden = doubt > (spread.max(axis=1) / _SHORTEST_LEVER) ** 2
-    return wrench, np.where(hidden, "pose", np.where(on_link, "link", "")).tolist()
+
+    def __init__(self, jacobian: Array, external: Array, noise: Noise, slipping: Array) -> None:
+        self._spread = np.sqrt(_quick_variance(noise) + (slipping * noise.stiction) ** 2)
+        self._scaled, self._torque = jacobian / self._spread[:, None], external / self._spread
+        power = self._scaled @ self._scaled.swapaxes(1, 2)
+        moments, self._precision = self._scaled @ self._torque[..., None], power + _WIDE
+        self._first = np.linalg.solve(self._precision, moments)[..., 0]
+        self._sizes = np.square(self._first) @ _HALVES  # of the force and the moment, squared
+        power.reshape(-1, 36)[:, ::7] += (3.0 / (self._sizes + 1e-9)) @ _HALVES.T
+        self.wrench: Array = np.linalg.solve(power, moments)[..., 0]  # N and N m, in J's axes
+
+    def doubts(self) -> list[str]:
+        """Why each is unreliable, if it is: the "pose" hides a direction, or it is on a "link"."""
+        torque, (force, moment) = self._torque, self._sizes.T
+        doubt = np.linalg.inv(self._precision)[:, :3, :3].trace(axis1=1, axis2=2)
+        energy = np.square(torque).sum(axis=1)
+        left = np.square(torque - (self._first[:, None] @ self._scaled)[:, 0]).sum(axis=1)
+        far = (force > _PLAIN**2 * doubt) & (moment > _LONGEST_TOOL**2 * force)
+        beyond_elbow = np.square(torque[:, torque.shape[1] // 2 :]).sum(axis=1)
+        slack = _PLAIN**2 + _LEFT_OVER * energy
+        before_elbow = (beyond_elbow < _LEFT_OVER * energy) & (energy > 4.0 * slack)
+        on_link = far | (left > slack) | before_elbow
+        hidden = doubt > (self._spread.max(axis=1) / _SHORTEST_LEVER) ** 2
+        doubts: list[str] = np.where(hidden, "pose", np.where(on_link, "link", "")).tolist()
+        return doubts
+
+
+@lru_cache(maxsize=4)
+def _quick_variance(noise: Noise) -> Array:
+    return noise.white**2 + noise.disturbance**2 + noise.misfit**2
 
 
 def loudest(readings: Sequence[Reading], external: Array, noise: Noise) -> tuple[float, float]:
     """N at the flange and N m on a joint, in the row whose external torques are largest."""
     row = int(np.square(external).sum(axis=1).argmax())
-    wrench, _ = flange_wrench(readings[row].jacobian[None], external[row, None], noise)
-    return float(np.linalg.norm(wrench[0, :3])), float(np.abs(external[row]).max())
+    torque = external[row, None]
+    wrench = WrenchFit(readings[row].jacobian[None], torque, noise, 0.0 * torque).wrench
+    return float(np.linalg.norm(wrench[0, :3])), float(np.abs(torque).max())

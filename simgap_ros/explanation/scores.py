@@ -78,7 +78,7 @@ class Scorer:
         self._stacks = [self._stack(narrow), self._stack(wide)]
         self.shapes = [*narrow, *wide]
         self.odds = np.array([_ODDS[shape.kind] for shape in self.shapes])
-        self.load = self.shapes.index(library.load)
+        self.load, self.unit = self.shapes.index(library.load), np.eye(library.size)
         self.pairing = np.array(
             [_COINCIDENCE if s.kind in BODILY else _WITH_A_FORCE for s in self.shapes]
         )
@@ -123,12 +123,13 @@ class Explanation:
         self._states = np.concatenate([*map(belief.block, (*standing, belief.causes[-1]))])
         self._held = len(self._states) - scorer.library.size
         mean, covariance = belief.marginal(self._states)
-        bordered = np.column_stack([np.eye(len(mean)), mean])
-        self._form = bordered.T @ np.linalg.solve(covariance, bordered)
-        self._form[range(self._held, len(mean)), range(self._held, len(mean))] -= 1.0
-        self._form[-1, -1] = 0.0
-        jump = mean[self._held :]
-        energy = jump @ np.linalg.solve(covariance[self._held :, self._held :], jump)
+        self._precision, held, size = np.linalg.inv(covariance), self._held, len(mean)
+        form = self._form = np.zeros((size + 1, size + 1))
+        form[:-1, :-1] = self._precision
+        form[-1, :-1] = form[:-1, -1] = self._precision @ mean
+        form[range(held, size), range(held, size)] -= 1.0
+        own = mean[:held] - np.linalg.solve(form[:held, :held], form[:held, -1])
+        energy = mean[held:] @ form[held:-1, -1] + form[:held, -1] @ own  # δ̄ᵀ·cov(δ)⁻¹·δ̄
         self._temperature = given.repeats + energy * given.accuracy**2 / (2.0 * _EXCUSED)
         self._options, self._tempered = list(_subsets(standing)), self._form / self._temperature
         self._evidence, odds = np.array([*map(self._weigh, self._options)]).swapaxes(0, 1)
@@ -200,13 +201,12 @@ class Explanation:
     def effect(self, hypothesis: Hypothesis, kinds: Sequence[Kind], new: bool = False) -> Gaussian:
         """The library's weights from those causes of these kinds that would then stand."""
         shapes = [*(cause.shape for cause in self._standing), *hypothesis.came]
-        stays = [not new and cause not in hypothesis.gone for cause in self._standing] + [
-            True
-        ] * len(shapes)
-        unit = np.eye(self._scorer.library.size)
+        stays = [not new and cause not in hypothesis.gone for cause in self._standing]
+        stays += [True] * len(hypothesis.came)
+        unit = self._scorer.unit
         parts = [
             unit[:, shape.columns] * (acts and shape.kind in kinds)
-            for shape, acts in zip(shapes, stays, strict=False)
+            for shape, acts in zip(shapes, stays, strict=True)
         ]
         return self.weights(hypothesis)[1].mapped(np.hstack([unit[:, :0], *parts]))
 
@@ -224,8 +224,7 @@ class Explanation:
         belief, states = self.belief, self._states
         spread, weights = self.weights(hypothesis)
         kept = len(belief.mean) - self._scorer.library.size
-        mean, covariance = belief.marginal(states)
-        gain = np.linalg.solve(covariance, belief.covariance[states, :kept]).T
+        mean, gain = belief.mean[states], belief.covariance[:kept, states] @ self._precision
         lift = np.vstack([gain @ spread, np.eye(len(weights.mean))[self._held :]])
         new_mean, new_covariance = weights.mapped(lift)
         new_mean[:kept] += belief.mean[:kept] - gain @ mean

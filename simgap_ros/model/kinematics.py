@@ -11,6 +11,9 @@ from simgap_ros.arrays import Array
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.regressor import pinocchio_model, pinocchio_scratch
 
+# r · this is the flattened matrix that takes ω to ω × r.
+_CROSSED = np.cross(np.eye(3), np.eye(3)[:, None]).swapaxes(1, 2).reshape(3, 9)
+
 
 @dataclass(frozen=True, eq=False)
 class Kinematics:
@@ -22,10 +25,7 @@ class Kinematics:
 
     def jacobian_at(self, offset: Array) -> Array:
         """(n, 3, joints) for a force `offset` (n, 3) from the flange: J_v + J_ω × r."""
-        turn, shift = self.jacobian[:, 3:], offset[:, :, None]
-        ahead, behind = [1, 2, 0], [2, 0, 1]
-        crossed = turn[:, ahead] * shift[:, behind] - turn[:, behind] * shift[:, ahead]
-        return self.jacobian[:, :3] + crossed
+        return self.jacobian[:, :3] + (offset @ _CROSSED).reshape(-1, 3, 3) @ self.jacobian[:, 3:]
 
 
 def kinematics(arm: Arm, position: Array, joints: tuple[int, ...] = ()) -> Kinematics:
@@ -40,3 +40,10 @@ def kinematics(arm: Arm, position: Array, joints: tuple[int, ...] = ()) -> Kinem
     found = Kinematics(screws, flange, frames[:, :-1, :3, 3])
     screws[:, :3] = found.jacobian_at(flange[:, :3, 3])  # Pinocchio's is about the base's origin
     return found
+
+
+def flange_jacobian(arm: Arm, position: Array) -> Array:
+    """(n, 6, joints) at positions (n, joints), in the flange's own axes."""
+    model, data = pinocchio_model(arm), pinocchio_scratch(arm)
+    screws = [pinocchio.computeFrameJacobian(model, data, pose, 1) for pose in position]
+    return np.array(screws).reshape(len(position), 6, -1)

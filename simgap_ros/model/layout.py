@@ -46,7 +46,14 @@ class Layout:
 
     def term(self, name: str) -> Indices:
         """One of `JOINT_TERMS`, for every joint."""
-        return 10 * self.joints + 5 * np.arange(self.joints) + JOINT_TERMS.index(name)
+        return self.terms[JOINT_TERMS.index(name)]
+
+    @cached_property
+    def terms(self) -> Indices:
+        """(terms, joints), in the order of `JOINT_TERMS`."""
+        terms = np.arange(self.links.stop, self.armature.start).reshape(self.joints, -1).T
+        terms.flags.writeable = False
+        return terms
 
     @property
     def last_link(self) -> str:

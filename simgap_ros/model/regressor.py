@@ -10,7 +10,6 @@ import pinocchio
 
 from simgap_ros.arrays import Array
 from simgap_ros.model.arm import Arm
-from simgap_ros.model.layout import JOINT_TERMS
 
 COULOMB_SPEED = 0.02  # rad/s, the width of the smoothed sign
 STRIBECK_SPEED = 0.1  # rad/s
@@ -24,8 +23,7 @@ def regressor(arm: Arm, position: Array, velocity: Array, acceleration: Array) -
     inertial = matrix[:, :, layout.links]
     for index, state in enumerate(zip(position, velocity, acceleration, strict=True)):
         inertial[index] = pinocchio.computeJointTorqueRegressor(model, data, *state)
-    for name, column in zip(JOINT_TERMS, friction_terms(velocity), strict=True):
-        matrix[:, joints, layout.term(name)] = column
+    matrix[:, joints, layout.terms] = np.array(friction_terms(velocity)).swapaxes(0, 1)
     if layout.has_armature:
         matrix[:, joints, layout.armature.start + joints] = acceleration
     return matrix
@@ -40,13 +38,16 @@ def friction_terms(velocity: Array) -> tuple[Array, ...]:
 
 @lru_cache(maxsize=8)
 def pinocchio_model(arm: Arm) -> Any:
-    """The arm's rigid bodies in Pinocchio, with one position per joint."""
+    """The arm's rigid bodies in Pinocchio, with one position per joint. Frame 1 is its flange."""
     model, parent = pinocchio.Model(), 0
     for link in arm.links:
         joint = pinocchio.JointModelRevoluteUnaligned(*link.axis)
         parent = model.addJoint(parent, joint, pinocchio.SE3(link.placement), link.joint_name)
         body = pinocchio.Inertia.FromDynamicParameters(link.inertia)
         model.appendBodyToJoint(parent, body, pinocchio.SE3.Identity())
+    model.addFrame(
+        pinocchio.Frame("flange", parent, 0, pinocchio.SE3(arm.flange), pinocchio.OP_FRAME)
+    )
     model.gravity = pinocchio.Motion(arm.gravity, np.zeros(3))
     return model
 

@@ -11,11 +11,12 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.estimation.kalman import Gaussian
 from simgap_ros.estimation.state_space import Reading
-from simgap_ros.estimation.wrench import Expectation, flange_wrench
-from simgap_ros.model.kinematics import kinematics
-from simgap_ros.monitoring.events import TracePoint, Wrenches
+from simgap_ros.estimation.wrench import Expectation, WrenchFit
+from simgap_ros.model.arm import Arm
+from simgap_ros.model.kinematics import flange_jacobian
+from simgap_ros.monitoring.events import TracePoint
 from simgap_ros.monitoring.run import Run
-from simgap_ros.noise.process import STICTION, Step, Stretch, stiction_loading
+from simgap_ros.noise.process import Stretch, stiction_loading
 from simgap_ros.signals.builder import Cells
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.priors import accuracy_covariance
@@ -24,6 +25,16 @@ from simgap_ros.twin.twin import Noise
 _KEPT_BLOCKS = 10_000  # of the trace, for a caller that is slow to take it
 _WRENCH_TIME = 30.0  # s, likewise
 _INACCURACY = accuracy_covariance(np.eye(10)[0], 1.0)[0, 0]  # of the mass alone
+
+_History = deque[tuple[float, Array]]  # each entry with the time from which it holds
+
+
+@dataclass(frozen=True, eq=False)
+class Wrenches:
+    """What the surroundings put on the flange, in its frame, a hundred times a second."""
+
+    time: Array  # (n,) s since the first sample
+    fit: WrenchFit
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +51,20 @@ class _Block:
 
 
 class Estimates:
-    def __init__(self) -> None:
+    def __init__(self, arm: Arm) -> None:
+        self._arm = arm
         self._blocks: deque[_Block] = deque(maxlen=_KEPT_BLOCKS)
         self._cells: deque[Cells] = deque()
-        self._steps: deque[Step] = deque(maxlen=round(_WRENCH_TIME / ROW_PERIOD))
-        self._beliefs: deque[tuple[float, Expectation]] = deque(maxlen=self._steps.maxlen)
+        self._steps: _History = deque(maxlen=round(_WRENCH_TIME / ROW_PERIOD))  # activity, windup
+        self._beliefs: _History = deque(maxlen=self._steps.maxlen)  # `Expectation.packed`
         self._basis: object = None
         self._noise: Noise | None = None  # without a restless torque, which is to be measured
         self.payload: Gaussian | None = None  # in the flange frame, a carried part included
 
     def add(self, readings: Sequence[Reading], cells: list[Cells]) -> None:
         """Rows and cells as they come, before the loop has taken them in."""
-        self._steps.extend(reading.step for reading in readings)
+        for step in (reading.step for reading in readings):
+            self._steps.append((step.ready, np.concatenate([[step.activity], step.windup])))
         self._cells.extend(cells)
         while self._cells and self._cells[0].time[-1] < self._cells[-1].time[0] - _WRENCH_TIME:
             self._cells.popleft()
@@ -80,7 +93,7 @@ class Estimates:
                 (tracker.evidence_now, float(self.payload.mean[0]), self.payload.spread),
             )
         )
-        self._beliefs.append((steps[-1].ready, after.slimmed()))
+        self._beliefs.append((steps[-1].ready, after.packed))
 
     def take_trace(self) -> list[TracePoint]:
         if not self._blocks or self._noise is None:
@@ -92,44 +105,25 @@ class Estimates:
             for parts in list(zip(*(vars(b).values() for b in blocks), strict=True))[:-1]
         )
         figures = zip(*(block.figures for block in blocks for _ in block.time), strict=True)
-        wrench, why = flange_wrench(jacobian, external, self._noise, slipping)
-        return list(
-            map(TracePoint, time.tolist(), position, residual, *figures, wrench, external, why)
-        )
+        fit = WrenchFit(jacobian, external, self._noise, slipping)
+        forces = fit.wrench, external, fit.doubts()
+        return list(map(TracePoint, time.tolist(), position, residual, *figures, *forces))
 
-    def take_wrenches(self) -> Wrenches:
+    def take_wrenches(self) -> Wrenches | None:
         """From the 10 ms cells, against what the loop believed when each was complete."""
         if not self._cells or self._noise is None:
-            return Wrenches(np.zeros(0), np.zeros((0, 6)), np.zeros(0, bool))
-        cells, (times, beliefs) = Cells.joined(self._cells), zip(*self._beliefs, strict=True)
-        steps, belief = list(self._steps), beliefs[-1].belief
+            return None
+        cells, arm = Cells.joined(self._cells), self._arm
         self._cells.clear()
-        for queue in (self._steps, self._beliefs):
-            while len(queue) > 1:
-                queue.popleft()
-        then = np.searchsorted(times, cells.ready).clip(1) - 1
-        row = np.searchsorted([step.ready for step in steps], cells.ready).clip(1) - 1
-        space, joints = belief.space, np.arange(belief.space.arm.joints)
-        coefficients = np.array([each.coefficients for each in beliefs])[then]
-        means = np.array([each.belief.mean[: space.size] for each in beliefs])[then]
-        unsigned = (
-            np.array([step.windup for step in steps])[row]
-            - cells.regressor[:, joints, space.frictions[0]]
-        )
-        held = means[:, space.slow_parts[:, STICTION]] + means[:, space.kept_friction] * unsigned
+        ready, size, joints = cells.ready.tolist(), arm.layout.size, arm.joints
+        believed, moved = _at(self._beliefs, ready), _at(self._steps, ready)
+        stiction, kept = believed[:, size:-joints], believed[:, -joints:]
+        signs = cells.regressor[:, np.arange(joints), arm.layout.term("coulomb")]
         loading = stiction_loading(cells.stillness)
-        external = (
-            (cells.regressor @ coefficients[..., None])[..., 0] + loading * held - cells.torque
-        )
-        where, activity = (
-            kinematics(space.arm, cells.position),
-            np.array([step.activity for step in steps]),
-        )
-        wrench, why = flange_wrench(
-            where.jacobian, external, self._noise, loading * activity[row, None]
-        )
-        in_flange = (wrench.reshape(-1, 2, 3) @ where.flange[:, :3, :3]).reshape(-1, 6)
-        return Wrenches(cells.time, in_flange, np.array(why) == "")
+        needed = (cells.regressor @ believed[:, :size, None])[..., 0]
+        external = needed + loading * (stiction + kept * (moved[:, 1:] - signs)) - cells.torque
+        jacobian, slipping = flange_jacobian(arm, cells.position), loading * moved[:, :1]
+        return Wrenches(cells.time, WrenchFit(jacobian, external, self._noise, slipping))
 
     def _weigh(self, run: Run) -> Gaussian:
         tracker = run.tracker
@@ -140,3 +134,13 @@ class Estimates:
         covariance[0, 0] += _INACCURACY * (settings.sensor_accuracy * mean[0]) ** 2
         covariance[0, 0] += (settings.smallest_mass / 2.0) ** 2  # that much passes unseen
         return Gaussian(mean, covariance)
+
+
+def _at(history: _History, times: list[float]) -> Array:
+    """The newest entry from before each time. Those that no later time can need are dropped."""
+    found = []
+    for time in times:
+        while len(history) > 1 and history[1][0] < time:
+            history.popleft()
+        found.append(history[0][1])
+    return np.array(found)

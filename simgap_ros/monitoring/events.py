@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from simgap_ros.arrays import Array, Mask
+from simgap_ros.arrays import Array
 from simgap_ros.twin.result import Calibration, Interval
 
 EVENT_KINDS = (
@@ -131,12 +131,3 @@ class TracePoint:
     wrench: Array | None = None  # (6,) N and N m on the arm, at the flange, in the base's axes
     external: Array | None = None  # N m that the surroundings put on each joint
     unreliable: str = ""  # why the wrench is: "pose" or "link"
-
-
-@dataclass(frozen=True, eq=False)
-class Wrenches:
-    """What the surroundings put on the flange, a hundred times a second."""
-
-    time: Array  # (n,) s since the first sample
-    wrench: Array  # (n, 6) N and N m, in the flange frame
-    reliable: Mask  # (n,)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,8 @@ from simgap_ros.explanation.recognition import known_loads
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring import adoption, phrases
 from simgap_ros.monitoring.alarms import AlarmBook
-from simgap_ros.monitoring.events import Event, Status, TracePoint, Wrenches
+from simgap_ros.monitoring.estimates import Wrenches
+from simgap_ros.monitoring.events import Event, Status, TracePoint
 from simgap_ros.monitoring.exchange import Answer, Calibrator, Dispatcher, solve
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.monitoring.run import Run
@@ -115,8 +116,12 @@ class Loop:
     def take_trace(self) -> list[TracePoint]:
         return self._stream.estimates.take_trace()
 
-    def take_wrenches(self) -> Wrenches:
+    def take_wrenches(self) -> Wrenches | None:
         return self._stream.estimates.take_wrenches()
+
+    def before_each_row(self, call: Callable[[], None]) -> None:
+        """For sending the wrenches on first: a row that shows a change takes a while."""
+        self._stream.before_a_row = call
 
     def load_estimate(self) -> tuple[Array, float] | None:
         """The flange load now, with any part: ten parameters, and the mass's deviation."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -51,12 +52,13 @@ class Stream:
     ) -> None:
         self._space, self.settings, self._mounted = StateSpace(arm), settings, mounted
         self._history, self._task, self._dispatcher = history, task, dispatcher
-        self._alarms, self.ring, self.estimates = AlarmBook(history), SampleRing(), Estimates()
+        self._alarms, self.ring, self.estimates = AlarmBook(history), SampleRing(), Estimates(arm)
         adopted = history.memory.adopted
         self.commissioning = adopted is None or adopted.twin.baseline is None
         self._buffer = self._new_buffer()
         self._running: tuple[RowSource, Run] | None = None
         self.time, self._watched_from, self._fault = 0.0, 0.0, ""
+        self.before_a_row: Callable[[], None] = lambda: None
         self._relearn_at = 0  # rows of motion
 
     @property
@@ -185,7 +187,9 @@ class Stream:
         events: list[Event] = []
         source.waiting += readings
         self.estimates.add(readings, source.take_cells())
-        while source.waiting:
+        if readings:
+            self.before_a_row()
+        while source.waiting and (readings or ended):
             run = self._running[1]
             count = run.next_block(source.waiting) or len(source.waiting) * ended
             if not count:

@@ -12,7 +12,6 @@ import numpy as np
 
 from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.model.arm import Arm
-from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.model.regressor import regressor
 from simgap_ros.signals.rows import Rows
 
@@ -24,7 +23,7 @@ _MEAN_ROWS = 4
 class Steadier:
     def __init__(self, arm: Arm) -> None:
         self._arm = arm
-        self._friction = np.array([arm.layout.term(name) for name in JOINT_TERMS[:-1]])
+        self._friction = arm.layout.terms[:-1]
         self._joints = np.arange(arm.joints)
         self._accelerations: Array = np.zeros((0, arm.joints))  # of the gentle rows just before
         self._rates: Array = np.zeros((0, arm.joints))
@@ -36,7 +35,7 @@ class Steadier:
         rates = np.concatenate([self._rates, rows.torque_rate * moving[:, None]])
         self._rates = rates[2 - _MEAN_ROWS :]
         counts = np.minimum(np.arange(len(rates)) + 1, _MEAN_ROWS - 1)
-        rows = replace(rows, torque_rate=_running_means(rates, counts)[-len(rows) :])
+        rates = _running_means(rates, counts)[-len(rows) :]
         speed, gentle = np.abs(rows.velocity), is_gentle(rows)
         slow = gentle | (speed.min(axis=1) <= 3.0 * _CREEP)
         matrix = rows.regressor.copy()
@@ -49,7 +48,7 @@ class Steadier:
             matrix[gentle] -= regressor(self._arm, position, none, none)
         else:
             self._accelerations = self._accelerations[:0]
-        return replace(rows, regressor=matrix)
+        return replace(rows, regressor=matrix, torque_rate=rates)
 
     def harm(self, residual: Array, removed: Array) -> Array:
         """(rows, joints) (N m)²: the square of the `removed` torque, as far as that was no noise.

@@ -155,7 +155,7 @@ class Stepper:
         jolts = (
             _JOLT_SHARE * (torques[3:] - torques[:-3] + 3.0 * (torques[1:-2] - torques[2:-1]))
         ) ** 2
-        before = rows.torque_rate[:1] if last is None else last.row.torque_rate
+        before = rows.torque_rate[:1] if last is None else last.rows.torque_rate[last.index, None]
         bending = rows.torque_rate - np.concatenate([before, rows.torque_rate[:-1]])
         bending[is_gentle(rows)] = 0.0
         residual = rows.torque - torques[3:]

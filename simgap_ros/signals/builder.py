@@ -30,9 +30,12 @@ def _hann(taps: int) -> Array:
 _SMOOTH = np.pad(_hann(5), 1)
 _FIRST_DERIVATIVE = np.convolve(_hann(5), [-0.5, 0.0, 0.5]) / GRID_PERIOD
 _SECOND_DERIVATIVE = np.convolve(_hann(5), [1.0, -2.0, 1.0]) / GRID_PERIOD**2
+_KINEMATIC = np.array([_SMOOTH, _FIRST_DERIVATIVE, _SECOND_DERIVATIVE])
 # Averaging comes after it and is exact. Windows overlap by half, so every sample counts alike.
 _AVERAGE = _hann(2 * _STRIDE - 1)
 _AVERAGE_RATE = np.convolve(_hann(2 * _STRIDE - 3), [-0.5, 0.0, 0.5]) / GRID_PERIOD
+_AVERAGES = np.array([_AVERAGE, _AVERAGE_RATE])
+_PER_JOINT = 5  # fields of a row with one figure for each joint, from the torque to the stillness
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,64 +161,55 @@ class _Run:
 
     def _filter(self, bins: Bins) -> Rows:
         cells = bins.first + np.arange(len(bins.ready), dtype=float)
-        cells, ready, position, torque = self._smoother.push(
-            cells, bins.ready, bins.position, bins.torque
-        )
-        if not len(cells):
+        table = np.column_stack([cells, bins.ready, bins.position, bins.torque])
+        windows, joints = self._smoother.push(table), self._arm.joints
+        if not len(windows):
             return self._empty
-        state = [position @ kernel for kernel in (_SMOOTH, _FIRST_DERIVATIVE, _SECOND_DERIVATIVE)]
-        matrix = regressor(self._arm, *state)
-        stillness = 1.0 / (1.0 + (state[1] / STILL_SPEED) ** 6)
-        cells, ready, torque = (
-            cells[:, len(_SMOOTH) // 2],
-            ready[:, -1],
-            torque @ self._torque_kernel,
-        )
+        time, ready = (windows[:, len(_SMOOTH) // 2, 0] + 0.5) * GRID_PERIOD, windows[:, -1, 1]
+        state = _KINEMATIC @ windows[..., 2 : 2 + joints]
+        position, velocity, acceleration = state.swapaxes(0, 1)
+        torque = self._torque_kernel @ windows[..., 2 + joints :]
+        matrix = regressor(self._arm, position, velocity, acceleration)
+        stillness = 1.0 / (1.0 + (velocity / STILL_SPEED) ** 6)
         if self._cells is not None:
-            time = (cells + 0.5) * GRID_PERIOD
-            self._cells.append(Cells(time, ready, matrix, torque, state[0], stillness))
-        cells, ready, model_torque, *averaged = self._averager.push(
-            cells,
-            ready,
-            matrix @ self._arm.nominal,
-            matrix,
-            torque,
-            *state,
-            stillness,
-        )
-        if not len(cells):
+            self._cells.append(Cells(time, ready, matrix, torque, position, stillness))
+        wide = [
+            each.reshape(len(time), -1) for each in (time, ready, torque, state, stillness, matrix)
+        ]
+        return self._average(self._averager.push(np.concatenate(wide, axis=1)))
+
+    def _average(self, windows: Array) -> Rows:
+        if not len(windows):
             return self._empty
+        count, joints = len(windows), self._arm.joints
+        mean, rate = (_AVERAGES @ windows[..., 2:]).reshape(count, 2, -1, joints).swapaxes(0, 1)
+        matrices = (each[:, _PER_JOINT:].reshape(count, joints, -1) for each in (mean, rate))
         return Rows(
-            (cells[:, len(_AVERAGE) // 2] + 0.5) * GRID_PERIOD,
-            ready[:, -1].copy(),
-            np.full(len(cells), self._segment),
-            *(windows @ _AVERAGE for windows in averaged),
-            model_torque @ _AVERAGE_RATE,  # type: ignore[call-arg]
+            windows[:, len(_AVERAGE) // 2, 0].copy(),
+            windows[:, -1, 1].copy(),
+            np.full(count, self._segment),
+            next(matrices).copy(),
+            *mean[:, :_PER_JOINT].swapaxes(0, 1).copy(),
+            next(matrices) @ self._arm.nominal,  # type: ignore[call-arg]
         )
 
 
 class _Windows:
-    """Sliding windows over streams that arrive in pieces. The window is the last axis."""
+    """Sliding windows (count, length, columns) over a table that arrives in pieces."""
 
     def __init__(self, length: int, stride: int) -> None:
         self._length, self._stride = length, stride
-        self._held: list[Array] = []
+        self._held: Array | None = None
 
     @property
     def missing(self) -> int:
-        """How many more values complete the next window."""
-        return self._length - (len(self._held[0]) if self._held else 0)
+        """How many more lines complete the next window."""
+        return self._length - (0 if self._held is None else len(self._held))
 
-    def push(self, *streams: Array) -> list[Array]:
-        joined = list(streams)
-        if self._held:
-            joined = [np.concatenate(pair) for pair in zip(self._held, streams, strict=True)]
-        count = max((len(joined[0]) - self._length) // self._stride + 1, 0)
-        self._held = [stream[count * self._stride :].copy() for stream in joined]
-        return [self._windows(np.ascontiguousarray(stream), count) for stream in joined]
-
-    def _windows(self, stream: Array, count: int) -> Array:
-        """A view, made directly: `sliding_window_view` costs more than a live batch's filtering."""
-        step, *others = stream.strides
-        shape = count, *stream.shape[1:], self._length
-        return np.ndarray(shape, stream.dtype, stream, 0, (step * self._stride, *others, step))
+    def push(self, table: Array) -> Array:
+        table = table if self._held is None else np.concatenate([self._held, table])
+        count = max((len(table) - self._length) // self._stride + 1, 0)
+        self._held, (line, entry) = table[count * self._stride :], table.strides
+        # Made directly, since `sliding_window_view` costs more than a live batch's filtering.
+        shape, strides = (count, self._length, table.shape[1]), (line * self._stride, line, entry)
+        return np.ndarray(shape, table.dtype, table, 0, strides)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from loop_rig import ARM, Rig, baseline_memory, holding, pushed
 
-from simgap_ros.estimation.wrench import flange_wrench
+from simgap_ros.estimation.wrench import WrenchFit
 from simgap_ros.model.kinematics import kinematics
 
 FORCE = [6.0, -4.0, 10.0]
@@ -11,7 +11,9 @@ FORCE = [6.0, -4.0, 10.0]
 def wrench_at(position, torque_of):
     where = kinematics(ARM, position[None], (3,))
     noise = baseline_memory().adopted.twin.baseline.noise
-    wrench, why = flange_wrench(where.jacobian, torque_of(where)[None], noise)
+    torque = torque_of(where)[None]
+    fit = WrenchFit(where.jacobian, torque, noise, 0.0 * torque)
+    wrench, why = fit.wrench, fit.doubts()
     return wrench[0], why[0]
 
 

@@ -14,6 +14,7 @@ from builtin_interfaces.msg import Time
 from simgap_ros.arrays import Array
 from simgap_ros.errors import SignalError
 from simgap_ros.model.arm import Arm
+from simgap_ros.monitoring.estimates import Wrenches
 from simgap_ros.monitoring.events import Event
 from simgap_ros.nodes.monitor.outputs import Outputs
 from simgap_ros.nodes.monitor.transcript import Transcript
@@ -21,6 +22,7 @@ from simgap_ros.nodes.support.messages import stamp
 from simgap_ros.session import Session
 from simgap_ros.signals.intake import Intake
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
+from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.signals.samples import Samples
 
 _POSE_PERIOD = 0.05  # s between the poses that stand in for residuals while no row is audited
@@ -50,9 +52,11 @@ class Watch:
         self.wrench: tuple[list[float], bool] | None = None  # the newest, and if it is reliable
         self._outputs, self._transcript, self._clock = outputs, transcript, clock
         self._epoch: int | None = None  # the driver's clock at time 0, in ns
-        self._newest = self._refreshed = 0.0
-        self._audited = self._posed = self._sensed = -math.inf
+        self._newest = self._refreshed = self._span = 0.0
+        self._audited = self._posed = -math.inf
+        self._sensed: Wrenches | None = None
         self._refusal = ("", -math.inf)
+        self.loop.before_each_row(self._hurry_wrenches)
         self.tell(session.handle([]))
 
     @property
@@ -87,15 +91,23 @@ class Watch:
         self.load = _telling(self.loop.load_estimate())
         if self.load is not None and moved_on and self.status.state != "paused":
             self._outputs.load_estimate(now, self.load[0])
-        if self._newest - self._sensed > _ROWS_OVERDUE:
-            self.wrench = None
+        sensed, self.wrench = self._sensed, None
+        if sensed is not None and self._newest - sensed.time[-1] <= _ROWS_OVERDUE:
+            self.wrench = sensed.fit.wrench[-1].tolist(), not sensed.fit.doubts()[-1]
 
     def tell(self, events: Sequence[Event]) -> None:
         """Publish the loop's events, which the session has stored, and its latest estimates."""
         for event in events:
-            if event.kind == "alarm":  # ahead of all else, since a task may be waiting for it
-                moment, threshold = self._stamp(event.time), self.status.threshold
-                self._outputs.alarm(moment, event, self.calibration_id, threshold)
+            self._tell_alarm(event)
+        self._tell_the_rest(events)
+
+    def _tell_alarm(self, event: Event) -> None:
+        """Ahead of all else, since a task may be waiting for it."""
+        if event.kind == "alarm":
+            moment, threshold = self._stamp(event.time), self.status.threshold
+            self._outputs.alarm(moment, event, self.calibration_id, threshold)
+
+    def _tell_the_rest(self, events: Sequence[Event]) -> None:
         self._tell_wrenches()
         if events:
             self.refresh()  # so that whoever sees an event finds its twin on the latched topics
@@ -114,19 +126,25 @@ class Watch:
             self._transcript.add(trace, events)
 
     def _tell_wrenches(self) -> None:
-        sensed = self.loop.take_wrenches()
-        if len(sensed.time):
-            moments, wrenches = sensed.time.tolist(), sensed.wrench.tolist()
-            for moment, wrench in zip(moments, wrenches, strict=True):
+        if (sensed := self.loop.take_wrenches()) is not None:
+            for moment, wrench in zip(
+                sensed.time.tolist(), sensed.fit.wrench.tolist(), strict=True
+            ):
                 self._outputs.wrench(self._stamp(moment), wrench)
-            self._sensed, self.wrench = moments[-1], (wrenches[-1], bool(sensed.reliable[-1]))
+            self._sensed = sensed
+
+    def _hurry_wrenches(self) -> None:
+        """Unless it is catching up: a long batch's wrenches need what its rows have shown."""
+        if self._span < ROW_PERIOD:
+            self._tell_wrenches()
 
     def _feed(self, samples: Samples) -> None:
         newest = self._newest
         if newest - self._audited > _ROWS_OVERDUE and newest - self._posed >= _POSE_PERIOD:
             self._posed = newest
             self._outputs.residual(self._stamp(newest), self.arm, samples.position[-1], None)
-        self.tell(self.session.feed(samples))
+        self._span = newest - float(samples.time[0])
+        self._tell_the_rest(self.session.feed(samples, self._tell_alarm))
 
     def _follow_clock(self, newest: float, driver_stamp: int) -> None:
         """Sample time only rises, but the driver's stamps may be missing or jump back."""
