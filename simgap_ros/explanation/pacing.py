@@ -21,8 +21,8 @@ _SHAKING = 10.0  # times the white variance
 
 
 def block_size(tracker: Tracker, waiting: Sequence[Reading], longest: int) -> int:
-    """0 if the rows can wait for more. After a jump, a block ends when the auditor can tell."""
-    size, belief = min(longest, _patience(tracker)), tracker.belief
+    """It may be more than are waiting. After a jump, a block ends when the auditor can tell."""
+    size, belief = min(longest, patience(tracker)), tracker.belief
     if len(tracker.recent) > 1 and tracker.calm_rows >= YOUNGEST - 1:
         rows = [tracker.recent[-2], tracker.recent[-1], *waiting[:size]]
         columns, mean = belief.columns, belief.mean
@@ -31,10 +31,11 @@ def block_size(tracker: Tracker, waiting: Sequence[Reading], longest: int) -> in
         jumped = jumps > _JUMP * belief.space.outlier_limit
         if jumped.any():
             size = int(jumped.argmax()) + YOUNGEST
-    return size if len(waiting) >= size else 0
+    return size
 
 
-def _patience(tracker: Tracker) -> int:
+def patience(tracker: Tracker) -> int:
+    """The size of a block without a jump."""
     if not tracker.recent or tracker.calm_rows < YOUNGEST - 1:
         return 1
     if tracker.auditor.evidence > _STIRRING or tracker.belief.retuner.burst.max() > _SHAKING:

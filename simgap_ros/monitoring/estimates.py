@@ -16,7 +16,7 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.model.kinematics import flange_jacobian
 from simgap_ros.monitoring.events import TracePoint
 from simgap_ros.monitoring.run import Run
-from simgap_ros.noise.process import Stretch, stiction_loading
+from simgap_ros.noise.process import Step, Stretch, stiction_loading
 from simgap_ros.signals.builder import Cells
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.priors import accuracy_covariance
@@ -61,9 +61,9 @@ class Estimates:
         self._noise: Noise | None = None  # without a restless torque, which is to be measured
         self.payload: Gaussian | None = None  # in the flange frame, a carried part included
 
-    def add(self, readings: Sequence[Reading], cells: list[Cells]) -> None:
+    def add(self, steps: Sequence[Step], cells: list[Cells]) -> None:
         """Rows and cells as they come, before the loop has taken them in."""
-        for step in (reading.step for reading in readings):
+        for step in steps:
             self._steps.append((step.ready, np.concatenate([[step.activity], step.windup])))
         self._cells.extend(cells)
         while self._cells and self._cells[0].time[-1] < self._cells[-1].time[0] - _WRENCH_TIME:

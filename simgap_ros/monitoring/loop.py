@@ -119,9 +119,9 @@ class Loop:
     def take_wrenches(self) -> Wrenches | None:
         return self._stream.estimates.take_wrenches()
 
-    def before_each_row(self, call: Callable[[], None]) -> None:
-        """For sending the wrenches on first: a row that shows a change takes a while."""
-        self._stream.before_a_row = call
+    def before_each_block(self, call: Callable[[], None]) -> None:
+        """For sending the wrenches on first: a block that shows a change takes a while."""
+        self._stream.before_a_block = call
 
     def load_estimate(self) -> tuple[Array, float] | None:
         """The flange load now, with any part: ten parameters, and the mass's deviation."""

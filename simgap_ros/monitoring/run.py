@@ -7,13 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from simgap_ros.detection.auditor import YOUNGEST
 from simgap_ros.estimation.baseline_update import BaselineUpdater
 from simgap_ros.estimation.causes import Cause, Kind
 from simgap_ros.estimation.kalman import LONGEST_BLOCK, Belief, Gaussian
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wear import WearMeter
 from simgap_ros.estimation.wrench import loudest
-from simgap_ros.explanation.pacing import block_size
+from simgap_ros.explanation.pacing import block_size, patience
 from simgap_ros.explanation.settling import Settlement
 from simgap_ros.explanation.swap import LONGEST_UNSEEN
 from simgap_ros.explanation.tracker import DOUBTFUL, Tracker
@@ -60,7 +61,7 @@ class Run:
         self._updater = BaselineUpdater(history.baseline.poses)
         self._history, self._after_gap = history, after_gap
         self._faint: deque[set[Cause]] = deque(maxlen=_FADED_LOOKS)
-        self._rows = self._lookout_since = self._unworn_at = self._creep_due = 0
+        self._rows = self._block = self._lookout_since = self._unworn_at = self._creep_due = 0
         self._settlements: list[Settlement] = []
         self.last: Reading | None = None
         self.has_just_begun = False  # the last block was the first with new offsets
@@ -72,16 +73,24 @@ class Run:
         unseen = self._after_gap and self.last is None
         return not (unseen or self.restarts.in_doubt or self.watch.active)
 
+    def fewest_rows(self, waiting: int) -> int:
+        """That can fill the next block, of which `next_block` has seen so many."""
+        return min(self._longest_block, patience(self.tracker), self._block, waiting + YOUNGEST)
+
     def next_block(self, waiting: Sequence[Reading]) -> int:
         """How many of the waiting rows to take now; 0 if they can wait. No block spans a gap."""
+        size = self._block = block_size(self.tracker, waiting, self._longest_block)
+        for index in range(1, min(size, len(waiting))):
+            if starts_run(waiting[index - 1].step, waiting[index].step):
+                return index
+        return size if len(waiting) >= size else 0
+
+    @property
+    def _longest_block(self) -> int:
         watch = self.watch
         pressing = any(not (each.unexplained or each.tolerated) for each in watch.concerns)
         hurry = watch.task.pending or (pressing and not watch.settings.routine)
-        count = block_size(self.tracker, waiting, _HURRIED_BLOCK if hurry else LONGEST_BLOCK)
-        for index in range(1, count or len(waiting)):
-            if starts_run(waiting[index - 1].step, waiting[index].step):
-                return index
-        return count
+        return _HURRIED_BLOCK if hurry else LONGEST_BLOCK
 
     def observe(self, block: Sequence[Reading], now: float) -> None:
         last, first = self.last, block[0]

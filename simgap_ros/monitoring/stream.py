@@ -58,7 +58,7 @@ class Stream:
         self._buffer = self._new_buffer()
         self._running: tuple[RowSource, Run] | None = None
         self.time, self._watched_from, self._fault = 0.0, 0.0, ""
-        self.before_a_row: Callable[[], None] = lambda: None
+        self.before_a_block: Callable[[], None] = lambda: None
         self._relearn_at = 0  # rows of motion
 
     @property
@@ -75,7 +75,7 @@ class Stream:
     def finish(self) -> list[Event]:
         events = [] if self._running or self.commissioning else self._begin()
         if self._running is not None:
-            events += self._audit([], None, ended=True)
+            events += self._audit(self._running[0].read(), ended=True)
             self._running[1].watch.now = self.time
             events += self._running[1].finish()
         return events
@@ -124,7 +124,7 @@ class Stream:
 
     def _consume(self, samples: Samples) -> list[Event]:
         if self._running is not None:
-            return self._audit(self._running[0].readings(samples), samples)
+            return self._watch(samples)
         used = self._buffer.take(samples)
         self.time = float(samples.time[used - 1])
         if self._buffer.too_sparse:
@@ -144,14 +144,15 @@ class Stream:
             expected = None if self.commissioning else self._history.baseline.conditioning
             diagnosis = diagnose(self._space.arm, samples, expected)
             source = RowSource(self._space, diagnosis, self.ring)
-            readings, self._fault = source.readings(samples), ""
+            steps, self._fault = source.push(samples), ""
             if self.commissioning:
-                return self._commission(source, readings)
+                return self._commission(source, source.read())
         except (SignalError, FitError) as error:
             self._fault = str(error)
             raise SignalError(error.cause, error.remedy) from error
         self._start_run(source, after_gap=True)
-        return self._remarks(diagnosis) + self._audit(readings, None)
+        self.estimates.add(steps, source.take_cells())
+        return self._remarks(diagnosis) + self._audit(source.read())
 
     def _commission(self, source: RowSource, readings: list[Reading]) -> list[Event]:
         arm, conditioning = self._space.arm, source.diagnosis.conditioning
@@ -165,7 +166,8 @@ class Stream:
         events = [*self._remarks(source.diagnosis), self._alarms.close(event)]
         run = self._start_run(source, after_gap=False)
         if first.touched:
-            return events + self._audit(readings, None)
+            self.estimates.add([each.step for each in readings], source.take_cells())
+            return events + self._audit(readings)
         run.tracker.recent.extend(readings)
         source.take_cells()
         return events
@@ -179,17 +181,25 @@ class Stream:
         self._running, self._watched_from, self._relearn_at = (source, run), self.time, 0
         return run
 
+    def _watch(self, samples: Samples) -> list[Event]:
+        assert self._running is not None
+        source, run = self._running
+        steps = source.push(samples)
+        self.estimates.add(steps, source.take_cells())
+        if not steps or source.rows < run.fewest_rows(len(source.waiting)):
+            return []
+        self.before_a_block()
+        return self._audit(source.read(), live=True)
+
     def _audit(
-        self, readings: list[Reading], samples: Samples | None, ended: bool = False
+        self, readings: list[Reading], live: bool = False, ended: bool = False
     ) -> list[Event]:
+        """Only `live` rows, whose samples are still coming, can have the signals read otherwise."""
         assert self._running is not None
         source = self._running[0]
         events: list[Event] = []
         source.waiting += readings
-        self.estimates.add(readings, source.take_cells())
-        if readings:
-            self.before_a_row()
-        while source.waiting and (readings or ended):
+        while source.waiting:
             run = self._running[1]
             count = run.next_block(source.waiting) or len(source.waiting) * ended
             if not count:
@@ -204,7 +214,7 @@ class Stream:
             review = source.review(block, suspicious=calm and run.tracker.departure is not None)
             if review is not None and review.conditioning == source.diagnosis.conditioning:
                 source.diagnosis = review
-            elif review is not None and samples:
+            elif review is not None and live:
                 self.time = now
                 rest = self.ring.between(now, np.inf)
                 return events + self._recondition(source.diagnosis, review, rest)
@@ -244,9 +254,7 @@ class Stream:
         baseline = replace(self._history.baseline, conditioning=diagnosis.conditioning)
         self._history.set_baseline(baseline)
         self._start_run(source, after_gap=True)
-        return self._remarks(diagnosis, old) + self._audit(
-            source.readings(rest) if rest else [], rest
-        )
+        return self._remarks(diagnosis, old) + (self._watch(rest) if rest else [])
 
     def _remarks(self, diagnosis: Diagnosis, old: Diagnosis | None = None) -> list[Event]:
         told = () if old is None else (*old.notes, *old.warnings)

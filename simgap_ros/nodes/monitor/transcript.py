@@ -112,6 +112,8 @@ class Notices:
 def strict_json(value: Mapping[str, Any], indent: int | None = None) -> str:
     """Strict JSON has no infinities; they become null, as on the command line."""
     lenient = json.dumps(value, default=lambda number: number.item())  # NumPy's scalars
+    if indent is None and "Infinity" not in lenient and "NaN" not in lenient:
+        return lenient
     return json.dumps(json.loads(lenient, parse_constant=lambda _: None), indent=indent)
 
 

@@ -56,7 +56,7 @@ class Watch:
         self._audited = self._posed = -math.inf
         self._sensed: Wrenches | None = None
         self._refusal = ("", -math.inf)
-        self.loop.before_each_row(self._hurry_wrenches)
+        self.loop.before_each_block(self._hurry_wrenches)
         self.tell(session.handle([]))
 
     @property
