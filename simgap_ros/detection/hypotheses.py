@@ -14,7 +14,6 @@ from simgap_ros.estimation.causes import (
     TORQUE_SCALE,
     USUAL_WEAR,
     WIDTH,
-    Kind,
     change_directions,
 )
 from simgap_ros.estimation.state_space import StateSpace
@@ -68,7 +67,7 @@ def change_hypotheses(space: StateSpace, noise: Noise, settings: Settings) -> Ch
         tool,
         _SHAPELESS_WEIGHT,
     ]
-    pull = space.library.of_kind(Kind.PULL)[0].columns
+    pull = space.library.pull.columns
     return ChangeHypotheses(
         names=(*list(layout.groups)[: 2 * joints], SHAPELESS, layout.last_link, SHAPELESS),
         log_weights=np.log(np.divide(weights, sum(weights))),

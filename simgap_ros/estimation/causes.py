@@ -119,6 +119,7 @@ class Library:
         self._keeping = np.array([shape.columns[[0, -1]] for shape in self.of_kind(Kind.FRICTION)])
         self.coulombs = Shape(Kind.FRICTION, "", self._keeping[:, 0])
         self.load, self.any_torque = self.shapes[0], Shape(Kind.MIXED, "", offsets)
+        (self.pull,) = self.of_kind(Kind.PULL)
         # For a joint's friction and for its offset, the same with the other's columns too.
         self.unturned = {
             shape: Shape(shape.kind, shape.group, np.concatenate([each.columns for each in pair]))

@@ -1,4 +1,4 @@
-"""A torque of no shape that keeps changing. It is taken for more misfit, until it calms.
+"""A torque of no shape that keeps changing. It is taken for more misfit while it does.
 
 The misfit is smooth, so a step still stands out from it.
 """
@@ -12,14 +12,17 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.estimation.causes import FORCES, Cause
-from simgap_ros.estimation.kalman import Belief, doubt_of, errors_of
+from simgap_ros.estimation.kalman import Belief, doubt_of, errors_of, filtered
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.departure import Departure
 from simgap_ros.explanation.scores import MARGIN, Explanation
+from simgap_ros.explanation.settling import new_cause
 from simgap_ros.noise.process import misfit_for
 from simgap_ros.twin.twin import Noise
 
 _UNSTEADY_TIME = 10.0  # s; a few of the longest segments
+STEADY_TIME = 9.0  # s over which one force must account for the torque
+_STEADY_SHARE = 0.25  # of that torque, which it may leave over
 _CALM_SHARE, _CALM_TIMES = 0.2, (0.8, 3.0)  # of the time that it has lasted, within these s
 _CALM_MOTION = 8  # rows
 _CALMED = 2.5  # standard deviations that calm rows must stay within
@@ -45,6 +48,30 @@ def restless_misfit(belief: Belief, rows: Sequence[Reading]) -> Array:
     return _MARGIN * misfit_for(errors_of(belief, rows), travel)
 
 
+def is_a_steady_pull(belief: Belief, rows: Sequence[Reading]) -> bool:
+    """Whether a force that depends on the pose alone fits these rows, as a hose's does."""
+    if rows[-1].motion - rows[0].motion < len(rows) // 2:
+        return False
+    columns = belief.space.size + belief.space.library.pull.columns
+    effects = np.concatenate([each.matrix[:, columns] for each in rows])
+    errors = _errors_in_all(belief, rows).ravel()
+    left = errors - effects @ np.linalg.lstsq(effects, errors, rcond=None)[0]
+    return bool(left @ left < _STEADY_SHARE**2 * (errors @ errors))
+
+
+def with_a_pull(
+    belief: Belief, rows: Sequence[Reading], onset: float
+) -> tuple[Belief, list[Cause]]:
+    """The belief with the pull that these rows show."""
+    library = belief.space.library
+    unknown = Cause(library.pull, onset)
+    shown = filtered(replace(belief, last=None).with_cause(unknown), rows)
+    weights, found = np.zeros(library.size), shown.marginal(shown.block(unknown))
+    weights[library.pull.columns] = found.mean
+    pull = new_cause(library.pull, onset, weights)
+    return replace(shown, causes=(*belief.causes, pull)), [pull]
+
+
 def calm_time(lasted: float) -> float:
     """s. A torque that wanders for long is bound to pass through zero for a moment."""
     return float(np.clip(_CALM_SHARE * lasted, *_CALM_TIMES))
@@ -54,10 +81,15 @@ def has_calmed(belief: Belief, noise: Noise, rows: Sequence[Reading]) -> bool:
     """Whether these rows fit the belief within the arm's usual `noise`."""
     if rows[-1].motion - rows[0].motion < _CALM_MOTION:
         return False
-    mean = belief.mean.copy()
-    mean[belief.space.slow] = 0.0
-    errors = errors_of(replace(belief, mean=mean, last=None), rows)
+    errors = _errors_in_all(belief, rows)
     held = np.array([each.step.loading for each in rows]) * noise.stiction
     usual = noise.white**2 + noise.disturbance**2 + noise.misfit**2 + held**2
     allowed = usual + doubt_of(belief, rows[:: len(rows) // 4]).mean(axis=0)
     return bool(np.all(np.mean(errors**2 / allowed, axis=0) < _CALMED**2))
+
+
+def _errors_in_all(belief: Belief, rows: Sequence[Reading]) -> Array:
+    """With what the noise's slow parts have taken up."""
+    mean = belief.mean.copy()
+    mean[belief.space.slow] = 0.0
+    return errors_of(replace(belief, mean=mean, last=None), rows)

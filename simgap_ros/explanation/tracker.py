@@ -25,10 +25,13 @@ from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wrench import Expectation
 from simgap_ros.explanation.departure import BLUR, Block, Departure, before_the_swell
 from simgap_ros.explanation.restless import (
+    STEADY_TIME,
     calm_time,
     handled,
     has_calmed,
+    is_a_steady_pull,
     restless_misfit,
+    with_a_pull,
     young_forces,
 )
 from simgap_ros.explanation.scores import (
@@ -150,10 +153,8 @@ class Tracker:
         else:
             self.steady.add(block, self._causes)
         settlements = self._audit(block)
-        if restless := self.restless:
-            rows = self.since(block[-1].time - calm_time(block[-1].time - restless.onset))
-            if has_calmed(self.anchor, self.usual_noise, rows):
-                return [*settlements, self._settle_calmed(restless, rows)]
+        if self.restless is not None and (ended := self._end_of_restless(self.restless, block)):
+            return [*settlements, ended]
         if self.departure is not None:
             settlements += self._review(Segment(self.departure, block[-1]))
         return settlements
@@ -400,13 +401,28 @@ class Tracker:
         departure.start = newest
         return self._close(departure, filtered(belief, [newest]), gone, came)
 
-    def _settle_calmed(self, restless: Cause, rows: Sequence[Reading]) -> Settlement:
-        belief = self.anchor
-        calming = Suspicion(rows[0].time, (), 0.0, belief)
-        departure = self.departure or Departure(calming, belief, rows)
-        departure.start, departure.peak = rows[0], 0.0 * departure.peak
-        calm = filtered(belief.without([restless]).with_noise(self.usual_noise), rows[-1:])
-        return self._close(departure, calm, {restless: belief.load([])}, [])
+    def _end_of_restless(self, restless: Cause, block: Sequence[Reading]) -> Settlement | None:
+        """It ends by going, or by turning out to be one steady pull."""
+        now, belief, came = block[-1].time, self.anchor, []
+        rows, calm = self.since(now - calm_time(now - restless.onset)), belief.without([restless])
+        if has_calmed(belief, self.usual_noise, rows):
+            calm = filtered(calm.with_noise(self.usual_noise), rows[-1:])
+        elif self._is_due_a_look(block):
+            if not is_a_steady_pull(belief, rows := self.since(now - STEADY_TIME)):
+                return None
+            calm, came = with_a_pull(calm.with_noise(self.usual_noise), rows, restless.onset)
+        else:
+            return None
+        ending = Suspicion(rows[0].time, (), 0.0, belief)
+        departure = self.departure or Departure(ending, belief, rows)
+        departure.start, departure.peak = rows[-1 if came else 0], 0.0 * departure.peak
+        return self._close(departure, calm, {restless: belief.load([])}, came)
+
+    def _is_due_a_look(self, block: Sequence[Reading]) -> bool:
+        """Once a second, if nothing has come for so long that one force could fit the rows."""
+        new_second = block[-1].time // 1.0 > (block[0].time - ROW_PERIOD) // 1.0
+        since = max(cause.onset for cause in self.causes) + STEADY_TIME
+        return new_second and self.departure is None and block[-1].time > since
 
     def _close(
         self, departure: Departure, belief: Belief, gone: dict[Cause, Gaussian], came: list[Cause]

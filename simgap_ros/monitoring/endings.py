@@ -27,12 +27,16 @@ def settled(watch: Watch, settlements: Collection[Settlement]) -> None:
 
 
 def dismiss(watch: Watch, causes: Collection[Cause]) -> None:
-    """They have gone unnoticed; or are so faint that the Kalman twin takes them up as drift."""
+    """They have gone unnoticed; or are so faint that the Kalman twin takes them up as drift.
+
+    Beside a force it takes up nothing, since they may be no more than that force's own misfit.
+    """
     belief = watch.tracker.belief
     causes = [cause for cause in causes if cause.kind is not Kind.RESTLESS]
+    forced = any(c.kind not in BODILY and c not in causes for c in watch.tracker.causes)
     for cause in causes:
         plain = watch.tracker.evidence(cause) > watch.tracker.threshold
-        gone = plain and not watch.concern_of(cause).awaits
+        gone = forced or (plain and not watch.concern_of(cause).awaits)
         belief = belief.without([cause]) if gone else belief.absorbing(cause)
     watch.tracker.resume(belief)
     for cause in causes:
@@ -102,6 +106,7 @@ def _went(watch: Watch, cause: Cause, load: Gaussian, settlement: Settlement) ->
         heir.alarm = concern.alarm if heir.alarm is None else heir.alarm
         if cause.kind is not Kind.LOAD:
             heir.suspicion = replace(heir.suspicion, onset=min(heir.onset, concern.onset))
+            heir.unexplained, heir.tolerated = concern.unexplained, concern.tolerated
             heir.note_peak(concern.peak_force, concern.peak)
             return
         left = settlement.came[rest[0]].mean[0]

@@ -140,10 +140,18 @@ class Judge:
         elif found.fits and (best.has(Kind.LOAD) or rubs) and not best.has(Kind.LINK):
             candidate = self._from_explanation(fit if sound else None)
         else:
-            shapes = " ".join(in_words(s.kind, s.group) for s in best.came if found.fits)
-            return Verdict("refuted", reason=self._impostor(0.0) or shapes or in_words(Kind.MIXED))
+            return Verdict("refuted", reason=self._instead())
         beside = found.fits and any(shape.kind not in BODILY for shape in best.came)
         return replace(self._scrutinise(candidate), beside=beside)
+
+    def _instead(self) -> str:
+        """What the change is, if no twin can hold it. A force is no reason to blame a sensor."""
+        found = self._found
+        forced = found.best.has(Kind.PULL, Kind.PUSH) and found.rival[1] >= MARGIN
+        shapes = " ".join(in_words(shape.kind, shape.group) for shape in found.best.came)
+        if forced:
+            return shapes
+        return self._impostor(0.0) or (shapes if found.fits else "") or in_words(Kind.MIXED)
 
     def _scrutinise(self, candidate: Calibration) -> Verdict:
         """Whether it is large enough to matter, and nothing else could pass for it."""
