@@ -12,7 +12,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.estimation.causes import FORCES, Cause
-from simgap_ros.estimation.kalman import Belief, doubt_of, errors_of, filtered
+from simgap_ros.estimation.kalman import Belief, doubt_of, errors_of
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.departure import Departure
 from simgap_ros.explanation.scores import MARGIN, Explanation
@@ -20,8 +20,8 @@ from simgap_ros.explanation.settling import new_cause
 from simgap_ros.noise.process import misfit_for
 from simgap_ros.twin.twin import Noise
 
-_UNSTEADY_TIME = 10.0  # s; a few of the longest segments
-STEADY_TIME = 9.0  # s over which one force must account for the torque
+UNSTEADY_TIME = 10.0  # s after a force began; a few of the longest segments
+STEADY_TIME = 8.0  # s, the last of those, over which one force must account for the torque
 _STEADY_SHARE = 0.25  # of that torque, which it may leave over
 _CALM_SHARE, _CALM_TIMES = 0.2, (0.8, 3.0)  # of the time that it has lasted, within these s
 _CALM_MOTION = 8  # rows
@@ -32,7 +32,7 @@ _LEAST_TRAVEL = 0.3  # rad that those are taken to span
 
 def young_forces(causes: Sequence[Cause], departure: Departure) -> list[Cause]:
     """Those that came so shortly before the departure that they have never been steady."""
-    since = departure.onset - _UNSTEADY_TIME
+    since = departure.onset - UNSTEADY_TIME
     return [cause for cause in causes if cause.kind in FORCES and cause.onset > since]
 
 
@@ -48,28 +48,18 @@ def restless_misfit(belief: Belief, rows: Sequence[Reading]) -> Array:
     return _MARGIN * misfit_for(errors_of(belief, rows), travel)
 
 
-def is_a_steady_pull(belief: Belief, rows: Sequence[Reading]) -> bool:
-    """Whether a force that depends on the pose alone fits these rows, as a hose's does."""
+def steady_pull(belief: Belief, rows: Sequence[Reading], onset: float) -> Cause | None:
+    """A force that depends on the pose alone, as a hose's does, if one fits these rows."""
     if rows[-1].motion - rows[0].motion < len(rows) // 2:
-        return False
-    columns = belief.space.size + belief.space.library.pull.columns
-    effects = np.concatenate([each.matrix[:, columns] for each in rows])
-    errors = _errors_in_all(belief, rows).ravel()
-    left = errors - effects @ np.linalg.lstsq(effects, errors, rcond=None)[0]
-    return bool(left @ left < _STEADY_SHARE**2 * (errors @ errors))
-
-
-def with_a_pull(
-    belief: Belief, rows: Sequence[Reading], onset: float
-) -> tuple[Belief, list[Cause]]:
-    """The belief with the pull that these rows show."""
-    library = belief.space.library
-    unknown = Cause(library.pull, onset)
-    shown = filtered(replace(belief, last=None).with_cause(unknown), rows)
-    weights, found = np.zeros(library.size), shown.marginal(shown.block(unknown))
-    weights[library.pull.columns] = found.mean
-    pull = new_cause(library.pull, onset, weights)
-    return replace(shown, causes=(*belief.causes, pull)), [pull]
+        return None
+    library, errors = belief.space.library, _errors_in_all(belief, rows).ravel()
+    columns, weights = library.pull.columns, np.zeros(library.size)
+    effects = np.concatenate([each.matrix[:, belief.space.size + columns] for each in rows])
+    precision = effects.T @ effects + np.eye(len(columns))
+    weights[columns] = np.linalg.solve(precision, errors @ effects)
+    left = errors - effects @ weights[columns]
+    fits = left @ left < _STEADY_SHARE**2 * (errors @ errors)
+    return new_cause(library.pull, onset, weights) if fits else None
 
 
 def calm_time(lasted: float) -> float:

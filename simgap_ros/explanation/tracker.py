@@ -26,12 +26,12 @@ from simgap_ros.estimation.wrench import Expectation
 from simgap_ros.explanation.departure import BLUR, Block, Departure, before_the_swell
 from simgap_ros.explanation.restless import (
     STEADY_TIME,
+    UNSTEADY_TIME,
     calm_time,
     handled,
     has_calmed,
-    is_a_steady_pull,
     restless_misfit,
-    with_a_pull,
+    steady_pull,
     young_forces,
 )
 from simgap_ros.explanation.scores import (
@@ -403,16 +403,19 @@ class Tracker:
 
     def _end_of_restless(self, restless: Cause, block: Sequence[Reading]) -> Settlement | None:
         """It ends by going, or by turning out to be one steady pull."""
-        now, belief, came = block[-1].time, self.anchor, []
-        rows, calm = self.since(now - calm_time(now - restless.onset)), belief.without([restless])
-        if has_calmed(belief, self.usual_noise, rows):
-            calm = filtered(calm.with_noise(self.usual_noise), rows[-1:])
-        elif self._is_due_a_look(block):
-            if not is_a_steady_pull(belief, rows := self.since(now - STEADY_TIME)):
+        now, belief = block[-1].time, self.anchor
+        rows, came = self.since(now - calm_time(now - restless.onset)), []
+        if not has_calmed(belief, self.usual_noise, rows):
+            rows = self.since(now - STEADY_TIME)
+            pull = steady_pull(belief, rows, restless.onset) if self._is_due_a_look(block) else None
+            if pull is None:
                 return None
-            calm, came = with_a_pull(calm.with_noise(self.usual_noise), rows, restless.onset)
+            came = [pull]
+        calm = belief.without([restless]).with_noise(self.usual_noise)
+        if came:
+            calm = filtered(replace(calm, last=None).with_cause(came[0]), rows)
         else:
-            return None
+            calm = filtered(calm, rows[-1:])
         ending = Suspicion(rows[0].time, (), 0.0, belief)
         departure = self.departure or Departure(ending, belief, rows)
         departure.start, departure.peak = rows[-1 if came else 0], 0.0 * departure.peak
@@ -421,7 +424,7 @@ class Tracker:
     def _is_due_a_look(self, block: Sequence[Reading]) -> bool:
         """Once a second, if nothing has come for so long that one force could fit the rows."""
         new_second = block[-1].time // 1.0 > (block[0].time - ROW_PERIOD) // 1.0
-        since = max(cause.onset for cause in self.causes) + STEADY_TIME
+        since = max(cause.onset for cause in self.causes) + UNSTEADY_TIME
         return new_second and self.departure is None and block[-1].time > since
 
     def _close(

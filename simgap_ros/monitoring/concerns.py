@@ -54,6 +54,13 @@ class Concern:
     def is_touch(self) -> bool:
         return bool(self.causes) and all(cause.kind in _TOUCHES for cause in self.causes)
 
+    def continue_from(self, earlier: Concern) -> None:
+        """It is the same contact, under another description."""
+        self.suspicion, self.adopted = earlier.suspicion, earlier.adopted
+        self.motion, self.earlier, self.awaits = earlier.motion, earlier.earlier, earlier.awaits
+        self.unexplained, self.tolerated = earlier.unexplained, earlier.tolerated
+        self.note_peak(earlier.peak_force, earlier.peak)
+
     def note_peak(self, force: float, torque: float) -> None:
         self.peak_force, self.peak = max(self.peak_force, force), max(self.peak, torque)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from simgap_ros.estimation.causes import BODILY, Cause, Kind
 from simgap_ros.estimation.kalman import Gaussian
@@ -105,9 +104,7 @@ def _went(watch: Watch, cause: Cause, load: Gaussian, settlement: Settlement) ->
         heir = watch.concern_of(rest[0])
         heir.alarm = concern.alarm if heir.alarm is None else heir.alarm
         if cause.kind is not Kind.LOAD:
-            heir.suspicion = replace(heir.suspicion, onset=min(heir.onset, concern.onset))
-            heir.unexplained, heir.tolerated = concern.unexplained, concern.tolerated
-            heir.note_peak(concern.peak_force, concern.peak)
+            heir.continue_from(concern)
             return
         left = settlement.came[rest[0]].mean[0]
         if abs(left) > 0.5 * abs(load.mean[0]):

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 from rigs.watching import ARMS, started, watch
+from simgap_ros.model.regressor import regressor
 from simgap_ros.settings import Settings
+from simgap_ros.simulation.dynamics import force_torque, with_tool
 from simgap_ros.simulation.rough_arm import cable, guiding
+from simgap_ros.simulation.study import TOOL
 
 
 def test_a_cold_restart_in_new_work_areas_raises_no_alarm():
@@ -41,6 +44,29 @@ def test_minutes_of_hand_guiding_are_one_contact_and_never_adopted():
         forces = np.linalg.norm([point.wrench[:3] for point in run.trace], axis=1)
         assert 7.0 < np.median(forces[true.any(axis=1)]) < 14.0
     assert alarms <= 6
+
+
+@pytest.mark.slow
+def test_a_tool_is_heard_and_mostly_weighed_beside_a_hose_that_is_no_spring():
+    weighed = 0
+    for seed, power in enumerate([0.0, 0.0, 2.0, 2.0]):
+        rough, task, memory = started(ARMS[seed % 2], seed)
+        arm = rough.arm
+        tool = with_tool(arm, 0.0 * arm.nominal, TOOL * 0.5 / TOOL[0])
+
+        def extra(time, state, arm=arm, tool=tool, power=power):
+            reach = (0.0, 0.5, 1.6) - arm.flange_pose(state.position)[:, :3, 3]
+            force = 9.0 * reach * np.linalg.norm(reach, axis=1, keepdims=True) ** (power - 1.0)
+            hose = np.clip(time - 12.0, 0.0, 1.0)[:, None] * force_torque(
+                arm, state.position, force
+            )
+            return hose + (time > 40.0)[:, None] * (regressor(arm, *state) @ tool)
+
+        run = watch(memory, rough.run(task, 55.0, extra=extra), rivals=False)
+        assert run.of_kind("alarm", 40.0, 42.0) and not run.adoptions(end=40.0)
+        low, high = run.memory.adopted.payload.mass_interval
+        weighed += 0.2 < low < 0.5 < high
+    assert weighed >= 3
 
 
 def test_creeping_friction_is_caught_and_put_on_its_joint():
