@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from rigs.watching import commissioned
-from simgap_ros.estimation.kalman import Belief
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.retuning import Retuner
 from simgap_ros.model.load import load_arm
 from simgap_ros.monitoring.exchange import solve

@@ -12,8 +12,9 @@ from scipy.linalg.blas import sgemm
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.detection.evidence import log_sum, mixture_log_evidence
 from simgap_ros.detection.hypotheses import ChangeHypotheses
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import WIDTH
-from simgap_ros.estimation.kalman import Belief, Innovation
+from simgap_ros.estimation.kalman import Innovation
 from simgap_ros.signals.rows import ROW_PERIOD
 
 YOUNGEST = 4  # rows that a change must last, since one bad sample spreads over up to three

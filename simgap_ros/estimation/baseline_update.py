@@ -10,7 +10,7 @@ import numpy as np
 from simgap_ros.calibration.commissioning.baseline import valid_correction
 from simgap_ros.calibration.commissioning.coverage import workspace_uncertainty
 from simgap_ros.errors import FitError
-from simgap_ros.estimation.kalman import Belief
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.wear import WearMeter
 from simgap_ros.model import inertia
 from simgap_ros.noise.fit import ENOUGH_MOTION

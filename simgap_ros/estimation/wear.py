@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
+from simgap_ros.estimation.belief import COLD_FRICTION, Belief
 from simgap_ros.estimation.causes import USUAL_WEAR, Cause
-from simgap_ros.estimation.kalman import COLD_FRICTION, Belief
 from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.noise.process import Step
 from simgap_ros.settings import Settings

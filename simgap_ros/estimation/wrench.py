@@ -9,8 +9,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import BODILY, Kind
-from simgap_ros.estimation.kalman import Belief, remaining
+from simgap_ros.estimation.kalman import remaining
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.noise.process import STICTION
 from simgap_ros.twin.twin import Noise

@@ -52,10 +52,8 @@ def design_motion(
     """A motion from `start` (default: home) back to rest there. `calibration` is of this `arm`."""
     envelope = _envelope(arm, limits, duration, start, calibration)
     noise = _noise(arm, calibration)
-    search, ties = (
-        Search(envelope, duration, noise),
-        () if calibration is None else calibration.ties,
-    )
+    search = Search(envelope, duration, noise)
+    ties = () if calibration is None else calibration.ties
     pairs = [] if calibration is None else goals.contests(calibration)
     everywhere = probe_gram(arm, noise) * duration / ROW_PERIOD
     separable = [_separation(pair, everywhere) > DECISIVE for pair in pairs]

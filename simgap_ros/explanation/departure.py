@@ -15,8 +15,9 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.detection.auditor import Suspicion
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import LEVER, Cause
-from simgap_ros.estimation.kalman import Belief, errors_of
+from simgap_ros.estimation.kalman import errors_of
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wrench import Expectation, loudest
 from simgap_ros.explanation.scores import Explanation, Hypothesis

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.estimation.kalman import Gaussian
+from simgap_ros.estimation.belief import Gaussian
 from simgap_ros.model import inertia
 from simgap_ros.settings import Settings
 from simgap_ros.twin.cones import lifted

@@ -11,8 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import FORCES, Cause
-from simgap_ros.estimation.kalman import Belief, doubt_of, errors_of
+from simgap_ros.estimation.kalman import doubt_of, errors_of
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.departure import Departure
 from simgap_ros.explanation.scores import MARGIN, Explanation

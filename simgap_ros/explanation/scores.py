@@ -18,8 +18,8 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from simgap_ros.arrays import Array, Indices
+from simgap_ros.estimation.belief import Belief, Gaussian
 from simgap_ros.estimation.causes import BODILY, Cause, Kind, Library, Shape
-from simgap_ros.estimation.kalman import Belief, Gaussian
 
 MARGIN = 4.0  # the lead in score that decides
 # Log prior odds against no change. Most changes are loads or touches.
@@ -89,10 +89,8 @@ class Scorer:
         width, border = max(len(shape.columns) for shape in shapes), self.library.size
         columns, used = np.full((len(shapes), width + 1), border), np.ones((len(shapes), width + 1))
         for row, shape in enumerate(shapes):
-            columns[row, : len(shape.columns)], used[row, len(shape.columns) : -1] = (
-                shape.columns,
-                0,
-            )
+            columns[row, : len(shape.columns)] = shape.columns
+            used[row, len(shape.columns) : -1] = 0
         scales = np.array([used, np.column_stack([_SMALL * used[:, :-1], used[:, -1]])])
         flat = columns[:, :, None] * (border + 1) + columns[:, None]
         return flat, scales[..., None] * scales[..., None, :], np.diag([*[1.0] * width, _VAST])

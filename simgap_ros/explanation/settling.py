@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.estimation.belief import Belief, Gaussian
 from simgap_ros.estimation.causes import Cause, Kind, Shape
-from simgap_ros.estimation.kalman import Belief, Gaussian
 from simgap_ros.explanation.departure import Departure
 from simgap_ros.explanation.scores import MARGIN, Explanation, Hypothesis
 

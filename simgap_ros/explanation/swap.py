@@ -13,8 +13,8 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.detection.auditor import Presumption
 from simgap_ros.detection.evidence import log_sum
+from simgap_ros.estimation.belief import Belief, Gaussian
 from simgap_ros.estimation.causes import Cause
-from simgap_ros.estimation.kalman import Belief, Gaussian
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.priors import tool_covariance
 

@@ -12,15 +12,10 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.detection.auditor import BLUR_ROWS, YOUNGEST, Auditor, Suspicion, alarm_threshold
 from simgap_ros.detection.hypotheses import NULL_SHARE, change_hypotheses
+from simgap_ros.estimation.belief import Belief, Gaussian
 from simgap_ros.estimation.causes import BODILY, USUAL_WEAR, Cause, Kind
 from simgap_ros.estimation.health import Health
-from simgap_ros.estimation.kalman import (
-    LONGEST_BLOCK,
-    Belief,
-    Gaussian,
-    filtered,
-    innovate,
-)
+from simgap_ros.estimation.kalman import LONGEST_BLOCK, filtered, innovate
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wrench import Expectation
 from simgap_ros.explanation.departure import BLUR, Block, Departure, before_the_swell
@@ -290,10 +285,8 @@ class Tracker:
         """The open segment ends. If it was too short or unsteady to explain, it is left out."""
         departure, anchor, settlements = self.departure, suspicion.before, []
         if anchor.last is not None:
-            clear, first = (
-                suspicion.onset - (BLUR_ROWS + 0.5) * ROW_PERIOD,
-                departure and departure.start,
-            )
+            clear = suspicion.onset - (BLUR_ROWS + 0.5) * ROW_PERIOD
+            first = departure and departure.start
             after = max(anchor.last.time + ROW_PERIOD / 2.0, first.time if first else -np.inf)
             anchor = filtered(anchor, [each for each in self.since(after) if each.time < clear])
         if departure is not None and anchor.last is not None:

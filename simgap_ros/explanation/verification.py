@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import BODILY, Cause, Kind
-from simgap_ros.estimation.kalman import Belief, filtered
+from simgap_ros.estimation.kalman import filtered
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.scores import MARGIN, Explanation, Hypothesis
 from simgap_ros.explanation.tracker import Tracker

@@ -67,17 +67,13 @@ def field_origins(arm: Arm, coefficients: Array) -> dict[str, dict[str, Origin]]
     A field is "inferred" when it differs from the model although no torque depends on it.
     """
     origins = {}
-    drives, seen = (
-        _drives(arm, coefficients),
-        np.abs(probe_regressor(arm)).max(axis=(0, 1)) > _UNSEEN,
-    )
+    drives = _drives(arm, coefficients)
+    seen = np.abs(probe_regressor(arm)).max(axis=(0, 1)) > _UNSEEN
     for index, link in enumerate(arm.links):
         part = arm.layout.link(index)
-        new, old, terms = (
-            _fields(coefficients[part]),
-            _fields(link.inertia),
-            np.split(seen[part], [1, 4]),
-        )
+        new = _fields(coefficients[part])
+        old = _fields(link.inertia)
+        terms = np.split(seen[part], [1, 4])
         origins[f"link{index + 1}"] = {
             name: _origin(_differ(new[name], old[name]), bool(visible.any()))
             for name, visible in zip(new, terms, strict=True)

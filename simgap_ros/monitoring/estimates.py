@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.estimation.kalman import Gaussian
+from simgap_ros.estimation.belief import Gaussian
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wrench import Expectation, WrenchFit
 from simgap_ros.model.arm import Arm

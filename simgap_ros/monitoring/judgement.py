@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 
 from simgap_ros.calibration.commissioning.coverage import one_way_joints
+from simgap_ros.estimation.belief import Belief, Gaussian
 from simgap_ros.estimation.causes import BODILY, Cause, Kind
-from simgap_ros.estimation.kalman import Belief, Gaussian
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.recognition import with_payload
 from simgap_ros.explanation.scores import MARGIN, Explanation

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from simgap_ros.estimation.belief import Gaussian
 from simgap_ros.estimation.causes import Kind
-from simgap_ros.estimation.kalman import Gaussian
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.recognition import (
     Match,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from simgap_ros.estimation.kalman import Gaussian
+from simgap_ros.estimation.belief import Gaussian
 from simgap_ros.explanation.recognition import Match
 from simgap_ros.explanation.swap import SwapReading
 from simgap_ros.monitoring.concerns import Concern

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import LEVER, Cause
-from simgap_ros.estimation.kalman import Belief, filtered
+from simgap_ros.estimation.kalman import filtered
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.scores import MARGIN
 from simgap_ros.explanation.segment import LEAST_MOTION

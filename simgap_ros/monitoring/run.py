@@ -9,8 +9,9 @@ import numpy as np
 
 from simgap_ros.detection.auditor import YOUNGEST
 from simgap_ros.estimation.baseline_update import BaselineUpdater
+from simgap_ros.estimation.belief import Belief, Gaussian
 from simgap_ros.estimation.causes import Cause, Kind
-from simgap_ros.estimation.kalman import LONGEST_BLOCK, Belief, Gaussian
+from simgap_ros.estimation.kalman import LONGEST_BLOCK
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wear import WearMeter
 from simgap_ros.estimation.wrench import loudest

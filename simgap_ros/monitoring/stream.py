@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.errors import FitError, SignalError
-from simgap_ros.estimation.kalman import Belief
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.state_space import Reading, StateSpace
 from simgap_ros.findings import Finding, find
 from simgap_ros.model.arm import Arm
@@ -206,10 +206,8 @@ class Stream:
                 break
             block, calm = source.waiting[:count], run.tracker.departure is None
             del source.waiting[:count]
-            now, expectation = (
-                max(block[-1].step.ready, self._watched_from),
-                run.tracker.expectation,
-            )
+            now = max(block[-1].step.ready, self._watched_from)
+            expectation = run.tracker.expectation
             run.observe(block, now)
             review = source.review(block, suspicious=calm and run.tracker.departure is not None)
             if review is not None and review.conditioning == source.diagnosis.conditioning:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simgap_ros.detection.auditor import Suspicion
+from simgap_ros.estimation.belief import Belief, Gaussian
 from simgap_ros.estimation.causes import BODILY, Cause, Kind
-from simgap_ros.estimation.kalman import Belief, Gaussian
 from simgap_ros.explanation.departure import Departure
 from simgap_ros.explanation.tracker import Tracker
 from simgap_ros.monitoring import phrases

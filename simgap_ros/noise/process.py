@@ -167,11 +167,9 @@ class Stepper:
         odometer = 0.0 if last is None else last.odometer
         table[0, :2] += 0.0 if last is None else last.by_joint[:2]
         np.cumsum(table[:, :2], axis=0, out=table[:, :2])
-        steps, explorer, columns = (
-            [],
-            self._explorer,
-            (rows.time, moving, activity, travel, rows.segment),
-        )
+        steps = []
+        explorer = self._explorer
+        columns = (rows.time, moving, activity, travel, rows.segment)
         for index, (time, moves, active, stride, segment) in enumerate(
             zip(*(column.tolist() for column in columns), strict=True)
         ):

@@ -88,9 +88,8 @@ class Metronome:
             by_stamp, ticks = (stamp - time) / period, 1
             trust, doubt = variance * stride, stride_variance + _RESOLUTION * _RESOLUTION
             guess = (by_stamp * doubt + chord * trust) / (doubt + stride * trust)
-            if (
-                guess > 1.5
-            ):  # In a stream that seldom drops a tick, it takes more to believe in one.
+            # In a stream that seldom drops a tick, it takes more to believe in one.
+            if guess > 1.5:
                 spread = variance * doubt / (doubt + stride * trust)
                 ticks = max(int(guess + 0.5 + min(spread, 0.1) * math.log(skipping)), 1)
             skipping += _VERDICT * ((ticks > 1) + _RARE - skipping)

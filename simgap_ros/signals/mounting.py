@@ -91,10 +91,8 @@ class GravityProbe:
             across = np.linalg.svd(gravity[None])[2][1:]
             target = sign * probe.torque - tilted.regressor[:, :, self._links] @ nominal
             answer = tilted.ask([self._weight(axis) @ links for axis in across], target)
-            gravity, links = (
-                gravity + answer.value @ across,
-                nominal + answer.coefficients[self._links],
-            )
+            gravity = gravity + answer.value @ across
+            links = nominal + answer.coefficients[self._links]
         return np.asarray(9.81 * gravity / np.linalg.norm(gravity))
 
     def _weight(self, gravity: Array) -> Array:

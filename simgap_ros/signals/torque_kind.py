@@ -89,9 +89,8 @@ def faulty_link(probe: Probe) -> str | None:
     if found := " ".join(implausible_links(arm)):
         return found
     explanations = []
-    for index in range(
-        1, arm.joints - 1
-    ):  # Gravity hardly shows the first; the last may be a tool.
+    # Gravity hardly shows the first link, and the last may be a tool.
+    for index in range(1, arm.joints - 1):
         own = arm.layout.link(index)
         link = probe.regressor[:, :, own] @ arm.nominal[own]
         answer = probe.ask([probe.rigid_torque - link, link], prior=probe.heavy_prior)

@@ -118,10 +118,8 @@ def stored_arm(path: Path, content: Mapping[str, Any], arm: Arm) -> Arm:
 
 def _under_stored_flange(stored: Any, arm: Arm) -> Iterator[Arm]:
     if "flange_pose" in stored:
-        pose, tool = (
-            schema.POSE.take(stored, "flange_pose"),
-            schema.BODY.take(stored, "tool_in_model"),
-        )
+        pose = schema.POSE.take(stored, "flange_pose")
+        tool = schema.BODY.take(stored, "tool_in_model")
         yield replace(arm, flange=pose, tool_in_model=tool)
         return
     # The first release stored only the name, which another description of the arm may spell anew.

@@ -30,9 +30,7 @@ KEPT_SHARE = 0.5  # of each link's own mass distribution, so that none is drawn 
 @dataclass(frozen=True, eq=False)
 class DrawnTwin:
     coefficients: Array
-    drive_factors: Mapping[
-        str, Array
-    ]  # on the model's `DRIVE_FIELDS`, where torques never saw them
+    drive_factors: Mapping[str, Array]  # on the `DRIVE_FIELDS` that torques never saw
     sensor_offset: Array  # (joints,) N m, for one run; no model file can hold it
 
 

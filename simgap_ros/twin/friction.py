@@ -26,10 +26,8 @@ class JointChange:
     offset_change: float  # of its torque sensor
 
     def __str__(self) -> str:
-        change, reach = (
-            self.friction_change,
-            self.friction_change_interval[1] - self.friction_change,
-        )
+        change = self.friction_change
+        reach = self.friction_change_interval[1] - self.friction_change
         text = (
             f"joint {self.joint}: friction from {self.friction - change:.2f} to "
             f"{self.friction:.2f} N m at {FRICTION_SPEED:g} rad/s "

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from loop_rig import ARM, MOTION, linear_belief, readings_of
 
-from simgap_ros.estimation import kalman
+from simgap_ros.estimation.belief import OFFSET_DRIFT, Belief
 from simgap_ros.estimation.causes import Cause
 from simgap_ros.estimation.kalman import filtered, innovate
 from simgap_ros.estimation.retuning import Retuner
@@ -32,14 +32,14 @@ def test_a_drifting_offset_settles_at_the_random_walk_variance(belief):
     for reading in readings_of(belief, Rest(ARM.home), 10.0, noise=0.0):
         predictive = belief.drifted(reading.step).diagonal()[space.offsets]
         belief = innovate(belief, [reading]).belief
-    process = kalman.OFFSET_DRIFT**2 * ROW_PERIOD
+    process = OFFSET_DRIFT**2 * ROW_PERIOD
     expected = process / 2 + np.sqrt(process**2 / 4 + process * sensor**2)
     np.testing.assert_allclose(predictive, expected, rtol=0.01)
 
 
 def test_a_block_gives_the_scores_and_the_belief_of_its_rows_one_by_one(belief, monkeypatch):
-    monkeypatch.setattr(kalman.Belief, "drifted", lambda self, _: self.covariance.copy())
-    monkeypatch.setattr(kalman.Belief, "band", belief.band)
+    monkeypatch.setattr(Belief, "drifted", lambda self, _: self.covariance.copy())
+    monkeypatch.setattr(Belief, "band", belief.band)
     readings = readings_of(belief, MOTION, 1.5)
     single = belief = filtered(belief, readings[:-8])
     block, scores = innovate(belief, readings[-8:]), []

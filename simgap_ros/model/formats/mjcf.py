@@ -84,10 +84,8 @@ def _write_out_inertias(root: Element) -> None:
     derived = set(bodies) if overridden else _shaped_by_meshes(root, missing_only=False)
     if not derived:
         return
-    model, unknown = (
-        compile_mjcf(root, missing_only=True),
-        _shaped_by_meshes(root, missing_only=True),
-    )
+    model = compile_mjcf(root, missing_only=True)
+    unknown = _shaped_by_meshes(root, missing_only=True)
     for name in derived - unknown:
         set_inertial(bodies[name], _body(model, model.body(name).id).inertia)
     for name in unknown if from_geoms else ():  # an ignored <inertial> must not come into force

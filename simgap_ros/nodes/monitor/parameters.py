@@ -49,11 +49,9 @@ def declare_monitor(node: Node) -> MonitorParameters:
     given = declare_all(node, catalogue.MONITOR)
     for name in ("topic", "torque_topic", "robot_state_topic", "set_load_service"):
         _check_name(node, name, given[name])
-    robot, topic, state_topic = (
-        RobotParameters.of(given),
-        given["topic"],
-        given["robot_state_topic"],
-    )
+    robot = RobotParameters.of(given)
+    topic = given["topic"]
+    state_topic = given["robot_state_topic"]
     preset = load_preset(robot.robot) if robot.robot in PRESET_NAMES else None
     # In the root namespace, a monitor reaches into the one that its driver has by default.
     driver = f"{preset.namespace}/" if preset and preset.namespace else ""

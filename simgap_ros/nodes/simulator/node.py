@@ -24,9 +24,8 @@ class Simulator(Node):
         given = declare_all(self, catalogue.SIMULATOR)
         arm, story = RobotParameters.of(given).load(), STORIES[given["story"]]
         self._script = story.play(arm, given["seed"], given["duration"] or story.duration)
-        self._next: Cue | Samples | None = next(
-            self._script
-        )  # the slow first step, before any wait
+        # The first step is slow, and so comes before any wait.
+        self._next: Cue | Samples | None = next(self._script)
         self._rate, description = given["rate"], urdf_text(arm, arm.nominal)
         self._driver = StandIn(self, given, given["topic"], arm.joint_names, description)
         self._declarer = self.create_client(DeclareLoad, topics.DECLARE_LOAD)
