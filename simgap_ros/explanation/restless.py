@@ -19,6 +19,7 @@ from simgap_ros.explanation.departure import Departure
 from simgap_ros.explanation.scores import MARGIN, Explanation
 from simgap_ros.explanation.settling import new_cause
 from simgap_ros.noise.process import misfit_for
+from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.twin import Noise
 
 UNSTEADY_TIME = 10.0  # s after a force began; a few of the longest segments
@@ -51,7 +52,7 @@ def restless_misfit(belief: Belief, rows: Sequence[Reading]) -> Array:
 
 def steady_pull(belief: Belief, rows: Sequence[Reading], onset: float) -> Cause | None:
     """A force that depends on the pose alone, as a hose's does, if one fits these rows."""
-    if rows[-1].motion - rows[0].motion < len(rows) // 2:
+    if (rows[-1].motion - rows[0].motion) * ROW_PERIOD < STEADY_TIME / 2.0:
         return None
     library, errors = belief.space.library, _errors_in_all(belief, rows).ravel()
     columns, weights = library.pull.columns, np.zeros(library.size)
