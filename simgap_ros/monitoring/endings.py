@@ -34,7 +34,9 @@ def dismiss(watch: Watch, causes: Collection[Cause]) -> None:
     causes = [cause for cause in causes if cause.kind is not Kind.RESTLESS]
     forced = any(c.kind not in BODILY and c not in causes for c in watch.tracker.causes)
     for cause in causes:
-        plain = watch.tracker.evidence(cause) > watch.tracker.threshold
+        # A friction cannot go unnoticed in motion, so the arm's own has moved to cancel it.
+        plain = cause.kind is not Kind.FRICTION
+        plain &= watch.tracker.evidence(cause) > watch.tracker.threshold
         gone = forced or (plain and not watch.concern_of(cause).awaits)
         belief = belief.without([cause]) if gone else belief.absorbing(cause)
     watch.tracker.resume(belief)

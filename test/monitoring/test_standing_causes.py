@@ -111,6 +111,15 @@ def test_a_tool_that_brings_a_hose_is_flagged_or_its_interval_holds(anchor, stif
     assert all(0.0 < each.payload.mass < 1.0 for each in adoptions)  # never counted twice
 
 
+def test_a_knock_that_passed_for_friction_leaves_the_twin_as_it_was():
+    rig = Rig(rate=100.0)
+    rig.run(3.0)
+    rig.run(0.48, extra=lambda _: 2.0 * np.eye(7)[3])
+    rig.run(4.2, extra=pushed([12.0, 0.0, 0.0]))
+    assert "calibration" not in rig.run(30.0)
+    assert rig.loop.status().state == "watching"
+
+
 def test_a_joint_that_leans_on_its_stop_is_never_adopted():
     rig = Rig(WithRests(MOTION, [(4.0, 30.0)]))
     rig.run(7.0)
