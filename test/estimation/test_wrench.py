@@ -39,6 +39,7 @@ def test_a_push_on_the_elbow_and_a_stretched_arm_are_unreliable():
     assert wrench_at(upright, lambda _: np.zeros(7))[1] == "pose"
 
 
+@pytest.mark.slow
 def test_a_steady_push_stays_in_the_trace_and_a_loads_weight_does_not():
     rig = Rig()
     rig.run(3.0)

@@ -77,6 +77,7 @@ def test_quintics_through_the_trajectorys_points_are_the_table(written, file, sl
     np.testing.assert_allclose(played, position, atol=1e-7)
 
 
+@pytest.mark.slow
 def test_a_designed_motion_breaks_a_tie_that_a_random_one_leaves():
     assert rematch(load_arm("fr3", torque="motor"), 15.0, seed=0) == Rematch(False, True)
 

@@ -11,6 +11,8 @@ from rigs.real_logs import (
 )
 from rigs.watching import watch
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=LONG_LOGS)
 def both_ways(request, real_logs):
@@ -47,7 +49,6 @@ def test_real_touches_are_reported_one_by_one_and_never_adopted(real_logs):
     assert not any(run.of_kind("calibration") for run in runs)
 
 
-@pytest.mark.slow
 def test_most_light_tools_are_caught_while_a_swap_is_still_being_looked_for(both_ways):
     arm, pairs = both_ways
     found = 0

@@ -10,6 +10,8 @@ from simgap_ros.simulation.dynamics import force_torque, with_tool
 from simgap_ros.simulation.rough_arm import cable, guiding
 from simgap_ros.simulation.study import TOOL
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_cold_restart_in_new_work_areas_raises_no_alarm():
     rough, _, memory = started("iiwa14", seed=5)
@@ -27,7 +29,6 @@ def test_hand_guiding_and_a_new_cable_are_never_adopted():
         assert run.of_kind("calibration") == []
 
 
-@pytest.mark.slow
 def test_minutes_of_hand_guiding_are_one_contact_and_never_adopted():
     alarms = 0
     for seed in range(4):
@@ -46,7 +47,6 @@ def test_minutes_of_hand_guiding_are_one_contact_and_never_adopted():
     assert alarms <= 6
 
 
-@pytest.mark.slow
 def test_a_tool_is_heard_and_mostly_weighed_beside_a_hose_that_is_no_spring():
     weighed = 0
     for seed, power in enumerate([0.0, 0.0, 2.0, 2.0]):

@@ -28,6 +28,7 @@ def with_hose():
 
 
 @pytest.mark.parametrize("acknowledged", [False, True])
+@pytest.mark.slow
 def test_a_tool_is_weighed_beside_a_hose(acknowledged):
     rig = with_hose()
     if acknowledged:
@@ -101,6 +102,7 @@ def test_a_change_is_heard_while_a_candidate_waits():
 
 @pytest.mark.parametrize("anchor", [(0.4, 0.0, 2.0), (0.0, 0.5, 1.6)])
 @pytest.mark.parametrize("stiffness", [1.0, 2.0, 4.0])
+@pytest.mark.slow
 def test_a_tool_that_brings_a_hose_is_flagged_or_its_interval_holds(anchor, stiffness):
     rig = Rig()
     rig.run(4.0)
@@ -111,6 +113,7 @@ def test_a_tool_that_brings_a_hose_is_flagged_or_its_interval_holds(anchor, stif
     assert all(0.0 < each.payload.mass < 1.0 for each in adoptions)  # never counted twice
 
 
+@pytest.mark.slow
 def test_a_knock_that_passed_for_friction_leaves_the_twin_as_it_was():
     rig = Rig(rate=100.0)
     rig.run(3.0)

@@ -18,6 +18,7 @@ def rig_with(motion=MOTION, **masses):
     return rig
 
 
+@pytest.mark.slow
 def test_parts_lifted_from_a_table_are_recognised_and_wear_is_found_among_them():
     shift = work(ARM, seed=1, moves=14, wear=True)
     delays, mistakes = recognition(shift)
@@ -26,12 +27,14 @@ def test_parts_lifted_from_a_table_are_recognised_and_wear_is_found_among_them()
     assert shift.loop.adopted.twin.support == (f"joint{WORN_JOINT + 1}",)
 
 
+@pytest.mark.slow
 def test_true_declarations_raise_no_alarm():
     shift = work(ARM, seed=2, moves=6, declare=True)
     assert shift.of_kind("alarm") == []
     assert {event.calibration.method for event in shift.of_kind("calibration")} == {"declared"}
 
 
+@pytest.mark.slow
 def test_a_dropped_part_is_reported_within_the_grace_time_and_half_a_second():
     assert max(drop_delays(work(ARM, seed=3, moves=4, declare=True, drop=True))) <= 1.5
 
