@@ -9,7 +9,6 @@ import numpy as np
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.estimation.belief import COLD_FRICTION, Belief
 from simgap_ros.estimation.causes import USUAL_WEAR, Cause
-from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.noise.process import Step
 from simgap_ros.settings import Settings
 from simgap_ros.twin.twin import Twin
@@ -27,7 +26,7 @@ class WearMeter:
 
     def __init__(self, twin: Twin) -> None:
         layout = twin.arm.layout
-        self._columns: Indices = np.array([layout.term(name) for name in JOINT_TERMS[:-1]]).T
+        self._columns: Indices = layout.terms[:-1].T
         self._joints = np.arange(layout.joints)[:, None]
         self._usual = np.tile([1.0, 0.0, 0.0, 0.0], (layout.joints, 1))
         self._slid = np.zeros((layout.joints, 1))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import BODILY, Kind
 from simgap_ros.estimation.kalman import remaining
 from simgap_ros.estimation.state_space import Reading
-from simgap_ros.noise.process import STICTION
+from simgap_ros.noise.process import STICTION, sliding_variance
 from simgap_ros.twin.twin import Noise
 
 # Σ⁻¹ for 50 N and 10 N m; it only matters where the pose hides a direction.
@@ -77,7 +77,7 @@ class WrenchFit:
     """
 
     def __init__(self, jacobian: Array, external: Array, noise: Noise, slipping: Array) -> None:
-        self._spread = np.sqrt(_quick_variance(noise) + (slipping * noise.stiction) ** 2)
+        self._spread = np.sqrt(sliding_variance(noise) + (slipping * noise.stiction) ** 2)
         self._scaled, self._torque = jacobian / self._spread[:, None], external / self._spread
         power = self._scaled @ self._scaled.swapaxes(1, 2)
         moments, self._precision = self._scaled @ self._torque[..., None], power + _WIDE
@@ -100,11 +100,6 @@ class WrenchFit:
         hidden = doubt > (self._spread.max(axis=1) / _SHORTEST_LEVER) ** 2
         doubts: list[str] = np.where(hidden, "pose", np.where(on_link, "link", "")).tolist()
         return doubts
-
-
-@lru_cache(maxsize=4)
-def _quick_variance(noise: Noise) -> Array:
-    return noise.white**2 + noise.disturbance**2 + noise.misfit**2
 
 
 def loudest(readings: Sequence[Reading], external: Array, noise: Noise) -> tuple[float, float]:

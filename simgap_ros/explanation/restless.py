@@ -18,7 +18,7 @@ from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.departure import Departure
 from simgap_ros.explanation.scores import MARGIN, Explanation
 from simgap_ros.explanation.settling import new_cause
-from simgap_ros.noise.process import misfit_for
+from simgap_ros.noise.process import misfit_for, sliding_variance
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.twin import Noise
 
@@ -75,7 +75,7 @@ def has_calmed(belief: Belief, noise: Noise, rows: Sequence[Reading]) -> bool:
         return False
     errors = _errors_in_all(belief, rows)
     held = np.array([each.step.loading for each in rows]) * noise.stiction
-    usual = noise.white**2 + noise.disturbance**2 + noise.misfit**2 + held**2
+    usual = sliding_variance(noise) + held**2
     allowed = usual + doubt_of(belief, rows[:: len(rows) // 4]).mean(axis=0)
     return bool(np.all(np.mean(errors**2 / allowed, axis=0) < _CALMED**2))
 

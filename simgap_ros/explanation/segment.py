@@ -43,12 +43,13 @@ class Segment:
 
     def is_decided(self, explanation: Explanation) -> bool:
         """While it goes on, so that waiting would bring more rows."""
-        best, (_, lead) = explanation.best, explanation.rival
+        best = explanation.best
         if not best.came and (best.gone or self.departure.has_receded):
-            return (lead >= MARGIN or self.rows >= _CLEAR_MOTION) and self._has_lasted
+            sure = self.rows >= _CLEAR_MOTION or explanation.rival[1] >= MARGIN
+            return sure and self._has_lasted
         if not best.came and not self.motion:
             return self.rows >= _FAINT_ROWS
-        clear = self.motion >= _CLEAR_MOTION and lead >= _CLEAR and explanation.fits
+        clear = self.motion >= _CLEAR_MOTION and explanation.rival[1] >= _CLEAR and explanation.fits
         return clear or self.motion >= _DECIDING_MOTION
 
     def is_telling(self, explanation: Explanation) -> bool:

@@ -75,8 +75,7 @@ def adopt(watch: Watch, offer: Offer) -> None:
     elif watch.task.expected is not None:
         # The task may yet declare it, within the grace time.
         watch.concerns += [c for c in concerns[:1] if c.alarm is None and c not in watch.concerns]
-    message, advice = phrases.adoption(adopted), adopted.next_step * adopted.flagged
-    watch.tell(Event(watch.now, "calibration", message, onset, calibration=adopted, advice=advice))
+    _announce(watch, adopted, onset)
 
 
 def doubt_the_load(watch: Watch, concern: Concern) -> None:
@@ -84,9 +83,12 @@ def doubt_the_load(watch: Watch, concern: Concern) -> None:
     history = watch.history
     soon = concern.is_touch and abs(concern.onset - watch.weighed_at) < _SOON
     if soon and history.twin.payload.any() and PULLED not in history.adopted.doubts:
-        adopted = history.adopt_fit(with_doubt(history.adopted, PULLED), refinement=True)
-        message, advice = phrases.adoption(adopted), adopted.next_step
-        watch.tell(Event(watch.now, "calibration", message, calibration=adopted, advice=advice))
+        _announce(watch, history.adopt_fit(with_doubt(history.adopted, PULLED), refinement=True))
+
+
+def _announce(watch: Watch, adopted: Calibration, onset: float | None = None) -> None:
+    message, advice = phrases.adoption(adopted), adopted.next_step * adopted.flagged
+    watch.tell(Event(watch.now, "calibration", message, onset, calibration=adopted, advice=advice))
 
 
 def _on_present_twin(watch: Watch, candidate: Calibration) -> Calibration:

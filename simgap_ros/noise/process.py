@@ -242,6 +242,12 @@ def _stationary_covariance(noise: Noise) -> Array:
     return covariance
 
 
+@lru_cache(maxsize=4)
+def sliding_variance(noise: Noise) -> Array:
+    """(N m)² of a row in motion: all of the noise but the stiction."""
+    return noise.white**2 + noise.disturbance**2 + noise.misfit**2
+
+
 def misfit_for(errors: Array, travel: float) -> Array:
     """The misfit (N m) that has both the size and the slope of these errors (rows, joints)."""
     slope = np.sqrt(np.square(np.diff(errors, axis=0)).sum(axis=0) * len(errors)) / travel
