@@ -108,8 +108,10 @@ def test_a_tool_that_brings_a_hose_is_flagged_or_its_interval_holds(anchor, stif
     rig.run(4.0)
     rig.run(30.0, holding(0.8), lambda samples: hose(samples, anchor, stiffness))
     adoptions = [event.calibration for event in rig.events if event.kind == "calibration"]
-    low, high = adoptions[-1].payload.mass_interval
-    assert adoptions[-1].flagged or low < 0.8 < high
+    assert adoptions
+    for each in adoptions:
+        low, high = each.payload.mass_interval
+        assert each.flagged or low < 0.8 < high
     assert all(0.0 < each.payload.mass < 1.0 for each in adoptions)  # never counted twice
 
 
