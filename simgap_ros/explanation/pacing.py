@@ -1,6 +1,7 @@
 """How many rows the tracker takes in at once. It depends on the rows alone, not on their batches.
 
-While nothing happens, a block costs little more than a row. Blocks shorten while evidence gathers.
+A block costs little more than a row. Blocks shorten while evidence gathers, so that an alarm comes
+soon. In a cell they do not: there a detection is explained before anybody hears of it.
 """
 
 from __future__ import annotations
@@ -36,6 +37,8 @@ def block_size(tracker: Tracker, waiting: Sequence[Reading], longest: int) -> in
 
 def patience(tracker: Tracker) -> int:
     """The size of a block without a jump."""
+    if tracker.recent and tracker.settings.routine:
+        return LONGEST_BLOCK
     if not tracker.recent or tracker.calm_rows < YOUNGEST - 1:
         return 1
     if tracker.auditor.evidence > _STIRRING or tracker.belief.retuner.burst.max() > _SHAKING:
