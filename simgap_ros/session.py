@@ -80,17 +80,10 @@ class Session:
         """The storage faults that still stand."""
         return tuple(self._problems.values())
 
-    def feed(
-        self, samples: Samples, unstored: Callable[[Event], None] | None = None
-    ) -> list[Event]:
-        """`unstored` hears each event before the disk is waited for."""
+    def feed(self, samples: Samples) -> list[Event]:
         if len(samples):
             self._time = float(samples.time[-1])
-        events = self.loop.feed(samples)
-        if unstored is not None:
-            for event in events:
-                unstored(event)
-        return self.handle(events)
+        return self.handle(self.loop.feed(samples))
 
     def handle(self, events: Sequence[Event]) -> list[Event]:
         """Store what the loop's `events` changed, and return them with any that this adds.

@@ -15,6 +15,7 @@ from simgap_ros.cli.log_options import log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, json_option, robot_options, settings_options
 from simgap_ros.cli.output import print_json, progress_bar, warn
 from simgap_ros.errors import InputError
+from simgap_ros.logs.ahead import ReadAhead
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.logs.open import open_log
 from simgap_ros.model.arm import Arm
@@ -110,18 +111,20 @@ def command(
     warn(start.arm.warnings)
     session = Session(start.arm, start.settings, baseline=start.twin, tools=start.tools)
     session.started = start.log.start
-    with _trace_writer(trace, start) as writer:
-        record, events = _watch(session, start, as_json, writer)
+    if output is None and trace is None:
+        session.loop.skip_estimates()
+    with _trace_writer(trace, start) as writer, ReadAhead(start.log, start.arm) as reader:
+        record, events = _watch(session, reader, start.declarations, as_json, writer)
     status, last = session.loop.status(), session.loop.adopted
     assert last is not None  # or `play` would have raised
-    warnings = _warnings(session, start.log, record)
+    warnings = _warnings(session, reader, record)
     told = set() if as_json else {event.message for event in record.events()}
     warn(warning for warning in warnings if warning not in told)
     warnings = [*start.arm.warnings, *warnings]
     if output is not None:
         _write(output, session, record, start.log, warnings)
     if as_json:
-        result = {"samples": start.log.count, "events": events, "watched": record.watched}
+        result = {"samples": reader.count, "events": events, "watched": record.watched}
         result |= {"state": status.state, "twin": calibration_json(last), "warnings": warnings}
         print_json(result)
     else:
@@ -173,17 +176,21 @@ def _trace_writer(path: Path | None, start: _Start) -> Iterator[TraceWriter | No
 
 
 def _watch(
-    session: Session, start: _Start, as_json: bool, writer: TraceWriter | None
+    session: Session,
+    reader: ReadAhead,
+    declarations: tuple[Declaration, ...],
+    as_json: bool,
+    writer: TraceWriter | None,
 ) -> tuple[RunRecord, list[Any]]:
     """Tell each event as it comes, or keep it for the JSON."""
     record, kept = RunRecord(session.started), []
     with progress_bar("replaying", 100, "%") as bar:
-        for events in play(session, start.log.samples(start.arm), start.declarations):
+        for events in play(session, reader.samples(), declarations):
             trace = session.loop.take_trace()
             record.add(trace, events)
             if writer is not None:
                 writer.write(trace)
-            bar.update(round(100 * start.log.progress) - bar.n)
+            bar.update(round(100 * reader.progress) - bar.n)
             for event in events:
                 if as_json:
                     kept.append(event_json(event))
@@ -192,8 +199,8 @@ def _watch(
     return record, kept
 
 
-def _warnings(session: Session, log: Log, record: RunRecord) -> list[str]:
-    warnings = [*log.warnings]
+def _warnings(session: Session, reader: ReadAhead, record: RunRecord) -> list[str]:
+    warnings = [*reader.warnings]
     if not record.rows:
         warnings.append(
             "Nothing was watched: the log is too short, or commissioning took all of it. Give a "

@@ -16,7 +16,7 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.model.kinematics import flange_jacobian
 from simgap_ros.monitoring.events import TracePoint
 from simgap_ros.monitoring.run import Run
-from simgap_ros.noise.process import Step, Stretch, stiction_loading
+from simgap_ros.noise.process import Step, stiction_loading
 from simgap_ros.signals.builder import Cells
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.priors import accuracy_covariance
@@ -37,23 +37,11 @@ class Wrenches:
     fit: WrenchFit
 
 
-@dataclass(frozen=True, eq=False)
-class _Block:
-    """Some rows of the trace. What is cheaper for many at once is left until they are taken."""
-
-    time: list[float]
-    position: Array
-    residual: Array
-    external: Array
-    jacobian: Array
-    slipping: Array
-    figures: tuple[float, float, float]  # the evidence, and the payload's mass and deviation
-
-
 class Estimates:
     def __init__(self, arm: Arm) -> None:
         self._arm = arm
-        self._blocks: deque[_Block] = deque(maxlen=_KEPT_BLOCKS)
+        self.wanted = True  # else the trace has only the residual and the evidence
+        self._blocks: deque[tuple[Array, ...]] = deque(maxlen=_KEPT_BLOCKS)  # the trace's columns
         self._cells: deque[Cells] = deque()
         self._steps: _History = deque(maxlen=round(_WRENCH_TIME / ROW_PERIOD))  # activity, windup
         self._beliefs: _History = deque(maxlen=self._steps.maxlen)  # `Expectation.packed`
@@ -63,6 +51,8 @@ class Estimates:
 
     def add(self, steps: Sequence[Step], cells: list[Cells]) -> None:
         """Rows and cells as they come, before the loop has taken them in."""
+        if not self.wanted:
+            return
         for step in steps:
             self._steps.append((step.ready, np.concatenate([[step.activity], step.windup])))
         self._cells.extend(cells)
@@ -70,44 +60,31 @@ class Estimates:
             self._cells.popleft()
 
     def observe(self, run: Run, block: Sequence[Reading], before: Expectation) -> None:
-        """`before` is from before the block. Until the offsets are known, a later one stands in."""
-        tracker, twin, steps = run.tracker, run.watch.history.twin, [each.step for each in block]
-        after, stretch = tracker.expectation, Stretch.of(steps[0], steps)
-        self._noise = tracker.usual_noise
-        if run.has_just_begun:
-            before = after
+        """`before` is from before the block."""
+        tracker, steps = run.tracker, [each.step for each in block]
         regressors = np.array([step.rows.regressor[step.index] for step in steps])
-        residual = np.array([each.torque for each in block]) - regressors @ twin.coefficients
+        expected = regressors @ run.watch.history.twin.coefficients
+        residual = np.array([each.torque for each in block]) - expected
         tracker.health.observe_residuals(residual)
-        basis = twin, tracker.revision, steps[-1].time // 1.0
-        if self.payload is None or basis != self._basis:
-            self.payload, self._basis = self._weigh(run), basis
-        self._blocks.append(
-            _Block(
-                [step.time for step in steps],
-                np.array([step.position for step in steps]),
-                residual,
-                before.external(block),
-                np.array([each.jacobian for each in block]),
-                (stretch.activity * stretch.loading)[1:],
-                (tracker.evidence_now, float(self.payload.mean[0]), self.payload.spread),
-            )
-        )
-        self._beliefs.append((steps[-1].ready, after.packed))
+        time, position = np.array([s.time for s in steps]), np.array([s.position for s in steps])
+        estimates = self._estimate(run, block, before) if self.wanted else ()
+        evidence = np.full(len(block), tracker.evidence_now)
+        self._blocks.append((time, position, residual, evidence, *estimates))
 
     def take_trace(self) -> list[TracePoint]:
-        if not self._blocks or self._noise is None:
+        """The wrenches are fitted only now, since many at once cost less."""
+        if not self._blocks:
             return []
-        blocks = list(self._blocks)
-        self._blocks.clear()
-        time, position, residual, external, jacobian, slipping = (
-            np.concatenate(parts)
-            for parts in list(zip(*(vars(b).values() for b in blocks), strict=True))[:-1]
+        time, position, residual, evidence, *rest = map(
+            np.concatenate, zip(*self._blocks, strict=True)
         )
-        figures = zip(*(block.figures for block in blocks for _ in block.time), strict=True)
-        fit = WrenchFit(jacobian, external, self._noise, slipping)
-        forces = fit.wrench, external, fit.doubts()
-        return list(map(TracePoint, time.tolist(), position, residual, *figures, *forces))
+        self._blocks.clear()
+        columns = [time.tolist(), position, residual, evidence.tolist()]
+        if self._noise is not None:
+            weight, external, jacobian, slipping = rest
+            fit = WrenchFit(jacobian, external, self._noise, slipping)
+            columns += [*weight.T.tolist(), fit.wrench, external, fit.doubts()]
+        return list(map(TracePoint, *columns))
 
     def take_wrenches(self) -> Wrenches | None:
         """From the 10 ms cells, against what the loop believed when each was complete."""
@@ -124,6 +101,23 @@ class Estimates:
         external = needed + loading * (stiction + kept * (moved[:, 1:] - signs)) - cells.torque
         jacobian, slipping = flange_jacobian(arm, cells.position), loading * moved[:, :1]
         return Wrenches(cells.time, WrenchFit(jacobian, external, self._noise, slipping))
+
+    def _estimate(
+        self, run: Run, block: Sequence[Reading], before: Expectation
+    ) -> tuple[Array, ...]:
+        """Each row's payload mass with its deviation, and what `WrenchFit` needs of the row."""
+        tracker, last = run.tracker, block[-1].step
+        after, self._noise = tracker.expectation, tracker.usual_noise
+        self._beliefs.append((last.ready, after.packed))
+        basis = run.watch.history.twin, tracker.revision, last.time // 1.0
+        if self.payload is None or basis != self._basis:
+            self.payload, self._basis = self._weigh(run), basis
+        return (
+            np.full((len(block), 2), (self.payload.mean[0], self.payload.spread)),
+            (after if run.has_just_begun else before).external(block),  # its offsets were unknown
+            np.array([each.jacobian for each in block]),
+            np.array([each.step.activity * each.step.loading for each in block]),
+        )
 
     def _weigh(self, run: Run) -> Gaussian:
         tracker = run.tracker

@@ -18,9 +18,7 @@ from simgap_ros.monitoring.events import Event, Status, TracePoint
 from simgap_ros.monitoring.exchange import Answer, Calibrator, Dispatcher, solve
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.monitoring.run import Run
-from simgap_ros.monitoring.startup import (
-    Mounted,
-)
+from simgap_ros.monitoring.startup import Mounted
 from simgap_ros.monitoring.states import State
 from simgap_ros.monitoring.stream import Stream
 from simgap_ros.monitoring.task import Task
@@ -119,9 +117,16 @@ class Loop:
     def take_wrenches(self) -> Wrenches | None:
         return self._stream.estimates.take_wrenches()
 
-    def before_each_block(self, call: Callable[[], None]) -> None:
-        """For sending the wrenches on first: a block that shows a change takes a while."""
-        self._stream.before_a_block = call
+    def skip_estimates(self) -> None:
+        """Before the first samples: nobody will ask for the load or the wrench, which take time."""
+        self._stream.estimates.wanted = False
+
+    def hurry_to(self, listener: Callable[[Sequence[Event]], None]) -> None:
+        """It is called before each block, and with a block's events before `feed` returns them.
+
+        A block that shows a change takes a while, and so does storing its events.
+        """
+        self._stream.listener = listener
 
     def load_estimate(self) -> tuple[Array, float] | None:
         """The flange load now, with any part: ten parameters, and the mass's deviation."""

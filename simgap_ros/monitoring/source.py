@@ -14,9 +14,8 @@ from simgap_ros.signals.rows import ROW_PERIOD, join_rows
 from simgap_ros.signals.samples import Samples, join_samples
 
 RING_TIME = 60.0  # s of raw samples kept for history and findings
-_FIRST_REVIEW = 2.0  # s of motion before an undecided sign or delay is looked at again
+_REVIEWS = (2.0, 4.0, 8.0, 16.0, 32.0)  # s of motion at which to revisit an undecided sign or delay
 _REVIEW_SPAN = 10.0  # s of samples
-_REVIEWS = 5
 
 
 class SampleRing:
@@ -42,7 +41,7 @@ class RowSource:
         self._stepper, self._moving_rows = Stepper(arm), 0
         self._unread: list[Step] = []
         self.waiting: list[Reading] = []  # for their block to fill
-        self._motion, self._reviews = 0.0, 0
+        self._reviews = 0
 
     @property
     def rows(self) -> int:
@@ -72,13 +71,13 @@ class RowSource:
         """A new diagnosis, if the first saw too little motion and there is cause to look again."""
         if self.diagnosis.sign_decided and self.diagnosis.timing_decided:
             return None
-        step, self._motion = block[-1].step, block[-1].motion * ROW_PERIOD
-        due = self._motion >= _FIRST_REVIEW * 2**self._reviews or (suspicious and step.moving)
-        now = step.ready
-        if not due or self._reviews >= _REVIEWS:
+        step, motion = block[-1].step, block[-1].motion * ROW_PERIOD
+        scheduled = sum(motion >= due for due in _REVIEWS)
+        due = scheduled > self._reviews or (suspicious and step.moving)
+        if not due or self._reviews >= len(_REVIEWS):
             return None
-        self._reviews += 1
-        samples = self._ring.between(now - _REVIEW_SPAN, now)
+        self._reviews = max(self._reviews + 1, scheduled)
+        samples = self._ring.between(step.ready - _REVIEW_SPAN, step.ready)
         try:
             return (
                 None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -58,7 +58,7 @@ class Stream:
         self._buffer = self._new_buffer()
         self._running: tuple[RowSource, Run] | None = None
         self.time, self._watched_from, self._fault = 0.0, 0.0, ""
-        self.before_a_block: Callable[[], None] = lambda: None
+        self.listener: Callable[[Sequence[Event]], None] = lambda events: None
         self._relearn_at = 0  # rows of motion
 
     @property
@@ -188,7 +188,7 @@ class Stream:
         self.estimates.add(steps, source.take_cells())
         if not steps or source.rows < run.fewest_rows(len(source.waiting)):
             return []
-        self.before_a_block()
+        self.listener(())
         return self._audit(source.read(), live=True)
 
     def _audit(
@@ -216,7 +216,9 @@ class Stream:
                 self.time = now
                 rest = self.ring.between(now, np.inf)
                 return events + self._recondition(source.diagnosis, review, rest)
-            events += run.decide(block)
+            if decided := run.decide(block):
+                self.listener(decided)
+            events += decided
             self.estimates.observe(run, block, expectation)
             events += self._learn_again(run, source, now)
         return events

@@ -34,8 +34,6 @@ _KINEMATIC = np.array([_SMOOTH, _FIRST_DERIVATIVE, _SECOND_DERIVATIVE])
 # Averaging comes after it and is exact. Windows overlap by half, so every sample counts alike.
 _AVERAGE = _hann(2 * _STRIDE - 1)
 _AVERAGE_RATE = np.convolve(_hann(2 * _STRIDE - 3), [-0.5, 0.0, 0.5]) / GRID_PERIOD
-_AVERAGES = np.array([_AVERAGE, _AVERAGE_RATE])
-_PER_JOINT = 5  # fields of a row with one figure for each joint, from the torque to the stillness
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +140,7 @@ class _Run:
         )
         self._smoother = _Windows(len(_SMOOTH), stride=1)
         self._averager = _Windows(len(_AVERAGE), stride=_STRIDE)
+        self._matrices = _Windows(len(_AVERAGE), stride=_STRIDE)  # too large to copy in beside
         self._empty = no_rows(arm.joints)
         self._waiting: list[tuple[Array, Array, Array]] = []
         self._due = -np.inf
@@ -173,24 +172,25 @@ class _Run:
         stillness = 1.0 / (1.0 + (velocity / STILL_SPEED) ** 6)
         if self._cells is not None:
             self._cells.append(Cells(time, ready, matrix, torque, position, stillness))
-        wide = [
-            each.reshape(len(time), -1) for each in (time, ready, torque, state, stillness, matrix)
-        ]
-        return self._average(self._averager.push(np.concatenate(wide, axis=1)))
+        count, modelled = len(time), matrix.reshape(-1, matrix.shape[2]) @ self._arm.nominal
+        narrow = (time, ready, modelled, torque, state, stillness)
+        return self._average(
+            self._averager.push(np.concatenate([each.reshape(count, -1) for each in narrow], 1)),
+            self._matrices.push(matrix.reshape(count, -1)),
+        )
 
-    def _average(self, windows: Array) -> Rows:
+    def _average(self, windows: Array, matrices: Array) -> Rows:
         if not len(windows):
             return self._empty
         count, joints = len(windows), self._arm.joints
-        mean, rate = (_AVERAGES @ windows[..., 2:]).reshape(count, 2, -1, joints).swapaxes(0, 1)
-        matrices = (each[:, _PER_JOINT:].reshape(count, joints, -1) for each in (mean, rate))
+        means = (_AVERAGE @ windows[..., 2 + joints :]).reshape(count, -1, joints)
         return Rows(
             windows[:, len(_AVERAGE) // 2, 0].copy(),
             windows[:, -1, 1].copy(),
             np.full(count, self._segment),
-            next(matrices).copy(),
-            *mean[:, :_PER_JOINT].swapaxes(0, 1).copy(),
-            next(matrices) @ self._arm.nominal,  # type: ignore[call-arg]
+            (_AVERAGE @ matrices).reshape(count, joints, -1),
+            *means.swapaxes(0, 1).copy(),
+            _AVERAGE_RATE @ windows[..., 2 : 2 + joints],  # type: ignore[call-arg]
         )
 
 

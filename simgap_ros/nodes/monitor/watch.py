@@ -56,7 +56,7 @@ class Watch:
         self._audited = self._posed = -math.inf
         self._sensed: Wrenches | None = None
         self._refusal = ("", -math.inf)
-        self.loop.before_each_block(self._hurry_wrenches)
+        self.loop.hurry_to(self._hurry)
         self.tell(session.handle([]))
 
     @property
@@ -97,15 +97,15 @@ class Watch:
 
     def tell(self, events: Sequence[Event]) -> None:
         """Publish the loop's events, which the session has stored, and its latest estimates."""
-        for event in events:
-            self._tell_alarm(event)
+        self._tell_alarms(events)
         self._tell_the_rest(events)
 
-    def _tell_alarm(self, event: Event) -> None:
-        """Ahead of all else, since a task may be waiting for it."""
-        if event.kind == "alarm":
-            moment, threshold = self._stamp(event.time), self.status.threshold
-            self._outputs.alarm(moment, event, self.calibration_id, threshold)
+    def _tell_alarms(self, events: Sequence[Event]) -> None:
+        """Ahead of all else, since a task may be waiting for one."""
+        for event in events:
+            if event.kind == "alarm":
+                moment, threshold = self._stamp(event.time), self.status.threshold
+                self._outputs.alarm(moment, event, self.calibration_id, threshold)
 
     def _tell_the_rest(self, events: Sequence[Event]) -> None:
         self._tell_wrenches()
@@ -133,9 +133,9 @@ class Watch:
                 self._outputs.wrench(self._stamp(moment), wrench)
             self._sensed = sensed
 
-    def _hurry_wrenches(self) -> None:
-        """Unless it is catching up: a long batch's wrenches need what its rows have shown."""
-        if self._span < ROW_PERIOD:
+    def _hurry(self, events: Sequence[Event]) -> None:
+        self._tell_alarms(events)
+        if self._span < ROW_PERIOD:  # a long batch's wrenches need what its rows have shown
             self._tell_wrenches()
 
     def _feed(self, samples: Samples) -> None:
@@ -144,7 +144,7 @@ class Watch:
             self._posed = newest
             self._outputs.residual(self._stamp(newest), self.arm, samples.position[-1], None)
         self._span = newest - float(samples.time[0])
-        self._tell_the_rest(self.session.feed(samples, self._tell_alarm))
+        self._tell_the_rest(self.session.feed(samples))
 
     def _follow_clock(self, newest: float, driver_stamp: int) -> None:
         """Sample time only rises, but the driver's stamps may be missing or jump back."""
