@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -28,6 +29,7 @@ from simgap_ros.twin.tool import Tool
 from simgap_ros.twin.twin import Baseline, Twin
 
 RETRY_PERIOD = 5.0  # s of wall time between attempts on a disk that has failed
+_IDLE_PERIOD = 0.2  # s of samples between looks at the files while nothing happens
 _LIBRARY_PATIENCE = 0.2  # s to wait for `simgap tools` to finish an edit
 
 
@@ -50,7 +52,7 @@ class Session:
         """`baseline` is where to start, unless the state has grown from that very baseline."""
         mounted, first = resolve_mounted(settings.mounted), _first_twin(arm, baseline)
         self.started: float | None = None  # Unix time of sample time 0
-        self._time, self._started_from = 0.0, ""
+        self._time, self._handled, self._started_from = 0.0, -math.inf, ""
         self._announcements: list[Event] = []
         self._problems: dict[str, str] = {}
         self._retry_at: dict[str, float] = {}
@@ -83,7 +85,8 @@ class Session:
     def feed(self, samples: Samples) -> list[Event]:
         if len(samples):
             self._time = float(samples.time[-1])
-        return self.handle(self.loop.feed(samples))
+        events = self.loop.feed(samples)
+        return self.handle(events) if events or self._time - self._handled >= _IDLE_PERIOD else []
 
     def handle(self, events: Sequence[Event]) -> list[Event]:
         """Store what the loop's `events` changed, and return them with any that this adds.
@@ -92,7 +95,7 @@ class Session:
         """
         if self._keeping is None:
             return list(events)
-        folder, library, history = self._keeping
+        (folder, library, history), self._handled = self._keeping, self._time
         told, self._announcements = [*self._announcements, *events], []
         told += self._attempt("tools", lambda: self._merge_tools(library))
         told += self._attempt("state", lambda: self._save(folder), urgent=bool(events))

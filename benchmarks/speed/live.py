@@ -53,13 +53,13 @@ def cpu(seconds: float) -> Iterator[Figure]:
     for name in ("calibrator", "visualizer", "web"):
         share = arm.load(name, _CELL_WARM_UP)
         yield Figure(f"The {name} node's CPU meanwhile", f"{share:.2g} % of a core")
-    yield compared(
-        "Publisher's jitter, 99th percentile",
-        _jitter(np.diff(watched.returned[round(_CELL_WARM_UP * RATE) :])),
-        _jitter(np.concatenate([np.diff(runs["subscriber"].returned) for runs in (before, after)])),
-        "µs",
-        1.2,
+    own = _jitter(np.diff(watched.returned[round(_CELL_WARM_UP * RATE) :]))
+    empty, floor = (
+        _jitter(np.concatenate([np.diff(runs[name].returned) for runs in (before, after)]))
+        for name in names
     )
+    yield compared("Publisher's jitter, 99th percentile", own, empty, "µs", 1.2)
+    yield compared("The same, against draining the raw messages", own, floor, "µs")
 
 
 def wrench(seconds: float) -> Iterator[Figure]:

@@ -51,19 +51,20 @@ class Expectation:
         coefficients[space.arm.layout.link(-1)] += mean[space.payload]
         return coefficients
 
-    @cached_property
-    def packed(self) -> Array:
-        """The coefficients, then each joint's stiction, then the friction that each keeps."""
-        space, mean = self.belief.space, self.belief.mean
-        held = mean[space.slow_parts[:, STICTION]], mean[space.kept_friction]
-        return np.concatenate([self.coefficients, *held])
+    @property
+    def stiction(self) -> Array:
+        return self.belief.mean[self.belief.space.slow_parts[:, STICTION]]
+
+    @property
+    def kept_friction(self) -> Array:
+        return self.belief.mean[self.belief.space.kept_friction]
 
     def external(self, readings: Sequence[Reading]) -> Array:
         """(rows, joints) N m that the surroundings put on the joints."""
         space, mean = self.belief.space, self.belief.mean
         weights = np.concatenate([mean[: space.size], self.causes])
         weights[space.slow] = 0.0
-        held = remaining(self.belief, readings)[..., STICTION] * mean[space.slow_parts[:, STICTION]]
+        held = remaining(self.belief, readings)[..., STICTION] * self.stiction
         needed = np.array([each.matrix @ weights - each.torque for each in readings])
         return needed + held * [each.step.loading for each in readings]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,51 +12,29 @@ from simgap_ros.estimation.belief import Gaussian
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wrench import Expectation, WrenchFit
 from simgap_ros.model.arm import Arm
-from simgap_ros.model.kinematics import flange_jacobian
 from simgap_ros.monitoring.events import TracePoint
 from simgap_ros.monitoring.run import Run
-from simgap_ros.noise.process import Step, stiction_loading
-from simgap_ros.signals.builder import Cells
-from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.monitoring.wrenches import Wrenches, WrenchStream
+from simgap_ros.signals.cells import Cells
 from simgap_ros.twin.priors import accuracy_covariance
 from simgap_ros.twin.twin import Noise
 
 _KEPT_BLOCKS = 10_000  # of the trace, for a caller that is slow to take it
-_WRENCH_TIME = 30.0  # s, likewise
 _INACCURACY = accuracy_covariance(np.eye(10)[0], 1.0)[0, 0]  # of the mass alone
-
-_History = deque[tuple[float, Array]]  # each entry with the time from which it holds
-
-
-@dataclass(frozen=True, eq=False)
-class Wrenches:
-    """What the surroundings put on the flange, in its frame, a hundred times a second."""
-
-    time: Array  # (n,) s since the first sample
-    fit: WrenchFit
 
 
 class Estimates:
     def __init__(self, arm: Arm) -> None:
-        self._arm = arm
         self.wanted = True  # else the trace has only the residual and the evidence
         self._blocks: deque[tuple[Array, ...]] = deque(maxlen=_KEPT_BLOCKS)  # the trace's columns
-        self._cells: deque[Cells] = deque()
-        self._steps: _History = deque(maxlen=round(_WRENCH_TIME / ROW_PERIOD))  # activity, windup
-        self._beliefs: _History = deque(maxlen=self._steps.maxlen)  # `Expectation.packed`
+        self._wrenches = WrenchStream(arm)
         self._basis: object = None
         self._noise: Noise | None = None  # without a restless torque, which is to be measured
         self.payload: Gaussian | None = None  # in the flange frame, a carried part included
 
-    def add(self, steps: Sequence[Step], cells: list[Cells]) -> None:
-        """Rows and cells as they come, before the loop has taken them in."""
-        if not self.wanted:
-            return
-        for step in steps:
-            self._steps.append((step.ready, np.concatenate([[step.activity], step.windup])))
-        self._cells.extend(cells)
-        while self._cells and self._cells[0].time[-1] < self._cells[-1].time[0] - _WRENCH_TIME:
-            self._cells.popleft()
+    def add(self, cells: list[Cells]) -> None:
+        if self.wanted:
+            self._wrenches.add(cells)
 
     def observe(self, run: Run, block: Sequence[Reading], before: Expectation) -> None:
         """`before` is from before the block."""
@@ -87,20 +64,7 @@ class Estimates:
         return list(map(TracePoint, *columns))
 
     def take_wrenches(self) -> Wrenches | None:
-        """From the 10 ms cells, against what the loop believed when each was complete."""
-        if not self._cells or self._noise is None:
-            return None
-        cells, arm = Cells.joined(self._cells), self._arm
-        self._cells.clear()
-        ready, size, joints = cells.ready.tolist(), arm.layout.size, arm.joints
-        believed, moved = _at(self._beliefs, ready), _at(self._steps, ready)
-        stiction, kept = believed[:, size:-joints], believed[:, -joints:]
-        signs = cells.regressor[:, np.arange(joints), arm.layout.term("coulomb")]
-        loading = stiction_loading(cells.stillness)
-        needed = (cells.regressor @ believed[:, :size, None])[..., 0]
-        external = needed + loading * (stiction + kept * (moved[:, 1:] - signs)) - cells.torque
-        jacobian, slipping = flange_jacobian(arm, cells.position), loading * moved[:, :1]
-        return Wrenches(cells.time, WrenchFit(jacobian, external, self._noise, slipping))
+        return None if self._noise is None else self._wrenches.take(self._noise)
 
     def _estimate(
         self, run: Run, block: Sequence[Reading], before: Expectation
@@ -108,7 +72,7 @@ class Estimates:
         """Each row's payload mass with its deviation, and what `WrenchFit` needs of the row."""
         tracker, last = run.tracker, block[-1].step
         after, self._noise = tracker.expectation, tracker.usual_noise
-        self._beliefs.append((last.ready, after.packed))
+        self._wrenches.believe(after, last)
         basis = run.watch.history.twin, tracker.revision, last.time // 1.0
         if self.payload is None or basis != self._basis:
             self.payload, self._basis = self._weigh(run), basis
@@ -128,13 +92,3 @@ class Estimates:
         covariance[0, 0] += _INACCURACY * (settings.sensor_accuracy * mean[0]) ** 2
         covariance[0, 0] += (settings.smallest_mass / 2.0) ** 2  # that much passes unseen
         return Gaussian(mean, covariance)
-
-
-def _at(history: _History, times: list[float]) -> Array:
-    """The newest entry from before each time. Those that no later time can need are dropped."""
-    found = []
-    for time in times:
-        while len(history) > 1 and history[1][0] < time:
-            history.popleft()
-        found.append(history[0][1])
-    return np.array(found)

@@ -13,7 +13,6 @@ from simgap_ros.explanation.recognition import known_loads
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring import adoption, phrases
 from simgap_ros.monitoring.alarms import AlarmBook
-from simgap_ros.monitoring.estimates import Wrenches
 from simgap_ros.monitoring.events import Event, Status, TracePoint
 from simgap_ros.monitoring.exchange import Answer, Calibrator, Dispatcher, solve
 from simgap_ros.monitoring.memory import Memory
@@ -24,6 +23,7 @@ from simgap_ros.monitoring.stream import Stream
 from simgap_ros.monitoring.task import Task
 from simgap_ros.monitoring.tolerances import without_old_tolerance
 from simgap_ros.monitoring.twin_history import TwinHistory
+from simgap_ros.monitoring.wrenches import Wrenches
 from simgap_ros.settings import LIVE_SETTINGS, Settings
 from simgap_ros.signals.samples import Samples
 from simgap_ros.twin.doubts import as_tool

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 from simgap_ros.errors import SignalError
 from simgap_ros.estimation.state_space import Reading, StateSpace
-from simgap_ros.noise.process import Step, Stepper
-from simgap_ros.signals.builder import Cells, RowBuilder
+from simgap_ros.noise.process import Stepper
+from simgap_ros.signals.builder import RowBuilder
+from simgap_ros.signals.cells import Cells
 from simgap_ros.signals.diagnosis import Diagnosis, diagnose
-from simgap_ros.signals.rows import ROW_PERIOD, join_rows
+from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.signals.samples import Samples, join_samples
 
 RING_TIME = 60.0  # s of raw samples kept for history and findings
@@ -37,35 +38,27 @@ class RowSource:
 
     def __init__(self, space: StateSpace, diagnosis: Diagnosis, ring: SampleRing) -> None:
         self._space, self._ring, self.diagnosis, arm = space, ring, diagnosis, space.arm
-        self._builder = RowBuilder(arm, diagnosis.conditioning, cells=True)
+        self._builder = RowBuilder(arm, diagnosis.conditioning)
         self._stepper, self._moving_rows = Stepper(arm), 0
-        self._unread: list[Step] = []
         self.waiting: list[Reading] = []  # for their block to fill
         self._reviews = 0
 
     @property
     def rows(self) -> int:
         """That no block has taken yet."""
-        return len(self.waiting) + len(self._unread)
+        return len(self.waiting) + self._builder.waiting
 
-    def push(self, samples: Samples) -> list[Step]:
-        steps = self._stepper.steps(self._builder.push(samples))
-        self._unread += steps
-        return steps
+    def push(self, samples: Samples) -> list[Cells]:
+        return self._builder.add(samples)
 
     def read(self) -> list[Reading]:
-        """The new steps as readings, which cost little more for several than for one."""
-        steps, self._unread = self._unread, []
+        """The new rows, which cost little more together than one alone."""
+        steps = self._stepper.steps(self._builder.take())
         if not steps:
             return []
-        batches = [step.rows for step in steps if not step.index]
-        rows = batches[0] if len(batches) == 1 else join_rows(batches)
-        readings = self._space.read(steps, rows, self._moving_rows)
+        readings = self._space.read(steps, steps[0].rows, self._moving_rows)
         self._moving_rows = readings[-1].motion
         return readings
-
-    def take_cells(self) -> list[Cells]:
-        return self._builder.take_cells()
 
     def review(self, block: Sequence[Reading], suspicious: bool) -> Diagnosis | None:
         """A new diagnosis, if the first saw too little motion and there is cause to look again."""

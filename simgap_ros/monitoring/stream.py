@@ -31,6 +31,7 @@ from simgap_ros.monitoring.twin_history import TwinHistory
 from simgap_ros.noise.fit import ENOUGH_MOTION
 from simgap_ros.noise.process import NEW_RUN_GAP
 from simgap_ros.settings import Settings
+from simgap_ros.signals.cells import Cells
 from simgap_ros.signals.diagnosis import Diagnosis, diagnose
 from simgap_ros.signals.samples import Samples
 from simgap_ros.twin.twin import Nuisance, Twin
@@ -144,18 +145,18 @@ class Stream:
             expected = None if self.commissioning else self._history.baseline.conditioning
             diagnosis = diagnose(self._space.arm, samples, expected)
             source = RowSource(self._space, diagnosis, self.ring)
-            steps, self._fault = source.push(samples), ""
+            cells, self._fault = source.push(samples), ""
             if self.commissioning:
-                return self._commission(source, source.read())
+                return self._commission(source, cells)
         except (SignalError, FitError) as error:
             self._fault = str(error)
             raise SignalError(error.cause, error.remedy) from error
         self._start_run(source, after_gap=True)
-        self.estimates.add(steps, source.take_cells())
+        self.estimates.add(cells)
         return self._remarks(diagnosis) + self._audit(source.read())
 
-    def _commission(self, source: RowSource, readings: list[Reading]) -> list[Event]:
-        arm, conditioning = self._space.arm, source.diagnosis.conditioning
+    def _commission(self, source: RowSource, cells: list[Cells]) -> list[Event]:
+        arm, conditioning, readings = self._space.arm, source.diagnosis.conditioning, source.read()
         first = commission_readings(arm, readings, conditioning, self.settings, self._mounted)
         if first is None:
             message = "The load changed during commissioning, which starts again. Keep one load on."
@@ -166,10 +167,9 @@ class Stream:
         events = [*self._remarks(source.diagnosis), self._alarms.close(event)]
         run = self._start_run(source, after_gap=False)
         if first.touched:
-            self.estimates.add([each.step for each in readings], source.take_cells())
+            self.estimates.add(cells)
             return events + self._audit(readings)
         run.tracker.recent.extend(readings)
-        source.take_cells()
         return events
 
     def _start_run(self, source: RowSource, after_gap: bool) -> Run:
@@ -184,9 +184,9 @@ class Stream:
     def _watch(self, samples: Samples) -> list[Event]:
         assert self._running is not None
         source, run = self._running
-        steps = source.push(samples)
-        self.estimates.add(steps, source.take_cells())
-        if not steps or source.rows < run.fewest_rows(len(source.waiting)):
+        before = source.rows
+        self.estimates.add(source.push(samples))
+        if source.rows == before or source.rows < run.fewest_rows(len(source.waiting)):
             return []
         self.listener(())
         return self._audit(source.read(), live=True)

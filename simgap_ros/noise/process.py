@@ -188,9 +188,9 @@ class Stepper:
         direction = _direction(np.concatenate([first.velocity[at : at + 1], rows.velocity]))
         stride = position[1:] - position[:-1]
         moved = np.maximum(np.abs(stride) - _ENCODER_JITTER, 0.0)
-        windup = np.concatenate([[self._windup], np.copysign(moved, stride) / _PRESLIDING])
+        windup = np.concatenate([[self._windup], np.copysign(moved, stride)])
         for before, row in zip(windup, windup[1:], strict=False):
-            row[:] = np.minimum(np.maximum(before + row, -1.0), 1.0)
+            row[:] = windup_after(before, row)
         self._windup = windup[-1]
         turned = np.maximum(
             np.abs(direction[1:] - direction[:-1]), np.abs(windup[1:] - windup[:-1])
@@ -221,6 +221,11 @@ class Stepper:
 def stiction_loading(stillness: Array) -> Array:
     """How much of its stiction acts on each joint."""
     return stillness**_STICTION_REACH
+
+
+def windup_after(windup: Array, stride: Array) -> Array:
+    """From −1 to 1, as friction turns round: after each joint has moved on by `stride` rad."""
+    return np.minimum(np.maximum(windup + stride / _PRESLIDING, -1.0), 1.0)
 
 
 def _direction(velocity: Array) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,14 +12,12 @@ from simgap_ros.arrays import Array
 GRID_PERIOD = 0.01  # s
 
 
-@dataclass(frozen=True, eq=False)
-class Bins:
+class Bins(NamedTuple):
     """Consecutive cells of the grid; cell k spans k to k + 1 periods."""
 
     first: int
     ready: Array  # s, the time of the sample that completed each cell
-    position: Array
-    torque: Array
+    means: Array  # (cells, 2·joints): the positions, then the torques
 
 
 class Resampler:
@@ -38,9 +36,8 @@ class Resampler:
         """A time just before that of the first sample that can complete so many more cells."""
         return (self._next + cells - 1e-3) * GRID_PERIOD + max(self._delay, 0.0)
 
-    def push(self, time: Array, position: Array, torque: Array) -> Bins:
-        early, late, joints = min(self._delay, 0.0), max(self._delay, 0.0), position.shape[1]
-        values = np.concatenate([position, torque], axis=1)
+    def push(self, time: Array, values: Array) -> Bins:
+        early, late, joints = min(self._delay, 0.0), max(self._delay, 0.0), values.shape[1] // 2
         if self._held is None:
             self._next = math.ceil((time[0] - early) / GRID_PERIOD - 1e-6)
         else:
@@ -52,14 +49,14 @@ class Resampler:
         keep = max(int(time.searchsorted(edges[-1] + early, "right")) - 2, 0)
         self._held = (time[keep:].copy(), values[keep:])
         if len(edges) == 1:
-            return Bins(first, time[:0], position[:0], torque[:0])
+            return Bins(first, time[:0], values[:0])
         ready = time[time[:-1].searchsorted(edges[1:] + (late - 1e-6 * GRID_PERIOD))]
         if not self._delay:
-            means = _cell_means(time, values, edges)
-            return Bins(first, ready, means[:, :joints], means[:, joints:])
+            return Bins(first, ready, _cell_means(time, values, edges))
         # Both sets of edges in one pass; the "cell" from the one set to the other is dropped.
         means = _cell_means(time, values, np.concatenate([edges, edges + self._delay]))
-        return Bins(first, ready, means[: len(ready), :joints], means[len(edges) :, joints:])
+        means[: len(ready), joints:] = means[len(edges) :, joints:]
+        return Bins(first, ready, means[: len(ready)])
 
 
 def _cell_means(time: Array, values: Array, edges: Array) -> Array:

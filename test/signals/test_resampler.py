@@ -13,8 +13,8 @@ def resample(time, values, delay, size):
     resampler, cells = Resampler(delay), []
     for at in range(0, len(time), size):
         part = slice(at, at + size)
-        bins = resampler.push(time[part], values[part], values[part])
-        cells += zip(range(bins.first, 10**6), bins.ready, bins.position, bins.torque, strict=False)
+        bins = resampler.push(time[part], np.tile(values[part], 2))
+        cells += zip(range(bins.first, 10**6), bins.ready, *np.hsplit(bins.means, 2), strict=False)
     return cells
 
 

@@ -14,8 +14,8 @@ from builtin_interfaces.msg import Time
 from simgap_ros.arrays import Array
 from simgap_ros.errors import SignalError
 from simgap_ros.model.arm import Arm
-from simgap_ros.monitoring.estimates import Wrenches
 from simgap_ros.monitoring.events import Event
+from simgap_ros.monitoring.wrenches import Wrenches
 from simgap_ros.nodes.monitor.outputs import Outputs
 from simgap_ros.nodes.monitor.transcript import Transcript
 from simgap_ros.nodes.support.messages import stamp

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -86,6 +87,7 @@ def defer_to_the_driver() -> None:
 def _run(node: Node, interrupted: Callable[[], bool]) -> None:
     step = getattr(node, "step", lambda: _LONGEST_WAIT)
     callbacks, due = _Callbacks(node), 0.0
+    gc.freeze()  # a full collection would otherwise walk every module, and stall a step
     try:
         while not interrupted():
             callbacks.run_one(min(due - time.monotonic(), _LONGEST_WAIT))

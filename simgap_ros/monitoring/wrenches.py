@@ -1,0 +1,84 @@
+"""The wrench at 100 Hz: each 10 ms cell, against what the loop believed when it was complete."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.estimation.wrench import Expectation, WrenchFit
+from simgap_ros.model.arm import Arm
+from simgap_ros.model.kinematics import flange_jacobian
+from simgap_ros.noise.process import Step, stiction_loading, windup_after
+from simgap_ros.signals.cells import Cells, join_cells
+from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.twin.twin import Noise
+
+_KEPT_TIME = 30.0  # s, for a caller that is slow to take them
+
+
+class Wrenches(NamedTuple):
+    """What the surroundings put on the flange, in its frame."""
+
+    time: Array  # (n,) s since the first sample
+    fit: WrenchFit
+
+
+class _Believed(NamedTuple):
+    """After a block; or the same for each of several cells, on a first axis."""
+
+    coefficients: Array
+    stiction: Array  # N m
+    kept_friction: Array  # N m
+    position: Array  # rad, in the block's last row
+    windup: Array
+    activity: Array  # (1,)
+
+
+class WrenchStream:
+    def __init__(self, arm: Arm) -> None:
+        self._arm = arm
+        self._signs = np.s_[:, np.arange(arm.joints), arm.layout.term("coulomb")]
+        self._cells: deque[Cells] = deque()
+        self._believed: deque[tuple[float, _Believed]] = deque([], round(_KEPT_TIME / ROW_PERIOD))
+
+    def add(self, cells: list[Cells]) -> None:
+        """As they come, before the loop has taken their rows in."""
+        waiting = self._cells
+        waiting.extend(cells)
+        while len(waiting) > 1 and waiting[0].time[-1] < waiting[-1].time[0] - _KEPT_TIME:
+            waiting.popleft()
+
+    def believe(self, expected: Expectation, step: Step) -> None:
+        held = expected.stiction, expected.kept_friction
+        moved = step.position, step.windup, np.array([step.activity])
+        self._believed.append((step.ready, _Believed(expected.coefficients, *held, *moved)))
+
+    def take(self, noise: Noise) -> Wrenches | None:
+        """τ_ext = Y·θ + loading·(stiction + kept·(windup − sign)) − τ, in N m."""
+        if not self._cells:
+            return None
+        cells = join_cells(self._cells)
+        self._cells.clear()
+        believed, position = self._at(cells.ready.tolist()), cells.state[:, 0]
+        loading = stiction_loading(cells.stillness)
+        windup = windup_after(believed.windup, position - believed.position)
+        kept = believed.kept_friction * (windup - cells.regressor[self._signs])
+        needed = (cells.regressor @ believed.coefficients[..., None])[..., 0]
+        external = needed + loading * (believed.stiction + kept) - cells.torque
+        slipping = loading * np.maximum(believed.activity, 1.0 - loading.min(1, keepdims=True))
+        jacobian = flange_jacobian(self._arm, position)
+        return Wrenches(cells.time, WrenchFit(jacobian, external, noise, slipping))
+
+    def _at(self, times: list[float]) -> _Believed:
+        """The newest from before each time. Those that no later time can need are dropped."""
+        history, found = self._believed, []
+        for time in times:
+            while len(history) > 1 and history[1][0] < time:
+                history.popleft()
+            found.append(history[0][1])
+        if found[0] is found[-1]:
+            return found[0]
+        return _Believed(*map(np.array, zip(*found, strict=True)))
