@@ -102,6 +102,7 @@ class Auditor:
         # The largest array that a row touches. Single precision will do: the filter's own feedback
         # corrects its rounding. The bets' directions come first, then one transient for each joint.
         self._absorbed = np.zeros((_SLOTS, self._width + joints, 0), np.float32)
+        self._directions = bets.directions.astype(np.float32)
         self._information: Array = np.zeros(self._width // WIDTH)
         self._recent: deque[Belief] = deque(maxlen=BLUR_ROWS + 2)
         self._onsets: list[_Onset] = []
@@ -184,9 +185,9 @@ class Auditor:
             self._absorbed = np.zeros((*self._absorbed.shape[:2], observation.shape[2]), np.float32)
         fade = np.exp(-ROW_PERIOD / _TRANSIENT_TIME * np.arange(count + 1))
         effects = np.empty((count, width + joints, joints), np.float32)
-        effects[:, : width - WIDTH] = (
-            observation[..., space.coefficients] @ self.bets.directions
-        ).swapaxes(1, 2)
+        flat = observation.reshape(count * joints, -1).astype(np.float32)
+        bodily = flat[:, space.coefficients] @ self._directions
+        effects[:, : width - WIDTH] = bodily.reshape(count, joints, -1).swapaxes(1, 2)
         effects[:, width - WIDTH : width] = [
             each.matrix.T[self.bets.force] for each in innovation.readings
         ]
@@ -202,7 +203,7 @@ class Auditor:
         sizes = np.concatenate([self._sizes if old else sizes[:0], sizes / fade[:count, None]])
         signatures[:, width:] *= sizes[..., None].astype(np.float32)
         if old:
-            seen = (innovation.whitener @ observation.reshape(len(whitener), -1)).astype(np.float32)
+            seen = whitener @ flat
             swallowed = self._absorbed[:old].reshape(-1, seen.shape[1]) @ seen.T
             signatures[:old] -= swallowed.reshape(old, -1, len(seen))
         return signatures, sizes * fade[-1]

@@ -24,6 +24,7 @@ class Wrenches(NamedTuple):
 
     time: Array  # (n,) s since the first sample
     fit: WrenchFit
+    ready: float  # s, the time of the sample that completed the last
 
 
 class _Believed(NamedTuple):
@@ -62,7 +63,8 @@ class WrenchStream:
             return None
         cells = join_cells(self._cells)
         self._cells.clear()
-        believed, position = self._at(cells.ready.tolist()), cells.state[:, 0]
+        ready, position = cells.ready.tolist(), cells.state[:, 0]
+        believed = self._at(ready)
         loading = stiction_loading(cells.stillness)
         windup = windup_after(believed.windup, position - believed.position)
         kept = believed.kept_friction * (windup - cells.regressor[self._signs])
@@ -70,7 +72,7 @@ class WrenchStream:
         external = needed + loading * (believed.stiction + kept) - cells.torque
         slipping = loading * np.maximum(believed.activity, 1.0 - loading.min(1, keepdims=True))
         jacobian = flange_jacobian(self._arm, position)
-        return Wrenches(cells.time, WrenchFit(jacobian, external, noise, slipping))
+        return Wrenches(cells.time, WrenchFit(jacobian, external, noise, slipping), ready[-1])
 
     def _at(self, times: list[float]) -> _Believed:
         """The newest from before each time. Those that no later time can need are dropped."""

@@ -43,6 +43,7 @@ from simgap_ros.twin.result import Calibration
 # In wall seconds.
 _STATUS_PERIOD = 0.2
 _CHORE_PERIOD = 1.0
+_AFTER_A_WRENCH = 0.0005  # a step follows the sample that completes one, which then waits the least
 _FAST_STATUS = 0.3  # s of samples after which a status goes out anyway, in a fast replay
 _EARLY_BATCHES = 250  # kept while the model is still on its way
 
@@ -86,7 +87,7 @@ class Monitor(Node):
                 self._chores_due, self._judged = now + _CHORE_PERIOD, None
                 self._do_chores()
             self._publish_status()
-        return until_drain()
+        return until_drain(0.0 if self._watch is None else self._watch.beat + _AFTER_A_WRENCH)
 
     def close(self) -> None:
         if (watch := self._watch) is None:

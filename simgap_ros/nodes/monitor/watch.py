@@ -50,6 +50,7 @@ class Watch:
         self.recent: deque[dict[str, Any]] = deque(maxlen=_RECENT_EVENTS)
         self.load: tuple[Array, float] | None = None  # on the flange now, and its mass's sd
         self.wrench: tuple[list[float], bool] | None = None  # the newest, and if it is reliable
+        self.beat = 0.0  # s since 1970 at which a sample came that completed a wrench
         self._outputs, self._transcript, self._clock = outputs, transcript, clock
         self._epoch: int | None = None  # the driver's clock at time 0, in ns
         self._newest = self._refreshed = self._span = 0.0
@@ -82,6 +83,8 @@ class Watch:
                 self._feed(samples)
         except SignalError as error:
             self._refusal = (str(error), time.monotonic())
+        if self._sensed is not None and raw.received is not None:
+            self.beat = int(raw.received[-1]) / NANOSECONDS - self._newest + self._sensed.ready
 
     def refresh(self) -> None:
         moved_on, now = self.unreported > 0.0, self._stamp(self._newest)

@@ -22,9 +22,9 @@ _SEQUENCE = "publication_sequence_number"
 Received = tuple[bytes, float]  # a message, and its time of arrival in s since 1970
 
 
-def until_drain() -> float:
-    """Seconds until the monitor's next step. They follow the wall clock, for others to dodge."""
-    return DRAIN_PERIOD - time.time() % DRAIN_PERIOD
+def until_drain(beat: float) -> float:
+    """Seconds until the next whole period after `beat`, which is in s since 1970."""
+    return DRAIN_PERIOD - (time.time() - beat) % DRAIN_PERIOD
 
 
 class Gate(ReentrantCallbackGroup):

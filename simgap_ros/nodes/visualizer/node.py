@@ -29,7 +29,7 @@ from simgap_ros.report.parts import skeleton
 
 _FRAME_PERIOD = 0.1  # s, while a viewer is subscribed
 _IDLE_PERIOD = 1.0  # s; well within the markers' lifetime
-_STEP_TAIL = 0.004  # s into a step of the monitor, by when it has usually ended
+_STEP_TAIL = 0.003  # s after a message from the monitor, by when its step has usually ended
 _SILENT_AFTER = 3.0  # s without a message, of topics that come at least once a second
 _OUTDATED = 1.0  # s, for a running estimate
 
@@ -46,6 +46,7 @@ class Visualizer(Node):
         self._twin: msg.InertialParameters | None = None
         self._positions: dict[str, float] = {}
         self._heard: dict[str, tuple[Any, float]] = {}  # by topic: its last message, and when
+        self._beat = 0.0  # s since 1970 at which one of them came
         self._canvas = Canvas()
         self._markers = self.create_publisher(MarkerArray, topics.MARKERS, topics.LATCHED)
         for kind, name, callback in (
@@ -60,7 +61,7 @@ class Visualizer(Node):
 
     def step(self) -> float:
         """Frames fall between the monitor's steps, so that they delay no alarm on a shared core."""
-        return self._show() - DRAIN_PERIOD + until_drain() + _STEP_TAIL
+        return self._show() - DRAIN_PERIOD + until_drain(self._beat) + _STEP_TAIL
 
     def _show(self) -> float:
         self._load_arm()
@@ -92,7 +93,8 @@ class Visualizer(Node):
     def _newest(self, name: str, patience: float = _SILENT_AFTER) -> Any:
         """A topic's last message, or None if that is older than `patience` seconds."""
         inbox = self._inboxes[name]
-        for data, _ in inbox.take()[-1:]:
+        for data, arrival in inbox.take()[-1:]:
+            self._beat = arrival
             self._heard[name] = deserialize_message(data, inbox.message_type), time.monotonic()
         message, heard_at = self._heard.get(name, (None, -math.inf))
         return message if time.monotonic() - heard_at < patience else None
