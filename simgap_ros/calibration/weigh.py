@@ -13,9 +13,11 @@ from simgap_ros.calibration.sapc.analysis import Analysis, analyse
 from simgap_ros.calibration.sapc.calibrate import calibration_of
 from simgap_ros.calibration.sapc.refit import Fit
 from simgap_ros.calibration.sapc.side_effects import pull_in
+from simgap_ros.gaussian import gram_of
 from simgap_ros.model.arm import Arm
+from simgap_ros.noise.fit import ENOUGH_MOTION
 from simgap_ros.settings import Settings
-from simgap_ros.signals.rows import ROW_PERIOD, Rows
+from simgap_ros.signals.rows import Rows
 from simgap_ros.twin.doubts import OWNERS_WORD
 from simgap_ros.twin.priors import model_covariance
 from simgap_ros.twin.result import Calibration
@@ -30,7 +32,6 @@ _COMMISSION = (
 )
 # kg, the least size of the load's prior. A model's errors compete for the mass unless it is vast.
 _WITH_BASELINE, _WITHOUT_BASELINE = 1.0, 10.0
-_ENOUGH_MOTION = 4.0  # s
 # Sensor offsets hide a constant torque, so a load shows by how much its torque varies.
 _ENOUGH_LEVER = 0.5  # N m RMS for each kg: a real arm's misfit is then worth about 0.1 kg
 _ENOUGH_TILT = 1.5  # N m RMS for each kg m, which tilting the flange by ±15° gives
@@ -115,12 +116,10 @@ def _without_trifle(twin: Twin, fit: Fit, settings: Settings) -> Fit:
 
 def missing_motion(arm: Arm, rows: Rows) -> str:
     """What the arm should still do for a good weighing, as a sentence; empty if nothing."""
-    moved = float((rows.stillness.min(axis=1, initial=1.0) < 0.5).sum() * ROW_PERIOD)
-    if moved < _ENOUGH_MOTION:
-        return f"Move the arm freely for {np.ceil(_ENOUGH_MOTION - moved):.0f} s more."
+    if rows.motion_time < ENOUGH_MOTION:
+        return f"Move the arm freely for {np.ceil(ENOUGH_MOTION - rows.motion_time):.0f} s more."
     columns = rows.regressor[..., arm.layout.link(-1)] @ arm.flange_to_link[:, :4]
-    varying = (columns - columns.mean(axis=0)).reshape(-1, 4)
-    gram = varying.T @ varying / len(rows) + 1e-9 * np.eye(4)
+    gram = gram_of(columns - columns.mean(axis=0)) / len(rows) + 1e-9 * np.eye(4)
     lever, *tilts = np.diag(np.linalg.inv(gram)) ** -0.5
     wanted = []
     if lever < _ENOUGH_LEVER:

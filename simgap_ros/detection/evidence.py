@@ -1,4 +1,4 @@
-"""The closed form behind every test: a likelihood ratio mixed over a Gaussian size of change."""
+"""The e-value of a bet: a likelihood ratio, mixed over a Gaussian size of the change."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ def mixture_log_evidence(moments: Array, variance: Array | float = 1.0) -> Array
     `moments` is (k, k + 1, ...): [A, b] with A = UᵀU and b = Uᵀr, for a stack of problems on the
     last axes, and `variance` is (k, ...). With unit variance,
     E = det(I + A)^(−1/2) · exp(bᵀ(I + A)⁻¹b / 2). Eliminating one direction at a time over the
-    whole stack is several times faster than LAPACK on each small matrix.
+    whole stack is several times faster than `gaussian.log_evidence` on each small matrix.
     """
     rest, explained, determinant = moments, 0.0, 1.0
     for direction in variance if isinstance(variance, np.ndarray) else [variance] * len(moments):

@@ -17,6 +17,7 @@ from simgap_ros.estimation.causes import (
     change_directions,
 )
 from simgap_ros.estimation.state_space import StateSpace
+from simgap_ros.gaussian import posterior_covariance
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
 from simgap_ros.twin.twin import Noise
@@ -90,4 +91,4 @@ def _mimicked(arm: Arm, noise: Noise, directions: Array) -> Array:
     effects = workspace_regressor(arm) @ directions.reshape(len(directions), -1)
     effects = (effects / noise.misfit[:, None]).reshape(len(effects), arm.joints, -1, WIDTH)
     power = np.einsum("sjgw,sjgv->gwv", effects, effects) / len(effects)
-    return np.sqrt(np.linalg.inv(power + np.eye(WIDTH)).diagonal(axis1=1, axis2=2))
+    return np.sqrt(posterior_covariance(power).diagonal(axis1=1, axis2=2))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from simgap_ros.arrays import Array, Indices
 from simgap_ros.estimation.causes import Cause, Kind
 from simgap_ros.estimation.retuning import Retuner
 from simgap_ros.estimation.state_space import Reading, StateSpace
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.noise.process import (
     DISTURBANCE,
     NOISE_FLOOR,
@@ -37,19 +37,6 @@ _SHORT_DELAY = 0.008  # s that the state takes up well
 _DELAY_DOUBT = 8.0  # the slope's change, in rows, that a longer delay leaves unfitted
 _FIT_DOUBT = 4.0  # on a short fit's covariance, since further rows lie in other poses
 _LEAST_DISTURBANCE = 0.1  # of the white variance, so that the retuner has something to raise
-
-
-class Gaussian(NamedTuple):
-    mean: Array
-    covariance: Array
-
-    def mapped(self, matrix: Array) -> Gaussian:
-        return Gaussian(matrix @ self.mean, matrix @ self.covariance @ matrix.T)
-
-    @property
-    def spread(self) -> float:
-        """The first entry's standard deviation: of a load, its mass's."""
-        return float(np.sqrt(max(self.covariance[0, 0], 0.0)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ import numpy as np
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.calibration.commissioning.coverage import workspace_regressor
 from simgap_ros.estimation.causes import Library
+from simgap_ros.gaussian import gram_of, narrowed
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.kinematics import kinematics
 from simgap_ros.noise.process import PARTS, STICTION, Step, Stretch
@@ -42,9 +43,8 @@ class StateSpace:
         """Covariance that the links' coefficients gain in a radian of travel."""
         links = self.arm.layout.links
         effects = workspace_regressor(self.arm)[:, :, links] / misfit[:, None]
-        power = np.einsum("sja,sjb->ab", effects, effects) / len(effects)
-        prior = model_covariance(self.arm)[links, links]
-        visible = np.linalg.solve(np.eye(len(prior)) + prior @ power, prior)
+        power = gram_of(effects) / len(effects)
+        visible = narrowed(model_covariance(self.arm)[links, links], power)
         wander = visible @ power @ visible.T
         return (wander + wander.T) / (2.0 * _WANDER_TRAVEL)
 

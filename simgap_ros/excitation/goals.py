@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.gaussian import posterior, posterior_covariance, root_of
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.probes import probe_gram
 from simgap_ros.twin.priors import model_covariance, unknown_tool_covariance
@@ -28,8 +29,9 @@ class Precision:
     weight: Array  # the cost is the log of this quadratic form's mean over that vector's posterior
 
     def __call__(self, information: Array) -> tuple[float, Array]:
-        posterior = _posterior(self.root, information)
-        variance, spread = float(np.sum(self.weight * posterior)), self.root @ posterior
+        """ln tr(W·C) for C = (I + RᵀA·R)⁻¹, and its derivative −R·C·W·C·Rᵀ / tr(W·C)."""
+        covariance = posterior_covariance(self.root.T @ information @ self.root)
+        variance, spread = float(np.sum(self.weight * covariance)), self.root @ covariance
         return np.log(variance), -spread @ self.weight @ spread.T / variance
 
 
@@ -42,7 +44,8 @@ class Contest:
 
     def unexplained(self, information: Array) -> tuple[float, Array]:
         """The χ² that the rival is left with, and the coefficients by which it then misses."""
-        refit = _posterior(self.root, information) @ self.root.T @ information @ self.difference
+        seen = self.root.T @ information
+        refit = posterior(seen @ self.root, seen @ self.difference).mean
         left = self.difference - self.root @ refit
         return float(left @ information @ left + refit @ refit), left
 
@@ -64,13 +67,13 @@ class Separation:
 
 def commissioning_goal(arm: Arm) -> Precision:
     """Predict the torques all over the workspace."""
-    root = _root(model_covariance(arm))
+    root = root_of(model_covariance(arm))
     return Precision(root, root.T @ probe_gram(arm) @ root)
 
 
 def payload_goal(twin: Twin) -> Precision:
     """Measure all ten parameters of the payload, each against its usual size."""
-    arm, nuisance = twin.arm, _root(Nuisance.of_new_run(twin).covariance)
+    arm, nuisance = twin.arm, root_of(Nuisance.of_new_run(twin).covariance)
     tool = np.zeros((arm.layout.size, 10))
     tool[arm.layout.link(-1)] = arm.flange_to_link @ np.linalg.cholesky(unknown_tool_covariance())
     return Precision(
@@ -86,7 +89,7 @@ def contests(calibration: Calibration) -> list[tuple[Contest, Contest]]:
     def rival(support: tuple[str, ...], difference: Array) -> Contest:
         free = np.zeros(twin.arm.layout.size)
         free[twin.arm.layout.columns(*support)] = 1.0
-        return Contest(difference, _root(prior * np.outer(free, free) + nuisance))
+        return Contest(difference, root_of(prior * np.outer(free, free) + nuisance))
 
     return [
         (
@@ -95,13 +98,3 @@ def contests(calibration: Calibration) -> list[tuple[Contest, Contest]]:
         )
         for tie in calibration.ties
     ]
-
-
-def _root(covariance: Array) -> Array:
-    values, axes = np.linalg.eigh(covariance)
-    kept = values > 1e-14 * values[-1]
-    return axes[:, kept] * np.sqrt(values[kept])
-
-
-def _posterior(root: Array, information: Array) -> Array:
-    return np.linalg.inv(np.eye(root.shape[1]) + root.T @ information @ root)

@@ -12,6 +12,7 @@ from simgap_ros.arrays import Array
 from simgap_ros.excitation.goals import Goal
 from simgap_ros.excitation.limits import Envelope
 from simgap_ros.excitation.spline import SplineMotion, basis
+from simgap_ros.gaussian import gram_of
 from simgap_ros.model.regressor import regressor
 from simgap_ros.signals.rows import ROW_PERIOD
 
@@ -84,8 +85,7 @@ class Search:
         return rows, _PENALTY * np.sum(excess**2, axis=1) / len(rows)
 
     def _information(self, rows: Array) -> Array:
-        stacked = (rows * np.sqrt(self._weight)).reshape(-1, rows.shape[2])
-        return stacked.T @ stacked
+        return gram_of(rows * np.sqrt(self._weight))
 
     def _rate_penalty(self, offsets: Array) -> tuple[float, Array]:
         above, below = self._envelope.above[:, None], self._envelope.below[:, None]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.estimation.belief import Gaussian
+from simgap_ros.gaussian import Gaussian, log_density
 from simgap_ros.model import inertia
 from simgap_ros.settings import Settings
 from simgap_ros.twin.cones import lifted
@@ -70,8 +70,7 @@ def recognise(
     rivals = [Gaussian(twin.payload, each * unknown_tool_covariance()) for each in (0.0, 1.0)]
     misses = np.array([each.mean - weighed.mean for each in (*payloads, *rivals)])
     spreads = np.array([each.covariance + noise for each in (*payloads, *rivals)])
-    whitened = np.linalg.solve(spreads[:, :4, :4], misses[:, :4, None])[..., 0]
-    scores = -0.5 * ((whitened * misses[:, :4]).sum(1) + np.linalg.slogdet(spreads[:, :4, :4])[1])
+    scores = log_density(misses[:, :4], spreads[:, :4, :4])
     scores[-2] += _OVER_OTHER_TOOLS
     best = int(scores.argmax())
     if best >= len(tools) or abs(misses[best, 0]) > _AGREEMENT * np.sqrt(spreads[best, 0, 0]):

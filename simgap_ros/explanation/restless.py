@@ -18,6 +18,7 @@ from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.departure import Departure
 from simgap_ros.explanation.scores import MARGIN, Explanation
 from simgap_ros.explanation.settling import new_cause
+from simgap_ros.gaussian import gram_of, posterior
 from simgap_ros.noise.process import misfit_for, sliding_variance
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.twin import Noise
@@ -57,8 +58,7 @@ def steady_pull(belief: Belief, rows: Sequence[Reading], onset: float) -> Cause 
     library, errors = belief.space.library, _errors_in_all(belief, rows).ravel()
     columns, weights = library.pull.columns, np.zeros(library.size)
     effects = np.concatenate([each.matrix[:, belief.space.size + columns] for each in rows])
-    precision = effects.T @ effects + np.eye(len(columns))
-    weights[columns] = np.linalg.solve(precision, errors @ effects)
+    weights[columns] = posterior(gram_of(effects), errors @ effects).mean
     left = errors - effects @ weights[columns]
     fits = left @ left < _STEADY_SHARE**2 * (errors @ errors)
     return new_cause(library.pull, onset, weights) if fits else None

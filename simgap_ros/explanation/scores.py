@@ -18,8 +18,9 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.estimation.belief import Belief, Gaussian
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import BODILY, Cause, Kind, Library, Shape
+from simgap_ros.gaussian import Gaussian, log_evidence_of_posterior
 
 MARGIN = 4.0  # the lead in score that decides
 # Log prior odds against no change. Most changes are loads or touches.
@@ -288,15 +289,9 @@ class Explanation:
 
 
 def standing_evidence(weights: Gaussian, harmless: float) -> float:
-    """The log Bayes factor of a cause, usual or small, over one of the scale `harmless`.
-
-    Its posterior N(m, S) under the prior N(0, I) gives the likelihood's A = S⁻¹ − I and b = S⁻¹·m.
-    """
-    variance, axes = np.linalg.eigh(weights.covariance)
-    variance, prior = variance.clip(1e-12, 1.0), np.square([[1.0], [_SMALL], [harmless]])
-    pivots = 1.0 + prior * (1.0 / variance - 1.0)
-    evidence = (prior * (weights.mean @ axes / variance) ** 2 / pivots - np.log(pivots)).sum(axis=1)
-    return float(evidence[:2].max() - evidence[2]) / 2.0
+    """The log Bayes factor of a cause, usual or small, over one of the scale `harmless`."""
+    usual, small, negligible = log_evidence_of_posterior(weights, np.array([1.0, _SMALL, harmless]))
+    return float(max(usual, small) - negligible)
 
 
 def _subsets(causes: Sequence[Cause]) -> Iterator[tuple[Cause, ...]]:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.estimation.belief import Belief, Gaussian
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import Cause, Kind, Shape
 from simgap_ros.explanation.departure import Departure
 from simgap_ros.explanation.scores import MARGIN, Explanation, Hypothesis
+from simgap_ros.gaussian import Gaussian
 
 _PULL_WANDER = 0.03  # of a pull, per √rad: no hose is quite a spring
 _SLIGHT = 0.3  # of a standing cause: a new one of its shape is then only a change of it

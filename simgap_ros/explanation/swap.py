@@ -13,8 +13,9 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.detection.auditor import Presumption
 from simgap_ros.detection.evidence import log_sum
-from simgap_ros.estimation.belief import Belief, Gaussian
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import Cause
+from simgap_ros.gaussian import Gaussian, log_density
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.priors import tool_covariance
 
@@ -84,5 +85,5 @@ def no_swap(belief: Belief, swap: Cause, mimicked: Array) -> Presumption:
 def _swap_evidence(load: Gaussian, mimicked: Array) -> float:
     """ln N(m; 0, S + Π) − ln N(m; 0, S), for mass and first moments m ± S and a swap's prior Π."""
     mean, spreads = load.mean[:4], load.covariance[:4, :4] + np.diag(mimicked**2) + _PRIORS
-    densities = -0.5 * (np.linalg.inv(spreads) @ mean @ mean + np.linalg.slogdet(spreads)[1])
+    densities = log_density(np.tile(mean, (len(spreads), 1)), spreads)
     return log_sum(densities[1:] - densities[0]) - float(np.log(len(_PRIORS) - 1))

@@ -12,7 +12,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.detection.auditor import BLUR_ROWS, YOUNGEST, Auditor, Suspicion, alarm_threshold
 from simgap_ros.detection.hypotheses import NULL_SHARE, change_hypotheses
-from simgap_ros.estimation.belief import Belief, Gaussian
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import BODILY, USUAL_WEAR, Cause, Kind
 from simgap_ros.estimation.health import Health
 from simgap_ros.estimation.kalman import LONGEST_BLOCK, filtered, innovate
@@ -40,6 +40,7 @@ from simgap_ros.explanation.segment import COMPOUND_MOTION, Segment
 from simgap_ros.explanation.settling import Settlement, merge_alike, new_cause, safest
 from simgap_ros.explanation.steady import SteadyRows
 from simgap_ros.explanation.swap import no_swap
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.result import Calibration

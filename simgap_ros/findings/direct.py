@@ -69,7 +69,7 @@ def joint_terms(scene: Scene, twin: Twin, nuisance: Nuisance | None) -> list[tup
 
 def _typical_leftover(scene: Scene) -> Array:
     """Beside a long push the fit can hold an offset that the other rows plainly lack."""
-    moving = (scene.rows.stillness < 0.5) | ~scene.moved
+    moving = scene.rows.sliding | ~scene.moved
     return np.abs(np.nanmedian(np.where(moving, scene.leftover(scene.fit), np.nan), axis=0))
 
 

@@ -9,12 +9,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.findings.scene import Scene, wide_root
 from simgap_ros.findings.signature import WHOLE, Match, Signature, on_joint
 from simgap_ros.findings.signatures import signatures
+from simgap_ros.gaussian import Gaussian, log_evidence, log_evidence_of_posterior, posterior
 from simgap_ros.model.arm import Arm
 
 _KINDS = ("delay", "sensor_gain")
@@ -139,22 +139,18 @@ class SparsePriors:
         floor = max(_WIDTHS[::2], key=lambda each: self._judged(widths, each).log_likelihood)
         return self._judged(widths if floor == _WIDTHS[0] else self._swept(widths, floor), floor)
 
-    def posterior(self, widths: Array) -> tuple[Array, Array]:
-        """In units of the widths W: the mean P⁻¹Ws and covariance P⁻¹, where P = W·gram·W + I."""
-        covariance = cho_solve(self._factor(widths), np.eye(len(widths)), check_finite=False)
-        return covariance @ (widths * self._score), covariance
+    def posterior(self, widths: Array) -> Gaussian:
+        """In units of the widths."""
+        return posterior(*self._scaled(widths))
 
-    def _factor(self, widths: Array) -> tuple[Array, bool]:
-        precision = self._gram * np.outer(widths, widths) + np.eye(len(widths))
-        return cho_factor(precision, check_finite=False)
+    def _scaled(self, widths: Array) -> tuple[Array, Array]:
+        return self._gram * np.outer(widths, widths), widths * self._score
 
     def _judged(self, widths: Array, floor: float) -> Prior:
         widths = widths.copy()
         widths[self._grouped] = np.maximum(widths[self._grouped], floor)
-        factor, score = self._factor(widths), widths * self._score
-        fitted = 0.5 * score @ cho_solve(factor, score) - np.log(np.diag(factor[0])).sum()
         changed = sum(widths[group[0]] > floor for group in self._groups)
-        return Prior(widths, float(fitted - _CHANGE_COST * changed))
+        return Prior(widths, log_evidence(*self._scaled(widths)) - _CHANGE_COST * changed)
 
     def _swept(self, start: Array, floor: float) -> Array:
         """Give each group in turn its likeliest width, until none moves."""
@@ -162,11 +158,8 @@ class SparsePriors:
         for _ in range(_SWEEPS):
             before, (mean, covariance) = widths.copy(), self.posterior(widths)
             for group in self._groups:
-                variances, axes = np.linalg.eigh(covariance[np.ix_(group, group)])
-                information = np.maximum(1.0 / variances - 1.0, 0.0)
-                score, ratios = axes.T @ mean[group] / variances, choices / widths[group[0]]
-                spread = 1.0 + np.outer(ratios**2, information)
-                fitted = 0.5 * np.sum(np.outer(ratios, score) ** 2 / spread - np.log(spread), 1)
+                own = Gaussian(mean[group], covariance[np.ix_(group, group)])
+                fitted = log_evidence_of_posterior(own, choices / widths[group[0]])
                 best = int(np.argmax(fitted - _CHANGE_COST * (choices > floor)))
                 if choices[best] != widths[group[0]]:
                     widths[group] = choices[best]

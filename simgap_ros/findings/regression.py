@@ -17,6 +17,7 @@ from itertools import product
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices, Mask
+from simgap_ros.gaussian import log_evidence_by_scale
 from simgap_ros.signals.rows import ROW_PERIOD
 
 _TOP_FREQUENCY = 6.0  # Hz; the rows' own filter leaves little above it
@@ -138,9 +139,9 @@ class Regression:
             own = slice(start, start := start + block.shape[2])
             information = extra[:, own].T @ extra[:, own] - cross[:, own].T @ absorbed[:, own]
             values, axes = np.linalg.eigh(information)
-            values = np.maximum(values, 0.0) + 1.0
-            estimate = axes @ (axes.T @ score[own] / values)
-            results.append((estimate, 0.5 * float(estimate @ score[own] - np.log(values).sum())))
+            along = score[own] @ axes
+            evidence = log_evidence_by_scale(values, along, np.ones(1)).item()
+            results.append((axes @ (along / (1.0 + np.maximum(values, 0.0))), evidence))
         return results
 
     def _whitened(self, design: Array, noise: Array) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.findings.regression import Fit, Regression
+from simgap_ros.gaussian import MEDIAN_SIZE, gram_of, posterior
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
 from simgap_ros.simulation.dynamics import torque_derivatives
@@ -19,7 +20,6 @@ _ROW_BLUR = 0.025  # s, the width of the tanh that a row's filters make of a ste
 
 _STILL_GUESS = 1e3  # a still joint's variance over a moving one's, before it has been measured
 _OUTLIER = 4.0  # robust standard deviations, beyond which a row loses weight
-_MAD_TO_SIGMA = 1.4826
 _QUIETEST = 1e-3  # N m
 _KNEE_SPEEDS = (0.002, 0.008)  # rad/s, within which dry friction may also turn round
 _KNEE_TIME = 0.01  # s by which it may do so early or late
@@ -119,10 +119,8 @@ class Scene:
         columns = self._columns[..., : self._root.shape[1]]
         scale = counted / np.sqrt(self.fit.noise.max(axis=1))
         matrix = (columns * scale[..., None]).reshape(-1, columns.shape[2])
-        precision = matrix.T @ matrix + np.eye(columns.shape[2])
-        return residual - columns @ np.linalg.solve(
-            precision, matrix.T @ (residual * scale).ravel()
-        )
+        moment = (residual * scale).ravel() @ matrix
+        return residual - columns @ posterior(gram_of(matrix), moment).mean
 
     def correction(self, fit: Fit) -> tuple[Array, Array]:
         """The fitted change of every coefficient, and its standard deviation."""
@@ -137,7 +135,7 @@ class Scene:
     @cached_property
     def moved(self) -> Mask:
         """The joints that moved; a still joint's friction could be mistaken for any fault."""
-        return np.count_nonzero(self.rows.stillness < 0.5, axis=0) >= _FEWEST_MOVING
+        return np.count_nonzero(self.rows.sliding, axis=0) >= _FEWEST_MOVING
 
     @cached_property
     def plateau(self) -> Mask:
@@ -221,7 +219,7 @@ class Scene:
 
 
 def _spread(values: Array) -> Array:
-    return _MAD_TO_SIGMA * np.median(np.abs(values), axis=0)
+    return np.median(np.abs(values), axis=0) / MEDIAN_SIZE
 
 
 @lru_cache(maxsize=8)

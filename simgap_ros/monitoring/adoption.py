@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.errors import RefusedError
-from simgap_ros.estimation.belief import Gaussian
 from simgap_ros.estimation.causes import BODILY, Kind
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.concerns import Concern
 from simgap_ros.monitoring.endings import load_between, put_down

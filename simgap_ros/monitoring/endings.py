@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from simgap_ros.estimation.belief import Gaussian
 from simgap_ros.estimation.causes import BODILY, Cause, Kind
 from simgap_ros.explanation.segment import LEAST_MOTION
 from simgap_ros.explanation.settling import Settlement
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.concerns import Concern
 from simgap_ros.monitoring.events import Event

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.estimation.belief import Gaussian
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wrench import Expectation, WrenchFit
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import TracePoint
 from simgap_ros.monitoring.run import Run

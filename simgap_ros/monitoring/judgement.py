@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from simgap_ros.calibration.commissioning.coverage import one_way_joints
-from simgap_ros.estimation.belief import Belief, Gaussian
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import BODILY, Cause, Kind
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.recognition import with_payload
@@ -18,6 +18,7 @@ from simgap_ros.explanation.scores import MARGIN, Explanation
 from simgap_ros.explanation.tracker import Tracker
 from simgap_ros.explanation.verification import Trial, agrees, explain_rows, in_words
 from simgap_ros.findings import Finding
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.monitoring.exchange import Request
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from simgap_ros.estimation.belief import Gaussian
 from simgap_ros.estimation.causes import Kind
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.recognition import (
@@ -19,6 +18,7 @@ from simgap_ros.explanation.recognition import (
 )
 from simgap_ros.explanation.scores import MARGIN, Explanation, Hypothesis
 from simgap_ros.explanation.segment import LEAST_MOTION
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.monitoring import adoption, endings, phrases
 from simgap_ros.monitoring.concerns import LONGEST_TOUCH, Concern
 from simgap_ros.monitoring.events import Event

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from simgap_ros.estimation.belief import Gaussian
 from simgap_ros.explanation.recognition import Match
 from simgap_ros.explanation.swap import SwapReading
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.monitoring.concerns import Concern
 from simgap_ros.monitoring.events import Event, Part
 from simgap_ros.twin.doubts import PULLED

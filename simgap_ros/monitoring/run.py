@@ -9,7 +9,7 @@ import numpy as np
 
 from simgap_ros.detection.auditor import YOUNGEST
 from simgap_ros.estimation.baseline_update import BaselineUpdater
-from simgap_ros.estimation.belief import Belief, Gaussian
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import Cause, Kind
 from simgap_ros.estimation.kalman import LONGEST_BLOCK
 from simgap_ros.estimation.state_space import Reading
@@ -19,6 +19,7 @@ from simgap_ros.explanation.pacing import block_size, patience
 from simgap_ros.explanation.settling import Settlement
 from simgap_ros.explanation.swap import LONGEST_UNSEEN
 from simgap_ros.explanation.tracker import DOUBTFUL, Tracker
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.monitoring import endings, phrases
 from simgap_ros.monitoring.concerns import Concern, Proof
 from simgap_ros.monitoring.events import Event

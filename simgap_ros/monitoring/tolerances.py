@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from simgap_ros.estimation.belief import Gaussian
 from simgap_ros.estimation.causes import Cause, Kind
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.monitoring import endings
 from simgap_ros.monitoring.concerns import Concern
 from simgap_ros.monitoring.memory import Tolerance

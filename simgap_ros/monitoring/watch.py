@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from simgap_ros.detection.auditor import Suspicion
-from simgap_ros.estimation.belief import Belief, Gaussian
+from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import BODILY, Cause, Kind
 from simgap_ros.explanation.departure import Departure
 from simgap_ros.explanation.tracker import Tracker
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.alarms import AlarmBook
 from simgap_ros.monitoring.concerns import LONGEST_TOUCH, Concern, Proof, alarm_time, routine_for

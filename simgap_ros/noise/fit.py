@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from simgap_ros.arrays import Array, Mask
+from simgap_ros.gaussian import MEDIAN_SIZE, gram_of, narrowed
 from simgap_ros.model.arm import Arm
 from simgap_ros.noise.process import (
     NOISE_FLOOR,
@@ -22,7 +23,7 @@ from simgap_ros.noise.process import (
     transition,
 )
 from simgap_ros.noise.vibration import vibration
-from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
+from simgap_ros.signals.rows import ROW_PERIOD, Rows
 from simgap_ros.twin.priors import unmodelled_friction
 from simgap_ros.twin.twin import OFFSET_SPREAD, Noise
 
@@ -48,35 +49,31 @@ _FEWEST_STILL_PAIRS = 3
 
 @dataclass(frozen=True, eq=False)
 class DenseFit:
-    """The posterior of a correction is N(covariance @ moment, covariance)."""
+    """The posterior of a correction to the coefficients."""
 
+    mean: Array
     covariance: Array
-    moment: Array
     noise: Noise
     held_out: Array  # N m, each joint's RMS error on blocks left out of the fit
     motion_time: float  # s
-
-    @property
-    def mean(self) -> Array:
-        return self.covariance @ self.moment
 
 
 def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
     """Fit a correction to the coefficients `base`, whose prior covariance is `prior`."""
     steps = Stepper(arm).steps(rows)
-    rows = join_rows([step.row for step in steps])
+    rows = steps[0].rows
     target = rows.residual(base)
-    moving = np.array([step.moving for step in steps])
-    motion_time = float(moving.sum() * ROW_PERIOD)
+    moving, motion_time = rows.moving, rows.motion_time
     resting = np.array([step.activity < 0.05 for step in steps])
     noise, weights, ringing = _default_noise(arm), np.ones_like(target), vibration(rows, target)
     for round_number in range(_ROUNDS + 1):
         whitened = _whiten(steps, target, noise, weights, ringing)
         folds = _folds(moving if motion_time >= ENOUGH_MOTION else np.ones_like(moving))
         smooth = _low_pass(whitened)
-        grams = np.array([_gram(smooth[folds == fold]) for fold in range(_FOLDS)])
-        covariance, moment = _posterior(prior, grams.sum(axis=0))
-        mean = covariance @ moment
+        grams = np.array([gram_of(smooth[folds == fold]) for fold in range(_FOLDS)])
+        whole = grams.sum(axis=0)
+        covariance = narrowed(prior, whole[:-1, :-1])
+        mean = covariance @ whole[:-1, -1]
         held_out, ignorance = _held_out(rows, target, prior, grams, folds)
         if round_number == _ROUNDS:
             break
@@ -97,7 +94,7 @@ def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
         prior = _widen_prior(arm, prior, mean)
     if motion_time >= ENOUGH_MOTION:
         noise = replace(noise, misfit=noise.misfit * _MISFIT_MARGIN)
-    return DenseFit(covariance, moment, noise, np.sqrt(np.mean(held_out**2, axis=0)), motion_time)
+    return DenseFit(mean, covariance, noise, np.sqrt(np.mean(held_out**2, axis=0)), motion_time)
 
 
 def _default_noise(arm: Arm) -> Noise:
@@ -154,24 +151,13 @@ def _folds(counted: Mask) -> Array:
     return np.minimum((np.cumsum(counted) - counted) * _FOLDS // counted.sum(), _FOLDS - 1)
 
 
-def _gram(whitened: Array) -> Array:
-    flat = whitened.reshape(-1, whitened.shape[2])
-    return flat.T @ flat
-
-
-def _posterior(prior: Array, gram: Array) -> tuple[Array, Array]:
-    """Written without the prior's inverse, which link-side armatures make singular."""
-    covariance = np.linalg.solve(np.eye(len(prior)) + prior @ gram[:-1, :-1], prior)
-    return (covariance + covariance.T) / 2.0, gram[:-1, -1]
-
-
 def _held_out(
     rows: Rows, target: Array, prior: Array, grams: Array, folds: Array
 ) -> tuple[Array, Array]:
     """Each row's error, and its variance from the coefficients, with its block left out."""
     error, ignorance = np.empty_like(target), np.empty_like(target)
-    for fold, gram in enumerate(grams):
-        covariance, moment = _posterior(prior, grams.sum(axis=0) - gram)
+    for fold, others in enumerate(grams.sum(axis=0) - grams):
+        covariance, moment = narrowed(prior, others[:-1, :-1]), others[:-1, -1]
         block = rows.regressor[folds == fold]
         error[folds == fold] = target[folds == fold] - block @ (covariance @ moment)
         ignorance[folds == fold] = np.sum((block @ covariance) * block, axis=2)
@@ -180,7 +166,7 @@ def _held_out(
 
 def _clipped_power(values: Array) -> float:
     """A mean square that single outliers hardly move."""
-    typical = np.median(np.abs(values)) / 0.6745
+    typical = np.median(np.abs(values)) / MEDIAN_SIZE
     return float(np.mean(np.minimum(values**2, (_OUTLIER * typical) ** 2)))
 
 
@@ -189,13 +175,12 @@ def _noise_of_motion(
 ) -> Noise:
     """Fit each joint's variogram, over the rows in which that joint moves, where it does."""
     odometer = np.array([step.odometer for step in steps])
-    moving = np.array([step.moving for step in steps])
     jolts = np.array([step.jolt_variance for step in steps]) - 5.0 * noise.white**2
     figures, usual = [], _default_noise(arm)
     defaults = np.array([usual.white, usual.disturbance, usual.misfit, usual.correlation_time]).T
     for joint in range(residual.shape[1]):
         usable = rows.stillness[:, joint] < 0.1
-        usable = usable if usable.sum() * ROW_PERIOD > ENOUGH_MOTION / 2 else moving
+        usable = usable if usable.sum() * ROW_PERIOD > ENOUGH_MOTION / 2 else rows.moving
         usable = usable & (jolts[:, joint] <= max(np.quantile(jolts[usable, joint], _CALM), 0.0))
         points = []
         for lag in _LAGS:

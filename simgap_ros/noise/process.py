@@ -142,7 +142,7 @@ class Stepper:
     def steps(self, rows: Rows) -> list[Step]:
         if not len(rows):
             return []
-        moving, loading = rows.stillness.min(axis=1) < 0.5, stiction_loading(rows.stillness)
+        moving, loading = rows.moving, stiction_loading(rows.stillness)
         unsteadied = rows.regressor @ self._rigid
         rows, last = self._steadier.steady(rows, moving), self._last
         moved_at = np.maximum.accumulate(np.where(moving, rows.time, self._last_motion))

@@ -7,9 +7,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.signals.rows import Rows
 
-_REACH = (
-    2  # rows to each side; a real arm's ringing swells and fades within a few tenths of a second
-)
+_REACH = 2  # rows to each side; a real arm's ringing swells and fades in a few tenths of a second
 
 
 def vibration(rows: Rows, residual: Array) -> Array:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simgap_ros.gaussian import gram_of, posterior_covariance
 from simgap_ros.model.plausibility import implausible_links
 from simgap_ros.model.regressor import regressor
 from simgap_ros.signals.probe import Probe
@@ -92,7 +93,7 @@ class _Misfit:
         signed = self._torque[:, columns, None] * np.outer(signs, [1.0, -1.0])
         target = (signed - (matrix @ self._arm.nominal)[..., None]) / self._noise[:, None]
         flat = target.reshape(-1, 2)
-        fitted = np.linalg.solve(design.T @ design + np.eye(len(self._free)), design.T @ flat)
+        fitted = posterior_covariance(gram_of(design)) @ (design.T @ flat)
         left = (flat - design @ fitted).reshape(target.shape) * self._noise[:, None]
         logs = 0.5 * np.log1p(np.mean(left**2, axis=0) / self._floor**2).sum(axis=0)
         beyond = np.abs(state[0] - np.clip(state[0], *self._limits)).max(axis=0) > _BEYOND_LIMITS

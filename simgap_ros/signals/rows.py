@@ -33,6 +33,19 @@ class Rows:
     def __getitem__(self, selection: slice | Mask | Indices) -> Rows:
         return Rows(*[column[selection] for column in vars(self).values()])
 
+    @property
+    def sliding(self) -> Mask:
+        """(rows, joints): where a joint's friction is defined for most of the row."""
+        return self.stillness < 0.5
+
+    @property
+    def moving(self) -> Mask:
+        return np.asarray(self.sliding.any(axis=1))
+
+    @property
+    def motion_time(self) -> float:
+        return float(self.moving.sum() * ROW_PERIOD)
+
     def residual(self, coefficients: Array) -> Array:
         """Measured minus predicted torque, (rows, joints) in N m."""
         return self.torque - self.regressor @ coefficients

@@ -14,6 +14,7 @@ import numpy as np
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.calibration.solver import solve_valid
 from simgap_ros.errors import InputError
+from simgap_ros.gaussian import narrowed
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.nullspace import null_space
 from simgap_ros.model.probes import probe_gram
@@ -112,7 +113,7 @@ def _between_runs(arm: Arm, spread: Array) -> Array:
     seen = len(columns) - null_space(arm).shape[1]
     information = probe_gram(arm, spread)[part] * seen / arm.joints
     covariance = np.zeros((arm.layout.size,) * 2)
-    covariance[part] = np.linalg.inv(np.linalg.inv(model_covariance(arm)[part]) + information)
+    covariance[part] = narrowed(model_covariance(arm)[part], information)
     return covariance
 
 

@@ -6,6 +6,7 @@ estimates. A trend needs each recording read by itself, perhaps with no baseline
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc.equations import PERIOD, Equations
 from simgap_ros.calibration.sapc.whitening import robust_scale
+from simgap_ros.gaussian import Gaussian, gram_of, posterior
 from simgap_ros.model.arm import Arm
 from simgap_ros.noise.process import NOISE_FLOOR
 from simgap_ros.twin.friction import friction_matrix
@@ -43,29 +45,21 @@ def load_columns(arm: Arm) -> Array:
     return columns
 
 
-def gram_of(weighted: Array) -> Array:
-    """[A b]ᵀ[A b] of equations (n, joints, columns + 1) with unit noise."""
-    flat = weighted.reshape(-1, weighted.shape[2])
-    return flat.T @ flat
-
-
 def without_load(gram: Array, load: Array) -> Array:
     """The Gram matrix with a load of its own marginalised: G − G L (LᵀG L + I)⁻¹ LᵀG."""
     cross = load.T @ gram[:-1]
     return gram - cross.T @ np.linalg.solve(cross[:, :-1] @ load + np.eye(10), cross)
 
 
-def load_of(gram: Array, load: Array, solution: Array) -> tuple[Array, Array]:
-    """Mean and covariance of L z, what these equations add to the solution x."""
-    cross = load.T @ gram[:-1]
-    spread = load @ np.linalg.inv(cross[:, :-1] @ load + np.eye(10))
-    return spread @ (cross[:, -1] - cross[:, :-1] @ solution), spread @ load.T
+def load_of(gram: Array, load: Array, solution: Array) -> Gaussian:
+    """L z, what these equations add to the solution x."""
+    return posterior(gram[:-1, :-1], gram[:-1, -1] - gram[:-1, :-1] @ solution, load)
 
 
-def solve(gram: Array, root: Array) -> Array:
-    """The posterior mean of x, whose prior covariance is root · rootᵀ."""
-    precision = root.T @ gram[:-1, :-1] @ root + np.eye(root.shape[1])
-    return root @ np.linalg.solve(precision, root.T @ gram[:-1, -1])
+def solve(grams: Sequence[Array], load: Array, root: Array) -> Array:
+    """The posterior mean of x, whose prior has this root, where each span has a load of its own."""
+    gram = np.sum([without_load(each, load) for each in grams], axis=0)
+    return posterior(gram[:-1, :-1], gram[:-1, -1], root).mean
 
 
 def held_friction(twin: Twin, solution: Array) -> Array:
@@ -99,7 +93,7 @@ def find_spans(twin: Twin, equations: Equations, root: Array) -> Spans:
         grams = [gram_of(weighted[span]) for span in slices]
         if not grams:
             return Spans([], spans.solution, spans.residual)
-        solution = solve(np.sum([without_load(gram, load) for gram in grams], axis=0), root)
+        solution = solve(grams, load, root)
         residual = equations.target - equations.design @ solution
         for span, gram in zip(slices, grams, strict=True):
             residual[span] -= equations.design[span] @ load_of(gram, load, solution)[0]

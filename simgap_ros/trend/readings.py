@@ -15,6 +15,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.errors import SimgapError
+from simgap_ros.gaussian import posterior
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.logs.open import open_log
 from simgap_ros.settings import Settings
@@ -105,8 +106,7 @@ def read_logs(
     recordings = {path: read[path][1] for path in sorted(starts, key=starts.__getitem__)}
     if not recordings:
         return Readings([], np.zeros(0), skipped, warnings, [])
-    covariance = np.linalg.inv(gram[:-1, :-1] + np.eye(len(gram) - 1))
-    links = covariance @ gram[:-1, -1], covariance
+    links = posterior(gram[:-1, :-1], gram[:-1, -1])
     sliding = np.array([each.sliding for each in recordings.values()]) + 1e-9
     speed = np.average([each.speed for each in recordings.values()], axis=0, weights=sliding)
     runs = [
@@ -117,7 +117,7 @@ def read_logs(
     ]
     by_links = np.mean([each.by_links[-1] for each in recordings.values()], axis=0)
     notes = []
-    if (doubt := Z_95 * math.sqrt(by_links @ covariance @ by_links)) > _NOTABLE_DOUBT:
+    if (doubt := Z_95 * math.sqrt(by_links @ links.covariance @ by_links)) > _NOTABLE_DOUBT:
         notes.append(
             f"The flange loads may all be off by the same amount, up to {doubt:.2f} kg, since "
             "torques cannot tell a load from an error of the wrist. Their intervals leave that out."

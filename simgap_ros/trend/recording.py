@@ -14,6 +14,7 @@ from simgap_ros.arrays import Array, Mask
 from simgap_ros.calibration.sapc.equations import DELAY_SPREAD, PERIOD, equations_of
 from simgap_ros.calibration.sapc.whitening import learn_noise, whiten
 from simgap_ros.errors import SignalError
+from simgap_ros.gaussian import gram_of, posterior_covariance
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.builder import RowBuilder
@@ -22,7 +23,6 @@ from simgap_ros.signals.rows import join_rows
 from simgap_ros.signals.samples import Samples, join_samples
 from simgap_ros.trend.loads import (
     find_spans,
-    gram_of,
     held_friction,
     load_columns,
     load_of,
@@ -96,7 +96,7 @@ def read_recording(log: Log, twin: Twin) -> tuple[Recording, Array]:
         gram_of(whiten(equations[at], spans.residual[at], noise, equations[:0], spans.residual[:0]))
         for at in spans.slices
     ]
-    solution = solve(np.sum([without_load(gram, load) for gram in grams], axis=0), root)
+    solution = solve(grams, load, root)
     times = np.array([moving[span].sum() for span in spans.slices])
     empty = _empty_flange(arm, grams, solution, times)
     gram = np.sum([g if e else without_load(g, load) for g, e in zip(grams, empty, strict=True)], 0)
@@ -171,7 +171,7 @@ def _given_links(twin: Twin, gram: Array, shared: Array, own: Array) -> tuple[Ar
     outer = np.zeros((len(gram), shared.shape[1] + 1))
     outer[:-1, :-1], outer[-1, -1] = shared, 1.0
     cross = own.T @ gram[:-1] @ outer
-    covariance = np.linalg.inv(own.T @ gram[:-1, :-1] @ own + np.eye(own.shape[1]))
+    covariance = posterior_covariance(own.T @ gram[:-1, :-1] @ own)
     terms = np.arange(layout.links.stop, layout.armature.start)
     figures = own[[*terms, layout.link(-1).start]]
     gain = figures @ covariance @ cross

@@ -5,9 +5,10 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from simgap_ros.calibration.sapc.equations import PERIOD, Equations
-from simgap_ros.calibration.sapc.grams import Grams, posterior
+from simgap_ros.calibration.sapc.grams import Grams
 from simgap_ros.calibration.sapc.selection import ENTRY_COST, SIZES, GroupPrior, rank_supports
 from simgap_ros.calibration.sapc.whitening import EquationNoise, learn_noise, whiten
+from simgap_ros.gaussian import posterior
 
 
 def moving(design, target):

@@ -94,7 +94,7 @@ def valid_correction(arm: Arm, mean: Array, covariance: Array) -> Array:
 
 def _estimate_mounted(arm: Arm, rows: Rows, settings: Settings) -> tuple[Array, Origin]:
     """A tool is believed only where a few groups account for all that the model misses."""
-    if (rows.stillness.min(axis=1) < 0.5).sum() * ROW_PERIOD < ENOUGH_MOTION:
+    if rows.motion_time < ENOUGH_MOTION:
         return np.zeros(10), "unknown"
     try:
         found = calibrate(Twin.unchanged(arm), rows, settings)

@@ -54,8 +54,7 @@ def idle_joints(rows: Rows) -> list[int]:
 
 def one_way_joints(rows: Rows) -> list[int]:
     """Joints, from 0, whose friction the rows cannot tell from an offset."""
-    sliding = rows.stillness < 0.5
-    each_way = [np.sum(sliding & (way * rows.velocity > 0), axis=0) for way in (1, -1)]
+    each_way = [np.sum(rows.sliding & (way * rows.velocity > 0), axis=0) for way in (1, -1)]
     return [int(j) for j in np.flatnonzero(np.minimum(*each_way) * ROW_PERIOD < _ENOUGH_EACH_WAY)]
 
 

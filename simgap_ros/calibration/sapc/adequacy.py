@@ -6,9 +6,9 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc.equations import Equations
-from simgap_ros.calibration.sapc.grams import posterior
 from simgap_ros.calibration.sapc.refit import Fit, Fitter
 from simgap_ros.calibration.sapc.whitening import EquationNoise
+from simgap_ros.gaussian import posterior
 from simgap_ros.model.nullspace import null_space
 
 _EXCESS = 2.5  # times the residual that is expected of a joint

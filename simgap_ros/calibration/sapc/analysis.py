@@ -11,7 +11,7 @@ from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc import side_effects
 from simgap_ros.calibration.sapc.choice import Choice, choose
 from simgap_ros.calibration.sapc.equations import Equations, equations_of, nuisance_root
-from simgap_ros.calibration.sapc.grams import Grams, posterior
+from simgap_ros.calibration.sapc.grams import Grams
 from simgap_ros.calibration.sapc.refit import Fitter, Floor
 from simgap_ros.calibration.sapc.screening import SHORTEST, Screened, screen
 from simgap_ros.calibration.sapc.selection import (
@@ -25,6 +25,7 @@ from simgap_ros.calibration.sapc.selection import (
 )
 from simgap_ros.calibration.sapc.whitening import EquationNoise, learn_noise, stiction_of, whiten
 from simgap_ros.errors import FitError
+from simgap_ros.gaussian import posterior
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows

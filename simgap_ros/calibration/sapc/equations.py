@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices, Mask
+from simgap_ros.gaussian import root_of
 from simgap_ros.logs.loading import SEGMENTS_PER_LOG
 from simgap_ros.noise.vibration import vibration
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
@@ -121,8 +122,4 @@ def nuisance_root(nuisance: Nuisance) -> Array:
     size = len(nuisance.mean)
     covariance = np.zeros((size + 1, size + 1))
     covariance[:size, :size], covariance[size, size] = nuisance.covariance, DELAY_SPREAD**2
-    scale = np.sqrt(np.maximum(np.diag(covariance), 0.0))
-    inverse = np.divide(1.0, scale, out=np.zeros_like(scale), where=scale > 0.0)
-    values, axes = np.linalg.eigh(covariance * np.outer(inverse, inverse))
-    kept = values > 1e-12
-    return scale[:, None] * axes[:, kept] * np.sqrt(values[kept])
+    return root_of(covariance)

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.gaussian import gram_of, log_evidence, posterior
 
-FOLDS = 8
+FOLDS = 8  # blocks of time: each outlasts the noise's memory, even in a fit of a few seconds
 
 
 class Marginal(NamedTuple):
@@ -34,8 +35,7 @@ class Grams:
         """
         width, self._size = whitened.shape[2], size
         self._order = np.r_[:size, width - len(nuisance_root) - 1 : width]
-        flat = [part.reshape(-1, width) for part in np.array_split(whitened, FOLDS)]
-        self._blocks = np.array([part.T @ part for part in flat])
+        self._blocks = np.array([gram_of(part) for part in np.array_split(whitened, FOLDS)])
         self._whole = self._blocks.sum(axis=0)
         self._marginalise(nuisance_root)
 
@@ -52,9 +52,7 @@ class Grams:
 
     def evidence(self, root: Array) -> float:
         """Nats for a step `root`·z and the nuisances, against noise alone."""
-        precision, moment = np.eye(root.shape[1]) + root.T @ self.gram @ root, self.moment @ root
-        fitted = moment @ np.linalg.solve(precision, moment)
-        return self._all.evidence + 0.5 * float(fitted - np.linalg.slogdet(precision)[1])
+        return self._all.evidence + log_evidence(root.T @ self.gram @ root, self.moment @ root)
 
     def solution(self, step: Array) -> Array:
         """The step plus the nuisances' likeliest values, in the columns of the design."""
@@ -67,7 +65,7 @@ class Grams:
 
         The step's prior is `root` times a standard normal vector.
         """
-        steps = _steps(self._without_each, root)[0]
+        steps = posterior(*self._without_each[:2], root).mean
         nuisances = self._without_each.gain @ np.column_stack([-steps, np.ones(FOLDS)])[..., None]
         weights = np.zeros(self._blocks.shape[:2])
         weights[:, self._order[self._size :]] = np.column_stack(
@@ -81,8 +79,8 @@ class Grams:
     def dispersion(self, root: Array) -> Array:
         """By coefficient, the variance among blocks over that which the noise model expects."""
         step, covariance = posterior(self.gram, self.moment, root)
-        others, wider = _steps(self._without_each, root)
-        wider = np.maximum(wider, np.finfo(float).tiny)
+        others, wider = posterior(*self._without_each[:2], root)
+        wider = np.maximum(wider.diagonal(axis1=1, axis2=2), np.finfo(float).tiny)
         moved, expected = (others - step) ** 2 / wider, 1.0 - np.diag(covariance) / wider
         return moved.sum(axis=0) / np.maximum(expected.sum(axis=0), 1e-3)
 
@@ -99,6 +97,7 @@ class Grams:
         vars(self).pop("_without_each", None)
 
     def _marginal(self, products: Array) -> Marginal:
+        """The Schur complement of the nuisances in the products [A B y]ᵀ[A B y]."""
         root = self.nuisance_root
         steps, design = self._order[: self._size], self._order[self._size : -1]
         wanted = np.append(steps, self._order[-1])
@@ -110,16 +109,3 @@ class Grams:
         reduced = products[np.ix_(steps, wanted)] - cross[:, :-1].T @ weights
         gram = reduced[:, :-1]
         return Marginal(0.5 * (gram + gram.T), reduced[:, -1], root @ weights, evidence)
-
-
-def posterior(gram: Array, moment: Array, root: Array) -> tuple[Array, Array]:
-    """Mean C·m and covariance C = R(I + RᵀG·R)⁻¹Rᵀ of x = R·z, for a standard normal prior on z."""
-    covariance = root @ np.linalg.solve(np.eye(root.shape[1]) + root.T @ gram @ root, root.T)
-    return covariance @ moment, covariance
-
-
-def _steps(stacked: Marginal, root: Array) -> tuple[Array, Array]:
-    """`posterior` for a stack, with the variances alone."""
-    spread = root @ np.linalg.inv(np.eye(root.shape[1]) + root.T @ stacked.gram @ root)
-    steps = spread @ (stacked.moment @ root)[..., None]
-    return steps[..., 0], (spread * root).sum(axis=2)

@@ -10,10 +10,11 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc.equations import Equations
-from simgap_ros.calibration.sapc.grams import Grams, posterior
+from simgap_ros.calibration.sapc.grams import Grams
 from simgap_ros.calibration.sapc.selection import GroupPrior, Support, prior_root, rank_supports
 from simgap_ros.calibration.solver import solve_valid
 from simgap_ros.errors import FitError
+from simgap_ros.gaussian import posterior
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
 from simgap_ros.twin.twin import Twin

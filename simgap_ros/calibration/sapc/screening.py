@@ -17,6 +17,7 @@ from simgap_ros.calibration.sapc.equations import PERIOD, Equations, equations_o
 from simgap_ros.calibration.sapc.selection import change_priors, prior_root
 from simgap_ros.calibration.sapc.whitening import robust_scale, stiction_of
 from simgap_ros.errors import SignalError
+from simgap_ros.gaussian import gram_of, posterior
 from simgap_ros.model.layout import Layout
 from simgap_ros.noise.vibration import moving_sum
 from simgap_ros.settings import Settings
@@ -263,10 +264,8 @@ class _DenseFit:
         return weighted
 
     def _refit(self, weights: Array) -> None:
-        flat = self._weighted(weights).reshape(weights.size, -1)
-        products = flat.T @ flat
-        precision = products[:-1, :-1] + np.eye(len(products) - 1)
-        self.solution = self._prior @ np.linalg.solve(precision, products[:-1, -1])
+        products = gram_of(self._weighted(weights))
+        self.solution = self._prior @ posterior(products[:-1, :-1], products[:-1, -1]).mean
         self._residual = self._equations.residual(self.solution)
 
 
@@ -274,8 +273,7 @@ class _WindowScan:
     """How much of a dense fit's residual a load that is there for one window would explain."""
 
     def __init__(self, weighted: Array, load: Array) -> None:
-        flat = weighted.reshape(-1, weighted.shape[2])
-        products = flat.T @ flat
+        products = gram_of(weighted)
         lower = np.linalg.cholesky(products[:-1, :-1] + np.eye(len(products) - 1))
         self._unmix = np.linalg.inv(lower).T
         self._fitted = products[-1, :-1] @ self._unmix

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
+from simgap_ros.gaussian import log_evidence_by_scale
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.twin.priors import body_root, tool_root
@@ -131,9 +132,8 @@ class _Search:
         score, own, moment = self._given(sizes)
         self._keep(Support(sizes, score))
         values, axes = np.linalg.eigh(own)
-        power = np.maximum(values, 0.0)[..., None] * SIZES**2
-        signal = np.einsum("gij,gi->gj", axes, moment)[..., None] * SIZES
-        gains = 0.5 * (signal**2 / (1.0 + power) - np.log1p(power)).sum(axis=1) - ENTRY_COST
+        along = np.einsum("gij,gi->gj", axes, moment)
+        gains = log_evidence_by_scale(values, along, SIZES) - ENTRY_COST
         for name, best, gain in zip(self._names, gains.argmax(1), gains.max(1), strict=True):
             if name not in sizes:
                 self._keep(Support({**sizes, name: float(SIZES[best])}, score + float(gain)))

@@ -15,9 +15,10 @@ from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc import side_effects
 from simgap_ros.calibration.sapc.analysis import HOSE_COST, Analysis
 from simgap_ros.calibration.sapc.equations import nuisance_root
-from simgap_ros.calibration.sapc.grams import Grams, posterior
+from simgap_ros.calibration.sapc.grams import Grams
 from simgap_ros.calibration.sapc.refit import Fit, Fitter
 from simgap_ros.calibration.sapc.selection import ENTRY_COST, SIZES, load_and_drives
+from simgap_ros.gaussian import posterior
 from simgap_ros.twin.priors import model_covariance
 from simgap_ros.twin.twin import Nuisance
 

@@ -19,6 +19,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc.equations import PERIOD, Equations
+from simgap_ros.gaussian import MEDIAN_SIZE
 from simgap_ros.twin.priors import unmodelled_friction
 from simgap_ros.twin.twin import Noise, Twin
 
@@ -35,7 +36,6 @@ _CANDIDATES = np.array([(0.0, _TIMES[0]), *product(_RATIOS, _TIMES)]).T
 _ENOUGH = 600  # equations from which to learn the noise
 _SLIDING = 0.01  # stillness below which a joint counts as moving
 _FEWEST = 10  # equations in motion that give a scale
-_MEDIAN_DEVIATION = 0.6745  # of a standard normal variable
 _OUTLIER = 3.0  # standard deviations, beyond which an innovation counts for less
 
 
@@ -98,7 +98,7 @@ def robust_scale(residual: Array, stillness: Array) -> Array:
     counted[:, counted.sum(axis=0) < _FEWEST] = True
     ordered = np.sort(np.where(counted, np.abs(residual), np.inf), axis=0)
     medians = ordered[counted.sum(axis=0) // 2, np.arange(residual.shape[1])]
-    return np.maximum(medians / _MEDIAN_DEVIATION, QUIETEST)
+    return np.maximum(medians / MEDIAN_SIZE, QUIETEST)
 
 
 def whiten(
