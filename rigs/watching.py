@@ -11,10 +11,10 @@ from rigs.rivals import Rivals
 from simgap_ros.arrays import Array
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
-from simgap_ros.monitoring.estimates import Wrenches
 from simgap_ros.monitoring.events import Event, Status, TracePoint
 from simgap_ros.monitoring.loop import Loop
 from simgap_ros.monitoring.memory import Memory
+from simgap_ros.monitoring.wrenches import Wrenches
 from simgap_ros.settings import Settings
 from simgap_ros.signals.samples import Samples, join_samples
 from simgap_ros.simulation.motion import Motion

@@ -8,6 +8,7 @@ from simgap_ros.arrays import Array
 from simgap_ros.signals.rows import Rows
 
 _REACH = 2  # rows to each side; a real arm's ringing swells and fades in a few tenths of a second
+_STEADY = 3.0  # times the median, which the local variance of steady noise exceeds in one row of ten
 
 
 def vibration(rows: Rows, residual: Array) -> Array:
@@ -21,6 +22,16 @@ def vibration(rows: Rows, residual: Array) -> Array:
         counted[1:-1, 0] = rows.segment[2:] == rows.segment[:-2]
         power[1:-1] = np.diff(residual, 2, axis=0) ** 2 / 6.0
     return moving_sum(power * counted, _REACH) / np.maximum(moving_sum(counted, _REACH), 1.0)
+
+
+def bursts(rows: Rows, residual: Array) -> Array:
+    """The vibration beyond what each joint's steady noise gives, as (rows, joints) in (N m)².
+
+    Steady noise is better learnt from the fit: differentiated positions put most of theirs at the
+    frequency that `vibration` measures, and pooling rows takes that out.
+    """
+    local = vibration(rows, residual)
+    return np.maximum(local - _STEADY * np.median(local, axis=0), 0.0) if len(rows) else local
 
 
 def moving_sum(values: Array, reach: int) -> Array:
