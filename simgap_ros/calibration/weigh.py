@@ -115,7 +115,11 @@ def _without_trifle(twin: Twin, fit: Fit, settings: Settings) -> Fit:
 
 
 def missing_motion(arm: Arm, rows: Rows) -> str:
-    """What the arm should still do for a good weighing, as a sentence; empty if nothing."""
+    """What the arm should still do for a good weighing, as a sentence; empty if nothing.
+
+    The levers are diag(G⁻¹)^(−½), for the Gram matrix G of how the torques of mass and first
+    moments vary.
+    """
     if rows.motion_time < ENOUGH_MOTION:
         return f"Move the arm freely for {np.ceil(ENOUGH_MOTION - rows.motion_time):.0f} s more."
     columns = rows.regressor[..., arm.layout.link(-1)] @ arm.flange_to_link[:, :4]

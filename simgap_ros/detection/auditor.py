@@ -35,7 +35,7 @@ _TRANSIENT_TIME = 3.0  # s over which it fades
 # Log odds of a transient. A tool shows on several joints, so it soon fits better than one does;
 # a change of one joint must outlast it.
 _TRANSIENT_OR_TOOL, _TRANSIENT_OR_OTHER = -12.0, -5.0
-_MOST_SUSPECTS = 3
+_MOST_SUSPECTS = 3  # more would name half the arm
 _OCCAM = 8.0  # typical log cost of not knowing a change's size
 
 
@@ -178,7 +178,10 @@ class Auditor:
             ].copy()
 
     def _signatures(self, innovation: Innovation, old: int) -> tuple[Array, Array]:
-        """(onsets, directions, flat rows), and each onset's transients (N m) after the block."""
+        """s = L⁻¹·(D − H·a) as (onsets, directions, flat rows), the `old` onsets first.
+
+        Also returns each onset's transients after the block, in N m.
+        """
         joints, width, observation = self._joints, self._width, innovation.observation
         count, space, noise = len(observation), innovation.belief.space, innovation.belief.noise
         if self._absorbed.shape[2] != observation.shape[2]:
@@ -209,6 +212,7 @@ class Auditor:
         return signatures, sizes * fade[-1]
 
     def _block_sums(self, signatures: Array, scores: Array) -> _Sums:
+        """[sᵀs, sᵀz] of this block, for each bet's own directions."""
         width, moments = self._width, signatures @ scores
 
         def bordered(parts: Array, moment: Array) -> Array:
@@ -233,7 +237,7 @@ class Auditor:
     def _row_of(
         self, presumed: Presumption, signatures: Array, old: int, innovation: Innovation
     ) -> _Sums:
-        """A step's signature in that row is what the states have swallowed of it."""
+        """A step's signature there is what the states have swallowed of it: s = whitener·a."""
         states, whitener, _ = presumed
         swallowed = signatures @ innovation.gain[:, states]
         swallowed[:old] += self._absorbed[:old, :, states]

@@ -141,6 +141,13 @@ class Belief:
             return 0.0
         return float(self.space.library.load_root[0] @ self.mean[self.block(cause)])
 
+    def weights(self, causes: Iterable[Cause]) -> Array:
+        """ξ of these causes together, over the whole library."""
+        weights = np.zeros(self.space.library.size)
+        for cause in causes:
+            weights[cause.shape.columns] += self.mean[self.block(cause)]
+        return weights
+
     def load(self, causes: Iterable[Cause]) -> Gaussian:
         """What these causes add to the flange's load, as ten parameters in its frame."""
         total = np.zeros((10, len(self.mean)))

@@ -29,7 +29,7 @@ _FORCE = 10.0  # N
 _STIFFNESS = 10.0  # N/m, of a hose
 _SKEW_STIFFNESS = 0.5  # of that: a hose is not equally stiff in all directions
 _TWIST = 0.5  # N m, beyond the force's own moment
-_GAIN = 0.1
+_GAIN = 0.1  # of a sensor that has gone wrong; a sound one's is within `sensor_accuracy`
 _PAIRS = np.triu_indices(3)
 
 

@@ -9,9 +9,9 @@ from simgap_ros.estimation.kalman import Innovation
 from simgap_ros.estimation.retuning import Retuner
 
 _FAST, _SLOW = 0.05, 0.005  # per row: a second, and ten
-_MOST_CORRELATION = 0.4
-_MOST_OUTLIERS = 0.1
-_MOST_ROUGHNESS = 2.0
+_MOST_CORRELATION = 0.4  # at lag 1; it more than doubles the variance of a sum of innovations
+_MOST_OUTLIERS = 0.1  # of the rows, where Gaussian noise gives a few in a thousand
+_MOST_ROUGHNESS = 2.0  # times the commissioned noise
 
 
 class Health:

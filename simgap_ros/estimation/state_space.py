@@ -40,7 +40,11 @@ class StateSpace:
         return slice(0, self.arm.layout.size)
 
     def wander(self, misfit: Array) -> Array:
-        """Covariance that the links' coefficients gain in a radian of travel."""
+        """The covariance that the links' coefficients gain in a radian of travel.
+
+        It is C·G·C over the travel, for the workspace's Gram matrix G in units of the `misfit` (N
+        m) and the covariance C that one such row leaves.
+        """
         links = self.arm.layout.links
         effects = workspace_regressor(self.arm)[:, :, links] / misfit[:, None]
         power = gram_of(effects) / len(effects)
@@ -49,7 +53,10 @@ class StateSpace:
         return (wander + wander.T) / (2.0 * _WANDER_TRAVEL)
 
     def doubt(self, links: Array) -> Array:
-        """The rate at which this covariance of the links grows as their data are forgotten."""
+        """The rate at which this covariance P of the links grows as their data are forgotten.
+
+        That is P − P·Π⁻¹·P, for the prior's covariance Π.
+        """
         root, inverse = self._link_prior
         shares, axes = np.linalg.eigh(inverse @ links @ inverse.T)  # of the prior's variance
         factor = root @ axes * np.sqrt(np.maximum(shares * (1.0 - shares), 0.0))

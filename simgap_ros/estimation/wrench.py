@@ -37,11 +37,8 @@ class Expectation:
 
     @classmethod
     def of(cls, belief: Belief) -> Expectation:
-        causes = np.zeros(belief.space.library.size)
-        for cause in belief.causes:
-            if cause.kind in (*BODILY, Kind.GAIN):
-                causes[cause.shape.columns] += belief.mean[belief.block(cause)]
-        return cls(belief, causes)
+        own = (cause for cause in belief.causes if cause.kind in (*BODILY, Kind.GAIN))
+        return cls(belief, belief.weights(own))
 
     @cached_property
     def coefficients(self) -> Array:

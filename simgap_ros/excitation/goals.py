@@ -43,7 +43,10 @@ class Contest:
     root: Array
 
     def unexplained(self, information: Array) -> tuple[float, Array]:
-        """The χ² that the rival is left with, and the coefficients by which it then misses."""
+        """The χ² that the rival is left with, and the coefficients by which it then misses.
+
+        χ² = min over z of (δ − R·z)ᵀA(δ − R·z) + zᵀz, for the difference δ.
+        """
         seen = self.root.T @ information
         refit = posterior(seen @ self.root, seen @ self.difference).mean
         left = self.difference - self.root @ refit

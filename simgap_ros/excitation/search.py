@@ -25,7 +25,7 @@ _BOX_MARGIN = 0.02  # m; a penalty always gives a little, so it begins ahead of 
 _TORQUE_MARGIN = 0.95  # likewise
 _SMALLEST_ROOM = 0.05  # rad; scales the penalty of a joint that starts at its limit
 _FRICTION_SPEED = 0.2  # rad/s; a sharper sign would make the cost jump between samples
-_STEP = 1e-6
+_STEP = 1e-6  # of a finite difference, in rad and its rates
 
 
 class Search:
@@ -88,6 +88,7 @@ class Search:
         return gram_of(rows * np.sqrt(self._weight))
 
     def _rate_penalty(self, offsets: Array) -> tuple[float, Array]:
+        """The mean squared share by which the linear limits are exceeded, and its gradient."""
         above, below = self._envelope.above[:, None], self._envelope.below[:, None]
         values, scale = self._dense @ offsets, np.maximum(0.5 * (above + below), _SMALLEST_ROOM)
         excess = (values - np.clip(values, -below, above)) / scale

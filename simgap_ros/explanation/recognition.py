@@ -109,7 +109,4 @@ def _valid_change(link: Array, change: Array) -> Array:
     body = link + change
     if inertia.is_valid(body):
         return change
-    if body[0] <= 0.0:
-        return lifted(body, 1e-7) - link
-    tensor = inertia.nearest_possible_tensor(inertia.central_tensor(body))
-    return lifted(inertia.parameters(body[0], inertia.centre_of_mass(body), tensor), 1e-7) - link
+    return lifted(inertia.with_possible_tensor(body) if body[0] > 0.0 else body, 1e-7) - link

@@ -52,7 +52,10 @@ def restless_misfit(belief: Belief, rows: Sequence[Reading]) -> Array:
 
 
 def steady_pull(belief: Belief, rows: Sequence[Reading], onset: float) -> Cause | None:
-    """A force that depends on the pose alone, as a hose's does, if one fits these rows."""
+    """A force that depends on the pose alone, as a hose's does, if one fits these rows.
+
+    Its weights are ξ = (I + EᵀE)⁻¹·Eᵀe, for the pull's columns E and the errors e in N m.
+    """
     if (rows[-1].motion - rows[0].motion) * ROW_PERIOD < STEADY_TIME / 2.0:
         return None
     library, errors = belief.space.library, _errors_in_all(belief, rows).ravel()

@@ -45,7 +45,7 @@ _IMPOSSIBLE = -40.0  # it would leave the flange with less than nothing
 _MISFITS = 25.0  # by which any mixture may beat an explanation that fits
 _EXCUSED = 2.0  # the score that a rival can gain from the sensors' inaccuracy alone
 _NARROW = 4  # columns; shapes are scored in two stacks, narrow and wide
-_VAST = 1e100
+_VAST = 1e100  # on the border's diagonal, so that a bordered form has a Cholesky factor
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ class Explanation:
         return float(self._evidence[self._at] - self._evidence[0, 0, self._scorer.load + 1])
 
     def support_for(self, jump: Array) -> float:
-        """The log likelihood ratio of just this jump, in the library's weights, against none."""
+        """bᵀδ − ½·δᵀAδ: the log likelihood ratio of just this jump δ, against none."""
         form = self._of_jump(())
         return float(form[-1, :-1] @ jump - 0.5 * jump @ form[:-1, :-1] @ jump)
 
@@ -188,6 +188,7 @@ class Explanation:
         return self._weights[hypothesis]
 
     def _posterior(self, hypothesis: Hypothesis) -> tuple[Array, Gaussian]:
+        """ζ ~ N(C·Tᵀb, C), with C⁻¹ = TᵀA·T plus the new causes' unit prior."""
         new = [self._held + shape.columns for shape in hypothesis.came]
         spread = self._removal(hypothesis.gone)[
             :-1, np.hstack([range(self._held), *new]).astype(int)
@@ -253,6 +254,7 @@ class Explanation:
         return evidence, odds
 
     def _load_odds(self, form: Array) -> float:
+        """The log prior of a new load, by the mass (kg) that this form gives it."""
         library = self._scorer.library
         columns, mass = library.load.columns, library.load_root[0]
         precision = form[np.ix_(columns, columns)] + np.eye(len(columns))

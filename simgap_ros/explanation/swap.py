@@ -75,7 +75,11 @@ class SwapReading:
 
 
 def no_swap(belief: Belief, swap: Cause, mimicked: Array) -> Presumption:
-    """What the auditor presumes meanwhile: the load is within what the misfit can mimic."""
+    """What the auditor presumes meanwhile: the load is within what the misfit can mimic.
+
+    The whitener is L⁻¹·R, where R takes the weights to mass and first moments, and L·Lᵀ is their
+    covariance plus diag(mimicked²).
+    """
     load, root = belief.load([swap]), belief.space.library.load_root[:4]
     factor = np.linalg.cholesky(load.covariance[:4, :4] + np.diag(mimicked**2))
     against = max(_swap_evidence(load, mimicked), 0.0)

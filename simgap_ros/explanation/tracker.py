@@ -351,8 +351,7 @@ class Tracker:
         if not segment.motion and "parts" not in self.settings.routine:
             best = Hypothesis(best.gone)
         anchor, causes = departure.anchor, explanation.effect(best, (*BODILY, Kind.GAIN)).mean
-        for cause in filter(None, self.latent):
-            causes[cause.shape.columns] += anchor.mean[anchor.block(cause)]
+        causes += anchor.weights(filter(None, self.latent))
         departure.expectation, departure.shown = Expectation(anchor, causes), best
         self.revision += 1
 
@@ -400,9 +399,10 @@ class Tracker:
         now, belief = block[-1].time, self.anchor
         rows, came = self.since(now - calm_time(now - restless.onset)), []
         if not has_calmed(belief, self.usual_noise, rows):
+            if not self._is_due_a_look(block):
+                return None
             rows = self.since(now - STEADY_TIME)
-            pull = steady_pull(belief, rows, restless.onset) if self._is_due_a_look(block) else None
-            if pull is None:
+            if (pull := steady_pull(belief, rows, restless.onset)) is None:
                 return None
             came = [pull]
         calm = belief.without([restless]).with_noise(self.usual_noise)

@@ -18,12 +18,12 @@ from simgap_ros.gaussian import Gaussian, log_evidence, log_evidence_of_posterio
 from simgap_ros.model.arm import Arm
 
 _KINDS = ("delay", "sensor_gain")
-_FINALISTS = 3
+_FINALISTS = 3  # each costs three searches for a prior
 _CLIPPED_AT = (0.6, 0.7, 0.8, 0.9)  # of the peak
 
 _WIDTHS = 10.0 ** np.arange(-4.0, 0.1, 0.5)  # of a group's prior, over the wide one's
 _CHANGE_COST = 2.5  # natural logarithm of the odds against a change of one group, of one width
-_SWEEPS = 4
+_SWEEPS = 4  # at most
 
 
 class FaintSearch:

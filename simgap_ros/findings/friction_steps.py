@@ -10,7 +10,7 @@ from simgap_ros.arrays import Array
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
 from simgap_ros.signals.samples import Samples
 
-_MOST_REVERSALS = 8
+_MOST_REVERSALS = 8  # the quickest, whose steps are sharpest
 _REACH = 0.13  # s on each side of a reversal
 _FINEST = 0.002  # s between the points of a window
 _MARGIN = 0.02  # s at each end of a window that hold no corner
@@ -82,6 +82,7 @@ class StepFit:
         return min(self._ramp(torque), self._soft_step(torque), key=lambda step: step.misfit)
 
     def _ramp(self, torque: Array) -> Step:
+        """The best a·h₁ + b·h₂ over all pairs of hinges h, each by its 2×2 normal equations."""
         first, second = np.triu_indices(len(self._corners), 1)
         score, own = self._hinges @ torque, np.diag(self._gram)
         shared = self._gram[first, second]

@@ -25,8 +25,8 @@ _PRECISION = 0.001  # s, at best
 # and the shorter one is off by about twice as much.
 _BEND_ERROR = 2.0
 _WHOLE_STEP = (0.75, 1.25)  # of twice the dry friction; less is a joint that sticks
-_FEWEST_STEPS = 2
-_FEWEST_OTHERS = 3
+_FEWEST_STEPS = 2  # one alone shows no scatter
+_FEWEST_OTHERS = 3  # joints, for one to stand out from
 _SMALLEST = 0.006  # s; a change of friction moves a joint's steps by about as much
 _FREE = 10.0  # a prior's width in sizes, at which it does not matter
 _LAG_PASSES = 3

@@ -29,7 +29,7 @@ _QUIETEST = 5e-3  # N m in a row; without noise, the filters' own errors would b
 # Misfit over the noise floor. Noise alone gives up to 2, and real arms give tens to hundreds.
 _QUIET_JOINT = 30.0
 _QUIET_ARM = 3.0  # for the median joint
-_NOISE_PASSES = 3
+_NOISE_PASSES = 3  # between the coefficients and the spectrum
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +150,11 @@ class Regression:
         return matrix, (self._target * scale).ravel()
 
     def _likeliest_noise(self, fit: Fit) -> Array:
-        """Each joint's spectrum by restricted likelihood: what the fit absorbed does not count."""
+        """Each joint's spectrum by restricted likelihood: what the fit absorbed does not count.
+
+        For a shape S and the freedom f = 1 − leverage of each frequency, the level is ℓ = Σ(r²/S) /
+        Σf, and the best shape minimises Σ f·ln(ℓ·S).
+        """
         leverage = np.sum(fit.design @ fit.covariance * fit.design, axis=2) / fit.noise
         freedom = np.clip(1.0 - leverage, 1e-3, 1.0)
         power = (self._target - fit.design @ fit.mean) ** 2

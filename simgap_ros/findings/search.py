@@ -28,9 +28,9 @@ _OVERWHELMING = 5.0 * EVIDENCE
 _GEAR_EVIDENCE = 0.5 * EVIDENCE
 _SLACK = 1.5  # on the plausible sizes, for a rough estimate
 _SHADOW = 0.25  # of a rough fault's evidence, that a further fault needs in addition
-_FINALISTS = 4
+_FINALISTS = 4  # each costs a full fit
 _MOST_FAULTS = 6
-_FEWEST_ROWS = 40
+_FEWEST_ROWS = 40  # two seconds; fewer show no spectrum
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,6 +48,12 @@ def nearest_possible_tensor(tensor: Array, least_spread: float = 0.0) -> Array:
     return np.trace(second_moments) * np.eye(3) - second_moments
 
 
+def with_possible_tensor(body: Array, least_spread: float = 0.0) -> Array:
+    """The body with its mass and centre, and the nearest tensor that a body can have."""
+    tensor = nearest_possible_tensor(central_tensor(body), least_spread)
+    return parameters(body[0], centre_of_mass(body), tensor)
+
+
 def pseudo_inertia(body: Array) -> Array:
     """J = ∫ [x; 1][x; 1]ᵀ dm = [[½ tr(I) 1 − I, m c], [m cᵀ, m]], of shape (4, 4).
 
@@ -78,7 +84,7 @@ def transform(body: Array, pose: Array) -> Array:
 
 
 def transform_matrix(pose: Array) -> Array:
-    """`transform` as a 10×10 matrix, which also moves covariances."""
+    """`transform`, J ← T·J·Tᵀ on the pseudo-inertia, as a 10×10 matrix for covariances too."""
     moved = pose @ _unit_pseudo_inertias() @ pose.T
     tensors = np.einsum("uii->u", moved[:, :3, :3])[:, None, None] * np.eye(3) - moved[:, :3, :3]
     return np.vstack(

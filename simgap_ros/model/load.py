@@ -191,7 +191,7 @@ def _valid_link(link: Link, warnings: list[str]) -> Link:
         raise ModelError(
             f"The link '{link.name}' has no mass.", "Use a model with the maker's inertias."
         )
-    moments, axes = np.linalg.eigh(tensor)
+    moments = np.linalg.eigvalsh(tensor)
     excess = moments[2] - moments[1] - moments[0]
     if excess <= 1e-12:
         return link
@@ -204,9 +204,7 @@ def _valid_link(link: Link, warnings: list[str]) -> Link:
         f"No real body has the inertia of the link '{link.name}', so its two smaller principal "
         f"moments are taken as {excess / 2:.2g} kg m² larger."
     )
-    moments[:2] += 0.5 * excess + 1e-9
-    centre = inertia.centre_of_mass(link.inertia)
-    return replace(link, inertia=inertia.parameters(mass, centre, axes * moments @ axes.T))
+    return replace(link, inertia=inertia.with_possible_tensor(link.inertia, 1e-9))
 
 
 def _home(body: Body) -> float:

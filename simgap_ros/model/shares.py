@@ -83,5 +83,6 @@ def _transport(start: Array, end: Array) -> Array:
 
 
 def _power(matrix: Array, exponent: float) -> Array:
+    """Of a symmetric matrix V·Λ·Vᵀ: V·Λ^exponent·Vᵀ."""
     values, axes = np.linalg.eigh(matrix)
     return axes * np.maximum(values, _LEAST_MOMENT) ** exponent @ axes.T

@@ -8,6 +8,7 @@ import numpy as np
 
 from simgap_ros.errors import RefusedError
 from simgap_ros.estimation.causes import BODILY, Kind
+from simgap_ros.explanation.restless import UNSTEADY_TIME
 from simgap_ros.gaussian import Gaussian
 from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.concerns import Concern
@@ -17,8 +18,6 @@ from simgap_ros.monitoring.watch import AdoptedPart, Offer, Watch
 from simgap_ros.twin.doubts import PULLED, with_doubt
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.summary import summarise
-
-_SOON = 10.0  # s in which the auditor finds what a new twin has left over
 
 
 def propose(watch: Watch, offer: Offer) -> None:
@@ -81,7 +80,7 @@ def adopt(watch: Watch, offer: Offer) -> None:
 def doubt_the_load(watch: Watch, concern: Concern) -> None:
     """A lasting force that shows so soon after a load was weighed has been there all along."""
     history = watch.history
-    soon = concern.is_touch and abs(concern.onset - watch.weighed_at) < _SOON
+    soon = concern.is_touch and abs(concern.onset - watch.weighed_at) < UNSTEADY_TIME
     if soon and history.twin.payload.any() and PULLED not in history.adopted.doubts:
         _announce(watch, history.adopt_fit(with_doubt(history.adopted, PULLED), refinement=True))
 

@@ -12,7 +12,7 @@ from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.steady import SteadyRow
 from simgap_ros.explanation.tracker import Tracker
 from simgap_ros.monitoring.exchange import Dispatcher, Request, Ticket
-from simgap_ros.monitoring.judgement import LONGEST, Findings, Judge, Question, Verdict
+from simgap_ros.monitoring.judgement import LONGEST, Findings, Judge, Question, Verdict, longest_fit
 from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
 
 _LEAST_TRAVEL = 0.5  # rad; weight and a push differ only from pose to pose
@@ -61,7 +61,7 @@ class Investigation:
             return None
         verdict, self.ticket = self._judge(ticket), None
         if verdict.outcome == "refuted":
-            self.start_again(newest)
+            self._start_again(newest)
         elif verdict.outcome == "unsure":
             self._needed = max(self._needed, min(1.25 * self._gathered, LONGEST))
             self._request_if_ready(newest)
@@ -74,17 +74,14 @@ class Investigation:
         self.refines, self._needed = identifier, 2.0 * self._gathered
         return self._needed <= LONGEST
 
-    def start_again(self, newest: Reading) -> None:
+    def _start_again(self, newest: Reading) -> None:
         """On new rows, and after twice as much motion each time."""
         self._since, self._gathered = newest.time, 0.0
         wait = self._tracker.settings.collecting_time * 2 ** min(self.refutations, 12)
-        self._needed, self.refutations = min(wait, self._longest), self.refutations + 1
+        self._needed = min(wait, longest_fit(self._tracker.settings))
+        self.refutations += 1
         self._not_before = newest.motion + round((wait - self._needed) / ROW_PERIOD)
         self.question = replace(self.question, earlier=())
-
-    @property
-    def _longest(self) -> float:
-        return max(LONGEST, self._tracker.settings.collecting_time)
 
     def _steady(self, since: float) -> list[SteadyRow]:
         """The rows in which just these causes stood."""

@@ -37,6 +37,10 @@ _IMPOSTOR_SHARE = 0.25  # of a candidate's torque
 Findings = Callable[[Twin, Nuisance, float, float], list[Finding]]  # between two times
 
 
+def longest_fit(settings: Settings) -> float:
+    return max(LONGEST, settings.collecting_time)
+
+
 @dataclass(frozen=True, eq=False)
 class Verdict:
     """gone: the rows agree with the adopted twin. unsure: they cannot tell yet.
@@ -95,7 +99,7 @@ class Judge:
     @property
     def _has_room(self) -> bool:
         """For more rows in one fit."""
-        return self.gathered < max(LONGEST, self.tracker.settings.collecting_time)
+        return self.gathered < longest_fit(self.tracker.settings)
 
     def _faint(self, fit: Calibration) -> Verdict | None:
         question, best = self.question, self._found.best
@@ -209,14 +213,11 @@ class Judge:
 
     def _weight_of_forces(self) -> float:
         """The kg on the flange whose torque is as large as that of the forces that stand beside."""
-        before = self.question.before
-        weights, space = np.zeros(self.readings[0].matrix.shape[1]), before.space
-        for cause in before.causes:
-            if cause.kind not in BODILY:
-                weights[space.size + cause.shape.columns] += before.mean[before.block(cause)]
+        before, space = self.question.before, self.question.before.space
+        forces = before.weights(cause for cause in before.causes if cause.kind not in BODILY)
         matrix = np.concatenate([each.matrix for each in self.readings])
         kilogram = matrix[:, space.payload] @ space.arm.flange_to_link[:, 0]
-        return float(np.linalg.norm(matrix @ weights) / np.linalg.norm(kilogram))
+        return float(np.linalg.norm(matrix[:, space.size :] @ forces) / np.linalg.norm(kilogram))
 
     def _impostor(self, least: float) -> str:
         """A sensor's fault or a cable that would account for at least this torque."""

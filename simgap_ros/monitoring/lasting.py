@@ -127,12 +127,8 @@ class LastingChanges:
         stepped = unmoved and len(causes) == 1 and {*before.causes} == beside
         before = before.without({*before.causes} - beside).beside(tracker.belief, beside)
         gradual = all(each.awaits and not each.origin for each in map(watch.concern_of, causes))
-        if tracker.restless in beside:
-            before = (
-                before.with_noise(tracker.belief.noise)
-                if before.noise is not tracker.belief.noise
-                else before
-            )
+        if tracker.restless in beside and before.noise is not tracker.belief.noise:
+            before = before.with_noise(tracker.belief.noise)
         swapped = all(watch.concern_of(cause).origin == "swap" for cause in causes)
         earlier = newest.earlier if stepped else ()
         return Question(adopted, before, causes, earlier, gradual, swapped=swapped)

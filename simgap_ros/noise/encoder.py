@@ -17,7 +17,7 @@ from simgap_ros.signals.rows import Rows
 
 _GENTLE = 0.15  # rad/s²; below this on every joint, row-to-row acceleration is mostly noise
 _CREEP = 0.006  # rad/s; below this, so is the sign of the speed
-_MEAN_ROWS = 4
+_MEAN_ROWS = 4  # 0.2 s, over which differentiated noise cancels and a gentle motion's does not
 
 
 class Steadier:

@@ -34,17 +34,17 @@ _DEFAULT_CORRELATION_TIME = 0.3  # s
 _USUAL_FRICTION = 1.5  # N m; motor currents behind gears with more are rougher in proportion
 _CORRELATION_TIMES = (0.05, 0.1, 0.3, 1.0, 3.0)  # s; the first is that of the rows' own overlap
 _LAGS = (1, 2, 3, 5, 8, 13, 21, 34)  # rows
-_FOLDS = 5
-_ROUNDS = 4
-_SMOOTHING_PASSES = 4
+_FOLDS = 5  # blocks that are held out in turn
+_ROUNDS = 4  # between the fit and its noise
+_SMOOTHING_PASSES = 4  # of a two-row mean, which leave a quarter of the amplitude at 5 Hz
 _OUTLIER = 3.0  # standard deviations beyond which a row counts for less
 _MISFIT_MARGIN = 1.3  # a short log shows few independent poses, and too little is the worse error
-_MISFIT_SHARE = 0.7
-_STICTION_MARGIN = 1.2
+_MISFIT_SHARE = 0.7  # of a joint's quick noise: the least misfit that it is taken to have
+_STICTION_MARGIN = 1.2  # breakaway friction exceeds sliding friction
 _CALM = 0.6  # the share of rows that count for the variogram however much they jolt
-_SLOWEST_STICTION = 0.05
-_FEWEST_PAIRS = 8
-_FEWEST_STILL_PAIRS = 3
+_SLOWEST_STICTION = 0.05  # of the usual rate, so that it is still forgotten
+_FEWEST_PAIRS = 8  # of rows, for one point of a variogram
+_FEWEST_STILL_PAIRS = 3  # for the noise at rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +112,9 @@ def _whiten(
 ) -> Array:
     """[regressor, target] with the noise process filtered out, joint by joint.
 
-    The last state is the sensor's offset against that of the first run.
+    It is the Kalman recursion of the noise alone, run on every column. The Kalman twin cannot
+    serve: it needs the baseline that this fit makes. The last state is the sensor's offset against
+    that of the first run.
     """
     joints, stationary = target.shape[1], stationary_covariance(noise)
     whitened = np.empty((*target.shape, steps[0].row.regressor.shape[2] + 1))
@@ -154,7 +156,7 @@ def _folds(counted: Mask) -> Array:
 def _held_out(
     rows: Rows, target: Array, prior: Array, grams: Array, folds: Array
 ) -> tuple[Array, Array]:
-    """Each row's error, and its variance from the coefficients, with its block left out."""
+    """Each row's error y − Y·x in N m and its variance diag Y·C·Yᵀ, with its block left out."""
     error, ignorance = np.empty_like(target), np.empty_like(target)
     for fold, others in enumerate(grams.sum(axis=0) - grams):
         covariance, moment = narrowed(prior, others[:-1, :-1]), others[:-1, -1]
@@ -205,7 +207,10 @@ def _noise_of_motion(
 
 
 def _fit_variogram(lag: Array, forgotten: Array, power: Array) -> tuple[float, ...]:
-    """White, disturbance and misfit deviations and the correlation time, by relative error."""
+    """White, disturbance and misfit deviations and the correlation time, by relative error.
+
+    power(lag) = w² + d²·(1 − e^(−lag/T)) + m²·forgotten, in (N m)², with no negative term.
+    """
     power = np.maximum(power, NOISE_FLOOR**2)
     best: tuple[float, tuple[float, ...]] = (np.inf, ())
     for correlation_time in _CORRELATION_TIMES:

@@ -8,7 +8,7 @@ from simgap_ros.arrays import Array
 from simgap_ros.signals.rows import Rows
 
 _REACH = 2  # rows to each side; a real arm's ringing swells and fades in a few tenths of a second
-_STEADY = 3.0  # times the median, which the local variance of steady noise exceeds in one row of ten
+_STEADY = 3.0  # times the median, which steady noise exceeds in about one row of ten
 
 
 def vibration(rows: Rows, residual: Array) -> Array:

@@ -62,6 +62,7 @@ class RowBuilder:
         return cells
 
     def _average(self) -> None:
+        """Row k is Σ wᵢ·cell(5k + i), for every side of the equation alike."""
         if not (count := self._whole_windows):
             return
         cells, joints = join_cells(self._unaveraged), self._arm.joints

@@ -84,6 +84,10 @@ class _Misfit:
         self._limits = [probe.arm.drives(limit) for limit in ("lower", "upper")]
 
     def of(self, order: Order, reversed_joint: int | None = None) -> float:
+        """Σ ½·ln(1 + mean r²/floor²) over the joints, for what a lenient fit leaves in N m.
+
+        It is that of the better sign, plus one for each joint that is then beyond its limits.
+        """
         columns, signs = list(order), np.where(np.arange(len(order)) == reversed_joint, -1.0, 1.0)
         state = [signs * values[:, columns] for values in self._state]
         matrix = regressor(self._arm, *state)

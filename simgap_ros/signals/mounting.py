@@ -48,7 +48,10 @@ class Mounting:
         return bool(self.sign and weightless and np.trace(self.covariance) < _CLEAR**2)
 
     def tilted_from(self, stated: Array) -> bool:
-        """Whether it is an earthly gravity in another direction. `stated` has the torque's sign."""
+        """Whether it is an earthly gravity in another direction. `stated` has the torque's sign.
+
+        The evidence is dᵀΣ⁻¹d, for its part d across the stated one: m/s² in the base's axes.
+        """
         strength = np.linalg.norm(self.gravity)
         if not _STRENGTH[0] < strength / 9.81 < _STRENGTH[1]:
             return False

@@ -43,6 +43,7 @@ class FourierMotion:
     fundamental: float = FUNDAMENTAL  # Hz
 
     def at(self, time: Array) -> State:
+        """q̇ = Σ aₖ·cos(kωt) + bₖ·sin(kωt) in rad/s, with its integral and its derivative."""
         rates = 2.0 * np.pi * self.fundamental * np.arange(1, self.cosine.shape[1] + 1)
         phase = np.outer(time, rates)
         cos, sin = np.cos(phase), np.sin(phase)

@@ -152,6 +152,7 @@ class Scene:
         return torque
 
     def _forces(self, time: Array, state: State) -> tuple[Array, Array]:
+        """The wrench at the flange, (n, 6) in the base's axes, and Σ Jᵀf on the joints in N m."""
         wrench, external = np.zeros((len(time), 6)), np.zeros(state.position.shape)
         for source, rows, share in _acting(self._sources, time):
             poses = self.arm.link_poses(state.position[rows])

@@ -38,6 +38,7 @@ def reframed_tool(tool: Tool, old: Arm, new: Arm) -> Tool:
 
 
 def reframed_baseline(baseline: Baseline, old: Arm, new: Arm) -> Baseline:
+    """The same physics, with what was mounted given in the new flange's frame."""
     if same_flange(old, new) or not baseline.mounted.any():
         return baseline
     if baseline.mounted_origin != "declared":

@@ -12,8 +12,8 @@ from simgap_ros.errors import InputError
 from simgap_ros.model.inertia import (
     TENSOR_ENTRIES,
     central_tensor,
-    centre_of_mass,
     nearest_possible_tensor,
+    with_possible_tensor,
 )
 from simgap_ros.model.inertia import parameters as parameters_of
 from simgap_ros.twin.tool import Tool
@@ -70,7 +70,7 @@ def make_tool(name: str, mass: float, com: ArrayLike, inertia: ArrayLike = (0, 0
 
 def _mended(parameters: Array) -> Array:
     """The body, with what rounding has done to a flat one undone."""
-    moments, axes = np.linalg.eigh(central_tensor(parameters))
+    moments = np.linalg.eigvalsh(central_tensor(parameters))
     excess = moments[2] - moments[1] - moments[0]
     if excess <= 1e-12:
         return parameters
@@ -79,6 +79,4 @@ def _mended(parameters: Array) -> Array:
             f"No real body has the principal moments {', '.join(f'{m:.3g}' for m in moments)}.",
             "Correct the inertia: none may be negative, or more than the sum of the other two.",
         )
-    moments[:2] += 0.5 * excess
-    centre = centre_of_mass(parameters)
-    return parameters_of(parameters[0], centre, axes * moments @ axes.T)
+    return with_possible_tensor(parameters)

@@ -78,7 +78,10 @@ def _poses(links: tuple[Link, ...]) -> Array:
 
 
 def _axes(links: tuple[Link, ...]) -> tuple[Array, Array]:
-    """Each axis's direction, and its point nearest to the middle of all the axes."""
+    """Each axis's direction d, and its point nearest to the middle of all the axes, in m.
+
+    The middle minimises Σ ‖(I − d·dᵀ)(x − origin)‖², in the base's frame.
+    """
     poses = _poses(links)
     directions = np.array([at[:3, :3] @ link.axis for at, link in zip(poses, links, strict=True)])
     origins = poses[:, :3, 3]

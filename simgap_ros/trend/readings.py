@@ -176,6 +176,7 @@ def _reading(
     links: tuple[Array, Array],
     speed: Array,
 ) -> Reading:
+    """Its figures y = mean + B·u, given all recordings' links u: of covariance C + B·Σᵤ·Bᵀ."""
     layout, by_links = twin.arm.layout, recording.by_links
     mean = recording.mean + by_links @ links[0]
     covariance = (recording.covariance + by_links @ links[1] @ by_links.T)[:-1, :-1]

@@ -45,7 +45,7 @@ def friction_matrix(layout: Layout, speed: Array | float = FRICTION_SPEED) -> Ar
 
 
 def joint_changes(calibration: Calibration) -> list[JointChange]:
-    """One for each joint in the support."""
+    """For each joint in the support: wᵀθ in N m, its change, and that change ± 1.96·√(wᵀΣw)."""
     twin, changes = calibration.twin, []
     offsets = twin.change[twin.arm.layout.term("offset")].tolist()
     for index, weights in enumerate(friction_matrix(twin.arm.layout)):

@@ -80,7 +80,11 @@ def open_loop_bound(
     runs: Sequence[Run],
     tolerance: float,
 ) -> Bound:
-    """Errors are measured by their kinetic energy, so that light and heavy joints compare."""
+    """Errors are measured by their kinetic energy, so that light and heavy joints compare.
+
+    In the coordinates Lᵀq, with the mass matrix M = L·Lᵀ, the Lipschitz constant is √‖stiffness‖ +
+    ‖damping‖. The Jacobian takes the bound to the flange, in m.
+    """
     scale = np.linalg.inv(np.linalg.cholesky(linear.mass))
     unscale = np.swapaxes(scale, 1, 2)
     defects = np.concatenate([twin.defect(track, track.torque) for track in tracks])
@@ -108,6 +112,7 @@ def closed_loop_bound(
     tolerance: float,
     gains: Gains,
 ) -> Bound:
+    """For the linearised error M·ë + (D + K_d)·ė + (K + K_p)·e = defect, seen as J·e in m."""
     defects = np.concatenate([twin.defect(track, closed_loop_torque(track)) for track in tracks])
     largest = np.maximum(np.abs(defects).max(axis=0), 1e-9)
     at = np.unique(np.linspace(0, len(linear.mass) - 1, _POSES).astype(int))

@@ -19,7 +19,7 @@ from simgap_ros.simulation.engine import TWIN, Drives
 
 STEP = TWIN.step
 _LONGEST = 10.0  # s of one track
-_SHORTEST = 0.5
+_SHORTEST = 0.5  # s
 _SMOOTHING = 0.08  # s, of a Hann window
 _COMMAND_MISMATCH = 0.25  # of the measured torque; a command further off is not the arm's input
 

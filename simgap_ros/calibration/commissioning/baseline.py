@@ -28,7 +28,7 @@ from simgap_ros.twin.twin import Baseline, Twin
 
 Origin = Literal["declared", "estimated", "unknown"]
 
-FEWEST_ROWS = 4
+FEWEST_ROWS = 4  # for the noise at rest, which takes three differences
 _NOTABLE_MISMATCH = 0.3  # N m RMS
 
 
@@ -75,7 +75,8 @@ def commission(
 def valid_correction(arm: Arm, mean: Array, covariance: Array) -> Array:
     """The likeliest correction under which the arm is a possible one with its flange bare.
 
-    Any tool may then come off later, the model's own too, without leaving an impossible link.
+    It minimises (x − μ)ᵀΣ⁻¹(x − μ) over the valid x. Any tool may then come off later, the model's
+    own too, without leaving an impossible link.
     """
     layout = arm.layout
     bare = arm.nominal.copy()

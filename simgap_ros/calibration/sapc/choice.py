@@ -10,7 +10,7 @@ from simgap_ros.errors import FitError
 
 TIE_BAND = 6.0  # nats; odds of 400 to 1, since the noise model is itself an estimate
 _OCCAM_RANGE = 40.0  # nats that two groups' numbers of terms can put between equally good fits
-_MOST_FITS = 24
+_MOST_FITS = 24  # each may be a semidefinite program, and later supports are far behind
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ DELAY_SPREAD = 0.005  # s, standard deviation of the delay that conditioning may
 _POOL = (0.25, 0.5, 0.25)
 PERIOD = 2 * ROW_PERIOD  # s
 _SAME_POSE = 0.3  # rad in joint space
-_POSES_TRIED = 60
+_POSES_TRIED = 60  # enough for a median
 
 
 @dataclass(frozen=True, eq=False)

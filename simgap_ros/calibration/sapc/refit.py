@@ -24,7 +24,7 @@ _BODY_COST = 12.0  # nats that making the flange load a body of its own may cost
 _SHORTEST_LEVER = 2.0  # N m for each kg; an upright arm hardly feels a mass at its flange
 # A joint whose model has less friction than this gets a floor that is lower in proportion.
 _FULL_FRICTION = 2.0  # N m
-_LOWEST_SHARE = 0.15
+_LOWEST_SHARE = 0.15  # of the floor, below which temperature alone would pass it
 
 
 class Floor:
@@ -145,7 +145,10 @@ class Fitter:
         return sizes
 
     def _beside_others(self, name: str, sizes: Mapping[str, float], moment: Array) -> Support:
-        """One group at its best size, scored with the support's other groups marginalised."""
+        """One group at its best size, scored with the support's other groups marginalised.
+
+        For their posterior covariance C, that leaves (I − G·C)·G and (I − G·C)·m.
+        """
         gram = self.grams.gram
         others = self.root({group: size for group, size in sizes.items() if group != name})
         keep = np.eye(len(gram)) - gram @ posterior(gram, moment, others)[1]
@@ -155,6 +158,11 @@ class Fitter:
     def _fit(
         self, support: Support, groups: tuple[str, ...], fixed: Array, bare: Array | None = None
     ) -> Fit:
+        """Minimise ½·xᵀΛx − pullᵀx over the valid steps x in `groups`, given the step `fixed`.
+
+        Λ is the Gram matrix with the support's other groups marginalised, plus the prior's
+        precision. The score loses what validity adds to that minimum.
+        """
         twin, gram = self.twin, self.grams.gram
         moment = self.grams.moment - gram @ fixed
         minor_root = self.root({g: size for g, size in support.sizes.items() if g not in groups})

@@ -34,14 +34,14 @@ _CONTACT_FLOOR = 3.0  # times the smallest torque that matters
 _CONTACT_MARGIN = 2  # equations to either side, for a touch's soft edges
 _MOST_CONTACT = 0.6  # of the equations; more are no exception but a wrong model
 _SUSPECT = 4.0  # robust standard deviations, beyond which an equation counts for less
-_ROUNDS = 5
+_ROUNDS = 5  # of reweighting, at most
 _CUTS = 32  # at which a change of load is first sought
 # A change of load must explain this share of the dense fit's squared residual, and a further share
 # in short data, where chance explains more. Real logs of one load reach about 0.2.
 _STEP_SHARE, _CHANCE_TIME = 0.37, 1.2  # and s
 _REPEATED_SHARE = 0.04  # that one visit of a load must explain, if its visits together do
 _STEP_SPREAD = np.array([3.0, 0.5, 0.5, 0.5])  # kg and kg m
-_MOST_STEPS = 4
+_MOST_STEPS = 4  # of load that are sought; a log with more is one for the live loop
 _CLEARANCE = 0.5  # s between a change of load and a suggested cut
 
 
@@ -264,6 +264,7 @@ class _DenseFit:
         return weighted
 
     def _refit(self, weights: Array) -> None:
+        """x = R·(I + RᵀG·R)⁻¹·Rᵀm, for the equations under these weights in 1/(N m)."""
         products = gram_of(self._weighted(weights))
         self.solution = self._prior @ posterior(products[:-1, :-1], products[:-1, -1]).mean
         self._residual = self._equations.residual(self.solution)
@@ -273,6 +274,10 @@ class _WindowScan:
     """How much of a dense fit's residual a load that is there for one window would explain."""
 
     def __init__(self, weighted: Array, load: Array) -> None:
+        """`weighted` is [A y] and `load` is B, both (equations, joints, columns) with unit noise.
+
+        Running sums of Bᵀ[A y] and BᵀB give any window's products as a difference.
+        """
         products = gram_of(weighted)
         lower = np.linalg.cholesky(products[:-1, :-1] + np.eye(len(products) - 1))
         self._unmix = np.linalg.inv(lower).T
@@ -292,7 +297,10 @@ class _WindowScan:
         return float(np.sum(along / (np.square(torque).sum(axis=1) + 1e-30)) / self._left)
 
     def best(self, cuts: Indices) -> tuple[int, int, float, Array]:
-        """The best window between two cuts, the share that it explains, and its load."""
+        """The best window between two cuts, the share that it explains, and its load.
+
+        With the dense fit marginalised, a window's load is (I + G)⁻¹m and explains mᵀ(I + G)⁻¹m.
+        """
         shared = self._cross[cuts, :, :-1] @ self._unmix
         moment = self._cross[cuts, :, -1] - shared @ self._fitted
         flat = shared.reshape(-1, shared.shape[2])

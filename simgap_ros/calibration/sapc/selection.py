@@ -29,7 +29,7 @@ _ARMATURE = 0.1  # kg m²
 ENTRY_COST = 8.0  # nats of evidence that each group must bring, beyond the price of its terms
 _BEAM = 3  # supports whose neighbours are all tried; one alone is caught by near-aliases
 _NOTHING = 2.0  # nats
-_MOST_ROUNDS = 60
+_MOST_ROUNDS = 60  # a bound only: the search ends when a round tries nothing new
 
 
 @dataclass(frozen=True, eq=False)
