@@ -1,4 +1,4 @@
-"""The Python API, which needs no ROS. docs/api.md says exactly what is public."""
+"""The Python API, which needs no ROS. docs/api-reference.md says exactly what is public."""
 
 from simgap_ros.api.baseline import Baseline, load_baseline, save_baseline
 from simgap_ros.api.data import Data, SimgapWarning, log_from_arrays, read_log

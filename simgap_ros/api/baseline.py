@@ -24,6 +24,7 @@ class Baseline:
 
 
 def save_baseline(path: str | Path, baseline: Baseline) -> None:
+    """Write the file that `load_baseline` and the commands' `--baseline` read."""
     files.save_baseline(path, baseline.arm, baseline.fit)
 
 

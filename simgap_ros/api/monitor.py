@@ -94,12 +94,15 @@ class Monitor:
         return self._session.handle(self._loop.declare(tool))
 
     def add_tool(self, tool: Tool) -> list[Event]:
+        """Put a tool into the library, to be recognised."""
         return self._set_tools(library.added(self.tools, tool))
 
     def name_tool(self, old: str, new: str) -> list[Event]:
+        """Rename one of the library's tools."""
         return self._set_tools(library.renamed(self.tools, old, new))
 
     def forget_tool(self, name: str) -> list[Event]:
+        """Take a tool out of the library."""
         return self._set_tools(library.forgotten(self.tools, name))
 
     def pause(self, paused: bool = True) -> list[Event]:

@@ -11,8 +11,10 @@ import click
 from simgap_ros.cli.main import COMMANDS, simgap
 from simgap_ros.cli.options import RobotChoice
 from simgap_ros.logs.log import LogOptions
+from simgap_ros.markdown import markdown_table
 from simgap_ros.settings import Settings
 
+_Row = tuple[str, str]  # an option and its meaning
 _SHARED = {
     "settings": [field.name for field in fields(Settings)],
     "robot options": [field.name for field in fields(RobotChoice)],
@@ -43,8 +45,8 @@ def manual() -> str:
         title: [row for option, row in _options(commands["replay"]) if option.name in names]
         for title, names in _SHARED.items()
     }
-    jobs = [f"| [`{name}`](#{name}) | {_summary(each)} |" for name, each in commands.items()]
-    parts = [_OPENING.rstrip(), "\n".join(["| Command | Job |", "| --- | --- |", *jobs])]
+    jobs = [(f"[`{name}`](#{name})", _summary(each)) for name, each in commands.items()]
+    parts = [_OPENING.rstrip(), markdown_table(("Command", "Job"), jobs)]
     for name, command in commands.items():
         parts += _sections(name, command, shared)
     for title, rows in shared.items():
@@ -52,7 +54,7 @@ def manual() -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _sections(name: str, command: click.Command, shared: dict[str, list[str]]) -> Iterator[str]:
+def _sections(name: str, command: click.Command, shared: dict[str, list[_Row]]) -> Iterator[str]:
     usage = " ".join(command.collect_usage_pieces(click.Context(command)))
     yield f"{'#' * (1 + len(name.split()))} {name}"
     yield f"```\nsimgap {name} {usage}\n```"
@@ -69,12 +71,12 @@ def _sections(name: str, command: click.Command, shared: dict[str, list[str]]) -
             yield from _sections(f"{name} {part}", inner, shared)
 
 
-def _options(command: click.Command) -> Iterator[tuple[click.Option, str]]:
+def _options(command: click.Command) -> Iterator[tuple[click.Option, _Row]]:
     for option in command.params:
         if isinstance(option, click.Option) and not option.hidden:
             flags = " ".join(filter(None, [_flags(option), _value(option)]))
             meaning = " ".join(filter(None, [option.help, _remark(option)]))
-            yield option, "| `{}` | {} |".format(*(c.replace("|", "\\|") for c in (flags, meaning)))
+            yield option, (f"`{flags}`", meaning)
 
 
 def _flags(option: click.Option) -> str:
@@ -104,8 +106,8 @@ def _summary(command: click.Command) -> str:
     return " ".join(inspect.cleandoc(command.help or "").split("\n\n")[0].split())
 
 
-def _table(rows: list[str]) -> str:
-    return "\n".join(["| Option | Meaning |", "| --- | --- |", *rows])
+def _table(rows: list[_Row]) -> str:
+    return markdown_table(("Option", "Meaning"), rows)
 
 
 if __name__ == "__main__":

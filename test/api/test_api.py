@@ -1,4 +1,3 @@
-import inspect
 import json
 import os
 import re
@@ -9,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from simgap_ros import api
+from simgap_ros.api.manual import PUBLIC_ATTRIBUTES, manual
 from simgap_ros.cli.main import simgap
 from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.signals.samples import join_samples
@@ -18,6 +18,7 @@ from simgap_ros.simulation.study import TOOL
 from simgap_ros.simulation.synthetic import synthetic_samples
 
 PAGE = (Path(__file__).parents[2] / "docs" / "api.md").read_text("utf-8")
+REFERENCE = (Path(__file__).parents[2] / "docs" / "api-reference.md").read_text("utf-8")
 PICKED, DROPPED = 4.0, 8.0  # s
 
 
@@ -85,37 +86,25 @@ def test_the_dropped_part_replays_from_the_history_with_its_declarations(example
     assert [e["details"]["task"] for e in events if e["kind"] == "alarm"] == ["dropped_part"]
 
 
-def test_the_page_lists_exactly_the_public_names():
-    named = set(re.findall(r"`(\w+)[`(]", PAGE))
+def test_the_pages_list_exactly_the_public_names():
+    named = set(re.findall(r"`(\w+)[`(]", PAGE + REFERENCE))
     assert set(api.__all__) <= named
-    tables = PAGE.split("## Functions")[1].split("## Monitor's")[0] + PAGE.split("## Attributes")[1]
-    assert set(re.findall(r"^\| `(\w+)", tables, re.MULTILINE)) <= set(api.__all__)
+    assert set(PUBLIC_ATTRIBUTES) <= set(api.__all__)
     assert {name for name in vars(api.Monitor) if not name.startswith("_")} <= named
 
 
-def test_the_documented_arguments_are_the_real_ones():
-    functions, methods = PAGE.split("## Functions")[1].split("## Monitor's")
-    calls = [
-        (owner, *call)
-        for owner, text in ((api, functions), (api.Monitor, methods))
-        for call in re.findall(r"`(\w+)(\(.*?\))`", text)
-    ]
-    assert len(calls) > 25
-    for owner, name, documented in calls:
-        real = inspect.signature(getattr(owner, name, None) or getattr(api, name))
-        plain = [
-            p.replace(annotation=p.empty) for p in real.parameters.values() if p.name != "self"
-        ]
-        assert str(inspect.Signature(plain)) == documented, name
+def test_the_reference_is_current_and_explains_every_call():
+    assert manual() == REFERENCE, "run: python -m simgap_ros.api.manual > docs/api-reference.md"
+    assert len(re.findall(r"`\w+\(.*?\)`", REFERENCE)) > 25 and "| |" not in REFERENCE
 
 
 def test_every_documented_attribute_exists(example):
     instances = {"Log": api.read_log(example["folder"] / "work.csv")}
     instances["SimgapError"] = api.InputError("", "")
-    for name, cell in re.findall(r"^\| `(\w+)` \| (.*)", PAGE.split("## Attributes")[1], re.M):
+    for name, attributes in PUBLIC_ATTRIBUTES.items():
         owner = instances.get(name, getattr(api, name))
         known = {*dir(owner), *getattr(owner, "__dataclass_fields__", ())}
-        assert set(re.findall(r"`(\w+)`", cell)) <= known, name
+        assert set(attributes.split()) <= known, name
 
 
 def test_arrays_are_cleaned_like_a_log(example):

@@ -9,7 +9,7 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import DurabilityPolicy
 
-from simgap_ros.nodes.support.reference import rewritten
+from simgap_ros.nodes.support.reference import reference
 
 PAGE = (Path(__file__).parents[2] / "docs" / "ros.md").read_text("utf-8")
 OF_EVERY_NODE = ("use_sim_time", "start_type_description_service")
@@ -55,8 +55,8 @@ def documented_parameters(heading):
         yield name, (yaml.safe_load(default), ends)
 
 
-def test_the_tables_are_those_that_the_code_gives():
-    assert rewritten(PAGE) == PAGE
+def test_the_page_is_the_one_that_the_code_gives():
+    assert reference() == PAGE
 
 
 def test_the_reference_lists_the_topics_services_and_parameters_that_the_monitor_has(rig):

@@ -1,15 +1,12 @@
-"""Rewrite the tables of docs/ros.md: `python -m simgap_ros.nodes.support.reference docs/ros.md`."""
+"""Print docs/ros.md from the nodes themselves: `python -m simgap_ros.nodes.support.reference`."""
 
 from __future__ import annotations
 
 import json
-import re
-import sys
-from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from rclpy.qos import DurabilityPolicy
 
+from simgap_ros.markdown import markdown_table
 from simgap_ros.nodes.support import catalogue, topics
 
 _CONTENTS = {
@@ -39,25 +36,33 @@ _SERVICES = {
     ),
     topics.SET_LOAD: ("simgap_ros/HandOverLoad", "Hand the measured load to the driver."),
 }
+_OPENING = """\
+# ROS reference
+
+<!-- Written by: python -m simgap_ros.nodes.support.reference > docs/ros.md -->
+
+[nodes.md](nodes.md) says how the nodes behave. All outputs are reliable. A request that does not
+apply gets `success: false`, with the reason. A bad parameter ends its node with exit status 2.
+"""
+_ON_PARAMETERS = """\
+Those marked *Live* can be changed with `ros2 param set` until the next restart. A list may also be
+text, as in `gravity:=0,0,-9.81`. [config/](../config) has a file to copy for each preset."""
 
 
-def rewritten(page: str) -> str:
-    """The page, with the first table under each of the known headings made anew."""
-    tables = {
-        "Outputs": _table(("Topic", "Type", "Latched", "Content"), map(_topic, topics.PUBLISHED)),
-        "Services": _table(
-            ("Service", "Type", "Effect"),
-            ((f"`{name}`", f"`{kind}`", text) for name, (kind, text) in _SERVICES.items()),
-        ),
-    }
+def reference() -> str:
+    services = ((f"`{name}`", f"`{kind}`", text) for name, (kind, text) in _SERVICES.items())
+    parts = [
+        "## Outputs",
+        markdown_table(("Topic", "Type", "Latched", "Content"), map(_topic, topics.PUBLISHED)),
+        "## Services",
+        markdown_table(("Service", "Type", "Effect"), services),
+        "## Parameters",
+        _ON_PARAMETERS,
+    ]
     for node, parameters in catalogue.NODES.items():
-        head = ("Name", "Default", "Range", "Meaning")
-        tables[f"{node.capitalize()} parameters"] = _table(head, map(_parameter, parameters))
-    for heading, table in tables.items():
-        found = re.search(rf"^#+ {heading}\n(?:(?!\|).*\n)*((?:\|.*\n)+)", page, re.MULTILINE)
-        assert found, f"The page has no table under {heading}."
-        page = page[: found.start(1)] + table + page[found.end(1) :]
-    return page
+        table = markdown_table(("Name", "Default", "Range", "Meaning"), map(_parameter, parameters))
+        parts += [f"### {node.capitalize()} parameters", table]
+    return _OPENING + "".join(f"\n{part}\n" for part in parts)
 
 
 def _topic(name: str) -> tuple[str, ...]:
@@ -77,11 +82,5 @@ def _parameter(parameter: catalogue.Parameter) -> tuple[str, ...]:
     return f"`{parameter.name}`", default, ends, parameter.description + " *Live.*" * parameter.live
 
 
-def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = (head, ["---"] * len(head), *rows)
-    return "".join(f"| {' | '.join(cells)} |\n".replace("  ", " ") for cells in lines)
-
-
 if __name__ == "__main__":
-    file = Path(sys.argv[1])
-    file.write_text(rewritten(file.read_text("utf-8")), "utf-8")
+    print(reference(), end="")
