@@ -20,6 +20,7 @@ from simgap_ros.noise.process import (
     Step,
     Stretch,
     Transition,
+    misfit_covariance,
     stationary_covariance,
     transition,
 )
@@ -36,6 +37,7 @@ _LEFTOVER_DELAY = 0.003  # s, after one has been measured and compensated
 _SHORT_DELAY = 0.008  # s that the state takes up well
 _DELAY_DOUBT = 8.0  # the slope's change, in rows, that a longer delay leaves unfitted
 _FIT_DOUBT = 4.0  # on a short fit's covariance, since further rows lie in other poses
+_UNEVEN_PULL = 0.1  # of a force's torque, which is misfit: a hose rubs, and is never quite a spring
 _LEAST_DISTURBANCE = 0.1  # of the white variance, so that the retuner has something to raise
 
 
@@ -76,9 +78,6 @@ class Belief:
         links, travel = space.arm.layout.links, step.odometer - last.odometer
         if travel:
             covariance[links, links] += self.wander * travel
-            for cause in self.causes:
-                if cause.wander is not None:
-                    variance[self.block(cause)] += cause.wander * travel
         if step.explored > last.explored:
             forgotten = min(_EXPLORING * (step.explored - last.explored), 0.5)
             covariance[links, links] += forgotten * space.doubt(covariance[links, links])
@@ -88,10 +87,10 @@ class Belief:
         return covariance
 
     def noise_over(self, stretch: Stretch) -> Transition:
-        """The noise process as retuned, with leniency for ringing and for a long delay.
+        """The noise process as retuned, with leniency for forces, ringing and a long delay.
 
-        The state fits that only while the torque's slope is steady. Leniency for the slope itself
-        would deafen a slow arm, whose misfit can pass for a delay.
+        The state fits a delay only while the torque's slope is steady. Leniency for the slope
+        itself would deafen a slow arm, whose misfit can pass for a delay.
         """
         noise, space = self.noise, self.space
         white_factor, disturbance_factor = self.retuner.factors(stretch.activity[1:])
@@ -99,6 +98,10 @@ class Belief:
         disturbance = noise.disturbance**2 + _LEAST_DISTURBANCE * noise.white**2
         stationary[..., DISTURBANCE, DISTURBANCE] = disturbance * disturbance_factor
         stationary[..., STICTION, STICTION] = self.band**2
+        pulls = [cause for cause in self.causes if cause.kind in (Kind.PULL, Kind.PUSH)]
+        if pulls and self.last is not None:
+            pull = self.last.matrix[:, space.size :] @ self.weights(pulls)
+            stationary += misfit_covariance(_UNEVEN_PULL * pull)
         move = transition(noise, stretch, stationary, white_factor)
         np.maximum(
             move.white_variance, stretch.ringing[1:] - move.white_variance, out=move.white_variance

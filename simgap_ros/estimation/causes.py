@@ -62,7 +62,6 @@ class Cause:
 
     shape: Shape
     onset: float  # s
-    wander: Array | None = None  # the variance that each weight gains in a radian of travel
 
     @property
     def kind(self) -> Kind:

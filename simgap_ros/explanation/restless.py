@@ -17,7 +17,6 @@ from simgap_ros.estimation.kalman import doubt_of, errors_of
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.explanation.departure import Departure
 from simgap_ros.explanation.scores import MARGIN, Explanation
-from simgap_ros.explanation.settling import new_cause
 from simgap_ros.gaussian import gram_of, posterior
 from simgap_ros.noise.process import misfit_for, sliding_variance
 from simgap_ros.signals.rows import ROW_PERIOD
@@ -59,12 +58,11 @@ def steady_pull(belief: Belief, rows: Sequence[Reading], onset: float) -> Cause 
     if (rows[-1].motion - rows[0].motion) * ROW_PERIOD < STEADY_TIME / 2.0:
         return None
     library, errors = belief.space.library, _errors_in_all(belief, rows).ravel()
-    columns, weights = library.pull.columns, np.zeros(library.size)
-    effects = np.concatenate([each.matrix[:, belief.space.size + columns] for each in rows])
-    weights[columns] = posterior(gram_of(effects), errors @ effects).mean
-    left = errors - effects @ weights[columns]
+    columns = belief.space.size + library.pull.columns
+    effects = np.concatenate([each.matrix[:, columns] for each in rows])
+    left = errors - effects @ posterior(gram_of(effects), errors @ effects).mean
     fits = left @ left < _STEADY_SHARE**2 * (errors @ errors)
-    return new_cause(library.pull, onset, weights) if fits else None
+    return Cause(library.pull, onset) if fits else None
 
 
 def calm_time(lasted: float) -> float:

@@ -6,14 +6,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from simgap_ros.arrays import Array
 from simgap_ros.estimation.belief import Belief
-from simgap_ros.estimation.causes import Cause, Kind, Shape
+from simgap_ros.estimation.causes import Cause, Kind
 from simgap_ros.explanation.departure import Departure
 from simgap_ros.explanation.scores import MARGIN, Explanation, Hypothesis
 from simgap_ros.gaussian import Gaussian
 
-_PULL_WANDER = 0.03  # of a pull, per √rad: no hose is quite a spring
 _SLIGHT = 0.3  # of a standing cause: a new one of its shape is then only a change of it
 _SAME_TIME = 5.6  # s, two of the longest segments; likewise
 _MOST_CAUSES = 4  # beyond which each costs more than it tells, and alike ones are merged
@@ -44,14 +42,6 @@ def safest(explanation: Explanation) -> Hypothesis:
         (shape,) = best.came
         return Hypothesis(best.gone, (library.unturned.get(shape, shape),))
     return best
-
-
-def new_cause(shape: Shape, onset: float, weights: Array) -> Cause:
-    """`weights` are the whole library's. A pull's force and moment may wander."""
-    if shape.kind is not Kind.PULL:
-        return Cause(shape, onset)
-    pull = np.linalg.norm(weights[shape.columns[:3]])
-    return Cause(shape, onset, (_PULL_WANDER * pull) ** 2 * (np.arange(len(shape.columns)) < 6))
 
 
 def merge_alike(

@@ -37,7 +37,7 @@ from simgap_ros.explanation.scores import (
     standing_evidence,
 )
 from simgap_ros.explanation.segment import COMPOUND_MOTION, Segment
-from simgap_ros.explanation.settling import Settlement, merge_alike, new_cause, safest
+from simgap_ros.explanation.settling import Settlement, merge_alike, safest
 from simgap_ros.explanation.steady import SteadyRows
 from simgap_ros.explanation.swap import no_swap
 from simgap_ros.gaussian import Gaussian
@@ -359,8 +359,7 @@ class Tracker:
         self, departure: Departure, explanation: Explanation, hypothesis: Hypothesis | None = None
     ) -> Settlement:
         hypothesis = hypothesis or safest(explanation)
-        weights = explanation.effect(hypothesis, list(Kind), new=True).mean
-        came = [new_cause(shape, departure.onset, weights) for shape in hypothesis.came]
+        came = [Cause(shape, departure.onset) for shape in hypothesis.came]
         belief = explanation.settled(hypothesis, came)
         gone = {cause: belief.load([cause]) for cause in hypothesis.gone}
         belief, untouched = belief.without(gone), self._untouched

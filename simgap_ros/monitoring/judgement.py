@@ -31,7 +31,6 @@ from simgap_ros.twin.twin import Nuisance, Twin
 LONGEST = 30.0  # s of motion in one fit, or the collecting time if that is more
 _PATIENCE = 2.5  # times the collecting time for which a doubtful answer waits for more motion
 _DISPUTED = "Another fit gives {:.2f} kg: a hose or a cable may pull on the tool."
-_UNEVEN_PULL = 0.05  # of a hose, which is never quite a spring: what may pass for weight
 _IMPOSTOR_SHARE = 0.25  # of a candidate's torque
 
 Findings = Callable[[Twin, Nuisance, float, float], list[Finding]]  # between two times
@@ -205,19 +204,10 @@ class Judge:
             mean, doubt = found.load(found.best)
             held = self.question.before.payload
             payload = Gaussian(held.mean + mean, held.covariance + found.repeats * doubt)
-            payload.covariance[0, 0] += (_UNEVEN_PULL * self._weight_of_forces()) ** 2
             calibration = with_payload(calibration, payload, settings)
             if rival is not None and twin.arm.layout.last_link in rival.selected:
                 calibration = _beside_a_rival(calibration, payload, rival, settings)
         return replace(calibration, selected=groups)
-
-    def _weight_of_forces(self) -> float:
-        """The kg on the flange whose torque is as large as that of the forces that stand beside."""
-        before, space = self.question.before, self.question.before.space
-        forces = before.weights(cause for cause in before.causes if cause.kind not in BODILY)
-        matrix = np.concatenate([each.matrix for each in self.readings])
-        kilogram = matrix[:, space.payload] @ space.arm.flange_to_link[:, 0]
-        return float(np.linalg.norm(matrix[:, space.size :] @ forces) / np.linalg.norm(kilogram))
 
     def _impostor(self, least: float) -> str:
         """A sensor's fault or a cable that would account for at least this torque."""

@@ -19,7 +19,6 @@ class Tolerance:
     group: str
     mean: Array  # of that shape's weights
     covariance: Array  # flat
-    wander: Array | None = None
     misfit: Array | None = None  # N m, for a cause that is taken for noise
 
 

@@ -40,7 +40,7 @@ class Tolerances:
             for shape in shapes:
                 named = (shape.kind.value, shape.group) == (each.kind, each.group)
                 if named and len(shape.columns) == len(each.mean):
-                    cause = Cause(shape, -np.inf, each.wander)
+                    cause = Cause(shape, -np.inf)
                     doubt = each.covariance.reshape(len(each.mean), len(each.mean)) + np.outer(
                         each.mean, each.mean
                     )
@@ -87,7 +87,6 @@ class Tolerances:
                     cause.shape.group,
                     belief.mean[belief.block(cause)],
                     belief.marginal(belief.block(cause)).covariance.ravel(),
-                    cause.wander,
                     belief.noise.misfit if cause.kind is Kind.RESTLESS else None,
                 )
                 for cause in causes

@@ -234,6 +234,11 @@ def _direction(velocity: Array) -> Array:
     return cube / (np.abs(cube) + _TURN**3)
 
 
+def misfit_covariance(misfit: Array) -> Array:
+    """(joints, PARTS, PARTS), of a misfit of this size in N m."""
+    return misfit[:, None, None] ** 2 * _MISFIT_SHAPE
+
+
 def stationary_covariance(noise: Noise) -> Array:
     """(joints, PARTS, PARTS), in motion."""
     return _stationary_covariance(noise).copy()
@@ -241,7 +246,7 @@ def stationary_covariance(noise: Noise) -> Array:
 
 @lru_cache(maxsize=4)
 def _stationary_covariance(noise: Noise) -> Array:
-    covariance = noise.misfit[:, None, None] ** 2 * _MISFIT_SHAPE
+    covariance = misfit_covariance(noise.misfit)
     covariance[:, DISTURBANCE, DISTURBANCE] = noise.disturbance**2
     covariance[:, STICTION, STICTION] = noise.stiction**2
     return covariance

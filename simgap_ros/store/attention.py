@@ -19,7 +19,6 @@ _TOLERANCE = record(
     group=TEXT,
     mean=array(None),
     covariance=array(None),
-    wander=optional(array(None)),
     misfit=optional(array(None)),
 )
 _ATTENTION = record(
