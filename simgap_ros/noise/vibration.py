@@ -24,14 +24,13 @@ def vibration(rows: Rows, residual: Array) -> Array:
     return moving_sum(power * counted, _REACH) / np.maximum(moving_sum(counted, _REACH), 1.0)
 
 
-def bursts(rows: Rows, residual: Array) -> Array:
-    """The vibration beyond what each joint's steady noise gives, as (rows, joints) in (N m)².
+def bursts(local: Array) -> Array:
+    """A `vibration` beyond what each joint's steady noise gives, as (rows, joints) in (N m)².
 
     Steady noise is better learnt from the fit: differentiated positions put most of theirs at the
     frequency that `vibration` measures, and pooling rows takes that out.
     """
-    local = vibration(rows, residual)
-    return np.maximum(local - _STEADY * np.median(local, axis=0), 0.0) if len(rows) else local
+    return np.maximum(local - _STEADY * np.median(local, axis=0), 0.0) if len(local) else local
 
 
 def moving_sum(values: Array, reach: int) -> Array:

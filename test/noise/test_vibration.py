@@ -21,8 +21,8 @@ def test_the_vibration_of_white_noise_is_its_variance_whatever_slow_error_lies_u
 
 
 def test_steady_noise_is_seldom_a_burst_and_ringing_counts_nearly_in_full():
-    assert np.mean(bursts(ROWS, STEADY) > 0.0) < 0.15
+    assert np.mean(bursts(vibration(ROWS, STEADY)) > 0.0) < 0.15
     ringing = np.zeros_like(STEADY)
     ringing[200:220] = 0.5 * (-1.0) ** np.arange(20)[:, None]
-    kept = bursts(ROWS, STEADY + ringing)[205:215] / vibration(ROWS, STEADY + ringing)[205:215]
-    assert kept.min() > 0.9
+    local = vibration(ROWS, STEADY + ringing)
+    assert (bursts(local) / local)[205:215].min() > 0.9

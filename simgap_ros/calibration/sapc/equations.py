@@ -10,7 +10,7 @@ import numpy as np
 from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.gaussian import root_of
 from simgap_ros.logs.loading import SEGMENTS_PER_LOG
-from simgap_ros.noise.vibration import bursts
+from simgap_ros.noise.vibration import vibration
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
 from simgap_ros.twin.twin import OFFSET_SPREAD, Nuisance
 
@@ -34,7 +34,7 @@ class Equations:
     stillness: Array  # (equations, joints)
     position: Array  # (equations, joints) rad
     speed: Array  # (equations,) rad/s in joint space
-    vibration: Array  # (equations, joints) (N m)², the least white variance of each
+    vibration: Array  # (equations, joints) (N m)², the local variance of each
     acceleration: Array  # (equations, joints) rad/s²
 
     @property
@@ -112,7 +112,7 @@ def equations_of(rows: Rows, coefficients: Array) -> Equations:
         stillness=pooled(rows.stillness),
         position=rows.position[middles],
         speed=pooled(np.linalg.norm(rows.velocity, axis=1)),
-        vibration=sum(np.square(_POOL)) * bursts(rows, residual)[middles],
+        vibration=sum(np.square(_POOL)) * vibration(rows, residual)[middles],
         acceleration=pooled(rows.acceleration),
     )
 

@@ -20,6 +20,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc.equations import PERIOD, Equations
 from simgap_ros.gaussian import MEDIAN_SIZE
+from simgap_ros.noise.vibration import bursts
 from simgap_ros.twin.priors import unmodelled_friction
 from simgap_ros.twin.twin import Noise, Twin
 
@@ -67,7 +68,7 @@ def learn_noise(
     standard, variance = _innovations(equations, residual[..., None], grid)
     # Equations that stiction or vibration swamps say nothing of the other two parts.
     swamp = (stiction * equations.stillness) ** 2 + np.maximum(
-        equations.vibration - rough.T**2, 0.0
+        bursts(equations.vibration) - rough.T**2, 0.0
     )
     share = 1.0 / (1.0 + swamp[..., None] / rough**2) + 1e-9
     count = share.sum(axis=0)
@@ -140,7 +141,7 @@ def _innovations(
     """Standardised innovations and their variances. The last axes of both inputs broadcast."""
     decays, loadings = _slow_parts(equations, noise)
     decays[onset, -1] = 0.0  # a new load leaves a still joint holding another friction
-    variance = np.maximum(noise.white**2, equations.vibration[..., None])
+    variance = np.maximum(noise.white**2, bursts(equations.vibration)[..., None])
     variance += (_CHATTER * loadings[:, -1]) ** 2
     result = np.empty(np.broadcast_shapes(values.shape, variance.shape))
     # Each slow part has unit variance, so its covariance is the identity less what has been learnt.
