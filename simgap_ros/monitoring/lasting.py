@@ -8,6 +8,7 @@ import numpy as np
 
 from simgap_ros.estimation.causes import BODILY, Cause, Kind
 from simgap_ros.estimation.state_space import Reading
+from simgap_ros.explanation.restless import UNSTEADY_TIME
 from simgap_ros.monitoring import adoption, endings, phrases
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.exchange import Dispatcher
@@ -20,7 +21,7 @@ from simgap_ros.twin.result import Calibration
 _REFUTATIONS = 2  # on different rows, before a change is called unexplained
 _ATTEMPTS = 3  # of a fit that somebody asked for
 _ROUGH = 0.05  # of the mass: the 95 % half-width beyond which a payload is worth refining
-_BETTER = 0.85  # of the interval: a refined payload must gain this much to be announced
+_BETTER, _WORSE = 0.85, 2.0  # times the interval, beyond which a refined payload is announced
 
 _FITTED = (*BODILY, Kind.MIXED)
 
@@ -94,8 +95,8 @@ class LastingChanges:
     def _lasting(self) -> Investigation | None:
         """New changes of the arm come first, and those that nothing has explained last.
 
-        A force that came after such a change is asked about with it: a light part that is put
-        down can pass for one.
+        A force that came after such a change, or shortly before, is asked about with it: it may
+        be a light part that was put down, or hold some of a tool's weight.
         """
         watch = self._watch
         lasting = [cause for cause in self._tracker.causes if not watch.is_passing(cause)]
@@ -103,7 +104,8 @@ class LastingChanges:
         open_ = {c: watch.concern_of(c) for c in lasting if not watch.concern_of(c).tolerated}
         new = {cause: each for cause, each in open_.items() if not each.unexplained} or open_
         fitted = [c.onset for c, each in new.items() if any(k.kind in _FITTED for k in each.causes)]
-        causes = frozenset(c for c in new if c.onset >= min(fitted, default=-np.inf))
+        since = min(fitted, default=-np.inf) - UNSTEADY_TIME
+        causes = frozenset(cause for cause in (open_ if fitted else new) if cause.onset >= since)
         if not causes or causes & offered:
             return None
         key = causes, frozenset(lasting) - causes
@@ -171,9 +173,7 @@ class LastingChanges:
             endings.dismiss(watch, question.causes)
             return
         if refining:
-            narrower = _half_width(candidate) <= _BETTER * _half_width(before)
-            moved = abs(candidate.payload.mass - before.payload.mass) > _half_width(before) / 2.0
-            if not (narrower or moved) or set(candidate.selected) != set(before.selected):
+            if not _is_news(candidate, before):
                 self.asked = investigation if investigation.refine(before.identifier) else None
                 return
         elif links and question.adopted.identifier != before.identifier:
@@ -217,6 +217,14 @@ class LastingChanges:
                 )
                 watch.alarms.advise(concern.alarm, f"{reason} {phrases.UNEXPLAINED}")
                 adoption.doubt_the_load(watch, concern)
+
+
+def _is_news(refined: Calibration, before: Calibration) -> bool:
+    """Whether a longer fit of the same groups has moved the payload, or changed its doubt."""
+    width = _half_width(before)
+    moved = abs(refined.payload.mass - before.payload.mass) > width / 2.0
+    as_sure = _BETTER * width < _half_width(refined) < _WORSE * width
+    return (moved or not as_sure) and set(refined.selected) == set(before.selected)
 
 
 def _half_width(calibration: Calibration) -> float:
