@@ -138,3 +138,9 @@ def test_the_trace_holds_the_load_and_no_force_for_it(log, baseline, tmp_path):
     assert np.median(before["payload_mass"]) == pytest.approx(0.0, abs=0.02)
     assert after["payload_mass"] == pytest.approx(0.8, abs=0.04)
     assert np.percentile(np.abs(after["fz"]), 90) < 1.0
+
+
+def test_a_replay_without_a_trace_skips_the_estimates_and_tells_the_same(log, baseline, tmp_path):
+    words = "replay", log, "--baseline", baseline, "--json"
+    plain, traced = run(*words), run(*words, "--trace", tmp_path / "trace.csv")
+    assert json.loads(plain) == json.loads(traced) and json.loads(plain)["watched"] > 17.0

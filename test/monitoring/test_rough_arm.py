@@ -1,5 +1,7 @@
 """Short versions of the long benchmarks."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from rigs.watching import ARMS, started, watch
 from simgap_ros.model.regressor import regressor
 from simgap_ros.settings import Settings
 from simgap_ros.simulation.dynamics import force_torque, with_tool
-from simgap_ros.simulation.rough_arm import cable, guiding
+from simgap_ros.simulation.rough_arm import QUIET, cable, guiding
 from simgap_ros.simulation.study import TOOL
 
 pytestmark = pytest.mark.slow
@@ -47,8 +49,7 @@ def test_minutes_of_hand_guiding_are_one_contact_and_never_adopted():
     assert alarms <= 6
 
 
-def test_a_tool_is_heard_and_mostly_weighed_beside_a_hose_that_is_no_spring():
-    weighed = 0
+def test_a_tool_is_heard_and_weighed_beside_a_hose_that_is_no_spring():
     for seed, power in enumerate([0.0, 0.0, 2.0, 2.0]):
         rough, task, memory = started(ARMS[seed % 2], seed)
         arm = rough.arm
@@ -65,8 +66,33 @@ def test_a_tool_is_heard_and_mostly_weighed_beside_a_hose_that_is_no_spring():
         run = watch(memory, rough.run(task, 55.0, extra=extra), rivals=False)
         assert run.of_kind("alarm", 40.0, 42.0) and not run.adoptions(end=40.0)
         low, high = run.memory.adopted.payload.mass_interval
-        weighed += 0.2 < low < 0.5 < high
-    assert weighed >= 3
+        assert 0.2 < low < 0.5 < high
+
+
+def test_a_hose_that_rubs_on_a_quiet_arm_is_one_alarm_or_two_and_no_tool():
+    alarms = []
+    for seed in range(4):
+        rough, task, memory = started(ARMS[seed % 2], seed, roughness=QUIET)
+        run = watch(memory, rough.run(task, 50.0, extra=cable(rough.arm, 5.0, 12.0)), rivals=False)
+        assert not run.adoptions()
+        alarms.append(len(run.of_kind("alarm")))
+    assert min(alarms) == 1 and max(alarms) <= 2
+
+
+def test_the_weight_that_a_logs_end_gives_holds_in_nine_of_ten():
+    held = []
+    for seed in range(4):
+        rough, task, memory = started(ARMS[seed % 2], seed)
+        for mass, lasted in ((0.4, 1.0), (0.8, 2.0), (2.0, 3.5)):
+            tool = with_tool(rough.arm, 0.0 * rough.arm.nominal, TOOL * mass / TOOL[0])
+
+            def extra(time, state, arm=rough.arm, tool=tool):
+                return (time > 6.0)[:, None] * (regressor(arm, *state) @ tool)
+
+            ending = watch(memory, rough.run(task, 6.0 + lasted, extra=extra), rivals=False)
+            said = re.search(r"it weighs (\S+) ± (\S+) kg", ending.events[-1].message)
+            held.append(abs(float(said[1]) - mass) <= float(said[2]))
+    assert np.mean(held) >= 0.9
 
 
 def test_creeping_friction_is_caught_and_put_on_its_joint():
