@@ -166,8 +166,8 @@ def _quiet_run(record: RunRecord, calibration: Calibration, status: Status | Non
         text += ", but the twin's payload is flagged, so do not trust that figure."
         return Conclusion("caution", "Flagged", text, calibration.next_step)
     if status is not None and not status.confirmed:
-        text += ", but motion has not confirmed the twin."
-        return Conclusion("caution", "Unconfirmed", text, status.message)
+        text += f", but the run ended before motion had confirmed the twin. {status.message}"
+        return Conclusion("caution", "Unconfirmed", text, "Record for longer, while the arm moves.")
     if status is not None and status.tolerated:
         text += ", but a change that was acknowledged earlier still stands."
         return Conclusion("caution", "Acknowledged", text)
