@@ -42,8 +42,8 @@ class StateSpace:
     def wander(self, misfit: Array) -> Array:
         """The covariance that the links' coefficients gain in a radian of travel.
 
-        It is C·G·C over the travel, for the workspace's Gram matrix G in units of the `misfit` (N
-        m) and the covariance C that one such row leaves.
+        It is C·G·C over the travel, for the workspace's Gram matrix G in units of the `misfit`
+        (N m) and the covariance C that one such row leaves.
         """
         links = self.arm.layout.links
         effects = workspace_regressor(self.arm)[:, :, links] / misfit[:, None]

@@ -152,8 +152,8 @@ class Regression:
     def _likeliest_noise(self, fit: Fit) -> Array:
         """Each joint's spectrum by restricted likelihood: what the fit absorbed does not count.
 
-        For a shape S and the freedom f = 1 − leverage of each frequency, the level is ℓ = Σ(r²/S) /
-        Σf, and the best shape minimises Σ f·ln(ℓ·S).
+        For a shape S and the freedom f = 1 − leverage of each frequency, the level is
+        ℓ = Σ(r²/S) / Σf, and the best shape minimises Σ f·ln(ℓ·S).
         """
         leverage = np.sum(fit.design @ fit.covariance * fit.design, axis=2) / fit.noise
         freedom = np.clip(1.0 - leverage, 1e-3, 1.0)

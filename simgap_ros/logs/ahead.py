@@ -6,8 +6,9 @@ import multiprocessing
 import signal
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
-from simgap_ros.errors import SimgapError
+from simgap_ros.errors import LogError, SimgapError
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.samples import Samples
@@ -26,7 +27,7 @@ class ReadAhead:
         self._given.close()
 
     def samples(self) -> Iterator[Samples]:
-        while isinstance(message := self._taken.recv(), tuple):
+        while isinstance(message := self._receive(), tuple):
             batch, self.progress, self.count, self.warnings = message
             if batch is None:
                 return
@@ -40,6 +41,12 @@ class ReadAhead:
         self._reader.terminate()
         self._reader.join()
         self._taken.close()
+
+    def _receive(self) -> Any:
+        try:
+            return self._taken.recv()
+        except (EOFError, OSError):
+            return LogError("The process that read the log has died.", "Check the free memory.")
 
     def _read(self, log: Log, arm: Arm) -> None:
         """If the first process is killed, the pipe closes and ends this one too."""

@@ -82,8 +82,8 @@ def open_loop_bound(
 ) -> Bound:
     """Errors are measured by their kinetic energy, so that light and heavy joints compare.
 
-    In the coordinates Lᵀq, with the mass matrix M = L·Lᵀ, the Lipschitz constant is √‖stiffness‖ +
-    ‖damping‖. The Jacobian takes the bound to the flange, in m.
+    In the coordinates Lᵀq, with the mass matrix M = L·Lᵀ, the Lipschitz constant is
+    √‖stiffness‖ + ‖damping‖. The Jacobian takes the bound to the flange, in m.
     """
     scale = np.linalg.inv(np.linalg.cholesky(linear.mass))
     unscale = np.swapaxes(scale, 1, 2)

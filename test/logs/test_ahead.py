@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from log_cases import ARM, run
 
-from simgap_ros.errors import SignalError
+from simgap_ros.errors import LogError, SignalError
 from simgap_ros.logs.ahead import ReadAhead
 from simgap_ros.logs.open import open_log
 from simgap_ros.logs.tables.writer import write_table
@@ -38,3 +38,12 @@ def test_leaving_early_ends_the_second_process(tmp_path):
     with ReadAhead(logged(tmp_path / "run.csv", run(60.0)), ARM):
         assert set(multiprocessing.active_children()) > before
     assert set(multiprocessing.active_children()) == before
+
+
+def test_a_reader_that_is_killed_is_no_end_of_the_log(tmp_path):
+    before = set(multiprocessing.active_children())
+    with ReadAhead(logged(tmp_path / "run.csv", run(60.0)), ARM) as reader:
+        (child,) = set(multiprocessing.active_children()) - before
+        child.kill()
+        with pytest.raises(LogError, match="has died"):
+            list(reader.samples())
