@@ -79,7 +79,7 @@ class Scorer:
         self._stacks = [self._stack(narrow), self._stack(wide)]
         self.shapes = [*narrow, *wide]
         self.odds = np.array([_ODDS[shape.kind] for shape in self.shapes])
-        self.load, self.unit = self.shapes.index(library.load), np.eye(library.size)
+        self.load = self.shapes.index(library.load)
         self.pairing = np.array(
             [_COINCIDENCE if s.kind in BODILY else _WITH_A_FORCE for s in self.shapes]
         )
@@ -202,13 +202,12 @@ class Explanation:
         """The library's weights from those causes of these kinds that would then stand."""
         shapes = [*(cause.shape for cause in self._standing), *hypothesis.came]
         stays = [not new and cause not in hypothesis.gone for cause in self._standing]
-        stays += [True] * len(hypothesis.came)
-        unit = self._scorer.unit
-        parts = [
-            unit[:, shape.columns] * (acts and shape.kind in kinds)
-            for shape, acts in zip(shapes, stays, strict=True)
-        ]
-        return self.weights(hypothesis)[1].mapped(np.hstack([unit[:, :0], *parts]))
+        stays, posterior = stays + [True] * len(hypothesis.came), self.weights(hypothesis)[1]
+        matrix, start = np.zeros((self._scorer.library.size, len(posterior.mean))), 0
+        for shape, acts in zip(shapes, stays, strict=True):
+            own = np.arange(start, start := start + len(shape.columns))
+            matrix[shape.columns, own] = acts and shape.kind in kinds
+        return posterior.mapped(matrix)
 
     def load(self, hypothesis: Hypothesis, new: bool = False) -> Gaussian:
         """What the flange then carries beyond the adopted payload, or only the `new` part of it."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import product
 
 import numpy as np
 
@@ -34,6 +34,8 @@ _DEFAULT_CORRELATION_TIME = 0.3  # s
 _USUAL_FRICTION = 1.5  # N m; motor currents behind gears with more are rougher in proportion
 _CORRELATION_TIMES = (0.05, 0.1, 0.3, 1.0, 3.0)  # s; the first is that of the rows' own overlap
 _LAGS = (1, 2, 3, 5, 8, 13, 21, 34)  # rows
+# Every subset of a variogram's three terms, from the smallest.
+_TERMS = np.array(sorted(product((1.0, 0.0), repeat=3), key=sum)[1:])
 _FOLDS = 5  # blocks that are held out in turn
 _ROUNDS = 4  # between the fit and its noise
 _SMOOTHING_PASSES = 4  # of a two-row mean, which leave a quarter of the amplitude at 5 Hz
@@ -212,20 +214,15 @@ def _fit_variogram(lag: Array, forgotten: Array, power: Array) -> tuple[float, .
     power(lag) = w² + d²·(1 − e^(−lag/T)) + m²·forgotten, in (N m)², with no negative term.
     """
     power = np.maximum(power, NOISE_FLOOR**2)
-    best: tuple[float, tuple[float, ...]] = (np.inf, ())
-    for correlation_time in _CORRELATION_TIMES:
-        shapes = np.column_stack(
-            [np.ones_like(lag), 1 - np.exp(-lag / correlation_time), forgotten]
-        )
-        shapes /= power[:, None]
-        for used in (list(some) for size in (1, 2, 3) for some in combinations(range(3), size)):
-            variances = np.zeros(3)
-            variances[used] = np.linalg.lstsq(shapes[:, used], np.ones_like(lag), rcond=None)[0]
-            error = float(np.sum((shapes @ variances - 1.0) ** 2))
-            if variances.min() >= 0.0 and error < best[0] - 1e-9:
-                variances[0] = max(variances[0], power[0] / 3.0)
-                best = (error, (*np.sqrt(variances), correlation_time))
-    return best[1]
+    times = np.array(_CORRELATION_TIMES)[:, None]
+    shapes = np.stack(np.broadcast_arrays(1.0, 1.0 - np.exp(-lag / times), forgotten), axis=2)
+    tried = (shapes / power[:, None])[:, None] * _TERMS[:, None]  # (times, subsets, lags, terms)
+    variances = np.linalg.pinv(tried).sum(axis=3) * _TERMS
+    errors = np.square((tried @ variances[..., None])[..., 0] - 1.0).sum(axis=2)
+    errors[variances.min(axis=2) < 0.0] = np.inf
+    time, subset = np.argwhere(errors <= errors.min() + 1e-9)[0]  # of equals, the simplest
+    white, disturbance, misfit = variances[time, subset]
+    return *np.sqrt([max(white, power[0] / 3.0), disturbance, misfit]), _CORRELATION_TIMES[time]
 
 
 def _widen_misfit(noise: Noise, rows: Rows, moving: Mask, error: Array, expected: Array) -> Noise:
