@@ -33,8 +33,7 @@ class Grams:
 
         It begins with the `size` columns of a step, which are the design's own unless given apart.
         """
-        width, self._size = whitened.shape[2], size
-        self._order = np.r_[:size, width - len(nuisance_root) - 1 : width]
+        self._size = size
         self._blocks = np.array([gram_of(part) for part in np.array_split(whitened, FOLDS)])
         self._whole = self._blocks.sum(axis=0)
         self._marginalise(nuisance_root)
@@ -65,12 +64,11 @@ class Grams:
 
         The step's prior is `root` times a standard normal vector.
         """
-        steps = posterior(*self._without_each[:2], root).mean
-        nuisances = self._without_each.gain @ np.column_stack([-steps, np.ones(FOLDS)])[..., None]
+        gram, moment, gain, _ = self._without_each
+        steps = posterior(root.T @ gram @ root, moment @ root).mean @ root.T
+        nuisances = gain @ np.column_stack([-steps, np.ones(FOLDS)])[..., None]
         weights = np.zeros(self._blocks.shape[:2])
-        weights[:, self._order[self._size :]] = np.column_stack(
-            [nuisances[..., 0], -np.ones(FOLDS)]
-        )
+        weights[:, -1 - gain.shape[1] : -1], weights[:, -1] = nuisances[..., 0], -1.0
         weights[:, : self._size] += steps
         error = float(np.sum(weights[:, None] @ self._blocks @ weights[..., None]))
         nuisances[:, : self._size, 0] += steps
@@ -98,14 +96,13 @@ class Grams:
 
     def _marginal(self, products: Array) -> Marginal:
         """The Schur complement of the nuisances in the products [A B y]ᵀ[A B y]."""
-        root = self.nuisance_root
-        steps, design = self._order[: self._size], self._order[self._size : -1]
-        wanted = np.append(steps, self._order[-1])
+        root, size = self.nuisance_root, self._size
+        design = slice(-1 - len(root), -1)
         rows = root.T @ products[design]
-        cross = rows[:, wanted]
+        cross = np.hstack([rows[:, :size], rows[:, -1:]])
         precision = np.eye(root.shape[1]) + rows[:, design] @ root
         weights = np.linalg.solve(precision, cross)
         evidence = 0.5 * float(cross[:, -1] @ weights[:, -1] - np.linalg.slogdet(precision)[1])
-        reduced = products[np.ix_(steps, wanted)] - cross[:, :-1].T @ weights
-        gram = reduced[:, :-1]
-        return Marginal(0.5 * (gram + gram.T), reduced[:, -1], root @ weights, evidence)
+        taken = cross[:, :-1].T @ weights
+        gram, moment = products[:size, :size] - taken[:, :-1], products[:size, -1] - taken[:, -1]
+        return Marginal(0.5 * (gram + gram.T), moment, root @ weights, evidence)

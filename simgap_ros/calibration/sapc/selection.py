@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -47,15 +48,21 @@ class GroupPrior:
 
 def change_priors(arm: Arm, offsets: bool) -> dict[str, GroupPrior]:
     """By group. A sensor's offset can be a change only if `offsets` were known before it."""
+    roots = dict(_link_roots(arm))
+    for index in range(arm.joints):
+        roots[f"joint{index + 1}"] = np.diag([*_FRICTION, float(offsets)])
+    roots["armature"] = _ARMATURE * np.eye(arm.joints)
+    return {name: GroupPrior(arm.layout.columns(name), roots[name]) for name in arm.layout.groups}
+
+
+@lru_cache(maxsize=8)
+def _link_roots(arm: Arm) -> Mapping[str, Array]:
     roots = {}
     for index, link in enumerate(arm.links[:-1]):
         centre = inertia.centre_of_mass(link.inertia)
         roots[f"link{index + 1}"] = body_root(centre, 1.0, _REACH, _REACH**2) * _MOMENTS
     roots[arm.layout.last_link] = arm.flange_to_link @ tool_root(1.0, _TOOL_EXTENT)
-    for index in range(arm.joints):
-        roots[f"joint{index + 1}"] = np.diag([*_FRICTION, float(offsets)])
-    roots["armature"] = _ARMATURE * np.eye(arm.joints)
-    return {name: GroupPrior(arm.layout.columns(name), roots[name]) for name in arm.layout.groups}
+    return roots
 
 
 @dataclass(frozen=True)
