@@ -202,7 +202,8 @@ class Explanation:
         """The library's weights from those causes of these kinds that would then stand."""
         shapes = [*(cause.shape for cause in self._standing), *hypothesis.came]
         stays = [not new and cause not in hypothesis.gone for cause in self._standing]
-        stays, posterior = stays + [True] * len(hypothesis.came), self.weights(hypothesis)[1]
+        stays += [True] * len(hypothesis.came)
+        _, posterior = self.weights(hypothesis)
         matrix, start = np.zeros((self._scorer.library.size, len(posterior.mean))), 0
         for shape, acts in zip(shapes, stays, strict=True):
             own = np.arange(start, start := start + len(shape.columns))

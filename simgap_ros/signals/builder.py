@@ -26,7 +26,6 @@ class RowBuilder:
         self._arm, self._segment = arm, segment
         self._cells = CellBuilder(arm, conditioning or Conditioning(), segment)
         self._unaveraged: list[Cells] = []
-        self._count = 0  # of those cells
         self._rows: list[Rows] = []
 
     def push(self, samples: Samples) -> Rows:
@@ -51,14 +50,14 @@ class RowBuilder:
 
     @property
     def _whole_windows(self) -> int:
-        return max((self._count - len(_AVERAGE)) // _STRIDE + 1, 0)
+        waiting = sum(len(cells.time) for cells in self._unaveraged)
+        return max((waiting - len(_AVERAGE)) // _STRIDE + 1, 0)
 
     def _add(self, segment: int, cells: Cells) -> Cells:
         if segment != self._segment:
             self._average()
-            self._segment, self._unaveraged, self._count = segment, [], 0
+            self._segment, self._unaveraged = segment, []
         self._unaveraged.append(cells)
-        self._count += len(cells.time)
         return cells
 
     def _average(self) -> None:
@@ -67,7 +66,6 @@ class RowBuilder:
             return
         cells, joints = join_cells(self._unaveraged), self._arm.joints
         self._unaveraged = [Cells(*(field[count * _STRIDE :] for field in cells))]
-        self._count -= count * _STRIDE
         by_joint = [cells.torque[:, None], cells.state, cells.stillness[:, None]]
         modelled = cells.regressor.reshape(-1, self._arm.layout.size) @ self._arm.nominal
         matrices, figures, torques = (

@@ -96,7 +96,7 @@ def find_spans(twin: Twin, equations: Equations, root: Array) -> Spans:
         solution = solve(grams, load, root)
         residual = equations.target - equations.design @ solution
         for span, gram in zip(slices, grams, strict=True):
-            residual[span] -= equations.design[span] @ load_of(gram, load, solution)[0]
+            residual[span] -= equations.design[span] @ load_of(gram, load, solution).mean
         spans = Spans(slices, solution, residual)
     return spans
 

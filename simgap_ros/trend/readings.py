@@ -15,7 +15,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.errors import SimgapError
-from simgap_ros.gaussian import posterior
+from simgap_ros.gaussian import Gaussian, posterior
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.logs.open import open_log
 from simgap_ros.settings import Settings
@@ -173,13 +173,13 @@ def _reading(
     path: Path,
     start: float,
     recording: Recording,
-    links: tuple[Array, Array],
+    links: Gaussian,
     speed: Array,
 ) -> Reading:
     """Its figures y = mean + B·u, given all recordings' links u: of covariance C + B·Σᵤ·Bᵀ."""
     layout, by_links = twin.arm.layout, recording.by_links
-    mean = recording.mean + by_links @ links[0]
-    covariance = (recording.covariance + by_links @ links[1] @ by_links.T)[:-1, :-1]
+    mean = recording.mean + by_links @ links.mean
+    covariance = (recording.covariance + by_links @ links.covariance @ by_links.T)[:-1, :-1]
     terms = slice(layout.links.stop, layout.armature.start)
 
     def figures(matrix: Array, share: Array | float, seen: Array | float = 1.0) -> Estimate:

@@ -7,6 +7,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from simgap_ros.logs.open import LogOptions, open_log
+from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.model.load import load_arm
 from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.synthetic import synthetic_samples
@@ -94,3 +95,8 @@ def read(path, **options):
 def assert_same(samples, expected, atol=1e-9):
     for field in ("time", "position", "torque"):
         np.testing.assert_allclose(getattr(samples, field), getattr(expected, field), 0.0, atol)
+
+
+def logged(path, samples):
+    write_table(path, samples)
+    return open_log(path)

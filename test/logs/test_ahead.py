@@ -3,18 +3,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from log_cases import ARM, run
+from log_cases import ARM, logged, run
 
 from simgap_ros.errors import LogError, SignalError
 from simgap_ros.logs.ahead import ReadAhead
-from simgap_ros.logs.open import open_log
-from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.signals.samples import join_samples
-
-
-def logged(path, samples):
-    write_table(path, samples)
-    return open_log(path)
 
 
 def test_it_gives_the_samples_the_count_and_the_warnings_of_a_plain_pass(tmp_path):

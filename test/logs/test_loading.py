@@ -3,23 +3,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from log_cases import ARM, run
+from log_cases import ARM, logged, run
 
 from simgap_ros.errors import InputError
 from simgap_ros.logs import loading
 from simgap_ros.logs.loading import SEGMENTS_PER_LOG, diagnose_log, load_rows
 from simgap_ros.logs.open import LogOptions, open_log
-from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.model.load import load_arm
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.diagnosis import diagnose
 from simgap_ros.simulation.motion import WithRests, fourier_motion
 from simgap_ros.simulation.synthetic import synthetic_samples
-
-
-def logged(path, samples):
-    write_table(path, samples)
-    return open_log(path)
 
 
 def late(samples, ticks):
