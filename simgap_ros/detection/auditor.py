@@ -4,24 +4,25 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import sgemm
 
 from simgap_ros.arrays import Array, Indices
+from simgap_ros.detection.absorbed import Absorbed
 from simgap_ros.detection.evidence import log_sum, mixture_log_evidence
 from simgap_ros.detection.hypotheses import ChangeHypotheses
 from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import WIDTH
 from simgap_ros.estimation.kalman import Innovation
 from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.twin.twin import Noise
 
 YOUNGEST = 4  # rows that a change must last, since one bad sample spreads over up to three
 _KEPT = 3  # older onsets kept for their evidence
 _ANCHOR_ROWS = (64, 512)  # periods of the onsets that are kept to catch slow changes
 _LONGEST_RUN = 2400  # rows of motion after which the onset at the run's start moves on
-_SLOTS = len(_ANCHOR_ROWS) + 1 + _KEPT + YOUNGEST - 1
 _TELLING_ROWS = 20  # that an onset must span to say what is detectable
 BLUR_ROWS = 3  # rows before an onset that the change may already touch
 _NEGLIGIBLE = 3.0  # log evidence below which the tolerance, far from any alarm, is not weighed
@@ -31,7 +32,7 @@ _SUSPECT_MARGIN = 8.0  # of log evidence, behind the best bet
 _MISFIT_ROWS, _CYCLE_ROWS = 300, 500
 _RUN_START_SHARE = 4.0  # of the misfit's variance at once: no step in torque vouches for that onset
 _TRANSIENT = 5.0  # times a joint's noise: the scale of a heavy-tailed disturbance's rare jumps
-_TRANSIENT_TIME = 3.0  # s over which it fades
+_TRANSIENT_ROWS = 3.0 / ROW_PERIOD  # over which it fades
 # Log odds of a transient. A tool shows on several joints, so it soon fits better than one does;
 # a change of one joint must outlast it.
 _TRANSIENT_OR_TOOL, _TRANSIENT_OR_OTHER = -12.0, -5.0
@@ -52,6 +53,7 @@ class _Onset:
     time: float
     row: int  # rows before it, and those of them with motion
     motion: int
+    moving: bool
     before: Belief | None = None
 
 
@@ -99,16 +101,13 @@ class Auditor:
             nulls.reshape(2, -1, WIDTH, 1).swapaxes(1, 2),
             nulls[:, bets.shapeless, None, None],
         )
-        # The largest array that a row touches. Single precision will do: the filter's own feedback
-        # corrects its rounding. The bets' directions come first, then one transient for each joint.
-        self._absorbed = np.zeros((_SLOTS, self._width + joints, 0), np.float32)
+        self._absorbed = Absorbed()
         self._directions = bets.directions.astype(np.float32)
         self._information: Array = np.zeros(self._width // WIDTH)
         self._recent: deque[Belief] = deque(maxlen=BLUR_ROWS + 2)
-        self._onsets: list[_Onset] = []
+        self._onsets: list[_Onset] = []  # from the oldest
         self._anchors: list[_Onset] = []
         self._sums = _Sums(*[np.zeros(0)] * 3)
-        self._sizes: Array = np.zeros(0)
         self._plain: Array = np.zeros(0)  # (bets, onsets), against no change at all
         self._rows = self._motion = 0
         self.evidence = -np.inf
@@ -117,31 +116,36 @@ class Auditor:
         """Forget all onsets: the next row is the start of a run."""
         self._note_information()
         self._onsets, self._anchors, self.evidence = [], [], -np.inf
+        self._absorbed = Absorbed()
         self._recent.clear()
 
     def observe(
         self, before: Belief, innovation: Innovation, presumed: Presumption | None = None
     ) -> None:
         self._recent.append(before)
-        old, new = len(self._onsets), []
+        old, noise = len(self._onsets), innovation.belief.noise
         for reading in innovation.readings:
-            new.append(_Onset(reading.time, self._rows, self._motion))
-            self._rows, self._motion = self._rows + 1, self._motion + reading.step.moving
-        self._move_anchors(new[0])
-        signatures, sizes = self._signatures(innovation, old)
-        self._onsets += new
+            moving = reading.step.moving
+            self._onsets.append(_Onset(reading.time, self._rows, self._motion, moving))
+            self._rows, self._motion = self._rows + 1, self._motion + moving
+        self._move_anchors(self._onsets[old])
+        signatures = self._signatures(innovation, old)
         sums = self._block_sums(signatures, innovation.scores.astype(np.float32))
         for total, earlier in zip(sums, self._sums if old else (), strict=False):
             total[..., :old] += earlier
-        self._sums = sums
-        self._plain = self._plain_evidence(sums)
-        evidence, promise = self._against_nulls(self._plain, sums)
+        plain = self._plain_evidence(sums)
+        evidence, promise = self._against_nulls(plain, sums, noise)
         if presumed is not None:
-            sums = _Sums(*map(np.add, sums, self._row_of(presumed, signatures, old, innovation)))
-            sharper = self._against_nulls(self._plain_evidence(sums), sums)[0] - presumed.against
-            np.maximum(evidence, sharper, out=evidence, where=self._tools)
+            more = _Sums(*map(np.add, sums, self._row_of(presumed, signatures, old, innovation)))
+            sharper = self._against_nulls(self._plain_evidence(more), more, noise)[0]
+            evidence = np.where(
+                self._tools, np.maximum(evidence, sharper - presumed.against), evidence
+            )
         self.evidence = log_sum(evidence)
-        self._keep(promise, old, signatures, sizes, innovation)
+        kept = self._keep(promise, old)
+        self._absorbed = self._absorbed.after(innovation, signatures, kept)
+        self._sums = _Sums(*[each.take(kept, axis=3) for each in sums])
+        self._plain = plain.take(kept, axis=1)
 
     def suspicion(self) -> Suspicion:
         """The nulls decide whether there is an alarm, and the plain fit what it is about."""
@@ -177,60 +181,37 @@ class Auditor:
                 0, 0, :, self._onsets.index(self._anchors[1])
             ].copy()
 
-    def _signatures(self, innovation: Innovation, old: int) -> tuple[Array, Array]:
-        """s = L⁻¹·(D − H·a) as (onsets, directions, flat rows), the `old` onsets first.
+    def _signatures(self, innovation: Innovation, old: int) -> Array:
+        """s = L⁻¹·(D − H·a) as (onsets, directions, flat rows), of which `old` began earlier.
 
-        Also returns each onset's transients after the block, in N m.
+        The bets' directions come first, then a transient of 1 N m for each joint.
         """
-        joints, width, observation = self._joints, self._width, innovation.observation
-        count, space, noise = len(observation), innovation.belief.space, innovation.belief.noise
-        if self._absorbed.shape[2] != observation.shape[2]:
-            self._absorbed = np.zeros((*self._absorbed.shape[:2], observation.shape[2]), np.float32)
-        fade = np.exp(-ROW_PERIOD / _TRANSIENT_TIME * np.arange(count + 1))
-        effects = np.empty((count, width + joints, joints), np.float32)
-        flat = observation.reshape(count * joints, -1).astype(np.float32)
-        bodily = flat[:, space.coefficients] @ self._directions
-        effects[:, : width - WIDTH] = bodily.reshape(count, joints, -1).swapaxes(1, 2)
-        effects[:, width - WIDTH : width] = [
-            each.matrix.T[self.bets.force] for each in innovation.readings
-        ]
-        effects[:, width:] = fade[:count, None, None] * np.eye(joints)
+        joints, width, count = self._joints, self._width, len(innovation.readings)
+        flat = innovation.observation.reshape(count * joints, -1).astype(np.float32)
+        bodily = flat[:, innovation.belief.space.coefficients] @ self._directions
+        force = innovation.matrix.take(self.bets.force, axis=2)
+        parts = bodily.reshape(count, joints, -1), force, _transients(count, joints)
+        effects = np.concatenate(parts, axis=2, dtype=np.float32).swapaxes(1, 2)
         whitener = innovation.whitener.astype(np.float32)
         signatures = np.empty((old + count, width + joints, len(whitener)), np.float32)
         np.matmul(effects, whitener.T.reshape(count, joints, -1), out=signatures[old:])
         for later in range(len(signatures) - 1, old, -1):  # a step acts on every row from its own
             signatures[later - 1] += signatures[later]
         signatures[:old] = signatures[old]
-        moving = np.array([each.step.moving for each in innovation.readings])[:, None]
-        sizes = np.where(moving, np.hypot(noise.white, noise.disturbance), noise.at_rest)
-        sizes = np.concatenate([self._sizes if old else sizes[:0], sizes / fade[:count, None]])
-        signatures[:, width:] *= sizes[..., None].astype(np.float32)
+        since = np.array([onset.row - self._rows + count for onset in self._onsets], np.float32)
+        signatures[:, width:] *= np.exp(since / _TRANSIENT_ROWS)[:, None, None]
         if old:
-            seen = whitener @ flat
-            swallowed = self._absorbed[:old].reshape(-1, seen.shape[1]) @ seen.T
-            signatures[:old] -= swallowed.reshape(old, -1, len(seen))
-        return signatures, sizes * fade[-1]
+            signatures[:old] -= self._absorbed.seen_by(whitener @ flat)
+        return signatures
 
     def _block_sums(self, signatures: Array, scores: Array) -> _Sums:
         """[sᵀs, sᵀz] of this block, for each bet's own directions."""
-        width, moments = self._width, signatures @ scores
-
-        def bordered(parts: Array, moment: Array) -> Array:
-            square = parts @ parts.swapaxes(2, 3)
-            return (
-                np.concatenate([square, moment[..., None]], 3)
-                .transpose(2, 3, 1, 0)
-                .astype(float, "C")
-            )
-
-        shape, shapeless = (len(signatures), -1, WIDTH), self.bets.shapeless
-        passing = signatures[:, width:]
+        width, shapeless, moments = self._width, self.bets.shapeless, signatures @ scores
+        shape, passing = (len(signatures), -1, WIDTH), signatures[:, width:]
+        groups = signatures[:, :width].reshape(*shape, len(scores))
         return _Sums(
-            bordered(
-                signatures[:, :width].reshape(*shape, len(scores)),
-                moments[:, :width].reshape(shape),
-            ),
-            bordered(signatures[:, None, shapeless], moments[:, None, shapeless]),
+            _bordered(groups, moments[:, :width].reshape(shape)),
+            _bordered(signatures.take(shapeless, axis=1)[:, None], moments[:, None, shapeless]),
             np.array([[np.einsum("sjr,sjr->js", passing, passing), moments[:, width:].T]], float),
         )
 
@@ -238,33 +219,35 @@ class Auditor:
         self, presumed: Presumption, signatures: Array, old: int, innovation: Innovation
     ) -> _Sums:
         """A step's signature there is what the states have swallowed of it: s = whitener·a."""
-        states, whitener, _ = presumed
-        swallowed = signatures @ innovation.gain[:, states]
-        swallowed[:old] += self._absorbed[:old, :, states]
-        return self._block_sums(swallowed @ whitener.T, whitener @ innovation.belief.mean[states])
+        row = np.zeros((len(presumed.whitener), len(innovation.belief.mean)), np.float32)
+        row[:, presumed.states] = presumed.whitener
+        swallowed = signatures @ (innovation.gain @ row.T).astype(np.float32)
+        if old:
+            swallowed[:old] += self._absorbed.seen_by(row)
+        return self._block_sums(swallowed.astype(float), row @ innovation.belief.mean)
 
     def _plain_evidence(self, sums: _Sums) -> Array:
-        groups = mixture_log_evidence(sums.groups[:, :, self.bets.groups], self._variance)
+        groups = mixture_log_evidence(sums.groups.take(self.bets.groups, axis=2), self._variance)
         # That bet is the costliest, and any change gives the others some evidence first.
         worthwhile = groups.max() > _NEGLIGIBLE or self._rows % YOUNGEST == 0
         shapeless = mixture_log_evidence(sums.shapeless) if worthwhile else groups[:1] - np.inf
         evidence = np.concatenate([groups, shapeless]) + self.bets.log_weights[:, None]
-        evidence[:, [self._rows - onset.row < YOUNGEST for onset in self._onsets]] = -np.inf
+        evidence[:, 1 - YOUNGEST :] = -np.inf
         return evidence
 
-    def _against_nulls(self, plain: Array, sums: _Sums) -> tuple[Array, Array]:
+    def _against_nulls(self, plain: Array, sums: _Sums, noise: Noise) -> tuple[Array, Array]:
         """Every bet plays against the best of all nulls, since groups mimic each other.
 
         Also returns each onset's promise. One that still looks like a transient has some.
         """
         promise = plain.max(axis=0)
         if promise.max() <= _NEGLIGIBLE:
-            return plain.copy(), promise
+            return plain, promise
         harmless = self._harmless_evidence(sums).clip(0.0)
-        own = mixture_log_evidence(sums.transients, _TRANSIENT**2).max(axis=0)
-        rows = np.array([onset.row for onset in self._onsets])
-        # A bet from earlier can feed on a transient too.
-        passing = np.where(rows >= rows[:, None], own, -np.inf).max(axis=1)
+        sizes = np.array([noise.at_rest, np.hypot(noise.white, noise.disturbance)]).T
+        sizes = sizes.take([onset.moving for onset in self._onsets], axis=1)
+        own = mixture_log_evidence(sums.transients, (_TRANSIENT * sizes) ** 2).max(axis=0)
+        passing = np.maximum.accumulate(own[::-1])[::-1]  # a bet from earlier can feed on one too
         return plain - np.maximum(passing + self._transient_odds, harmless), promise - harmless
 
     def _harmless_evidence(self, sums: _Sums) -> Array:
@@ -279,30 +262,16 @@ class Auditor:
         ]
         return np.concatenate(best).max(axis=0)
 
-    def _keep(
-        self, promise: Array, old: int, signatures: Array, sizes: Array, innovation: Innovation
-    ) -> None:
-        """The anchors, the youngest and the best. A newcomer takes the place of one that goes."""
-        onsets, fixed = self._onsets, []
-        for index, onset in enumerate(onsets):
-            if onset in self._anchors or self._rows - onset.row < YOUNGEST:
-                fixed.append(index)
-        others = [index for index in np.argsort(-promise).tolist() if index not in fixed]
-        chosen = {*fixed, *others[: max(_KEPT, old - len(fixed))]}
-        newcomers = [index for index in sorted(chosen) if index >= old]
-        order = [i if i < old and i in chosen else newcomers.pop() for i in range(len(chosen))]
-        absorbed = self._absorbed[: len(order)]
-        absorbed[..., innovation.belief.space.slow] *= innovation.decay.astype(np.float32)
-        for slot, index in enumerate(order):
-            if index >= old:
-                absorbed[slot] = 0.0
-                onsets[index].before = self._belief_before(onsets[index].time)
-        taken = signatures[order].reshape(-1, signatures.shape[2])
-        flat, gain = absorbed.reshape(len(taken), -1), innovation.gain.astype(np.float32)
-        sgemm(1.0, gain.T, taken.T, 1.0, flat.T, overwrite_c=True)
-        self._onsets, self._sizes = [onsets[index] for index in order], sizes[order]
-        self._sums = _Sums(*(sums.take(order, axis=3) for sums in self._sums))
-        self._plain = self._plain.take(order, axis=1)
+    def _keep(self, promise: Array, old: int) -> list[int]:
+        """The places of the anchors, the youngest and the best. All other onsets are dropped."""
+        onsets = self._onsets
+        fixed = {*map(onsets.index, self._anchors), *range(len(onsets))[1 - YOUNGEST :]}
+        others = [index for index in (-promise).argsort().tolist() if index not in fixed]
+        kept = sorted([*fixed, *others[: max(_KEPT, old - len(fixed))]])
+        self._onsets = [onsets[index] for index in kept]
+        for onset in self._onsets:
+            onset.before = onset.before or self._belief_before(onset.time)
+        return kept
 
     def _belief_before(self, time: float) -> Belief:
         clear = time - (BLUR_ROWS + 0.5) * ROW_PERIOD
@@ -310,3 +279,17 @@ class Auditor:
             each for each in reversed(self._recent) if not each.last or each.last.time < clear
         )
         return next(untouched, self._recent[0])
+
+
+def _bordered(signatures: Array, moments: Array) -> Array:
+    """[sᵀs, sᵀz] as in `_Sums`, from (onsets, bets, directions, rows) and its products with z."""
+    onsets, bets, width = moments.shape
+    sums = np.empty((width, width + 1, bets, onsets))
+    sums[:, :-1], sums[:, -1] = (signatures @ signatures.swapaxes(2, 3)).T, moments.T
+    return sums
+
+
+@lru_cache
+def _transients(count: int, joints: int) -> Array:
+    """(rows, joints, joints) N m, as each joint's fades from a block's first row on."""
+    return np.exp(-np.arange(count) / _TRANSIENT_ROWS)[:, None, None] * np.eye(joints)

@@ -15,15 +15,14 @@ def mixture_log_evidence(moments: Array, variance: Array | float = 1.0) -> Array
     E = det(I + A)^(−1/2) · exp(bᵀ(I + A)⁻¹b / 2). Eliminating one direction at a time over the
     whole stack is several times faster than `gaussian.log_evidence` on each small matrix.
     """
-    rest, explained, determinant = moments, 0.0, 1.0
-    for direction in variance if isinstance(variance, np.ndarray) else [variance] * len(moments):
-        first = rest[0]
-        pivot = 1.0 + direction * first[0]
-        weighted = first[1:] * (direction / pivot)
-        explained, determinant = explained + weighted[-1] * first[-1], determinant * pivot
-        if len(rest) > 1:
-            rest = rest[1:, 1:] - rest[1:, :1] * weighted
-    return 0.5 * (explained - np.log(determinant))
+    rest = moments.copy()
+    pivots = np.einsum("ii...->i...", rest[:, :-1])  # a view
+    pivots += 1.0 / variance
+    for done in range(1, len(rest)):
+        rest[done:, done:] -= rest[done:, done - 1, None] * (
+            rest[done - 1, done:] / pivots[done - 1]
+        )
+    return 0.5 * (rest[:, -1] ** 2 / pivots - np.log(pivots * variance)).sum(axis=0)
 
 
 def log_sum(values: Array) -> float:

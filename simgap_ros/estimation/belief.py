@@ -93,22 +93,19 @@ class Belief:
         itself would deafen a slow arm, whose misfit can pass for a delay.
         """
         noise, space = self.noise, self.space
-        white_factor, disturbance_factor = self.retuner.factors(stretch.activity[1:])
-        stationary = np.repeat(stationary_covariance(noise)[None], len(white_factor), axis=0)
-        disturbance = noise.disturbance**2 + _LEAST_DISTURBANCE * noise.white**2
-        stationary[..., DISTURBANCE, DISTURBANCE] = disturbance * disturbance_factor
-        stationary[..., STICTION, STICTION] = self.band**2
+        stationary = stationary_covariance(noise)
+        stationary[:, DISTURBANCE, DISTURBANCE] += _LEAST_DISTURBANCE * noise.white**2
+        stationary[:, STICTION, STICTION] = self.band**2
         pulls = [cause for cause in self.causes if cause.kind in (Kind.PULL, Kind.PUSH)]
         if pulls and self.last is not None:
             pull = self.last.matrix[:, space.size :] @ self.weights(pulls)
             stationary += misfit_covariance(_UNEVEN_PULL * pull)
-        move = transition(noise, stretch, stationary, white_factor)
-        np.maximum(
-            move.white_variance, stretch.ringing[1:] - move.white_variance, out=move.white_variance
-        )
+        move = transition(noise, stretch, stationary, self.retuner.factors(stretch.activity))
+        white = move.white_variance
+        np.maximum(white, stretch.ringing - white, out=white)
         excess = abs(self.mean[space.delay]) - _SHORT_DELAY
         if excess > 0.0:
-            move.white_variance[:] += (_DELAY_DOUBT * excess * stretch.slope_change[1:]) ** 2
+            white += (_DELAY_DOUBT * excess * stretch.slope_change) ** 2
         return move
 
     @cached_property
@@ -234,7 +231,7 @@ class Belief:
 
     def with_noise(self, noise: Noise) -> Belief:
         space, slow = self.space, np.zeros((self.space.size,) * 2)
-        slow.reshape(-1)[space.slow_blocks(space.size)] = stationary_covariance(noise)
+        space.slow_blocks(slow)[:] = stationary_covariance(noise)
         parts = space.slow_parts.ravel()
         fresh = self.replaced(parts, np.zeros(len(parts)), slow[space.slow, space.slow])
         return replace(fresh, noise=noise, retuner=Retuner(space.arm.joints))

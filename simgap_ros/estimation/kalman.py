@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 from scipy.linalg.blas import dgemm
@@ -17,17 +16,10 @@ from scipy.linalg.lapack import dpotrf, dtrtri, dtrtrs
 from simgap_ros.arrays import Array, Mask
 from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.state_space import Reading
-from simgap_ros.noise.process import (
-    PARTS,
-    STICTION,
-    Stretch,
-    Transition,
-    fading,
-)
+from simgap_ros.noise.process import PARTS, STICTION, Stretch, fading
 
 LONGEST_BLOCK = 8  # rows; more would cost more arithmetic than it saves calls, and delay alarms
 _MOST_BANDS, _MOST_HYSTERESIS = 2.0, 1.0  # and the N m beyond those that a touch can leave behind
-_EACH_PART = np.eye(PARTS)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +28,7 @@ class Innovation:
 
     belief: Belief  # after them
     readings: Sequence[Reading]
+    matrix: Array  # theirs, stacked
     observation: Array  # H (n, joints, size), on the state before the block
     whitener: Array  # L⁻¹: makes the flat errors a standard normal vector
     scores: Array  # that vector
@@ -50,35 +43,38 @@ def innovate(before: Belief, readings: Sequence[Reading]) -> Innovation:
     """Take in a block of rows. Its scores L⁻¹·e are those that one row at a time would give.
 
     With S = H·P·Hᵀ + R = L·Lᵀ and K = L⁻¹·cov(τ, x): x ← x + Kᵀ·L⁻¹·e and P ← P − Kᵀ·K.
+
+    Within the block, each slow part is divided by its decay so far, which H takes over. That makes
+    it a random walk, which has gained the covariance Wᵢ by row i. So for the rows j ≥ i, which are
+    all that L needs, Sⱼᵢ = Hⱼ·(P + Wᵢ)·Hᵢᵀ.
     """
     space, count, joints = before.space, len(readings), len(readings[0].torque)
     stretch = Stretch.of((before.last or readings[0]).step, [each.step for each in readings])
     move, covariance = before.noise_over(stretch), before.drifted(readings[-1].step)
-    decay, fresh = _slow_noise(move, stretch.loading[1:])
-    observation = np.array([each.matrix for each in readings]).take(before.columns, axis=2)
-    observation[..., space.slow] *= decay[:, None]
-    flat, own = observation.reshape(count * joints, -1), np.arange(joints)
+    decay = np.multiply.accumulate(move.decay)
+    gained = np.add.accumulate(move.innovation_covariance / decay[..., None] / decay[..., None, :])
+    matrix = np.array([each.matrix for each in readings])
+    observation = matrix.take(before.columns, axis=2)
+    slow, flat = space.own_slow_parts(observation), observation.reshape(count * joints, -1)
+    slow *= decay
     cross = flat @ covariance
+    space.own_slow_parts(cross.reshape(observation.shape))[:] += (gained @ slow[..., None])[..., 0]
     expected = cross @ flat.T
-    expected.reshape(count, joints, count, joints)[:, own, :, own] += fresh[:, :count, :count]
     expected.reshape(-1)[:: len(expected) + 1] += move.white_variance.ravel()
     error = np.concatenate([each.torque for each in readings]) - flat @ before.mean
     try:
-        factor, scores, outliers = _robust_factor(expected, error, joints, space.outlier_limit)
+        factor, scores, outliers = _robust_factor(expected.T, error, joints, space.outlier_limit)
     except np.linalg.LinAlgError:
         return _skipped(before, readings)
-    whitener, rows = dtrtri(factor, lower=True)[0], np.arange(count)
-    each_row = factor.reshape(count, joints, count, joints)[rows, :, rows]
-    spread = np.sqrt(np.square(each_row).sum(axis=2) / outliers[:, None])
-    marginal = (each_row @ scores.reshape(count, joints, 1))[..., 0] / spread
-    retuner = before.retuner.updated(marginal, stretch.activity[1:])
-    mean, kept = before.mean.copy(), decay[-1]
+    each_row = np.einsum("iaib->iab", factor.T.reshape(count, joints, count, joints))
+    spread = np.sqrt(np.einsum("iab,iab->ib", each_row, each_row) / outliers[:, None])
+    marginal = (scores.reshape(count, 1, joints) @ each_row)[:, 0] / spread
+    retuner = before.retuner.updated(marginal, stretch.activity[:, 0])
+    mean, kept = before.mean.copy(), decay[-1].ravel()
+    space.slow_blocks(covariance)[:] += gained[-1]
     for moved in (mean, cross, covariance, covariance.T):
         moved[..., space.slow] *= kept
-    cross.reshape(count, joints, -1)[:, own[:, None], space.slow_parts] += fresh[
-        :, :count, count:
-    ].swapaxes(0, 1)
-    covariance.reshape(-1)[space.slow_blocks(len(mean))] += fresh[:, count:, count:]
+    whitener = dtrtri(factor, lower=True)[0]
     gain = whitener @ cross
     dgemm(-1.0, gain.T, gain.T, 1.0, covariance.T, trans_b=True, overwrite_c=True)
     mean += scores @ gain
@@ -88,8 +84,9 @@ def innovate(before: Belief, readings: Sequence[Reading]) -> Innovation:
     belief = Belief(
         space, mean, covariance, before.noise, before.wander, retuner, readings[-1], before.causes
     )
+    whitened = whitener, scores, gain
     return Innovation(
-        belief, readings, observation, whitener, scores, gain, kept, spread[-1], outliers > 1.0
+        belief, readings, matrix, observation, *whitened, kept, spread[-1], outliers > 1.0
     )
 
 
@@ -143,30 +140,6 @@ def _robust_factor(
         expected[own, own] += (raised[row] - 1.0) * factor[own, own] @ factor[own, own].T
 
 
-def _slow_noise(move: Transition, loading: Array) -> tuple[Array, Array]:
-    """What becomes of the slow parts over n rows.
-
-    Returns how much of their start is left in each row, (n, joints·PARTS); and for each joint the
-    covariance A·Q·Aᵀ of all that enters meanwhile, (joints, n + PARTS, n + PARTS): as it shows in
-    each row's torque, then in the parts at the end.
-    """
-    count, joints = loading.shape
-    clock = np.cumsum(move.fading, axis=0).swapaxes(0, 1)
-    since = np.exp(np.minimum(clock[:, None] - clock[:, :, None], 0.0)) * _earlier(count)
-    # Its axes are the joint, where it is seen, when it entered, and the part.
-    paths = np.concatenate([since, since[:, -1:] * _EACH_PART], axis=1)
-    paths[:, :count, :, STICTION] *= loading.T[:, :, None]
-    weighted = paths.swapaxes(1, 2) @ move.innovation_covariance.swapaxes(0, 1)
-    shape = joints, count + PARTS, -1
-    fresh = weighted.swapaxes(1, 2).reshape(shape) @ paths.reshape(shape).swapaxes(1, 2)
-    return np.exp(-clock.swapaxes(0, 1)).reshape(count, -1), fresh
-
-
-@lru_cache
-def _earlier(count: int) -> Array:
-    return np.tri(count)[:, :, None]
-
-
 def _skipped(before: Belief, readings: Sequence[Reading]) -> Innovation:
     """Rounding has left the covariance indefinite: take the nearest that is not."""
     values, axes = np.linalg.eigh(before.covariance)
@@ -174,5 +147,6 @@ def _skipped(before: Belief, readings: Sequence[Reading]) -> Innovation:
     belief, spread = replace(before, covariance=covariance, last=readings[-1]), before.noise.white
     blind = np.zeros((len(readings), len(spread), len(before.mean)))
     gain, kept = blind.reshape(-1, len(before.mean)), np.ones(len(spread) * PARTS)
-    nothing = np.zeros((len(gain),) * 2), gain[:, 0], gain
-    return Innovation(belief, readings, blind, *nothing, kept, spread, blind[:, 0, 0] > 0.0, True)
+    matrix = np.zeros((len(readings), *readings[0].matrix.shape))
+    nothing = matrix, blind, np.zeros((len(gain),) * 2), gain[:, 0], gain
+    return Innovation(belief, readings, *nothing, kept, spread, blind[:, 0, 0] > 0.0, True)

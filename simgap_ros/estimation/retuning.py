@@ -17,6 +17,7 @@ _LONGEST_BURST = 1e3  # in variance
 # motion stays near what commissioning measured, since calm stretches say little of rough ones.
 _LOWEST = np.log([1e-3, 0.5])[:, None, None]
 _HIGHEST = np.log(100.0)
+_TRADE = np.array([-1.0, 2.0])[:, None, None]  # correlation takes from the white, for the other
 
 
 class Retuner:
@@ -34,7 +35,7 @@ class Retuner:
         self.whiteness = np.zeros(joints)  # running lag-1 correlation of the innovations
 
     def factors(self, activity: Array | float) -> tuple[Array, Array]:
-        """On the white variance and on the disturbance's, for activities (rows, 1)."""
+        """On the white variance and on the disturbance's, for activities (rows, joints)."""
         rest, motion = self._logs[:, :, None]
         white, disturbance = np.exp(rest + activity * (motion - rest))
         return white * self.burst, disturbance
@@ -56,16 +57,16 @@ class Retuner:
         previous = np.concatenate([self._previous, scores[:-1]])
         excess, lagged = scores * scores - 1.0, scores * previous
         rows, rates = self._rows.copy(), np.zeros((2, len(scores)))
-        for index, regime in enumerate((activity[:, 0] > 0.5).tolist()):
+        for index, regime in enumerate((activity > 0.5).tolist()):
             rates[+regime, index], rows[regime] = max(_RATE, 1.0 / rows[regime]), rows[regime] + 1
-        moves = (rates @ np.hstack([excess - lagged, excess + 2.0 * lagged])).reshape(2, 2, -1)
+        moves = (rates @ (excess + _TRADE * lagged)).swapaxes(0, 1)
         # Differences see vibration but not a lasting shift, which must not raise the noise.
         jumps = np.minimum(0.5 * (scores - previous) ** 2, _CLIP**2)
         result = object.__new__(Retuner)
         result._logs = np.minimum(np.maximum(self._logs + moves, _LOWEST), _HIGHEST)
         result._rows, result._previous = rows, scores[-1:]
         # Row by row it would be b ← max(1, b·g): the largest product of g that reaches the end.
-        growth = np.cumprod((1.0 + _BURST_RATE * (jumps - 1.0))[::-1], axis=0)
+        growth = np.multiply.accumulate(_BURST_RATE * jumps[::-1] + (1.0 - _BURST_RATE))
         growth[-1] *= self.burst
         result.burst = np.minimum(growth.max(axis=0, initial=1.0), _LONGEST_BURST)
         result.whiteness = self.whiteness + _RATE * (lagged - self.whiteness).sum(axis=0)

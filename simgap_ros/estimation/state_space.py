@@ -94,9 +94,15 @@ class StateSpace:
         """(joints, PARTS) indices."""
         return np.arange(self.slow.start, self.size).reshape(-1, PARTS)
 
-    def slow_blocks(self, size: int) -> Indices:
-        """(joints, PARTS, PARTS) indices into a flattened covariance of this size."""
-        return self.slow_parts[:, :, None] * size + self.slow_parts[:, None, :]
+    def own_slow_parts(self, matrix: Array) -> Array:
+        """A view (rows, joints, PARTS) of (rows, joints, state): where each joint meets its own."""
+        joints = matrix.shape[1]
+        return np.einsum("njjp->njp", matrix[..., self.slow].reshape(-1, joints, joints, PARTS))
+
+    def slow_blocks(self, covariance: Array) -> Array:
+        """A view (joints, PARTS, PARTS) of each joint's slow parts."""
+        slow = covariance[self.slow, self.slow]
+        return np.einsum("jpjq->jpq", slow.reshape(2 * self.slow_parts.shape))
 
     @cached_property
     def homes(self) -> Indices:
@@ -130,12 +136,10 @@ class StateSpace:
         matrix[..., self.coefficients] = rows.regressor
         matrix[..., self.payload] = rows.regressor[..., self.arm.layout.link(-1)]
         matrix[..., self.delay] = -rows.torque_rate
-        matrix[:, joints[:, None], self.slow_parts] = 1.0
         stretch, signs = Stretch.of(steps[0], steps), rows.regressor[:, joints, self.frictions[0]]
-        matrix[:, joints, self.slow_parts[:, STICTION]] = stretch.loading[1:]
-        matrix[:, joints, self.kept_friction] = kept = stretch.loading[1:] * (
-            stretch.windup[1:] - signs
-        )
+        slow = self.own_slow_parts(matrix)
+        slow[:], slow[..., STICTION] = 1.0, stretch.loading
+        matrix[:, joints, self.kept_friction] = kept = stretch.loading * (stretch.windup - signs)
         matrix[..., self.size :] = library.columns(rows, where, kept)
         counts = (motion + np.cumsum([step.moving for step in steps])).tolist()
         times = rows.time.tolist()

@@ -125,7 +125,7 @@ def _whiten(
     decay, loading = np.ones((2, joints, PARTS + 1))
     move = transition(noise, Stretch.of(steps[0], steps), stationary)
     for index, (last, step) in enumerate(zip([steps[0], *steps], steps, strict=False)):
-        decay[:, :-1], loading[:, STICTION] = np.exp(-move.fading[index]), step.loading
+        decay[:, :-1], loading[:, STICTION] = move.decay[index], step.loading
         mean *= decay[:, :, None]
         covariance *= decay[:, :, None] * decay[:, None, :]
         covariance[:, :-1, :-1] += move.innovation_covariance[index]

@@ -53,6 +53,9 @@ def _misfit_shape() -> Array:
 
 
 _MISFIT_SHAPE = _misfit_shape()
+# Lines of a step's table: the clocks, and then the other fields of `Stretch`.
+_TIME, _ODOMETER, _SLIPS, _TURNS, _CLOCKS = range(5)
+_LOADING, _JOLT, _WINDUP = 5, 6, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +68,7 @@ class Step:
     odometer: float  # rad of joint-space travel since the first row
     moving: bool
     activity: float  # 1 in motion, fading to 0 at rest
-    by_joint: Array  # (7, joints): the last fields of `Stretch`, packed so that they stack quickly
+    table: Array  # (fields of `Stretch`, joints), packed so that steps stack quickly
     explored: float = 0.0  # rad of travel in new work areas, each after a long routine
     in_routine: bool = False
 
@@ -83,25 +86,24 @@ class Step:
 
     @property
     def loading(self) -> Array:
-        return self.by_joint[2]
+        return self.table[_LOADING]
 
     @property
     def jolt_variance(self) -> Array:
-        return self.by_joint[3]
+        return self.table[_JOLT]
 
     @property
     def windup(self) -> Array:
-        return self.by_joint[5]
+        return self.table[_WINDUP]
 
 
 class Stretch(NamedTuple):
-    """Some steps as arrays, after the step before them: (1 + steps, 1) and (1 + steps, joints)."""
+    """Some steps as arrays (steps, joints)."""
 
-    time: Array
-    odometer: Array
+    # (steps, 4, joints): how far time, the odometer, the slip and the turns have run into each.
+    # The last two count stiction memories; turns, those from creep, starts, stops and reversals.
+    advances: Array
     activity: Array
-    slip: Array  # in stiction memories since the first row
-    turns: Array  # likewise, from creep, starts, stops and reversals alone
     loading: Array  # how much of the stiction acts
     jolt_variance: Array  # (N m)²
     slope_change: Array  # N m/s, of the model's torque; none where it would be mostly noise
@@ -110,17 +112,16 @@ class Stretch(NamedTuple):
 
     @classmethod
     def of(cls, last: Step, steps: Sequence[Step]) -> Stretch:
-        steps = [last, *steps]
-        whole = np.array([(step.time, step.odometer, step.activity) for step in steps])
-        by_joint = np.array([step.by_joint for step in steps])
-        return cls(*whole.T[:, :, None], *by_joint.swapaxes(0, 1))
+        """`last` is the step before them."""
+        table = np.array([last.table, *[step.table for step in steps]])
+        advances = table[1:, :_CLOCKS] - table[:-1, :_CLOCKS]
+        return cls(advances, *table[1:, _CLOCKS:].swapaxes(0, 1))
 
 
-@dataclass(frozen=True, eq=False)
-class Transition:
-    """The noise process from each step to the next: n ← e^(−fading)·n + innovation."""
+class Transition(NamedTuple):
+    """The noise process from each step to the next: n ← decay·n + innovation."""
 
-    fading: Array  # (steps, joints, PARTS)
+    decay: Array  # (steps, joints, PARTS)
     innovation_covariance: Array  # (steps, joints, PARTS, PARTS)
     white_variance: Array  # (steps, joints)
 
@@ -163,19 +164,22 @@ class Stepper:
             self._ringing(residual, rows.segment),
             self._steadier.harm(residual, unsteadied - torques[3:]),
         )
-        table = np.stack([slip, turns, loading, jolts, bending, windup, ringing], axis=1)
-        odometer = 0.0 if last is None else last.odometer
-        table[0, :2] += 0.0 if last is None else last.by_joint[:2]
-        np.cumsum(table[:, :2], axis=0, out=table[:, :2])
+        table = np.empty((len(rows), _CLOCKS + len(Stretch._fields) - 1, len(self._windup)))
+        clocks = rows.time[:, None], travel[:, None], slip, turns
+        lines = *clocks, activity[:, None], loading, jolts, bending, windup, ringing
+        for line, values in enumerate(lines):
+            table[:, line] = values
+        counted = table[:, _ODOMETER:_CLOCKS]
+        counted[0] += 0.0 if last is None else last.table[_ODOMETER:_CLOCKS]
+        np.cumsum(counted, axis=0, out=counted)
         steps = []
         explorer = self._explorer
-        columns = (rows.time, moving, activity, travel, rows.segment)
-        for index, (time, moves, active, stride, segment) in enumerate(
+        columns = (rows.time, table[:, _ODOMETER, 0], moving, activity, travel, rows.segment)
+        for index, (time, odometer, moves, active, stride, segment) in enumerate(
             zip(*(column.tolist() for column in columns), strict=True)
         ):
-            odometer += stride
             explorer.move(rows.position[index], stride)
-            self._mend_jolt(table[index, 3], time, segment, active)
+            self._mend_jolt(table[index, _JOLT], time, segment, active)
             about = time, odometer, moves, active, table[index]
             self._last = Step(rows, index, *about, explorer.distance, explorer.in_routine)
             steps.append(self._last)
@@ -271,41 +275,42 @@ def misfit_correlation(travel: Array) -> Array:
 
 def fading(noise: Noise, stretch: Stretch) -> Array:
     """(steps, joints, PARTS): how far each slow part's own clock runs into each step."""
-    time, odometer, _, slip, turns = (clock[1:] - clock[:-1] for clock in stretch[:5])
-    clocks = np.empty((*turns.shape, PARTS))
-    clocks[..., DISTURBANCE] = np.abs(time) / noise.correlation_time
-    clocks[..., STICTION] = slip * noise.stiction_rate + turns
-    clocks[..., MISFIT] = (
-        odometer[..., None] / _MISFIT_TRAVEL + (_flipping(noise) * turns)[..., None]
-    )
+    clocks = np.einsum("ncj,cjp->njp", stretch.advances, _rates(noise))
+    np.abs(clocks[..., DISTURBANCE], out=clocks[..., DISTURBANCE])  # a next log may start earlier
     return np.minimum(clocks, _FASTEST_DECAY)
 
 
+@lru_cache(maxsize=4)
+def _rates(noise: Noise) -> Array:
+    """(clocks, joints, PARTS): how fast each slow part fades as each clock runs."""
+    rates = np.zeros((_CLOCKS, len(noise.white), PARTS))
+    rates[_TIME, :, DISTURBANCE] = 1.0 / noise.correlation_time
+    rates[_SLIPS, :, STICTION], rates[_TURNS, :, STICTION] = noise.stiction_rate, 1.0
+    rates[_ODOMETER, :, MISFIT] = 1.0 / _MISFIT_TRAVEL
+    # Part of the misfit is friction that depends on the load, and flips with the direction.
+    share = (_LOAD_FRICTION * noise.stiction / (noise.misfit + NOISE_FLOOR)) ** 2
+    rates[_TURNS, :, MISFIT] = _MISFIT_TURN * np.minimum(share, 1.0)[:, None]
+    return rates
+
+
 def transition(
-    noise: Noise, stretch: Stretch, stationary: Array, white_factor: Array | float = 1.0
+    noise: Noise,
+    stretch: Stretch,
+    stationary: Array,
+    factors: tuple[Array, Array] | tuple[float, float] = (1.0, 1.0),
 ) -> Transition:
     """Q = S∘(1 − d·dᵀ) keeps the covariance S = `stationary` under the decay d.
 
-    A caller may retune S, for all steps or for each, and the white part. Both it and the
-    disturbance shrink to their size at rest as the activity fades.
+    A caller may retune the variances of the white part and the disturbance by these `factors`.
+    Both shrink to their size at rest as the activity fades.
     """
-    clocks, activity = fading(noise, stretch), stretch.activity[1:]
-    decay, moving_variance = np.exp(-clocks), noise.white**2
+    decay, moving_variance = np.exp(-fading(noise, stretch)), noise.white**2
     covariance = stationary * (1.0 - decay[..., None] * decay[..., None, :])
-    white = activity * moving_variance + (1.0 - activity) * noise.at_rest**2
-    covariance[..., DISTURBANCE, DISTURBANCE] *= white / moving_variance
-    white = np.maximum(white * white_factor, NOISE_FLOOR**2)
+    white = moving_variance + (1.0 - stretch.activity) * (noise.at_rest**2 - moving_variance)
+    covariance[..., DISTURBANCE, DISTURBANCE] *= factors[1] * white / moving_variance
+    white = np.maximum(white * factors[0], NOISE_FLOOR**2)
     # Ordinary position noise makes small jolts, which the white part already holds.
-    return Transition(
-        clocks, covariance, np.maximum(white, stretch.jolt_variance[1:] - 4.0 * white)
-    )
-
-
-@lru_cache(maxsize=4)
-def _flipping(noise: Noise) -> Array:
-    """Part of the misfit is friction that depends on the load, and flips with the direction."""
-    share = (_LOAD_FRICTION * noise.stiction / (noise.misfit + NOISE_FLOOR)) ** 2
-    return _MISFIT_TURN * np.minimum(share, 1.0)
+    return Transition(decay, covariance, np.maximum(white, stretch.jolt_variance - 4.0 * white))
 
 
 def starts_run(last: Step, step: Step) -> bool:

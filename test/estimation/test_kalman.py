@@ -75,7 +75,7 @@ def test_retuning_whitens_the_innovations_of_a_mistuned_filter():
         error, spread = truth + rng.normal() - estimate, np.sqrt(variance + white)
         estimate += variance / spread**2 * error
         variance *= white / spread**2
-        retuner = retuner.updated(np.array([[error / spread]]), np.ones((1, 1)))
+        retuner = retuner.updated(np.array([[error / spread]]), np.ones(1))
         scores.append(error / spread)
     assert np.corrcoef(scores[:60], scores[1:61])[0, 1] > 0.3
     assert abs(np.corrcoef(scores[3000:-1], scores[3001:])[0, 1]) < 0.1
