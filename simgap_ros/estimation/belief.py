@@ -124,16 +124,22 @@ class Belief:
         """Where each state's column lies in a reading's matrix."""
         return _layout(self.space.size, self.causes)[0]
 
+    @cached_property
+    def by_column(self) -> Array:
+        """The mean, laid out like a reading's matrix."""
+        return np.bincount(self.columns, self.mean, self.space.size + self.space.library.size)
+
     def block(self, cause: Cause) -> Indices:
         return _layout(self.space.size, self.causes)[1][cause]
 
-    def marginal(self, indices: Indices | slice) -> Gaussian:
-        return Gaussian(self.mean[indices], self.covariance[indices][:, indices])
+    def marginal(self, indices: Indices) -> Gaussian:
+        return Gaussian(self.mean[indices], self.covariance.take(indices, 0).take(indices, 1))
 
     @property
     def payload(self) -> Gaussian:
         """The adopted one as it is tracked, in the flange frame."""
-        return self.marginal(self.space.payload).mapped(self.space.arm.link_to_flange)
+        block, to_flange = self.space.payload, self.space.arm.link_to_flange
+        return Gaussian(self.mean[block], self.covariance[block, block]).mapped(to_flange)
 
     def mass(self, cause: Cause) -> float:
         """kg, of a load that stands."""
@@ -178,7 +184,7 @@ class Belief:
         mean, covariance = self.marginal(
             np.concatenate([np.arange(self.space.size), *map(self.block, kept)])
         )
-        return replace(self, mean=mean, covariance=np.ascontiguousarray(covariance), causes=kept)
+        return replace(self, mean=mean, covariance=covariance, causes=kept)
 
     def ruling_out(self, cause: Cause) -> Belief:
         """Given that the cause never acted: x ← x − P_xξ·P_ξξ⁻¹·ξ, and P likewise."""

@@ -7,7 +7,8 @@ x ← F·x + process noise        F decays the noise's slow parts, and keeps all
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dgemm
@@ -22,8 +23,7 @@ LONGEST_BLOCK = 8  # rows; more would cost more arithmetic than it saves calls, 
 _MOST_BANDS, _MOST_HYSTERESIS = 2.0, 1.0  # and the N m beyond those that a touch can leave behind
 
 
-@dataclass(frozen=True, eq=False)
-class Innovation:
+class Innovation(NamedTuple):
     """A block of n rows, taken in at once. Flat axes run over the rows, then the joints."""
 
     belief: Belief  # after them
@@ -99,9 +99,9 @@ def filtered(belief: Belief, readings: Sequence[Reading]) -> Belief:
 
 def errors_of(belief: Belief, readings: Sequence[Reading]) -> Array:
     """(rows, joints) N m: measured minus expected, by a belief that takes none of them in."""
-    matrix = np.array([each.matrix for each in readings]).take(belief.columns, axis=2)
+    matrix = np.array([each.matrix for each in readings])
     matrix[..., belief.space.slow] *= remaining(belief, readings).reshape(len(readings), 1, -1)
-    return np.array([each.torque for each in readings]) - matrix @ belief.mean
+    return np.array([each.torque for each in readings]) - matrix @ belief.by_column
 
 
 def doubt_of(belief: Belief, readings: Sequence[Reading]) -> Array:
@@ -114,7 +114,7 @@ def doubt_of(belief: Belief, readings: Sequence[Reading]) -> Array:
 def remaining(belief: Belief, readings: Sequence[Reading]) -> Array:
     """(rows, joints, PARTS): how much of the belief's slow parts is left in each row."""
     stretch = Stretch.of((belief.last or readings[0]).step, [each.step for each in readings])
-    return np.exp(-np.cumsum(fading(belief.noise, stretch), axis=0).clip(0.0))
+    return np.exp(-np.maximum(np.add.accumulate(fading(belief.noise, stretch)), 0.0))
 
 
 def _robust_factor(
@@ -130,13 +130,12 @@ def _robust_factor(
         if failed:
             raise np.linalg.LinAlgError
         scores = dtrtrs(factor, error, lower=True)[0]
-        excess = np.square(scores).reshape(-1, joints).sum(axis=1)[done:] / limit
-        if not len(excess) or excess.max() <= 1.0:
+        energies = np.square(scores).reshape(-1, joints).sum(axis=1).tolist()
+        row = next((row for row in range(done, len(raised)) if energies[row] > limit), None)
+        if row is None:
             return factor, scores, raised
-        row = done + int(np.argmax(excess > 1.0))
         own = slice(row * joints, (row + 1) * joints)
-        raised[row] = excess[row - done]
-        done = row + 1
+        raised[row], done = energies[row] / limit, row + 1
         expected[own, own] += (raised[row] - 1.0) * factor[own, own] @ factor[own, own].T
 
 

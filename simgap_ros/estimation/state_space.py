@@ -146,7 +146,7 @@ class StateSpace:
         return list(map(Reading, steps, times, counts, rows.torque, matrix, where.jacobian))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Reading:
     """One row as the Kalman twin sees it: torque = matrix · [state, the library's weights]."""
 

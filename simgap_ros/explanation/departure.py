@@ -88,9 +88,11 @@ class Departure:
         errors = errors_of(self.anchor, readings)
         self.errors.extend(errors)
         self.peak = np.maximum(self.peak, np.abs(errors).max(axis=0))
-        for reading, error in zip(readings, errors, strict=True):
-            if error @ error > self._records[-1][1] @ self._records[-1][1]:
-                self._records.append((reading, error))
+        record = self._records[-1][1] @ self._records[-1][1]
+        for row, energy in enumerate(np.square(errors).sum(axis=1).tolist()):
+            if energy > record:
+                self._records.append((readings[row], errors[row]))
+                record = energy
 
     def begin_segment(self, start: Reading) -> Belief:
         """The anchor with a jump of any shape."""

@@ -26,8 +26,8 @@ def block_size(tracker: Tracker, waiting: Sequence[Reading], longest: int) -> in
     size, belief = min(longest, patience(tracker)), tracker.belief
     if len(tracker.recent) > 1 and tracker.calm_rows >= YOUNGEST - 1:
         rows = [tracker.recent[-2], tracker.recent[-1], *waiting[:size]]
-        columns, mean = belief.columns, belief.mean
-        errors = np.array([each.torque - each.matrix.take(columns, axis=1) @ mean for each in rows])
+        expected = np.array([each.matrix for each in rows]) @ belief.by_column
+        errors = np.array([each.torque for each in rows]) - expected
         jumps = np.square((errors[2:] - errors[:-2]) / tracker.health.spread).sum(axis=1)
         jumped = jumps > _JUMP * belief.space.outlier_limit
         if jumped.any():

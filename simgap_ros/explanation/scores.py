@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.linalg.lapack import dposv
@@ -46,6 +46,7 @@ _MISFITS = 25.0  # by which any mixture may beat an explanation that fits
 _EXCUSED = 2.0  # the score that a rival can gain from the sensors' inaccuracy alone
 _NARROW = 4  # columns; shapes are scored in two stacks, narrow and wide
 _VAST = 1e100  # on the border's diagonal, so that a bordered form has a Cholesky factor
+_unit = lru_cache(np.eye)  # shared, so never changed in place
 
 
 @dataclass(frozen=True)
@@ -78,11 +79,11 @@ class Scorer:
         wide = [shape for shape in shapes if len(shape.columns) > _NARROW]
         self._stacks = [self._stack(narrow), self._stack(wide)]
         self.shapes = [*narrow, *wide]
-        self.odds = np.array([_ODDS[shape.kind] for shape in self.shapes])
         self.load = self.shapes.index(library.load)
-        self.pairing = np.array(
-            [_COINCIDENCE if s.kind in BODILY else _WITH_A_FORCE for s in self.shapes]
-        )
+        odds = np.array([0.0, *(_ODDS[shape.kind] for shape in self.shapes)])
+        pairing = [_COINCIDENCE if s.kind in BODILY else _WITH_A_FORCE for s in self.shapes]
+        # Of no shape and of each: alone, and beside a load, whose own odds are still to be added.
+        self.odds = np.array([odds, odds + np.append(0.0, pairing)])
         self.frictions = np.array([shape.kind is Kind.FRICTION for shape in self.shapes])
         self.lone = np.array([shape.kind in (Kind.LOAD, Kind.MIXED) for shape in self.shapes])
 
@@ -126,11 +127,13 @@ class Explanation:
         form = self._form = np.zeros((size + 1, size + 1))
         form[:-1, :-1] = self._precision
         form[-1, :-1] = form[:-1, -1] = self._precision @ mean
-        form[range(held, size), range(held, size)] -= 1.0
-        own = mean[:held] - np.linalg.solve(form[:held, :held], form[:held, -1])
-        energy = mean[held:] @ form[held:-1, -1] + form[:held, -1] @ own  # δ̄ᵀ·cov(δ)⁻¹·δ̄
+        form.reshape(-1)[:: size + 2][held:-1] -= 1.0
+        energy = mean @ form[:-1, -1]  # δ̄ᵀ·cov(δ)⁻¹·δ̄, once the standing causes' share is out
+        if held:
+            energy -= form[:held, -1] @ np.linalg.solve(form[:held, :held], form[:held, -1])
         self._temperature = given.repeats + energy * given.accuracy**2 / (2.0 * _EXCUSED)
         self._options, self._tempered = list(_subsets(standing)), self._form / self._temperature
+        self._jump = self._of_jump(())
         self._evidence, odds = np.array([*map(self._weigh, self._options)]).swapaxes(0, 1)
         self._scores = self._evidence - self._evidence[0, 0, 0] + odds
         while True:
@@ -154,8 +157,9 @@ class Explanation:
     @cached_property
     def fits(self) -> bool:
         """Whether no mixture of shapes does far better than the winner."""
-        everything = np.arange(self._scorer.library.size)
-        mixture = -0.5 * _integrated(self._of_jump(()), everything, 1.0)[-1, -1]
+        form = self._jump
+        factor, solved, _ = dposv(form[:-1, :-1] + _unit(len(form) - 1), form[-1, :-1])
+        mixture = 0.5 * (solved @ form[-1, :-1] - form[-1, -1]) - np.log(factor.diagonal()).sum()
         return bool(mixture - self._evidence[self._at] < _MISFITS)
 
     @property
@@ -170,7 +174,7 @@ class Explanation:
 
     def support_for(self, jump: Array) -> float:
         """bᵀδ − ½·δᵀAδ: the log likelihood ratio of just this jump δ, against none."""
-        form = self._of_jump(())
+        form = self._jump
         return float(form[-1, :-1] @ jump - 0.5 * jump @ form[:-1, :-1] @ jump)
 
     def loads(self) -> list[tuple[Hypothesis, float]]:
@@ -190,11 +194,10 @@ class Explanation:
     def _posterior(self, hypothesis: Hypothesis) -> tuple[Array, Gaussian]:
         """ζ ~ N(C·Tᵀb, C), with C⁻¹ = TᵀA·T plus the new causes' unit prior."""
         new = [self._held + shape.columns for shape in hypothesis.came]
-        spread = self._removal(hypothesis.gone)[
-            :-1, np.hstack([range(self._held), *new]).astype(int)
-        ]
+        free = np.concatenate([np.arange(self._held), *new])
+        spread = self._removal(hypothesis.gone)[:-1].take(free, axis=1)
         precision = spread.T @ self._form[:-1, :-1] @ spread
-        precision[self._held :, self._held :] += np.eye(len(precision) - self._held)
+        precision[self._held :, self._held :] += _unit(len(precision) - self._held)
         covariance = np.linalg.inv(precision)
         return spread, Gaussian(covariance @ (self._form[-1, :-1] @ spread), covariance)
 
@@ -235,13 +238,12 @@ class Explanation:
 
     def _weigh(self, gone: tuple[Cause, ...]) -> tuple[Array, Array]:
         """Evidence and log prior, each (without or with a load, no other shape or each one)."""
-        scorer, form = self._scorer, self._of_jump(gone)
-        evidence = np.full((2, len(scorer.shapes) + 1), -np.inf)
-        odds = np.tile(np.append(0.0, scorer.odds), (2, 1))
-        evidence[0] = np.append(-0.5 * form[-1, -1], scorer.evidence(form))
+        scorer, form = self._scorer, self._of_jump(gone) if gone else self._jump
+        evidence, odds = scorer.odds - np.inf, scorer.odds.copy()
+        evidence[0, 0], evidence[0, 1:] = -0.5 * form[-1, -1], scorer.evidence(form)
         load = self._load_odds(form)
         odds[0, scorer.load + 1] = load
-        odds[1] += load + np.append(0.0, scorer.pairing)
+        odds[1] += load
         if gone:
             odds += 2.0 * _COINCIDENCE  # a force can stand in for a load, so this takes evidence
             odds[0, 0] = 0.0
@@ -257,9 +259,9 @@ class Explanation:
         """The log prior of a new load, by the mass (kg) that this form gives it."""
         library = self._scorer.library
         columns, mass = library.load.columns, library.load_root[0]
-        precision = form[np.ix_(columns, columns)] + np.eye(len(columns))
-        slope = np.linalg.solve(precision, mass)
-        change, spread = slope @ form[columns, -1], np.sqrt(slope @ mass)
+        rows = form.take(columns, axis=0)
+        slope = dposv(rows.take(columns, axis=1) + _unit(len(columns)), mass)[1]
+        change, spread = slope @ rows[:, -1], np.sqrt(slope @ mass)
         impossible = change + 3.0 * spread < -self._given.removable
         return (
             _ODDS[Kind.LOAD]
@@ -277,11 +279,11 @@ class Explanation:
 
     def _removal(self, gone: tuple[Cause, ...]) -> Array:
         """δ ← δ − ξ for each cause that has gone."""
-        matrix, start = np.eye(len(self._form)), 0
+        matrix, start = _unit(len(self._form)).copy(), 0
         for cause in self._standing:
-            own = start + np.arange(len(cause.shape.columns))
-            matrix[self._held + cause.shape.columns, own] = -float(cause in gone)
-            start += len(own)
+            own = np.arange(start, start := start + len(cause.shape.columns))
+            if cause in gone:
+                matrix[self._held + cause.shape.columns, own] = -1.0
         return matrix
 
     def _hypothesis(self, *at: int | np.integer) -> Hypothesis:
@@ -305,8 +307,8 @@ def _subsets(causes: Sequence[Cause]) -> Iterator[tuple[Cause, ...]]:
 
 def _integrated(form: Array, columns: Indices, precision: float) -> Array:
     """The form after a part with the prior N(0, I/precision) on these columns is integrated out."""
-    rows = form[columns]
-    factor, solved, _ = dposv(rows[:, columns] + precision * np.eye(len(columns)), rows)
+    rows = form.take(columns, axis=0)
+    factor, solved, _ = dposv(rows.take(columns, axis=1) + precision * _unit(len(columns)), rows)
     result = form - rows.T @ solved
     result[-1, -1] += 2.0 * np.log(factor.diagonal()).sum()
     return result

@@ -58,7 +58,7 @@ _TIME, _ODOMETER, _SLIPS, _TURNS, _CLOCKS = range(5)
 _LOADING, _JOLT, _WINDUP = 5, 6, 8
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # freezing would treble the cost of making one
 class Step:
     """One row, with the clocks that the noise runs on."""
 
