@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from simgap_ros.errors import SignalError
 from simgap_ros.monitoring.events import Event
 from simgap_ros.session import Session
-from simgap_ros.signals.samples import Samples
+from simgap_ros.signals.samples import Samples, join_samples
 from simgap_ros.store.episode import Declaration
 
 PATIENCE = 30.0  # s of unusable signals that a log may start with, as while a driver comes up
@@ -37,7 +38,7 @@ def play(
         if refusal is not None and samples.time[-1] - refused_at > PATIENCE:
             raise refusal
         while due and due[0].time <= samples.time[-1]:
-            events += session.handle(loop.declare(due.popleft().tool))
+            events += session.handle(loop.catch_up() + loop.declare(due.popleft().tool))
         yield events
     if refusal is not None:
         raise refusal
@@ -50,11 +51,15 @@ def play(
 
 
 def _steps(batches: Iterable[Samples], stops: list[float]) -> Iterator[Samples]:
-    """Short batches, of which one ends with the first sample at or after each stop."""
-    for batch in batches:
+    """Even batches, of which one ends with the first sample at or after each stop."""
+    rest: list[Samples] = []
+    for new in batches:
+        batch = join_samples([*rest, new])
         regular = np.flatnonzero(np.diff(batch.time // _STEP)) + 1
-        cuts = {0, len(batch), *regular}
-        cuts.update(np.searchsorted(batch.time, stops).clip(max=len(batch) - 1) + 1)
-        ordered = sorted(cuts)
-        for start, end in zip(ordered, ordered[1:], strict=False):
+        after_stops = np.searchsorted(batch.time, stops) + 1
+        cuts = sorted({0, *regular, *after_stops[after_stops < len(batch)]})
+        for start, end in pairwise(cuts):
             yield batch[start:end]
+            stops = [stop for stop in stops if stop > batch.time[end - 1]]
+        rest = [batch[cuts[-1] :]]
+    yield from rest

@@ -14,7 +14,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "simgap_ros"
 LAYERS = (
     ("__init__", "errors", "arrays", "settings", "executable", "text", "markdown"),
-    ("gaussian",),
+    ("gaussian", "forked"),
     ("model",),
     ("signals",),
     ("logs",),

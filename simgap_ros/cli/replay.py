@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from simgap_ros.logs.ahead import ReadAhead
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.logs.open import open_log
 from simgap_ros.model.arm import Arm
+from simgap_ros.monitoring.making import MakerAside
 from simgap_ros.playback import play
 from simgap_ros.report.record import RunRecord
 from simgap_ros.report.story import tell, tell_ending
@@ -113,7 +114,12 @@ def command(
     session.started = start.log.start
     if output is None and trace is None:
         session.loop.skip_estimates()
-    with _trace_writer(trace, start) as writer, ReadAhead(start.log, start.arm) as reader:
+    with (
+        _trace_writer(trace, start) as writer,
+        closing(ReadAhead(start.log, start.arm)) as reader,
+        closing(MakerAside(start.arm)) as maker,
+    ):
+        session.loop.make_rows_with(maker)
         record, events = _watch(session, reader, start.declarations, as_json, writer)
     status, last = session.loop.status(), session.loop.adopted
     assert last is not None  # or `play` would have raised

@@ -127,7 +127,8 @@ class Belief:
     @cached_property
     def by_column(self) -> Array:
         """The mean, laid out like a reading's matrix."""
-        return np.bincount(self.columns, self.mean, self.space.size + self.space.library.size)
+        width = self.space.size + self.space.library.size
+        return np.asarray(np.bincount(self.columns, self.mean, width), float)
 
     def block(self, cause: Cause) -> Indices:
         return _layout(self.space.size, self.causes)[1][cause]

@@ -15,6 +15,7 @@ from simgap_ros.monitoring import adoption, phrases
 from simgap_ros.monitoring.alarms import AlarmBook
 from simgap_ros.monitoring.events import Event, Status, TracePoint
 from simgap_ros.monitoring.exchange import Answer, Calibrator, Dispatcher, solve
+from simgap_ros.monitoring.making import Maker
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.monitoring.run import Run
 from simgap_ros.monitoring.startup import Mounted
@@ -120,6 +121,13 @@ class Loop:
     def skip_estimates(self) -> None:
         """Before the first samples: nobody will ask for the load or the wrench, which take time."""
         self._stream.estimates.wanted = False
+
+    def make_rows_with(self, maker: Maker) -> None:
+        """Before the first samples. If its rows come late, `catch_up` before any command."""
+        self._stream.maker = maker
+
+    def catch_up(self) -> list[Event]:
+        return self._stream.catch_up()
 
     def hurry_to(self, listener: Callable[[Sequence[Event]], None]) -> None:
         """It is called before each block, and with a block's events before `feed` returns them.

@@ -6,10 +6,8 @@ from collections import deque
 from collections.abc import Sequence
 
 from simgap_ros.errors import SignalError
-from simgap_ros.estimation.state_space import Reading, StateSpace
-from simgap_ros.noise.process import Stepper
-from simgap_ros.signals.builder import RowBuilder
-from simgap_ros.signals.cells import Cells
+from simgap_ros.estimation.state_space import Reading
+from simgap_ros.model.arm import Arm
 from simgap_ros.signals.diagnosis import Diagnosis, diagnose
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.signals.samples import Samples, join_samples
@@ -34,31 +32,12 @@ class SampleRing:
 
 
 class RowSource:
-    """One run of rows under one conditioning."""
+    """What is known of one run of rows under one conditioning."""
 
-    def __init__(self, space: StateSpace, diagnosis: Diagnosis, ring: SampleRing) -> None:
-        self._space, self._ring, self.diagnosis, arm = space, ring, diagnosis, space.arm
-        self._builder = RowBuilder(arm, diagnosis.conditioning)
-        self._stepper, self._moving_rows = Stepper(arm), 0
+    def __init__(self, arm: Arm, diagnosis: Diagnosis, ring: SampleRing) -> None:
+        self._arm, self._ring, self.diagnosis = arm, ring, diagnosis
         self.waiting: list[Reading] = []  # for their block to fill
         self._reviews = 0
-
-    @property
-    def rows(self) -> int:
-        """That no block has taken yet."""
-        return len(self.waiting) + self._builder.waiting
-
-    def push(self, samples: Samples) -> list[Cells]:
-        return self._builder.add(samples)
-
-    def read(self) -> list[Reading]:
-        """The new rows, which cost little more together than one alone."""
-        steps = self._stepper.steps(self._builder.take())
-        if not steps:
-            return []
-        readings = self._space.read(steps, steps[0].rows, self._moving_rows)
-        self._moving_rows = readings[-1].motion
-        return readings
 
     def review(self, block: Sequence[Reading], suspicious: bool) -> Diagnosis | None:
         """A new diagnosis, if the first saw too little motion and there is cause to look again."""
@@ -75,7 +54,7 @@ class RowSource:
             return (
                 None
                 if samples is None
-                else diagnose(self._space.arm, samples, self.diagnosis.conditioning, again=True)
+                else diagnose(self._arm, samples, self.diagnosis.conditioning, again=True)
             )
         except SignalError:
             return None  # the samples may hold the very change that the auditor is to report

@@ -16,6 +16,7 @@ from simgap_ros.monitoring.alarms import AlarmBook
 from simgap_ros.monitoring.estimates import Estimates
 from simgap_ros.monitoring.events import Event, Status
 from simgap_ros.monitoring.exchange import Dispatcher
+from simgap_ros.monitoring.making import Maker, MakerHere
 from simgap_ros.monitoring.run import Run
 from simgap_ros.monitoring.source import RowSource, SampleRing
 from simgap_ros.monitoring.startup import (
@@ -54,6 +55,7 @@ class Stream:
         self._space, self.settings, self._mounted = StateSpace(arm), settings, mounted
         self._history, self._task, self._dispatcher = history, task, dispatcher
         self._alarms, self.ring, self.estimates = AlarmBook(history), SampleRing(), Estimates(arm)
+        self.maker: Maker = MakerHere(self._space)
         adopted = history.memory.adopted
         self.commissioning = adopted is None or adopted.twin.baseline is None
         self._buffer = self._new_buffer()
@@ -73,10 +75,20 @@ class Stream:
             events, samples = events + self._take(samples[:cut]), samples[cut:]
         return events + self._take(samples)
 
+    def catch_up(self) -> list[Event]:
+        """With a maker whose rows come late."""
+        self.maker.wait()
+        if self._running is None:
+            return []
+        time = self.time
+        events, self.time = self._audit(self.maker.read(), live=True), time
+        return events
+
     def finish(self) -> list[Event]:
         events = [] if self._running or self.commissioning else self._begin()
         if self._running is not None:
-            events += self._audit(self._running[0].read(), ended=True)
+            events += self.catch_up()
+            events += self._audit([], ended=True)
             self._running[1].watch.now = self.time
             events += self._running[1].finish()
         return events
@@ -144,8 +156,9 @@ class Stream:
         try:
             expected = None if self.commissioning else self._history.baseline.conditioning
             diagnosis = diagnose(self._space.arm, samples, expected)
-            source = RowSource(self._space, diagnosis, self.ring)
-            cells, self._fault = source.push(samples), ""
+            source = self._new_source(diagnosis)
+            cells, self._fault = self.maker.push(samples), ""
+            self.maker.wait()
             if self.commissioning:
                 return self._commission(source, cells)
         except (SignalError, FitError) as error:
@@ -153,10 +166,11 @@ class Stream:
             raise SignalError(error.cause, error.remedy) from error
         self._start_run(source, after_gap=True)
         self.estimates.add(cells)
-        return self._remarks(diagnosis) + self._audit(source.read())
+        return self._remarks(diagnosis) + self._audit(self.maker.read())
 
     def _commission(self, source: RowSource, cells: list[Cells]) -> list[Event]:
-        arm, conditioning, readings = self._space.arm, source.diagnosis.conditioning, source.read()
+        arm, conditioning = self._space.arm, source.diagnosis.conditioning
+        readings = self.maker.read()
         first = commission_readings(arm, readings, conditioning, self.settings, self._mounted)
         if first is None:
             message = "The load changed during commissioning, which starts again. Keep one load on."
@@ -183,13 +197,13 @@ class Stream:
 
     def _watch(self, samples: Samples) -> list[Event]:
         assert self._running is not None
-        source, run = self._running
-        before = source.rows
-        self.estimates.add(source.push(samples))
-        if source.rows == before or source.rows < run.fewest_rows(len(source.waiting)):
+        (source, run), before = self._running, self.maker.ready
+        self.estimates.add(self.maker.push(samples))
+        waiting, ready = len(source.waiting), self.maker.ready
+        if ready == before or waiting + ready < run.fewest_rows(waiting):
             return []
         self.listener(())
-        return self._audit(source.read(), live=True)
+        return self._audit(self.maker.read(), live=True)
 
     def _audit(
         self, readings: list[Reading], live: bool = False, ended: bool = False
@@ -250,11 +264,16 @@ class Stream:
         self, old: Diagnosis, diagnosis: Diagnosis, rest: Samples | None
     ) -> list[Event]:
         """Motion has shown a delay or a sign that the first samples hid: start the run again."""
-        source = RowSource(self._space, diagnosis, self.ring)
+        source = self._new_source(diagnosis)
         baseline = replace(self._history.baseline, conditioning=diagnosis.conditioning)
         self._history.set_baseline(baseline)
         self._start_run(source, after_gap=True)
-        return self._remarks(diagnosis, old) + (self._watch(rest) if rest else [])
+        events = self._remarks(diagnosis, old) + (self._watch(rest) if rest else [])
+        return events + self.catch_up()
+
+    def _new_source(self, diagnosis: Diagnosis) -> RowSource:
+        self.maker.begin(diagnosis.conditioning)
+        return RowSource(self._space.arm, diagnosis, self.ring)
 
     def _remarks(self, diagnosis: Diagnosis, old: Diagnosis | None = None) -> list[Event]:
         told = () if old is None else (*old.notes, *old.warnings)

@@ -1,0 +1,106 @@
+"""Make readings of samples: in this process, or in a second one while the loop works."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from simgap_ros.errors import SimgapError
+from simgap_ros.estimation.state_space import Reading, StateSpace
+from simgap_ros.forked import Forked
+from simgap_ros.model.arm import Arm
+from simgap_ros.noise.process import Stepper
+from simgap_ros.signals.builder import RowBuilder
+from simgap_ros.signals.cells import Cells
+from simgap_ros.signals.conditioning import Conditioning
+from simgap_ros.signals.samples import Samples
+
+
+class Maker(Protocol):
+    def begin(self, conditioning: Conditioning) -> None:
+        """Forget all samples so far."""
+
+    def push(self, samples: Samples) -> list[Cells]: ...
+
+    def wait(self) -> None:
+        """Until the rows of all samples so far can be read."""
+
+    @property
+    def ready(self) -> int:
+        """How many rows `read` would give."""
+
+    def read(self) -> list[Reading]: ...
+
+
+class MakerHere:
+    def __init__(self, space: StateSpace) -> None:
+        self._space = space
+        self.begin(Conditioning())
+
+    def begin(self, conditioning: Conditioning) -> None:
+        arm, self._moving_rows = self._space.arm, 0
+        self._builder, self._stepper = RowBuilder(arm, conditioning), Stepper(arm)
+
+    def push(self, samples: Samples) -> list[Cells]:
+        return self._builder.add(samples)
+
+    def wait(self) -> None:
+        """They always can."""
+
+    @property
+    def ready(self) -> int:
+        return self._builder.waiting
+
+    def read(self) -> list[Reading]:
+        """The new rows, which cost little more together than one alone."""
+        steps = self._stepper.steps(self._builder.take())
+        if not steps:
+            return []
+        readings = self._space.read(steps, steps[0].rows, self._moving_rows)
+        self._moving_rows = readings[-1].motion
+        return readings
+
+
+class MakerAside:
+    """Its rows come one batch late, which changes no event. It gives no cells, so no wrenches."""
+
+    def __init__(self, arm: Arm) -> None:
+        maker = MakerHere(StateSpace(arm))
+
+        def make(given: Conditioning | Samples) -> list[Reading]:
+            if isinstance(given, Conditioning):
+                maker.begin(given)
+            else:
+                maker.push(given)
+            return maker.read()
+
+        died = SimgapError("The process that filtered the log has died.", "Check the free memory.")
+        self._maker, self._busy = Forked(make, died), False
+        self._made: list[Reading] = []
+
+    def begin(self, conditioning: Conditioning) -> None:
+        self._give(conditioning)
+        self._made = []
+
+    def push(self, samples: Samples) -> list[Cells]:
+        self._give(samples)
+        return []
+
+    def wait(self) -> None:
+        if self._busy:
+            self._made, self._busy = self._made + self._maker.result(), False
+
+    @property
+    def ready(self) -> int:
+        return len(self._made)
+
+    def read(self) -> list[Reading]:
+        made, self._made = self._made, []
+        return made
+
+    def close(self) -> None:
+        self._maker.close()
+
+    def _give(self, given: Conditioning | Samples) -> None:
+        self.wait()
+        self._maker.call(given)
+        self._busy = True
