@@ -152,7 +152,7 @@ class Auditor:
         slot = int(self._plain.max(axis=0).argmax())
         scores, onset = self._plain[:, slot], self._onsets[slot]
         assert onset.before is not None
-        close = [bet for bet in np.argsort(-scores) if scores[bet] > scores.max() - _SUSPECT_MARGIN]
+        close = np.argsort(-scores)[: np.count_nonzero(scores > scores.max() - _SUSPECT_MARGIN)]
         names = tuple(dict.fromkeys(self.bets.names[bet] for bet in close))
         return Suspicion(onset.time, names[:_MOST_SUSPECTS], self.evidence, onset.before)
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.estimation.belief import Belief
@@ -123,7 +123,7 @@ class Explanation:
         self._states = np.concatenate([*map(belief.block, (*standing, belief.causes[-1]))])
         self._held = len(self._states) - scorer.library.size
         mean, covariance = belief.marginal(self._states)
-        self._precision, held, size = np.linalg.inv(covariance), self._held, len(mean)
+        self._precision, held, size = _inverse(covariance), self._held, len(mean)
         form = self._form = np.zeros((size + 1, size + 1))
         form[:-1, :-1] = self._precision
         form[-1, :-1] = form[:-1, -1] = self._precision @ mean
@@ -303,6 +303,15 @@ def _subsets(causes: Sequence[Cause]) -> Iterator[tuple[Cause, ...]]:
     yield ()
     yield from ((cause,) for cause in causes)
     yield from (tuple(causes[first:]) for first in range(len(causes) - 1))
+
+
+def _inverse(matrix: Array) -> Array:
+    """Of a positive definite one, as L⁻ᵀ·L⁻¹, in half the time that a general inverse takes."""
+    factor, failed = dpotrf(matrix.T, lower=True)
+    if failed:  # by rounding
+        return np.linalg.inv(matrix)
+    root: Array = dtrtri(factor, lower=True, overwrite_c=True)[0]
+    return root.T @ root
 
 
 def _integrated(form: Array, columns: Indices, precision: float) -> Array:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, Protocol
+
+import numpy as np
 
 from simgap_ros.errors import SimgapError
 from simgap_ros.estimation.state_space import Reading, StateSpace
 from simgap_ros.forked import Forked
 from simgap_ros.model.arm import Arm
-from simgap_ros.noise.process import Stepper
+from simgap_ros.noise.process import Step, Stepper
 from simgap_ros.signals.builder import RowBuilder
 from simgap_ros.signals.cells import Cells
 from simgap_ros.signals.conditioning import Conditioning
@@ -66,12 +70,13 @@ class MakerAside:
     def __init__(self, arm: Arm) -> None:
         maker = MakerHere(StateSpace(arm))
 
-        def make(given: Conditioning | Samples) -> list[Reading]:
+        def make(given: Conditioning | Samples) -> tuple[list[Any], list[Any]]:
             if isinstance(given, Conditioning):
                 maker.begin(given)
             else:
                 maker.push(given)
-            return maker.read()
+            readings = maker.read()
+            return _columns(Step, [each.step for each in readings]), _columns(Reading, readings)[1:]
 
         died = SimgapError("The process that filtered the log has died.", "Check the free memory.")
         self._maker, self._busy = Forked(make, died), False
@@ -87,7 +92,8 @@ class MakerAside:
 
     def wait(self) -> None:
         if self._busy:
-            self._made, self._busy = self._made + self._maker.result(), False
+            (steps, readings), self._busy = self._maker.result(), False
+            self._made += map(Reading, map(Step, *steps), *readings)
 
     @property
     def ready(self) -> int:
@@ -104,3 +110,9 @@ class MakerAside:
         self.wait()
         self._maker.call(given)
         self._busy = True
+
+
+def _columns(kind: type, rows: Sequence[object]) -> list[Any]:
+    """Field by field, since one array is unpickled far sooner than one for each row."""
+    columns = [[getattr(row, field.name) for row in rows] for field in fields(kind)]
+    return [np.array(each) if rows and type(each[0]) is np.ndarray else each for each in columns]
