@@ -10,8 +10,8 @@ import click
 
 from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.cli.log_options import log_options, open_logs
-from simgap_ros.cli.options import RobotChoice, json_option, robot_options, settings_options
-from simgap_ros.cli.output import print_json, progress_bar, warn
+from simgap_ros.cli.options import RobotChoice, robot_options, settings_options
+from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
 from simgap_ros.logs.loading import load_rows
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.report.html import write_calibration_report

@@ -14,8 +14,8 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.commissioning.baseline import commission_on_logs
 from simgap_ros.cli.log_options import log_options, open_logs
-from simgap_ros.cli.options import RobotChoice, json_option, robot_options, settings_options
-from simgap_ros.cli.output import print_json, progress_bar, warn
+from simgap_ros.cli.options import RobotChoice, robot_options, settings_options
+from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
 from simgap_ros.errors import InputError
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.model import inertia

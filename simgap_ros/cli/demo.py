@@ -10,8 +10,8 @@ from pathlib import Path
 
 import click
 
-from simgap_ros.cli.options import RobotChoice, json_option, robot_options
-from simgap_ros.cli.output import print_json, warn
+from simgap_ros.cli.options import RobotChoice, robot_options
+from simgap_ros.cli.output import json_option, print_json, warn
 from simgap_ros.cli.run import given, web_nodes, web_options
 from simgap_ros.executable import require
 from simgap_ros.nodes.monitor.transcript import RUN_FILE, prepare_output

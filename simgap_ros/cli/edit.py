@@ -10,8 +10,7 @@ import click
 from simgap_ros.arrays import Array
 from simgap_ros.calibration import edits
 from simgap_ros.calibration.edits import Edited, edit_calibration
-from simgap_ros.cli.options import json_option
-from simgap_ros.cli.output import print_json
+from simgap_ros.cli.output import json_option, print_json
 from simgap_ros.errors import InputError
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm

@@ -10,8 +10,8 @@ from typing import Any
 import click
 import numpy as np
 
-from simgap_ros.cli.options import RobotChoice, json_option, robot_options
-from simgap_ros.cli.output import print_json, progress_bar, warn
+from simgap_ros.cli.options import RobotChoice, robot_options
+from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
 from simgap_ros.errors import InputError
 from simgap_ros.excitation.design import DECISIVE, Design, design_motion
 from simgap_ros.excitation.limits import MotionLimits

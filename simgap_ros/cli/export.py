@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from simgap_ros.cli.options import Command, json_option
-from simgap_ros.cli.output import print_json, warn
+from simgap_ros.cli.options import Command
+from simgap_ros.cli.output import json_option, print_json, warn
 from simgap_ros.store.files import load_calibration
 from simgap_ros.transfer.export import export
 from simgap_ros.transfer.target import Gripper

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import click
 
-from simgap_ros.cli.options import json_option
-from simgap_ros.cli.output import print_json, warn
+from simgap_ros.cli.output import json_option, print_json, warn
 from simgap_ros.cli.state_option import existing_folder, state_option
 from simgap_ros.report.phrases import printable
 from simgap_ros.store import journal

@@ -9,8 +9,8 @@ import click
 
 from simgap_ros.calibration.sapc.screening import steady_rows
 from simgap_ros.cli.log_options import log_options, open_logs
-from simgap_ros.cli.options import RobotChoice, json_option, robot_options
-from simgap_ros.cli.output import print_json, progress_bar
+from simgap_ros.cli.options import RobotChoice, robot_options
+from simgap_ros.cli.output import json_option, print_json, progress_bar
 from simgap_ros.errors import FitError, SignalError
 from simgap_ros.logs.inspection import Inspection, inspect_log
 from simgap_ros.logs.log import LogOptions

@@ -18,10 +18,6 @@ from simgap_ros.settings import Settings
 
 Command = Callable[..., Any]
 
-json_option = click.option(
-    "--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."
-)
-
 
 @dataclass(frozen=True)
 class RobotChoice:

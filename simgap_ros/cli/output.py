@@ -14,6 +14,10 @@ import click
 if TYPE_CHECKING:
     from tqdm import tqdm
 
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."
+)
+
 
 def print_json(result: Mapping[str, Any]) -> None:
     click.echo(json.dumps(_plain(result), indent=2, allow_nan=False))

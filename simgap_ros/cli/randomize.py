@@ -8,8 +8,7 @@ from pathlib import Path
 import click
 
 from simgap_ros.cli.export import target_options
-from simgap_ros.cli.options import json_option
-from simgap_ros.cli.output import print_json, progress_bar, warn
+from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
 from simgap_ros.store.files import load_calibration
 from simgap_ros.transfer.draws import DRIVE_RANGE
 from simgap_ros.transfer.randomize import MANIFEST, randomize

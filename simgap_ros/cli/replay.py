@@ -12,8 +12,8 @@ import click
 from click.core import ParameterSource
 
 from simgap_ros.cli.log_options import log_options, open_logs
-from simgap_ros.cli.options import RobotChoice, json_option, robot_options, settings_options
-from simgap_ros.cli.output import print_json, progress_bar, warn
+from simgap_ros.cli.options import RobotChoice, robot_options, settings_options
+from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
 from simgap_ros.errors import InputError
 from simgap_ros.logs.ahead import ReadAhead
 from simgap_ros.logs.log import Log, LogOptions

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from simgap_ros.cli.options import json_option
-from simgap_ros.cli.output import print_json
+from simgap_ros.cli.output import json_option, print_json
 from simgap_ros.errors import RefusedError
 from simgap_ros.executable import require
 from simgap_ros.nodes.support.catalogue import TRIGGERS

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import click
 
-from simgap_ros.cli.options import json_option
-from simgap_ros.cli.output import print_json
+from simgap_ros.cli.output import json_option, print_json
 from simgap_ros.cli.services import RosCommand, monitor_options, running_monitor
 from simgap_ros.errors import RefusedError
 from simgap_ros.tools.file import resolve_mounted

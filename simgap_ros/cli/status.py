@@ -10,8 +10,7 @@ from typing import Any
 
 import click
 
-from simgap_ros.cli.options import json_option
-from simgap_ros.cli.output import print_json
+from simgap_ros.cli.output import json_option, print_json
 from simgap_ros.cli.services import RosCommand, monitor_options, running_monitor
 from simgap_ros.report import phrases
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import click
 
-from simgap_ros.cli.options import json_option
-from simgap_ros.cli.output import print_json, warn
+from simgap_ros.cli.output import json_option, print_json, warn
 from simgap_ros.cli.state_option import existing_folder, state_option
 from simgap_ros.errors import InputError, RefusedError
 from simgap_ros.model.load import with_flange

@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 
 from simgap_ros.cli.log_options import log_options
-from simgap_ros.cli.options import RobotChoice, json_option, robot_options
-from simgap_ros.cli.output import print_json, progress_bar, warn
+from simgap_ros.cli.options import RobotChoice, robot_options
+from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
 from simgap_ros.errors import InputError, SimgapError
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.report import phrases

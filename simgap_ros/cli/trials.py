@@ -9,8 +9,7 @@ from typing import Any
 
 import click
 
-from simgap_ros.cli.options import json_option
-from simgap_ros.cli.output import print_json, warn
+from simgap_ros.cli.output import json_option, print_json, warn
 from simgap_ros.errors import InputError
 from simgap_ros.transfer.certificates import (
     exact_certificate,

@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from simgap_ros.cli.log_options import distinct_logs, log_options, open_logs
-from simgap_ros.cli.options import RobotChoice, json_option, robot_options
-from simgap_ros.cli.output import print_json, progress_bar, warn
+from simgap_ros.cli.options import RobotChoice, robot_options
+from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
 from simgap_ros.errors import InputError
 from simgap_ros.logs.log import LogOptions
 from simgap_ros.model.arm import Arm

@@ -15,8 +15,8 @@ import numpy as np
 from simgap_ros.calibration.weigh import contradictions_in, weigh
 from simgap_ros.cli.calibrate import baseline_option, load_for_fit
 from simgap_ros.cli.log_options import log_options
-from simgap_ros.cli.options import RobotChoice, json_option, robot_options, settings_options
-from simgap_ros.cli.output import print_json, warn
+from simgap_ros.cli.options import RobotChoice, robot_options, settings_options
+from simgap_ros.cli.output import json_option, print_json, warn
 from simgap_ros.cli.services import RosCommand, monitor_options, running_monitor
 from simgap_ros.cli.state_option import state_option
 from simgap_ros.errors import InputError, RefusedError

@@ -6,8 +6,10 @@ import math
 import re
 from collections.abc import Iterable
 from datetime import datetime
+from typing import TYPE_CHECKING
 
-from simgap_ros.twin.result import Interval
+if TYPE_CHECKING:  # `simgap status` starts sooner without the model
+    from simgap_ros.twin.result import Interval
 
 _FINEST_DECIMALS = 4  # a tenth of a gram; finer digits would only show rounding
 _LOPSIDED = 0.25  # of an interval's half width; beyond it, "value ± half" would misstate the ends

@@ -264,7 +264,7 @@ class Intake:
         """‖qᵢ − qᵢ₋₁‖ in rad: how far the arm moved in joint space up to each sample."""
         before = position[:1] if self._position is None else self._position
         steps, self._position = position - np.concatenate([before, position[:-1]]), position[-1:]
-        chords: list[float] = np.sqrt(np.einsum("ij,ij->i", steps, steps)).tolist()
+        chords: list[float] = np.sqrt(np.add.reduce(steps * steps, 1)).tolist()
         return chords
 
     def _count_time(self, time: Array) -> None:

@@ -38,8 +38,8 @@ class MixtureFilter:
         known = np.concatenate([torque[[0, 0]] if self._before is None else self._before, torque])
         self._before = known[-2:]
         steps, across = torque - known[1:-1], torque - known[:-2]
-        sizes = np.einsum("ij,ij->i", steps, steps)
-        returns = _ALIKE**2 * (sizes - _SMALLEST**2) > np.einsum("ij,ij->i", across, across)
+        sizes = np.add.reduce(steps * steps, 1)
+        returns = _ALIKE**2 * (sizes - _SMALLEST**2) > np.add.reduce(across * across, 1)
         starts = returns.nonzero()[0].tolist()
         if not (starts or self._switch or time[0] < self.skipping_until):
             return None
@@ -50,8 +50,9 @@ class MixtureFilter:
                 if self._skips_after(float(time[index]), steps[index].tolist()):
                     keep[index : np.searchsorted(time, self.skipping_until)] = False
                 index += 1
-        self.skipped += len(keep) - int(keep.sum())
-        return keep
+        skipped = len(keep) - int(np.count_nonzero(keep))
+        self.skipped += skipped
+        return keep if skipped else None
 
     def _skips_after(self, time: float, step: list[float]) -> bool:
         """Follow the levels over one step, and say whether it prolongs the skipping."""

@@ -73,14 +73,16 @@ class Monitor(Node):
         self.create_subscription(String, given.description_topic, self._describe, topics.LATCHED)
         self._batches: deque[RawSamples] = deque(maxlen=_EARLY_BATCHES)
         self._status_due = self._chores_due = 0.0
+        self._readers = 0
         self._judged: object = None  # what the checks were last made of
         self._started = time.monotonic()
 
     def step(self) -> float:
         eventful = self._drain()
         self._handover.tick()
-        now = time.monotonic()
-        if eventful or now >= self._status_due:
+        now, readers = time.monotonic(), self._readers
+        self._readers = self._outputs.snapshot_readers  # a new one is a command that is waiting
+        if eventful or self._readers > readers or now >= self._status_due:
             self._status_due = now + _STATUS_PERIOD
             self._source.review()
             if now >= self._chores_due:
@@ -222,7 +224,7 @@ class Monitor(Node):
         message.calibration_id = 0 if watch is None else watch.calibration_id
         message.extra = pairs(self._extra(status))
         self._outputs.status(message)
-        if self._outputs.is_heard(topics.SNAPSHOT):
+        if self._readers:
             said = snapshot(status, health, self._checks, watch) | {
                 "namespace": self.get_namespace(),
                 "other_monitors": self._diagnostics.other_monitors(),

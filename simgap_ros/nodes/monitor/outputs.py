@@ -37,8 +37,9 @@ class Outputs:
         # The fast ones are kept, since making a message costs more than filling it in.
         self._wrench, self._residual = WrenchStamped(), JointState()
 
-    def is_heard(self, name: str) -> bool:
-        return bool(self._publishers[name].get_subscription_count())
+    @property
+    def snapshot_readers(self) -> int:
+        return int(self._publishers[topics.SNAPSHOT].get_subscription_count())
 
     def describe(self, arm: Arm, description: Description, commissioned: bool) -> None:
         """Call first, and again when the driver's description changes."""
