@@ -92,7 +92,8 @@ class MakerAside:
 
     def wait(self) -> None:
         if self._busy:
-            (steps, readings), self._busy = self._maker.result(), False
+            self._busy = False
+            steps, readings = self._maker.result()
             self._made += map(Reading, map(Step, *steps), *readings)
 
     @property

@@ -22,9 +22,11 @@ class SampleRing:
         self._batches: deque[Samples] = deque()
 
     def add(self, samples: Samples) -> None:
-        while self._batches and self._batches[0].time[-1] < samples.time[0] - RING_TIME:
-            self._batches.popleft()
-        self._batches.append(samples)
+        """What the batch before needs stays even after a long gap, since its rows may be late."""
+        batches = self._batches
+        while batches and batches[0].time[-1] < batches[-1].time[0] - RING_TIME:
+            batches.popleft()
+        batches.append(samples)
 
     def between(self, start: float, end: float) -> Samples | None:
         parts = [b for b in self._batches if b.time[-1] >= start and b.time[0] < end]

@@ -9,7 +9,7 @@ from rigs.watching import ARMS, started, watch
 from simgap_ros.model.regressor import regressor
 from simgap_ros.settings import Settings
 from simgap_ros.simulation.dynamics import force_torque, with_tool
-from simgap_ros.simulation.rough_arm import QUIET, cable, guiding
+from simgap_ros.simulation.rough_arm import QUIET, ROUGH, cable, guiding
 from simgap_ros.simulation.study import TOOL
 
 pytestmark = pytest.mark.slow
@@ -67,6 +67,24 @@ def test_a_tool_is_heard_and_weighed_beside_a_hose_that_is_no_spring():
         assert run.of_kind("alarm", 40.0, 42.0) and not run.adoptions(end=40.0)
         low, high = run.memory.adopted.payload.mass_interval
         assert 0.2 < low < 0.5 < high
+
+
+@pytest.mark.parametrize("roughness", [QUIET, ROUGH])
+def test_a_pull_that_holds_most_of_a_new_tools_weight_gives_no_wrong_mass_unflagged(roughness):
+    for seed in range(14, 18):
+        rough, task, memory = started(ARMS[seed % 2], seed, roughness=roughness)
+        arm = rough.arm
+
+        def extra(time, state, arm=arm):
+            reach = (0.4, 0.0, 2.0) - arm.flange_pose(state.position)[:, :3, 3]
+            weight = regressor(arm, *state) @ with_tool(arm, 0.0 * arm.nominal, TOOL)
+            return (time > 15.0)[:, None] * (weight + force_torque(arm, state.position, 4 * reach))
+
+        run = watch(memory, rough.run(task, 45.0, extra=extra), rivals=False)
+        assert run.of_kind("alarm", 15.0, 17.0)
+        for event in run.of_kind("calibration"):
+            low, high = event.calibration.payload.mass_interval
+            assert event.calibration.flagged or low < TOOL[0] < high
 
 
 def test_a_hose_that_rubs_on_a_quiet_arm_is_one_alarm_or_two_and_no_tool():

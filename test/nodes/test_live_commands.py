@@ -256,4 +256,4 @@ def test_status_without_a_monitor_says_so_and_imports_nothing_slow(rig):
     status = rig.simgap("status", environment={"PYTHONPROFILEIMPORTTIME": "1"})
     assert rig.end_of(status) == 2
     assert "No monitor is running" in status.stderr
-    assert not {"pinocchio", "scipy", "mujoco"} & set(status.stderr.split())
+    assert not {"pinocchio", "scipy", "mujoco", "simgap_ros.model.arm"} & set(status.stderr.split())
