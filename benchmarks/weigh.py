@@ -13,6 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.table import Figure, at_most, print_figures, print_header, share, spread
+from rigs.hoses import adopted_with_a_hose, misleads
 from rigs.ordinary_arms import weighings
 from rigs.real_logs import PANDA_LOADS
 from simgap_ros.calibration.commissioning.baseline import commission_on_logs
@@ -24,6 +25,7 @@ from simgap_ros.model import inertia
 from simgap_ros.model.load import load_arm
 from simgap_ros.settings import Settings
 from simgap_ros.simulation.rough_arm import QUIET, ROUGH
+from simgap_ros.simulation.study import TOOL
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.twin import Twin
 
@@ -70,13 +72,23 @@ def ordinary(roughness: float, seeds: range) -> Iterator[Figure]:
         yield share(f"{fit.__name__}: the centre's intervals hold", list(held.ravel()), 0.9)
 
 
+def hose(roughness: float, seeds: range) -> Iterator[Figure]:
+    """The tool comes with a hose of 1, 2 or 4 N/m that pulls upwards. The last adoption counts."""
+    runs = [adopted_with_a_hose(seed, roughness, 2.0 ** (seed % 3)) for seed in seeds]
+    last = [run[-1] for run in runs if run]
+    yield share("with a hose: a tool is adopted", list(map(bool, runs)), None)
+    yield share("with a hose: flagged, or the interval holds", [not misleads(c) for c in last])
+    errors = [1e3 * (each.payload.mass - TOOL[0]) for each in last if misleads(each)]
+    yield spread("with a hose: error of the others", errors, "g")
+
+
 @click.command()
-@click.argument("cases", nargs=-1, type=click.Choice(["real", "ordinary"]))
+@click.argument("cases", nargs=-1, type=click.Choice(["real", "ordinary", "hose"]))
 @click.option("--more-logs", type=Path, envvar="SIMGAP_MORE_LOGS", show_envvar=True)
 @click.option("--seed", default=1000, help="Of the first simulated arm.")
 @click.option("--arms", default=60, show_default=True, help="Simulated, of each roughness.")
 def main(cases: tuple[str, ...], more_logs: Path | None, seed: int, arms: int) -> None:
-    """Run the named CASES, or both."""
+    """Run the named CASES, or all."""
     print_header()
     with threadpool_limits(1):
         if "real" in cases or not cases:
@@ -84,9 +96,10 @@ def main(cases: tuple[str, ...], more_logs: Path | None, seed: int, arms: int) -
                 click.echo("Skipping 'real': SIMGAP_MORE_LOGS holds no panda_loads.", err=True)
             else:
                 print_figures("real Panda", real(more_logs / "panda_loads"))
-        if "ordinary" in cases or not cases:
-            for name, roughness in (("quiet arms", QUIET), ("rough arms", ROUGH)):
-                print_figures(name, ordinary(roughness, range(seed, seed + arms)))
+        for case in (ordinary, hose):
+            if case.__name__ in cases or not cases:
+                for name, roughness in (("quiet arms", QUIET), ("rough arms", ROUGH)):
+                    print_figures(name, case(roughness, range(seed, seed + arms)))
 
 
 if __name__ == "__main__":

@@ -5,11 +5,12 @@ import re
 import numpy as np
 import pytest
 
+from rigs.hoses import adopted_with_a_hose, misleads
 from rigs.watching import ARMS, started, watch
 from simgap_ros.model.regressor import regressor
 from simgap_ros.settings import Settings
 from simgap_ros.simulation.dynamics import force_torque, with_tool
-from simgap_ros.simulation.rough_arm import QUIET, ROUGH, cable, guiding
+from simgap_ros.simulation.rough_arm import QUIET, cable, guiding
 from simgap_ros.simulation.study import TOOL
 
 pytestmark = pytest.mark.slow
@@ -69,22 +70,10 @@ def test_a_tool_is_heard_and_weighed_beside_a_hose_that_is_no_spring():
         assert 0.2 < low < 0.5 < high
 
 
-@pytest.mark.parametrize("roughness", [QUIET, ROUGH])
-def test_a_pull_that_holds_most_of_a_new_tools_weight_gives_no_wrong_mass_unflagged(roughness):
-    for seed in range(14, 18):
-        rough, task, memory = started(ARMS[seed % 2], seed, roughness=roughness)
-        arm = rough.arm
-
-        def extra(time, state, arm=arm):
-            reach = (0.4, 0.0, 2.0) - arm.flange_pose(state.position)[:, :3, 3]
-            weight = regressor(arm, *state) @ with_tool(arm, 0.0 * arm.nominal, TOOL)
-            return (time > 15.0)[:, None] * (weight + force_torque(arm, state.position, 4 * reach))
-
-        run = watch(memory, rough.run(task, 45.0, extra=extra), rivals=False)
-        assert run.of_kind("alarm", 15.0, 17.0)
-        for event in run.of_kind("calibration"):
-            low, high = event.calibration.payload.mass_interval
-            assert event.calibration.flagged or low < TOOL[0] < high
+def test_on_a_quiet_arm_a_pull_that_holds_most_of_a_new_tools_weight_misleads_nobody():
+    """On a rough arm it can, as the manual says."""
+    adopted = [each for seed in range(6) for each in adopted_with_a_hose(seed, QUIET, 4.0)]
+    assert len(adopted) >= 3 and not any(map(misleads, adopted))
 
 
 def test_a_hose_that_rubs_on_a_quiet_arm_is_one_alarm_or_two_and_no_tool():
