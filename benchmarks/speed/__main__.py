@@ -17,7 +17,7 @@ ROWS = {
     "replay": ("offline", 300.0),
     "hour": ("offline", 3600.0),
     "trend": ("offline", 300.0),
-    "commands": ("live", 5.0),
+    "commands": ("live", 25.0),
     "sapc": ("calibration", 10.0),
     "length": ("offline", 300.0),
     "breaking": ("live", 15.0),

@@ -90,22 +90,23 @@ def wrench(seconds: float) -> Iterator[Figure]:
 
 
 def commands(repeats: float) -> Iterator[Figure]:
-    """Wall times, each the median of this many runs in turn."""
+    """Wall times of this many runs in turn. Discovery often waits a third of a second or two."""
 
     def timed(*runs: tuple[str, ...]) -> Array:
-        return np.median([[cost_of(*run).wall for run in runs] for _ in range(round(repeats))], 0)
+        return np.array([[cost_of(*run).wall for run in runs] for _ in range(round(repeats))])
 
     simgap = ("-m", "simgap_ros")
-    own, numpy = timed((*simgap, "--help"), ("-c", "import numpy"))
+    own, numpy = np.median(timed((*simgap, "--help"), ("-c", "import numpy")), axis=0)
     yield compared("`simgap --help`, against importing NumPy", own, numpy, "s", 2.0)
     with monitors(sweep(0.0, _tool_changes)):
-        named, sought, found = timed(
+        times = timed(
             (*simgap, "status", "--namespace", "arm0"),
             (*simgap, "status"),
             ("-m", "benchmarks.speed.baselines", "discover", f"/arm0/{topics.STATUS}"),
         )
-    yield compared("`simgap status --namespace`, against ROS's discovery", named, found, "s")
-    yield compared("`simgap status`, which also looks for a second monitor", sought, found, "s")
+    for name, (named, sought, found) in {"quickest": times.min(0), "mean": times.mean(0)}.items():
+        yield compared(f"`simgap status`, against ROS's discovery: {name}", sought, found, "s")
+        yield compared("The same with `--namespace`", named, found, "s")
 
 
 def alarm(seconds: float) -> Iterator[Figure]:

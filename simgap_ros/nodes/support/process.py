@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from concurrent import futures
 from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import rclpy
@@ -113,12 +114,13 @@ class _Callbacks:
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
         self._thread = futures.ThreadPoolExecutor(1)
-        self._next = self._await_next()
+        self._ready: SimpleQueue[futures.Future[Any]] = SimpleQueue()  # the cheapest to wait on
+        self._await_next()
 
     def run_one(self, patience: float) -> None:
         try:
-            task = self._next.result(max(patience, 0.0))[0]
-        except futures.TimeoutError:
+            task = self._ready.get(timeout=max(patience, 0.0)).result()[0]
+        except Empty:
             return
         except TimeoutException:
             pass
@@ -126,12 +128,12 @@ class _Callbacks:
             task()
             if (error := task.exception()) is not None:
                 raise error
-        self._next = self._await_next()
+        self._await_next()
 
     def close(self) -> None:
         self._executor.shutdown()
         self._thread.shutdown()
 
-    def _await_next(self) -> futures.Future[Any]:
+    def _await_next(self) -> None:
         wait = self._executor.wait_for_ready_callbacks
-        return self._thread.submit(wait, timeout_sec=_EXECUTOR_WAIT)
+        self._thread.submit(wait, timeout_sec=_EXECUTOR_WAIT).add_done_callback(self._ready.put)
