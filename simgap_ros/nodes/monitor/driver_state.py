@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import time
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from rclpy.node import Node
 
 from simgap_ros.arrays import Array
@@ -16,7 +14,6 @@ from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import Inbox
 from simgap_ros.nodes.support.interfaces import interface_type, unpack
 from simgap_ros.nodes.support.messages import inertia_parameters
-from simgap_ros.signals.raw import RawSamples
 
 # These messages are large and come at 1 kHz, so only the newest is unpacked, once a row.
 _PERIOD = 0.05  # wall seconds
@@ -31,7 +28,7 @@ class DriverState:
         self._candidates = tuple(map(node.resolve_topic_name, candidates))
         self._inbox: Inbox | None = None
         self._latest: Any = None
-        self._paused = False
+        self.paused = False  # the driver is in no free motion
         self._heard = 0.0
 
     def review(self) -> None:
@@ -51,16 +48,7 @@ class DriverState:
             self._heard = now
             self._read(taken[-1][0], self._inbox.message_type)
         elif now - self._heard > _STALE:
-            self._latest, self._paused = None, False
-
-    def with_mode(self, raw: RawSamples) -> RawSamples:
-        """The samples, marked as paused while the driver is in no free motion.
-
-        All get the mark, set or not: the intake takes a stream's fields from its first batch.
-        """
-        if raw.paused is not None:
-            return raw
-        return replace(raw, paused=np.full(len(raw), self._paused))
+            self._latest, self.paused = None, False
 
     def end_effector(self) -> Array | None:
         return self._configured("inertia_ee")
@@ -75,7 +63,7 @@ class DriverState:
             self.warnings = (f"{_UNREADABLE} {error}",)
             return
         paused = from_messages([self._latest])[0].paused
-        self._paused = paused is not None and bool(paused[0])
+        self.paused = paused is not None and bool(paused[0])
 
     def _configured(self, field: str) -> Array | None:
         """In the flange frame, whatever the message's frame_id says."""

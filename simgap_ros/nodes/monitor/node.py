@@ -71,7 +71,7 @@ class Monitor(Node):
         offer_commands(self, self._execute)
         follow_settings(self, given.settings, self._configure)
         self.create_subscription(String, given.description_topic, self._describe, topics.LATCHED)
-        self._batches: deque[RawSamples] = deque(maxlen=_EARLY_BATCHES)
+        self._batches: deque[tuple[RawSamples, bool]] = deque(maxlen=_EARLY_BATCHES)
         self._status_due = self._chores_due = 0.0
         self._readers = 0
         self._judged: object = None  # what the checks were last made of
@@ -147,12 +147,12 @@ class Monitor(Node):
     def _drain(self) -> bool:
         """Feed what has arrived to the loop. True if that calls for a status at once."""
         self._driver.poll()
-        self._batches.extend(map(self._driver.with_mode, self._source.take()))
+        self._batches.extend((raw, self._driver.paused) for raw in self._source.take())
         if (watch := self._watch) is None:
             return False
         events = watch.events
         while self._batches:
-            watch.consume(self._batches.popleft())
+            watch.consume(*self._batches.popleft())
         return watch.events != events or watch.unreported > _FAST_STATUS
 
     def _execute(self, command: Command) -> str:

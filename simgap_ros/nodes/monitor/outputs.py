@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import InertiaStamped, WrenchStamped
+from geometry_msgs.msg import InertiaStamped
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
@@ -16,6 +16,7 @@ from simgap_ros import msg
 from simgap_ros.arrays import Array
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import Event, OpenAlarm
+from simgap_ros.monitoring.wrenches import Wrenches
 from simgap_ros.nodes.monitor.description import Description
 from simgap_ros.nodes.support import messages, topics
 from simgap_ros.nodes.support.inbox import Gate
@@ -35,7 +36,7 @@ class Outputs:
         self._shown: tuple[Calibration | None, bool] = (None, False)
         self._alarms: Sequence[OpenAlarm] | None = None
         # The fast ones are kept, since making a message costs more than filling it in.
-        self._wrench, self._residual = WrenchStamped(), JointState()
+        self._wrench, self._residual = messages.SerialisedWrench(""), JointState()
 
     @property
     def snapshot_readers(self) -> int:
@@ -44,6 +45,7 @@ class Outputs:
     def describe(self, arm: Arm, description: Description, commissioned: bool) -> None:
         """Call first, and again when the driver's description changes."""
         self._description, self._frame = description, description.frame(arm)
+        self._wrench = messages.SerialisedWrench(self._frame)
         self._shown = (None, False)  # so that the twin goes out again
         if not commissioned:
             self._correct(arm, None)
@@ -76,12 +78,10 @@ class Outputs:
         message.effort = [math.nan] * arm.joints if residual is None else residual.tolist()
         self._send(topics.RESIDUAL, message)
 
-    def wrench(self, stamp: Time, wrench: Sequence[float]) -> None:
-        message = self._wrench
-        message.header.stamp, message.header.frame_id = stamp, self._frame
-        force, torque = message.wrench.force, message.wrench.torque
-        force.x, force.y, force.z, torque.x, torque.y, torque.z = wrench
-        self._send(topics.WRENCH, message)
+    def wrenches(self, sensed: Wrenches, epoch: int) -> None:
+        """`epoch` is the driver's clock at time 0, in ns."""
+        for time, wrench in zip(sensed.time.tolist(), sensed.fit.wrench.tolist(), strict=True):
+            self._send(topics.WRENCH, self._wrench.of(time, epoch, wrench))
 
     def load_estimate(self, stamp: Time, body: Array) -> None:
         header, load = self._header(stamp), messages.inertia_message(body)

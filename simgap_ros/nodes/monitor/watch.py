@@ -6,6 +6,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -75,9 +76,12 @@ class Watch:
         reason, since = self._refusal
         return self.intake.fault or (reason if time.monotonic() - since < _REFUSAL_SHOWN else None)
 
-    def consume(self, raw: RawSamples) -> None:
+    def consume(self, raw: RawSamples, paused: bool) -> None:
+        """`paused` is by the driver's mode, and counts for messages that have none of their own."""
         try:
             samples = self.intake.push(raw)
+            if paused and samples.paused is None:
+                samples = replace(samples, paused=np.ones(len(samples), bool))
             if len(samples):
                 self._follow_clock(float(samples.time[-1]), int(raw.stamp[-1]))
                 self._feed(samples)
@@ -130,10 +134,7 @@ class Watch:
 
     def _tell_wrenches(self) -> None:
         if (sensed := self.loop.take_wrenches()) is not None:
-            for moment, wrench in zip(
-                sensed.time.tolist(), sensed.fit.wrench.tolist(), strict=True
-            ):
-                self._outputs.wrench(self._stamp(moment), wrench)
+            self._outputs.wrenches(sensed, self._epoch or 0)
             self._sensed = sensed
 
     def _hurry(self, events: Sequence[Event]) -> None:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import KeyValue
-from geometry_msgs.msg import Inertia, Vector3
+from geometry_msgs.msg import Inertia, Vector3, WrenchStamped
+from rclpy.serialization import serialize_message
 from std_msgs.msg import Header
 
 from simgap_ros import msg
@@ -25,12 +27,32 @@ from simgap_ros.twin.twin import Twin
 
 _TENSOR = dict(zip(TENSOR_NAMES, zip(*inertia.TENSOR_ENTRIES, strict=True), strict=True))
 _LAST_MOMENT = (2**31 - 1) * NANOSECONDS  # a stamp's seconds are an int32
+_ENCAPSULATION = 4  # bytes before a serialised message's first field
 
 
 def stamp(seconds: float, epoch: int = 0) -> Time:
     """`seconds` after `epoch`, which is in ns, since a float cannot hold a date to the ns."""
-    moment = min(max(epoch + round(seconds * NANOSECONDS), 0), _LAST_MOMENT)
-    return Time(sec=moment // NANOSECONDS, nanosec=moment % NANOSECONDS)
+    sec, nanosec = _stamp_fields(seconds, epoch)
+    return Time(sec=sec, nanosec=nanosec)
+
+
+def _stamp_fields(seconds: float, epoch: int) -> tuple[int, int]:
+    return divmod(min(max(epoch + round(seconds * NANOSECONDS), 0), _LAST_MOMENT), NANOSECONDS)
+
+
+class SerialisedWrench:
+    """A `WrenchStamped` that is serialised once and then overwritten, for a publisher at 100 Hz."""
+
+    def __init__(self, frame: str) -> None:
+        message = WrenchStamped(header=Header(frame_id=frame))
+        message.wrench.force.x = math.pi  # shows where the six values begin
+        self._bytes = bytearray(serialize_message(message))
+        self._values = self._bytes.index(struct.pack("d", math.pi))
+
+    def of(self, seconds: float, epoch: int, wrench: Sequence[float]) -> bytes:
+        struct.pack_into("iI", self._bytes, _ENCAPSULATION, *_stamp_fields(seconds, epoch))
+        struct.pack_into("6d", self._bytes, self._values, *wrench)
+        return bytes(self._bytes)
 
 
 def inertia_message(body: Array) -> Inertia:
