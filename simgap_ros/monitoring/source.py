@@ -1,4 +1,4 @@
-"""From clean samples to readings: find out what the driver does to its signals, and undo it."""
+"""The recent samples, and a second look at what the driver does to its signals."""
 
 from __future__ import annotations
 
