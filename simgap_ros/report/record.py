@@ -43,6 +43,7 @@ class RunRecord:
     def __init__(self, started: float | None = None) -> None:
         self.started = started  # Unix time of the first sample
         self.rows = 0
+        self._commissioned = -math.inf  # s; rows from before it may still come, but do not count
         self.end = 0.0  # s, of the latest row or event
         self.counts: Counter[str] = Counter()
         self.outcome = ""  # the kind of the last event that changed or excused the twin
@@ -96,7 +97,7 @@ class RunRecord:
     def _add_points(self, points: Sequence[TracePoint]) -> None:
         if not points:
             return
-        self.rows += len(points)
+        self.rows += sum(point.time > self._commissioned for point in points)
         self.end = max(self.end, points[-1].time)
         self._recent.extend(points)
         self._unfolded += points
@@ -176,6 +177,6 @@ class RunRecord:
         elif event.kind in ("rollback", "commissioned"):
             self.close_up = None
         if event.kind == "commissioned":
-            self.rows = 0  # the baseline was fitted on those so far, which is no watching
+            self.rows, self._commissioned = 0, event.time  # fitting a baseline is no watching
         if event.kind in ("calibration", "rollback", "commissioned", "acknowledged"):
             self.outcome = event.kind
