@@ -20,7 +20,7 @@ from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import BODILY, Cause, Kind, Library, Shape
-from simgap_ros.gaussian import Gaussian, log_evidence_of_posterior
+from simgap_ros.gaussian import Gaussian, log_evidence, log_evidence_of_posterior
 
 MARGIN = 4.0  # the lead in score that decides
 # Log prior odds against no change. Most changes are loads or touches.
@@ -158,8 +158,7 @@ class Explanation:
     def fits(self) -> bool:
         """Whether no mixture of shapes does far better than the winner."""
         form = self._jump
-        factor, solved, _ = dposv(form[:-1, :-1] + _unit(len(form) - 1), form[-1, :-1])
-        mixture = 0.5 * (solved @ form[-1, :-1] - form[-1, -1]) - np.log(factor.diagonal()).sum()
+        mixture = log_evidence(form[:-1, :-1], form[-1, :-1]) - 0.5 * form[-1, -1]
         return bool(mixture - self._evidence[self._at] < _MISFITS)
 
     @property

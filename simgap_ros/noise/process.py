@@ -53,9 +53,6 @@ def _misfit_shape() -> Array:
 
 
 _MISFIT_SHAPE = _misfit_shape()
-# Lines of a step's table: the clocks, and then the other fields of `Stretch`.
-_TIME, _ODOMETER, _SLIPS, _TURNS, _CLOCKS = range(5)
-_LOADING, _JOLT, _WINDUP = 5, 6, 8
 
 
 @dataclass(eq=False, slots=True)  # freezing would treble the cost of making one
@@ -68,7 +65,7 @@ class Step:
     odometer: float  # rad of joint-space travel since the first row
     moving: bool
     activity: float  # 1 in motion, fading to 0 at rest
-    table: Array  # (fields of `Stretch`, joints), packed so that steps stack quickly
+    table: Array  # (`_LINES`, joints), packed so that steps stack quickly
     explored: float = 0.0  # rad of travel in new work areas, each after a long routine
     in_routine: bool = False
 
@@ -118,6 +115,12 @@ class Stretch(NamedTuple):
         return cls(advances, *table[1:, _CLOCKS:].swapaxes(0, 1))
 
 
+# Lines of a step's table: the clocks, and then the other fields of `Stretch`.
+_LINES = ("time", "odometer", "slips", "turns", *Stretch._fields[1:])
+_TIME, _ODOMETER, _SLIPS, _TURNS, _CLOCKS = range(5)
+_LOADING, _JOLT, _WINDUP = map(_LINES.index, ("loading", "jolt_variance", "windup"))
+
+
 class Transition(NamedTuple):
     """The noise process from each step to the next: n ← decay·n + innovation."""
 
@@ -164,7 +167,7 @@ class Stepper:
             self._ringing(residual, rows.segment),
             self._steadier.harm(residual, unsteadied - torques[3:]),
         )
-        table = np.empty((len(rows), _CLOCKS + len(Stretch._fields) - 1, len(self._windup)))
+        table = np.empty((len(rows), len(_LINES), len(self._windup)))
         clocks = rows.time[:, None], travel[:, None], slip, turns
         lines = *clocks, activity[:, None], loading, jolts, bending, windup, ringing
         for line, values in enumerate(lines):
