@@ -74,6 +74,16 @@ class Settings:
         "errors of the encoders and of the base's level scale with it: 0.25° and 1° by default.",
         (0.0, 0.5),
     )
+    hose: bool = _setting(
+        True,
+        "A hose or cable may pull on the tool, so the mass's interval allows for one. Turn it off "
+        "if nothing does.",
+    )
+    tcp: str = _setting(
+        "",
+        "Where the force sensor measures: a frame of the description, or x,y,z[,roll,pitch,yaw] "
+        "from the flange, in m and rad. Empty is the flange.",
+    )
 
     @property
     def routine(self) -> set[str]:

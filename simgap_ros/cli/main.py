@@ -20,6 +20,7 @@ _TOPICS = {
     "Watch an arm": {
         "demo": ("demo", "Watch a simulated arm at work."),
         "run": ("run", "Watch a live arm until Ctrl-C."),
+        "play": ("play", "Send a designed motion to a trajectory controller. This moves the arm."),
     },
     "Ask or tell a running monitor": {
         "status": ("status", "Show its state, its load, its open alarms and what to do."),
@@ -32,6 +33,7 @@ _TOPICS = {
         "accept": ("services", "Adopt the candidate that waits."),
         "rollback": ("services", "Return to the twin before the last adoption."),
         "recommission": ("services", "Learn the baseline anew."),
+        "tare": ("tare", "Zero the force sensor."),
         "set-load": ("set_load", "Hand the measured load to Franka's set_load service."),
     },
     "Work on recordings": {
@@ -40,6 +42,8 @@ _TOPICS = {
         "replay": ("replay", "Run the live loop over a log, as fast as it goes."),
         "weigh": ("weigh", "Weigh the flange load, from logs or on the running monitor."),
         "calibrate": ("calibrate", "Find what has changed on the arm."),
+        "drives": ("drives", "Identify the drives and their controller."),
+        "annotate": ("annotate", "Give each frame of a dataset its force and held mass."),
         "trend": ("trend", "Follow one arm's wear and sensors over many recordings."),
         "validate": ("validate", "Judge a twin on logs that it was not fitted on."),
     },
