@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from simgap_ros import outputs
 from simgap_ros.model.arm import Arm
+from simgap_ros.outputs.kinds import BASELINE
 from simgap_ros.store import files
 from simgap_ros.twin import twin
 
@@ -23,9 +25,14 @@ class Baseline:
         return self.fit.notes
 
 
-def save_baseline(path: str | Path, baseline: Baseline) -> None:
-    """Write the file that `load_baseline` and the commands' `--baseline` read."""
-    files.save_baseline(path, baseline.arm, baseline.fit)
+def save_baseline(path: str | Path, baseline: Baseline, *, force: bool = False) -> None:
+    """Write the file that `load_baseline` and the commands' `--baseline` read.
+
+    It replaces an earlier baseline, and with `force` any file but the arm's model.
+    """
+    with outputs.transaction([baseline.arm.source.path], force):
+        outputs.claim(path, BASELINE)
+        files.save_baseline(path, baseline.arm, baseline.fit)
 
 
 def load_baseline(path: str | Path, arm: Arm) -> Baseline:

@@ -11,9 +11,11 @@ from simgap_ros.arrays import Array
 from simgap_ros.calibration import edits
 from simgap_ros.calibration.edits import Edited, edit_calibration
 from simgap_ros.cli.output import json_option, print_json
+from simgap_ros.cli.output_option import output_option
 from simgap_ros.errors import InputError
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
+from simgap_ros.outputs.kinds import RESULTS
 from simgap_ros.report.html import write_calibration_report
 from simgap_ros.store.files import load_calibration
 from simgap_ros.store.results import write_results
@@ -43,12 +45,10 @@ from simgap_ros.twin.describe import calibration_json
     metavar="JOINT COULOMB VISCOUS",
     help="Set a joint's friction, in N m and N m s/rad.",
 )
-@click.option(
-    "--output",
+@output_option(
+    RESULTS,
+    "Write the edited calibration.json, twin.xml, twin.urdf and report.html here.",
     required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Write the edited calibration.json, twin.xml, twin.urdf and report.html here.",
 )
 @json_option
 def command(
@@ -67,8 +67,6 @@ def command(
     Groups are cleared first; then bodies are removed, bodies added, and friction set.
     """
     calibration = load_calibration(directory)
-    if output.resolve() == (directory if directory.is_dir() else directory.parent).resolve():
-        raise InputError("The edit would replace its own calibration.", "Give another --output.")
     arm = calibration.twin.arm
     steps = [
         *(edits.clear(calibration.twin, group) for group in clear),

@@ -11,15 +11,18 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from simgap_ros import outputs
 from simgap_ros.cli.log_options import log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, robot_options, settings_options
 from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
+from simgap_ros.cli.output_option import output_option
 from simgap_ros.errors import InputError
 from simgap_ros.logs.ahead import ReadAhead
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.logs.open import open_log
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.making import MakerAside
+from simgap_ros.outputs.kinds import RESULTS, TRACE
 from simgap_ros.playback import play
 from simgap_ros.report.record import RunRecord
 from simgap_ros.report.story import tell, tell_ending
@@ -29,7 +32,6 @@ from simgap_ros.settings import Settings
 from simgap_ros.store import library
 from simgap_ros.store.episode import SAMPLES_FILE, Declaration, is_episode, read_episode
 from simgap_ros.store.event_json import event_json
-from simgap_ros.store.state import refuse_state_file, refuse_state_folder
 from simgap_ros.twin.describe import calibration_json
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.tool import BARE, Tool
@@ -69,17 +71,11 @@ class _Start:
     metavar="S TOOL",
     help="At S seconds the task declares this known tool, or 'bare'. May be repeated.",
 )
-@click.option(
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Write the last twin and the run's report here.",
-)
-@click.option(
+@output_option(RESULTS, "Write the last twin and the run's report here.")
+@output_option(
+    TRACE,
+    "Also write the running estimates as a CSV: the payload, the wrench and joint torques.",
     "--trace",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Also write the running estimates as a CSV: the payload, the wrench and joint torques.",
 )
 @log_options
 @settings_options(*_SETTINGS)
@@ -107,8 +103,6 @@ def command(
         (log,), arm = open_logs([path], robot, log_options)
         start = _Start(log, arm, baseline, settings)
     start = _with_tools(start, tool_paths, declared)
-    if output is not None:
-        refuse_state_folder(output)
     warn(start.arm.warnings)
     session = Session(start.arm, start.settings, baseline=start.twin, tools=start.tools)
     session.started = start.log.start
@@ -174,10 +168,7 @@ def _trace_writer(path: Path | None, start: _Start) -> Iterator[TraceWriter | No
     if path is None:
         yield None
         return
-    refuse_state_file(path)
-    if path.exists() and any(path.samefile(each) for each in start.log.files):
-        raise InputError(f"{path} is the log itself.", "Give --trace another file.")
-    with path.open("w", encoding="utf-8") as file:
+    with outputs.draft(path, TRACE).open("w", encoding="utf-8") as file:
         yield TraceWriter(file, start.arm.joints)
 
 

@@ -9,23 +9,26 @@ from pathlib import Path
 
 import click
 
+from simgap_ros import outputs
 from simgap_ros.cli.log_options import log_options
 from simgap_ros.cli.options import RobotChoice, robot_options
 from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
+from simgap_ros.cli.output_option import output_option
 from simgap_ros.errors import InputError, SimgapError
 from simgap_ros.logs.log import Log, LogOptions
+from simgap_ros.outputs.kinds import FileKind, FolderKind, report
 from simgap_ros.report import phrases
 from simgap_ros.report.html import write_trend_report
 from simgap_ros.report.trend_section import conclude_trend
 from simgap_ros.store.archive import HISTORY_FOLDER
-from simgap_ros.store.atomic import atomic_write
 from simgap_ros.store.files import load_baseline, load_calibration
-from simgap_ros.store.state import refuse_state_folder
 from simgap_ros.trend.readings import Readings, find_logs, read_journal, read_logs
 from simgap_ros.trend.survey import survey, trend_json, trend_table
 from simgap_ros.twin.twin import Twin
 
 _PATH = click.Path(path_type=Path)
+_TABLE = FileKind("trend table", rb"\Astart,date,name,duration,friction1,")
+_FOLDER = FolderKind({"report.html": report("trend"), "trend.csv": _TABLE})
 
 
 @click.command("trend")
@@ -37,12 +40,7 @@ _PATH = click.Path(path_type=Path)
     metavar="FILE",
     help="Judge wear against this commissioned arm. Default: against the oldest recordings.",
 )
-@click.option(
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Write report.html and trend.csv here.",
-)
+@output_option(_FOLDER, "Write report.html and trend.csv here.")
 @click.option(
     "--jobs",
     type=click.IntRange(min=1),
@@ -65,8 +63,6 @@ def command(
     They may come in any order, or as a folder, and may hold parts, contacts and changes of tool.
     Each is dated by its own stamps. LOG may also be one monitor's state folder.
     """
-    if output is not None:
-        refuse_state_folder(output)
     paths = tuple(path.expanduser() for path in paths)
     if any((path / HISTORY_FOLDER).is_dir() for path in paths):
         twin, readings = _of_state(paths, robot, baseline)
@@ -77,7 +73,7 @@ def command(
     warn(map(phrases.printable, [*skipped, *warnings]))
     if output is not None:
         write_trend_report(output / "report.html", trend, warnings)
-        atomic_write(output / "trend.csv", trend_table(trend).encode("utf-8", "replace"))
+        outputs.write(output / "trend.csv", trend_table(trend), _TABLE)
     if as_json:
         print_json(trend_json(trend) | {"warnings": [*skipped, *warnings]})
         return

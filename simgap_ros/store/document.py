@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from simgap_ros.errors import StateError
+from simgap_ros.outputs import note_input
 from simgap_ros.store.codec import MalformedError
 
 VERSION = 1  # rises only if an older reader would misread a file; added keys do not count
@@ -29,6 +30,7 @@ def render(kind: str, content: Mapping[str, Any]) -> str:
 
 def read(path: Path, *kinds: str) -> dict[str, Any]:
     """The checked content of a file of one of these kinds."""
+    note_input(path)
     text = _read_text(path, kinds[0])
     with blamed_on(path):
         content = json.loads(text)
