@@ -45,3 +45,7 @@ class InstallError(SimgapError):
 
 class RefusedError(SimgapError):
     """A request does not apply in the present state."""
+
+
+class WorkerError(SimgapError):
+    """A process that shared the work has died, or has no room for its results."""

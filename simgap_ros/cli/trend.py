@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -94,11 +93,8 @@ def _of_logs(
     if logs := list({log.files: log for log in find_logs(paths, options, skipped)}.values()):
         arm = robot.load(None if robot.robot else _description(logs))
         twin = Twin.unchanged(arm, None if baseline is None else load_baseline(baseline, arm))
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         with progress_bar("reading", len(logs), " recordings") as bar:
-            readings = read_logs(
-                [log.path for log in logs], options, twin, jobs or cores or 1, bar.update
-            )
+            readings = read_logs([log.path for log in logs], options, twin, jobs, bar.update)
         skipped |= readings.skipped
         if readings.runs:
             return twin, replace(readings, skipped=skipped)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -26,6 +25,7 @@ from simgap_ros.trend.recording import Recording, read_recording
 from simgap_ros.twin.friction import FRICTION_SPEED, friction_matrix
 from simgap_ros.twin.summary import Z_95
 from simgap_ros.twin.twin import Twin
+from simgap_ros.workers import parallel_map
 
 # A work cycle meets the same error of the model's form every time round, so the fit takes some of
 # it for friction and offset, however long the recording: about this share of the RMS that is left.
@@ -86,7 +86,7 @@ def read_logs(
     paths: Sequence[Path],
     options: LogOptions,
     twin: Twin,
-    jobs: int,
+    jobs: int | None,
     progress: Callable[[], object],
 ) -> Readings:
     """Friction, offsets and load are each recording's own; the links are fitted on all of them."""
@@ -94,9 +94,8 @@ def read_logs(
     read: dict[Path, tuple[float | None, Recording]] = {}
     skipped: dict[str, str] = {}
     gram = np.zeros((twin.arm.layout.links.stop + 1,) * 2)
-    for path, result in zip(
-        ordered, _map(partial(_read, twin, options), ordered, jobs), strict=True
-    ):
+    results = parallel_map(partial(_read, twin, options), ordered, jobs)
+    for path, result in zip(ordered, results, strict=True):
         progress()
         if isinstance(result, str):
             skipped[str(path)] = result
@@ -127,21 +126,9 @@ def read_logs(
     return Readings(runs, speed, skipped, warnings, notes)
 
 
-_Result = tuple[float | None, Recording, Array] | str
-
-
-def _map(work: Callable[[Path], _Result], paths: list[Path], jobs: int) -> Iterator[_Result]:
-    if min(jobs, len(paths)) < 2:
-        yield from map(work, paths)
-        return
-    pool = ProcessPoolExecutor(min(jobs, len(paths)))
-    try:
-        yield from pool.map(work, paths)
-    finally:
-        pool.shutdown(cancel_futures=True)  # or Ctrl-C would wait for all the others
-
-
-def _read(twin: Twin, options: LogOptions, path: Path) -> _Result:
+def _read(
+    twin: Twin, options: LogOptions, path: Path
+) -> tuple[float | None, Recording, Array] | str:
     """The start, the recording and its Gram matrix; or why there are none."""
     try:
         log = open_log(path, options)
