@@ -12,6 +12,7 @@ import numpy as np
 
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
+from simgap_ros.validation.recording import Recording
 from simgap_ros.validation.resimulation import STRIDE
 from simgap_ros.validation.result import Bound, Check, Gap, MotionError, Validation
 from simgap_ros.validation.tracks import STEP, Track
@@ -33,7 +34,14 @@ _BOUND_TITLES = {
 }
 
 
-def summary(checks: Sequence[Check]) -> str:
+def unchecked_loop(recordings: Sequence[Recording]) -> str:
+    """What it takes to judge the closed loop."""
+    if all(recording.samples.commanded_position is not None for recording in recordings):
+        return "Identify them with simgap drives on another log with targets."
+    return "Record the position targets too, and identify them with simgap drives."
+
+
+def summary(checks: Sequence[Check], unchecked: str) -> str:
     verdict = overall(check.verdict for check in checks)
     deciding = [check for check in checks if check.verdict == verdict]
     worst = max(
@@ -52,6 +60,11 @@ def summary(checks: Sequence[Check]) -> str:
         return (
             f"The twin is outside the tolerance. Furthest out is {figure} "
             f"(at least {worst.low:.3g}) against {allowed}."
+        )
+    if worst.joint is None:
+        return (
+            "The closed loop is not checked, since the drives and their controller are unknown. "
+            + unchecked
         )
     spread = (
         f"from {worst.low:.3g} to {worst.high:.3g}"

@@ -91,6 +91,7 @@ def judge(twin: Twin, recordings: Sequence[Recording], tolerance: Tolerance) -> 
     simulators = [Resimulator(twin.arm, coefficients) for coefficients in compared(twin)]
     replays = [_Replay.of(simulator, paths, gains) for simulator in simulators]
     gap, *model_gap = (replay.gap(error) for replay, error in zip(replays, errors, strict=True))
+    unchecked = describe.unchecked_loop(recordings)
     checks = _checks(errors[0], replays[0].closed, tolerance)
     explanations = [
         r.explanation or explain_with_timing(twin, r.samples, r.conditioning) for r in recordings
@@ -100,7 +101,7 @@ def judge(twin: Twin, recordings: Sequence[Recording], tolerance: Tolerance) -> 
     stride = -(-len(errors[0].time) // _PLOTTED)
     return Validation(
         verdict=overall(check.verdict for check in checks),
-        summary=describe.summary(checks),
+        summary=describe.summary(checks, unchecked),
         checks=checks,
         gap=gap,
         model_gap=model_gap[0] if model_gap else None,
@@ -173,6 +174,8 @@ def _checks(error: TorqueError, closed: Sequence[Run], tolerance: Tolerance) -> 
     checks = []
     for joint, allowed, values in series:
         limits = rms_limits(values, len(series))
+        if joint is None:  # the error under other gains than the arm's bounds nothing
+            limits = replace(limits, low=0.0, high=np.inf)
         figures = (allowed, limits.rms, limits.low, limits.high, limits.verdict(allowed))
         checks.append(
             Check("flange", None, "mm", *figures)

@@ -38,7 +38,7 @@ def printed(result):
 
 def judged(samples, arm=ARM, tolerance=None):
     recording = record([samples], arm, [arm.nominal], Conditioning())
-    return judge(Twin.unchanged(arm), [recording], tolerance or Tolerance(0.2, 1.0))
+    return judge(Twin.unchanged(arm), [recording], tolerance or Tolerance(0.2))
 
 
 def largest_share(validation):
@@ -76,6 +76,12 @@ def test_the_closed_loop_error_is_that_of_running_the_twin_under_the_real_contro
         assert np.all(bound.measured <= bound.bound)
         assert bound.usable
         assert bound.horizon <= bound.measured_horizon < np.inf
+
+
+def test_millimetres_never_pass_under_an_unknown_controller(exact):
+    validation = judged(exact, tolerance=Tolerance(0.2, 100.0))
+    assert validation.verdict == "inconclusive"
+    assert "simgap drives" in validation.summary
 
 
 def test_a_bias_counts_in_full_although_friction_could_hide_it_at_rest():
@@ -116,7 +122,7 @@ def test_a_baseline_is_judged_and_knows_its_own_log(loaded, tmp_path):
     log, baseline = tmp_path / "run.csv", tmp_path / "baseline.json"
     write_table(log, loaded[::10])
     assert run("commission", log, *ROBOT, "--output", baseline).exit_code == 0
-    options = ("--baseline", baseline, "--tolerance-mm", 2, "--json")
+    options = ("--baseline", baseline, "--tolerance-nm", 0.5, "--json")
     result = printed(run("validate", log, *ROBOT, *options))
     assert result["verdict"] == "pass"
     assert any("fitted on run.csv" in warning for warning in result["warnings"])
