@@ -26,12 +26,12 @@ from simgap_ros.nodes.monitor.health import Check, HealthChecks, InputHealth, is
 from simgap_ros.nodes.monitor.outputs import Outputs
 from simgap_ros.nodes.monitor.parameters import declare_monitor, follow_settings
 from simgap_ros.nodes.monitor.snapshot import snapshot
-from simgap_ros.nodes.monitor.source import SILENCE, JointSource
 from simgap_ros.nodes.monitor.transcript import Notices, Transcript, strict_json
 from simgap_ros.nodes.monitor.watch import Watch
 from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import until_drain
 from simgap_ros.nodes.support.messages import pairs, status_message
+from simgap_ros.nodes.support.source import SILENCE, JointSource
 from simgap_ros.session import Session
 from simgap_ros.settings import Settings
 from simgap_ros.signals.intake import Intake

@@ -31,6 +31,12 @@ SNAPSHOT = "simgap/snapshot"
 MARKERS = "simgap/markers"
 CLAIM = "simgap/_claim"  # hidden, so that no bag of all topics can pass for a monitor
 
+FORCE_SENSOR = "simgap/force_sensor"
+FORCE_SD = "simgap/force_sensor_sd"
+TARE = "simgap/tare"
+SENSOR_SETUP = "simgap/_sensor_setup"  # both from the monitor to the force sensor
+SENSOR_TWIN = "simgap/_sensor_twin"
+
 DECLARE_LOAD = "simgap/declare_load"
 SET_LOAD = "simgap/set_load"
 

@@ -14,10 +14,10 @@ from rclpy.qos import ReliabilityPolicy
 from simgap_ros.errors import InputError, InstallError
 from simgap_ros.logs.bags.cdr import JointStateDecoder
 from simgap_ros.logs.bags.messages import JOINT_STATE, STATE_TYPES, from_messages
-from simgap_ros.nodes.monitor.pairing import SLOP, Pairing
 from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import Inbox
 from simgap_ros.nodes.support.interfaces import interface_type, unpack
+from simgap_ros.nodes.support.pairing import SLOP, Pairing
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 
 SILENCE = 2.0  # wall seconds without a message, after which the user is told
