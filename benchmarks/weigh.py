@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.table import Figure, at_most, print_figures, print_header, share, spread
-from rigs.hoses import adopted_with_a_hose, misleads
+from rigs.hoses import adopted_with_a_hose
 from rigs.ordinary_arms import weighings
 from rigs.real_logs import PANDA_LOADS
 from simgap_ros.calibration.commissioning.baseline import commission_on_logs
@@ -33,11 +33,17 @@ from simgap_ros.twin.twin import Twin
 def _of_masses(
     name: str, found: Sequence[Calibration], masses: Sequence[float]
 ) -> Iterator[Figure]:
-    errors = np.array([each.payload.mass for each in found]) - masses
-    reaches = np.array([np.ptp(each.payload.mass_interval) / 2.0 for each in found])
+    """Of loads without a hose."""
+    loads = [each.payload for each in found]
+    errors = np.array([load.apparent_mass for load in loads]) - masses
+    reaches = np.array([np.ptp(load.apparent_mass_interval) / 2.0 for load in loads])
+    low, high = np.transpose([load.mass_interval for load in loads])
     yield share(f"{name}: the interval holds", list(np.abs(errors) <= reaches), 0.9)
     yield spread(f"{name}: error", 1e3 * errors, "g")
     yield spread(f"{name}: half-width", 1e3 * reaches, "g")
+    yield share(f"{name}: so does the own mass's", list((low <= masses) & (masses <= high)), 0.9)
+    yield spread(f"{name}: its half-width", 500.0 * (high - low), "g")
+    yield share(f"{name}: a hose is seen", [load.lift.is_shown for load in loads], None)
     yield share(f"{name}: a payload is found", [each.payload.mass != 0 for each in found], None)
     yield share(f"{name}: flagged", [each.flagged for each in found], None)
 
@@ -50,10 +56,8 @@ def real(folder: Path) -> Iterator[Figure]:
     paths = [folder / f"load{k}_{motion}.csv" for k in range(len(PANDA_LOADS)) for motion in "ab"]
     runs = [load_rows([open_log(path)], arm, baseline.conditioning).rows for path in paths]
     weighed = [weigh(twin, rows) for rows in runs]
-    near = [
-        abs(each.payload.mass - mass) <= 0.1 for each, mass in zip(weighed, masses, strict=True)
-    ]
-    reach = np.median([np.ptp(each.payload.mass_interval) / 2.0 for each in weighed])
+    near = list(np.abs(np.subtract([each.payload.mass for each in weighed], masses)) <= 0.1)
+    reach = np.median([np.ptp(each.payload.apparent_mass_interval) / 2.0 for each in weighed])
     yield share("weigh: within 0.1 kg", near, 0.9)
     yield at_most("weigh: median half-width", float(reach), 0.15, " kg")
     yield from _of_masses("weigh", weighed, masses)
@@ -77,9 +81,11 @@ def hose(roughness: float, seeds: range) -> Iterator[Figure]:
     runs = [adopted_with_a_hose(seed, roughness, 2.0 ** (seed % 3)) for seed in seeds]
     last = [run[-1] for run in runs if run]
     yield share("with a hose: a tool is adopted", list(map(bool, runs)), None)
-    yield share("with a hose: flagged, or the interval holds", [not misleads(c) for c in last])
-    errors = [1e3 * (each.payload.mass - TOOL[0]) for each in last if misleads(each)]
-    yield spread("with a hose: error of the others", errors, "g")
+    intervals = [each.payload.mass_interval for each in last]
+    held = [low < TOOL[0] < high for low, high in intervals]
+    yield share("with a hose: the mass's interval holds", held, 0.9)
+    yield spread("with a hose: its half-width", 500.0 * np.ptp(intervals, axis=1), "g")
+    yield share("with a hose: flagged", [each.flagged for each in last], None)
 
 
 @click.command()

@@ -20,6 +20,7 @@ from simgap_ros.model.nullspace import null_space
 from simgap_ros.model.probes import torque_size
 from simgap_ros.settings import Settings
 from simgap_ros.twin.doubts import doubts_of
+from simgap_ros.twin.hose import NO_LIFT
 from simgap_ros.twin.leakage import leakage_interval
 from simgap_ros.twin.priors import accuracy_covariance
 from simgap_ros.twin.result import Calibration, Interval, Tie
@@ -174,11 +175,13 @@ def edit_calibration(calibration: Calibration, edits: Sequence[Edit]) -> Edited:
     twin = old.with_change(change)
     # The sensors' errors are in what was weighed, also once a known body is subtracted from it.
     misweighed = accuracy_covariance(old.payload, Settings.sensor_accuracy)
+    still_weighed = whole.kept[arm.layout.link(-1)].all() and old.payload.any()
     summary = summarise(
         twin,
         calibration.covariance * np.outer(whole.kept, whole.kept),
         Settings(sensor_accuracy=0.0),
-        misweighed if whole.kept[arm.layout.link(-1)].all() and old.payload.any() else None,
+        misweighed if still_weighed else None,
+        calibration.payload.lift if still_weighed else NO_LIFT,
         method="edit",
         selected=tuple(dict.fromkeys(edit.group for edit in edits)),
         ties=tuple(_edited_tie(old, tie, whole) for tie in calibration.ties),
@@ -248,7 +251,7 @@ def _notes(edited: Edited, edits: Sequence[Edit]) -> tuple[str, ...]:
             f"To keep every link valid, up to {edited.shifted_mass:.3f} kg moved between links "
             f"along the null space; the torques changed by {edited.torque_error:.1g} N m."
         )
-    if calibration.flange_load.mass < -max(_MATTERS_MASS, *_errors(calibration)):
+    if calibration.flange_load.apparent_mass < -max(_MATTERS_MASS, *_errors(calibration)):
         notes.append(
             f"The flange load is now {calibration.flange_load.mass:.3f} kg: more was removed than "
             "the calibration found on the flange."
@@ -262,4 +265,5 @@ def _notes(edited: Edited, edits: Sequence[Edit]) -> tuple[str, ...]:
 
 
 def _errors(calibration: Calibration) -> Array:
-    return np.abs(np.subtract(calibration.flange_load.mass_interval, calibration.flange_load.mass))
+    load = calibration.flange_load
+    return np.abs(np.subtract(load.apparent_mass_interval, load.apparent_mass))

@@ -19,6 +19,7 @@ from simgap_ros.noise.fit import ENOUGH_MOTION
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows
 from simgap_ros.twin.doubts import OWNERS_WORD
+from simgap_ros.twin.hose import UNSEEN_LIFT
 from simgap_ros.twin.priors import model_covariance
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.tool import Tool, same_load
@@ -64,18 +65,21 @@ def weigh(
         doubt += np.outer(gap, gap)
     elif twin.baseline is not None:
         faults = shortcomings(fitter, fit, found.equations, solution, found.noise)
+    lift = UNSEEN_LIFT if faults else uncertainty.lift(found, fit)
     circumstances = ambiguity.Circumstances(
         found.screened,
         [f"{_CONTRADICTED} {fault}" for fault in faults],
         np.zeros(10),  # the owner has said that it is no change of the wrist, whatever its shape
-        pull_in(solution) * found.pulled,
+        pull_in(solution) * (found.hose == "pulls"),
+        lift,
         (solution[: arm.layout.size] - fit.step - fit.minor)[arm.layout.term("offset")],
     )
-    calibration = calibration_of(found, _without_trifle(twin, fit, settings), (), doubt, settings)
+    fit = _without_trifle(twin, fit, settings)
+    calibration = calibration_of(found, fit, (), doubt, lift, settings)
     calibration = ambiguity.report(replace(calibration, method="weigh"), circumstances, settings)
     notes = [*calibration.notes, *_other_drives(sparse)]
     notes += [_NO_BASELINE] * (twin.baseline is None) + [OWNERS_WORD] * bool(
-        calibration.payload.mass
+        calibration.payload.apparent_mass
     )
     advice = _COMMISSION if twin.baseline is None else missing_motion(arm, rows)
     next_step = advice if advice and not calibration.flagged else calibration.next_step

@@ -56,7 +56,7 @@ def load_for_fit(
     help="Write calibration.json, twin.xml, twin.urdf and report.html here.",
 )
 @log_options
-@settings_options("smallest_mass", "smallest_torque", "sensor_accuracy")
+@settings_options("smallest_mass", "smallest_torque", "sensor_accuracy", "hose")
 @json_option
 def command(
     paths: tuple[Path, ...],

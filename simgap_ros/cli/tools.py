@@ -201,8 +201,8 @@ def _described(tool: Tool) -> dict[str, Any]:
 
 def _figures(tool: Tool) -> str:
     load = tool_load(tool)
-    reach = load.mass_interval[1] - load.mass
-    mass = f"{load.mass:.3f}" + (f" ± {max(reach, 0.001):.3f}" if reach else "")
+    reach = load.apparent_mass_interval[1] - load.apparent_mass
+    mass = f"{load.apparent_mass:.3f}" + (f" ± {max(reach, 0.001):.3f}" if reach else "")
     centre = [
         "?" if f"com_{axis}" in load.undetermined else str(round(1e3 * value))
         for axis, value in zip("xyz", load.com, strict=True)

@@ -54,7 +54,7 @@ _ONLY_A_DIFFERENCE = (
 @state_option
 @monitor_options
 @log_options
-@settings_options("smallest_mass", "sensor_accuracy")
+@settings_options("smallest_mass", "sensor_accuracy", "hose")
 @json_option
 def command(
     paths: tuple[Path, ...],
@@ -123,10 +123,10 @@ def _whole_load(calibration: Calibration | None) -> Calibration:
             "wrong frame.",
             "Name the frame at the tool flange with --flange.",
         )
-    if load.mass <= 0.0:
+    if load.apparent_mass <= 0.0:
+        mass = phrases.estimate(load.apparent_mass, load.apparent_mass_interval, "kg")
         raise RefusedError(
-            f"The flange carries {phrases.estimate(load.mass, load.mass_interval, 'kg')}, "
-            "so there is no tool to describe.",
+            f"The flange carries {mass}, so there is no tool to describe.",
             "If there is one, commission again, and say with --mounted what is on the flange.",
         )
     return calibration
@@ -161,8 +161,8 @@ def _handed_over(
 
 
 def _in_words(result: dict[str, Any]) -> str:
-    def mass(load: dict[str, Any]) -> str:
-        return phrases.estimate(load["mass"], load["mass_interval"], "kg")
+    def mass(load: dict[str, Any], key: str = "apparent_mass") -> str:
+        return phrases.estimate(load[key], load[f"{key}_interval"], "kg")
 
     payload, whole, known = result["payload"], result["flange_load"], result["flange_load_known"]
     load = whole if known else payload
@@ -170,8 +170,11 @@ def _in_words(result: dict[str, Any]) -> str:
     lines = [f"{lead} {mass(load)} (95 % interval)."]
     if known and whole["mass"] != payload["mass"]:
         lines.append(f"change: {mass(payload)}")
-    if not load["mass_interval"][0] <= 0.0 <= load["mass_interval"][1]:
+    low, high = load["apparent_mass_interval"]
+    if not low <= 0.0 <= high:
         lines.append(f"centre of mass: {_centre(load['com'], load['com_interval'])}")
+    if load["mass_interval"] != load["apparent_mass_interval"]:
+        lines.append(f"own mass, if a hose may pull on it (see --no-hose): {mass(load, 'mass')}")
     if not known:
         lines.append(" ".join(_ONLY_A_DIFFERENCE))
     if result["flagged"]:

@@ -32,6 +32,7 @@ from simgap_ros.store.codec import (
 )
 from simgap_ros.store.files import heading, load_calibration, stored_arm
 from simgap_ros.store.reframing import reframed_tool
+from simgap_ros.store.schema import LIFT
 from simgap_ros.tools.bodies import body, tensor_entries
 from simgap_ros.tools.file import LONGEST_NAME, read_tool, usable_name
 from simgap_ros.twin.result import Tie
@@ -44,7 +45,7 @@ _SCALE_ERROR = 0.002  # kg, standard deviation of a kitchen scale
 _TOOL_SIZE = 0.1  # m, typical of a tool's reach from the flange, and of its radius of gyration
 _COVARIANCE = optional(array(10, 10))
 _TIE = record(Tie, support=TEXTS, payload_mass=NUMBER, change=array(None))
-_STANDING = {"doubts": TEXTS, "notes": TEXTS, "ties": tuple_of(_TIE)}
+_STANDING = {"doubts": TEXTS, "notes": TEXTS, "ties": tuple_of(_TIE), "lift": LIFT}
 
 
 def _encode_tool(tool: Tool) -> dict[str, Any]:

@@ -59,7 +59,7 @@ def reframed_calibration(calibration: Calibration, new: Arm) -> Calibration:
     )
     if same_flange(old, new):
         return replace(calibration, twin=twin)
-    loads = summarise(twin, calibration.covariance)
+    loads = summarise(twin, calibration.covariance, lift=calibration.payload.lift)
     return replace(calibration, twin=twin, payload=loads.payload, flange_load=loads.flange_load)
 
 

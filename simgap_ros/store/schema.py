@@ -35,6 +35,7 @@ from simgap_ros.store.codec import (
     take,
     tuple_of,
 )
+from simgap_ros.twin.hose import Lift
 from simgap_ros.twin.result import Calibration, Load, Tie
 from simgap_ros.twin.twin import Baseline, Noise, Twin
 
@@ -74,17 +75,30 @@ ARM = record(
     warnings=TEXTS,
     flange_guessed=FLAG,
 )
-_LOAD = record(
+LIFT = record(Lift, mean=NUMBER, spread=NUMBER)
+_OWN_MASS = {"mass": NUMBER, "mass_interval": INTERVAL}
+_APPARENT_LOAD = record(
     Load,
-    mass=NUMBER,
-    mass_interval=INTERVAL,
+    apparent_mass=NUMBER,
+    apparent_mass_interval=INTERVAL,
     com=array(3, finite=False),
     com_interval=array(3, 2, finite=False),
     inertia=array(6, finite=False),
     inertia_interval=array(6, 2, finite=False),
     undetermined=TEXTS,
     parameters=BODY,
+    lift=LIFT,
 )
+
+
+def _decode_load(tree: Any) -> Load:
+    """Files from before the apparent mass have one mass, which serves as both."""
+    own = {f"apparent_{key}": codec.take(tree, key) for key, codec in _OWN_MASS.items()}
+    load: Load = _APPARENT_LOAD.decode(own | tree)
+    return load
+
+
+_LOAD = Codec(lambda load: put(load, _OWN_MASS) | _APPARENT_LOAD.encode(load), _decode_load)
 _CONDITIONING = record(
     Conditioning,
     torque_sign=choice(1, -1),

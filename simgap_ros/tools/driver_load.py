@@ -117,7 +117,7 @@ def _doubt(calibration: Calibration) -> RefusedError | None:
 def _vagueness(calibration: Calibration) -> RefusedError | None:
     baseline, load = calibration.twin.baseline, calibration.flange_load
     hidden = [name for name in _WEIGHT if name in load.undetermined]
-    if not hidden or abs(load.mass) <= MASS_TOLERANCE:  # nothing has no centre
+    if not hidden or abs(load.apparent_mass) <= MASS_TOLERANCE:  # nothing has no centre
         return None
     if baseline is not None and baseline.mounted_origin == "estimated":
         return RefusedError(

@@ -36,7 +36,7 @@ def tool_load(tool: Tool) -> Load:
     covariance = np.zeros((10, 10)) if tool.covariance is None else tool.covariance
     if tool.origin == "measured":
         covariance = covariance + accuracy_covariance(tool.parameters, Settings().sensor_accuracy)
-    return load_of(tool.parameters, covariance)
+    return load_of(tool.parameters, covariance, tool.lift)
 
 
 def export_tool(tool: Tool, target: str) -> Exported:

@@ -36,6 +36,8 @@ def calibration_json(calibration: Calibration) -> dict[str, Any]:
 
 def load_json(load: Load) -> dict[str, Any]:
     return {
+        "apparent_mass": float(load.apparent_mass),
+        "apparent_mass_interval": [float(end) for end in load.apparent_mass_interval],
         "mass": float(load.mass),
         "mass_interval": [float(end) for end in load.mass_interval],
         "com": load.com.tolist(),

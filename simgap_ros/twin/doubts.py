@@ -39,8 +39,9 @@ def as_tool(calibration: Calibration, name: str = "") -> Tool:
         flange_load_covariance(twin, calibration.covariance),
         "measured",
         doubts_of(calibration),
-        tuple(tie for tie in calibration.ties if tie.payload_mass != calibration.payload.mass),
+        tuple(tie for tie in calibration.ties if tie.payload_mass != twin.payload[0]),
         tuple(note for note in calibration.notes if note == OWNERS_WORD),
+        calibration.flange_load.lift,
     )
 
 
@@ -50,6 +51,8 @@ def with_doubts(calibration: Calibration, tool: Tool) -> Calibration:
     ties = [*(_beside(calibration.twin, tie) for tie in tool.ties), *calibration.ties]
     return replace(
         calibration,
+        payload=replace(calibration.payload, lift=tool.lift),
+        flange_load=replace(calibration.flange_load, lift=tool.lift),
         flagged=bool(doubts),
         doubts=doubts,
         ties=tuple({tie.support: tie for tie in ties}.values()),
@@ -59,7 +62,8 @@ def with_doubts(calibration: Calibration, tool: Tool) -> Calibration:
 
 
 def with_doubt(calibration: Calibration, *doubts: str) -> Calibration:
-    return with_doubts(calibration, Tool("", calibration.twin.flange_load, doubts=doubts))
+    load = calibration.flange_load
+    return with_doubts(calibration, Tool("", load.parameters, doubts=doubts, lift=load.lift))
 
 
 def inherit_doubts(calibration: Calibration, adopted: Calibration) -> Calibration:

@@ -9,8 +9,8 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.model.layout import JOINT_TERMS, Layout
 from simgap_ros.model.regressor import friction_terms
+from simgap_ros.twin.priors import Z_95
 from simgap_ros.twin.result import Calibration, Interval
-from simgap_ros.twin.summary import Z_95
 
 FRICTION_SPEED = 0.5  # rad/s. The friction terms trade off, but their sum at a usual speed is known
 

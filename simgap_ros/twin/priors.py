@@ -11,6 +11,8 @@ from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.model.poses import pose
 from simgap_ros.signals.probe import torque_scales
 
+Z_95 = 1.959964  # standard deviations to each side of a 95 % interval
+
 # Makers' models miss cables, covers and drives: real logs show errors worth 1 to 2 kg.
 _LINK_MASS_SHARE = 0.2
 _MISSING_MASS = 0.3  # kg

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from simgap_ros.arrays import Array
+from simgap_ros.twin.hose import NO_LIFT, Lift
 from simgap_ros.twin.twin import Twin
 
 Interval = tuple[float, float]
@@ -12,16 +13,30 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True, eq=False)
 class Load:
-    """A body on the flange, in the flange frame. Intervals are 95 %, given the support."""
+    """A body on the flange, in the flange frame. Intervals are 95 %, given the support.
+
+    All but `mass` describe the apparent body: what the flange bears, a steady vertical pull too.
+    """
 
     parameters: Array  # (10,)
-    mass: float  # kg; negative when a mounted tool has come off
-    mass_interval: Interval
+    apparent_mass: float  # kg; negative when a mounted tool has come off
+    apparent_mass_interval: Interval
     com: Array  # (3,) m
     com_interval: Array  # (3, 2)
     inertia: Array  # (6,) kg m² about the centre of mass: ixx, iyy, izz, ixy, ixz, iyz
     inertia_interval: Array  # (6, 2)
     undetermined: tuple[str, ...] = ()  # of mass, com_x…com_z, ixx…iyz: the motion hid them
+    lift: Lift = NO_LIFT  # what a hose may take off its weight
+
+    @property
+    def mass(self) -> float:
+        """The body's own mass, in kg."""
+        return self.lift.own_mass(self.apparent_mass, self.apparent_mass_interval)[0]
+
+    @property
+    def mass_interval(self) -> Interval:
+        """It allows for a hose, as far as the inertia has not ruled one out."""
+        return self.lift.own_mass(self.apparent_mass, self.apparent_mass_interval)[1]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.model import inertia
 from simgap_ros.settings import Settings
+from simgap_ros.twin.hose import NO_LIFT, UNSEEN_LIFT, Lift
 from simgap_ros.twin.leakage import leakage_interval, payload_mass_functional
 from simgap_ros.twin.priors import (
     TOOL_REACH,
@@ -16,10 +17,10 @@ from simgap_ros.twin.priors import (
     model_covariance,
     tool_covariance,
 )
+from simgap_ros.twin.priors import Z_95 as Z_95
 from simgap_ros.twin.result import Calibration, Load
 from simgap_ros.twin.twin import Twin
 
-Z_95 = 1.959964  # standard deviations to each side of a 95 % interval
 COMPONENTS = ("mass", "com_x", "com_y", "com_z", *inertia.TENSOR_NAMES)
 _LISTED = [0, 1, 2, 3, 4, 6, 9, 5, 7, 8]  # the parameters in the order of `COMPONENTS`
 _WEIGHTLESS = 1e-6  # kg; a lighter load has no centre of mass
@@ -35,12 +36,14 @@ def summarise(
     covariance: Array | None = None,
     settings: Settings | None = None,
     doubt: Array | None = None,
+    lift: Lift = UNSEEN_LIFT,
     **fields: Any,
 ) -> Calibration:
     """The calibration of a twin. `covariance` is that of its change; `fields` are passed on.
 
     The loads' intervals add the sensors' accuracy to it, and `doubt` (10×10, in the flange frame):
     what else the payload may be off by. Where nothing was weighed, they say what could hide.
+    `lift` is what the inertia has shown of a hose, which can only have come with a payload.
     """
     arm, settings = twin.arm, settings or Settings()
     if covariance is None:
@@ -54,6 +57,7 @@ def summarise(
     weighed = twin.payload + _estimated_mount(twin)
     of_flange_load = flange_load_covariance(twin, covariance) + doubt + _unknown_mount(twin)
     of_flange_load += accuracy_covariance(weighed, settings.sensor_accuracy)
+    lift = lift if settings.hose and twin.payload.any() else NO_LIFT
     mass = payload_mass_functional(arm)
     low, high = leakage_interval(arm, twin.coefficients, mass)
     commissioned = float(mass @ twin.commissioned)
@@ -61,14 +65,14 @@ def summarise(
     return Calibration(
         twin=twin,
         covariance=covariance,
-        payload=load_of(twin.payload, of_payload),
-        flange_load=load_of(twin.flange_load, of_flange_load),
+        payload=load_of(twin.payload, of_payload, lift),
+        flange_load=load_of(twin.flange_load, of_flange_load, lift),
         leakage=leakage | fields.pop("leakage", {}),
         **fields,
     )
 
 
-def load_of(parameters: Array, covariance: Array) -> Load:
+def load_of(parameters: Array, covariance: Array, lift: Lift = NO_LIFT) -> Load:
     """Mass, centre of mass and inertia of ten parameters, with intervals by the delta method.
 
     The inertia is the nearest that a body of this mass can have (negated for a negative mass).
@@ -84,13 +88,14 @@ def load_of(parameters: Array, covariance: Array) -> Load:
     intervals = np.column_stack([values - reach, values + reach])
     return Load(
         parameters=parameters,
-        mass=mass,
-        mass_interval=(float(intervals[0, 0]), float(intervals[0, 1])),
+        apparent_mass=mass,
+        apparent_mass_interval=(float(intervals[0, 0]), float(intervals[0, 1])),
         com=values[1:4],
         com_interval=intervals[1:4],
         inertia=values[4:],
         inertia_interval=intervals[4:],
         undetermined=_undetermined(values, reach) if abs(mass) > _WEIGHTLESS else (),
+        lift=lift,
     )
 
 

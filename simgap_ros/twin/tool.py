@@ -8,6 +8,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.settings import Settings
+from simgap_ros.twin.hose import NO_LIFT, Lift
 from simgap_ros.twin.priors import given_tool_covariance
 from simgap_ros.twin.result import Tie
 
@@ -28,6 +29,7 @@ class Tool:
     doubts: tuple[str, ...] = ()  # why its figures cannot be trusted, a sentence each
     ties: tuple[Tie, ...] = ()  # the changes of the arm that would have looked the same
     notes: tuple[str, ...] = ()  # what its owner has said of it
+    lift: Lift = NO_LIFT  # of a measured tool, whose parameters are the apparent ones
 
     @property
     def flagged(self) -> bool:

@@ -108,7 +108,7 @@ def test_an_adopted_tool_stays_when_friction_changes():
     assert found.selected == ("joint4",)
     assert found.twin.support == ("link7", "joint4")
     assert found.payload.mass == loaded_twin().payload[0]
-    assert 0.0 < np.ptp(found.payload.mass_interval) < 0.05
+    assert 0.0 < np.ptp(found.payload.apparent_mass_interval) < 0.05
 
 
 def test_a_mounted_tool_that_came_off_is_a_negative_payload():
@@ -133,7 +133,7 @@ def test_a_vaguer_nuisance_widens_the_interval():
     rows, mass = rows_of(loaded()), LAYOUT.link(-1).start
     vague = Nuisance.of_new_run(bare_twin())
     vague.covariance[mass, mass] += 0.05**2
-    low, high = calibrate(bare_twin(), rows, nuisance=vague).payload.mass_interval
+    low, high = calibrate(bare_twin(), rows, nuisance=vague).payload.apparent_mass_interval
     assert (high - low) / 2 == pytest.approx(1.96 * 0.05, rel=0.1)
 
 
@@ -192,7 +192,7 @@ def test_mass_shared_with_another_changed_link_is_flagged_and_goes_to_the_tool()
     assert found.twin.support == ("link6", "link7")
     assert found.flagged
     assert any("can pass between" in note for note in found.notes)
-    assert found.payload.mass_interval[0] < 0.8 < found.payload.mass_interval[1]
+    assert found.payload.apparent_mass_interval[0] < 0.8 < found.payload.apparent_mass_interval[1]
 
 
 def test_a_heavier_wrist_that_the_last_link_can_mimic_is_flagged():
@@ -220,8 +220,8 @@ def test_the_step_at_the_onset_narrows_the_interval_of_a_still_arm():
     alone, stepped = (
         calibrate(bare_twin(), after, before=before).payload for before in (None, rows[:40])
     )
-    assert np.ptp(stepped.mass_interval) < 0.5 * np.ptp(alone.mass_interval)
-    assert stepped.mass_interval[0] < 0.8 < stepped.mass_interval[1]
+    assert np.ptp(stepped.apparent_mass_interval) < 0.5 * np.ptp(alone.apparent_mass_interval)
+    assert stepped.apparent_mass_interval[0] < 0.8 < stepped.apparent_mass_interval[1]
 
 
 @pytest.mark.parametrize("tool", [BARE, TOOL])

@@ -55,7 +55,7 @@ def test_a_real_second_half_is_unchanged_until_a_tools_torque_is_added(read, log
     found = calibrate(twin, with_tool_from(twin.arm, rows, 0.0))
     assert found.support == ("link7",) and found.explained
     assert found.payload.mass == pytest.approx(0.8, rel=0.1)
-    assert found.payload.mass_interval[0] < 0.8 < found.payload.mass_interval[1]
+    assert found.payload.apparent_mass_interval[0] < 0.8 < found.payload.apparent_mass_interval[1]
 
 
 @pytest.mark.parametrize("log", [PANDA, MED7, TOUCHED, *OTHERS])
@@ -89,4 +89,6 @@ def test_repeating_a_cycle_does_not_average_its_misfit_away(read):
     cycles = [replace(loaded, time=rows.time + 12.5 * lap) for lap in range(9)]
     once, often = (calibrate(twin, each) for each in (loaded, join_rows(cycles)))
     assert often.support == ("link7",)
-    assert np.ptp(often.payload.mass_interval) > 0.5 * np.ptp(once.payload.mass_interval)
+    assert np.ptp(often.payload.apparent_mass_interval) > 0.5 * np.ptp(
+        once.payload.apparent_mass_interval
+    )

@@ -86,7 +86,10 @@ def test_the_interval_allows_for_the_sensors_gain_as_far_as_the_setting_says(fit
 def test_intervals_cover_ordinary_arms_whose_tools_are_still_weighed():
     trials = [(weigh(twin, rows), tool[0]) for twin, rows, tool in weighings(QUIET, range(12), 7.0)]
     assert sum(holds(found, mass) for found, mass in trials) >= 11
-    assert np.median([np.ptp(found.payload.mass_interval) / mass for found, mass in trials]) < 0.12
+    assert (
+        np.median([np.ptp(found.payload.apparent_mass_interval) / mass for found, mass in trials])
+        < 0.12
+    )
 
 
 @pytest.mark.parametrize("fit", [weigh, calibrate])
@@ -95,6 +98,26 @@ def test_a_hose_is_named_and_not_weighed(fit):
     pull = 2.0 * (np.array([0.4, 0.0, 2.0]) - ARM.flange_pose(rows.position)[:, :3, 3])
     found = fit(bare(), replace(rows, torque=rows.torque + force_torque(ARM, rows.position, pull)))
     assert found.flagged and "hose" in found.doubts[0] and holds(found, 0.8)
+
+
+def lifted(coefficients, newtons):
+    rows = rows_of(coefficients)
+    pull = np.tile([0.0, 0.0, newtons], (len(rows), 1))
+    return replace(rows, torque=rows.torque + force_torque(ARM, rows.position, pull))
+
+
+@pytest.mark.parametrize("fit", [weigh, calibrate])
+def test_a_steady_lift_is_in_the_apparent_mass_and_not_in_the_tools_own(fit):
+    found = fit(bare(), lifted(LOADED, 3.0))
+    assert found.payload.apparent_mass == pytest.approx(0.8 - 3.0 / 9.81, abs=0.01)
+    assert found.payload.mass == pytest.approx(0.8, abs=0.05) and holds(found, 0.8)
+    assert not found.flagged and fit(bare(), lifted(LOADED, 3.0), Settings(hose=False)).flagged
+
+
+@pytest.mark.parametrize("fit", [weigh, calibrate])
+def test_a_downward_push_is_no_tool(fit):
+    found = fit(bare(), lifted(ARM.nominal, -8.0))
+    assert found.flagged and holds(found, 0.0)
 
 
 def test_bursts_of_vibration_are_neither_touches_nor_mass():

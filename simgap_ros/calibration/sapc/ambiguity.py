@@ -14,6 +14,7 @@ from simgap_ros.calibration.sapc.refit import flange_load_is_a_body
 from simgap_ros.calibration.sapc.screening import Screened, listed
 from simgap_ros.settings import Settings
 from simgap_ros.twin.doubts import ON_LAST_AXIS, SAY_IT_IS_A_TOOL
+from simgap_ros.twin.hose import Lift
 from simgap_ros.twin.leakage import (
     leakage_interval,
     payload_mass_functional,
@@ -46,7 +47,8 @@ class Circumstances:
     screened: Screened
     faults: Sequence[str]  # why the fit does not account for the data
     free_load: Array  # the flange load, as fitted without requiring it to be a body
-    pull: float  # N by which something seems to pull on the flange; 0 if nothing does
+    pull: float  # N by which something seems to pull sideways or as a spring; 0 if nothing does
+    lift: Lift
     offsets: Array  # (joints,) N m that the nuisances took
 
 
@@ -60,10 +62,10 @@ class _Remark:
 def report(calibration: Calibration, found: Circumstances, settings: Settings) -> Calibration:
     """The calibration with its notes, its flag and the most pressing next step."""
     screened, faults = found.screened, found.faults
-    matters = max(settings.smallest_mass, _MATTERS * abs(calibration.payload.mass))
+    matters = max(settings.smallest_mass, _MATTERS * abs(calibration.payload.apparent_mass))
     remarks = [
         *_load_steps(screened),
-        *_pull(found.pull),
+        *_pull(calibration, found, settings),
         *_faults(calibration, faults),
         *_ties(calibration, matters),
         *_shared(calibration, matters),
@@ -95,14 +97,24 @@ def _load_steps(screened: Screened) -> Iterator[_Remark]:
         )
 
 
-def _pull(force: float) -> Iterator[_Remark]:
-    if force:
+def _pull(calibration: Calibration, found: Circumstances, settings: Settings) -> Iterator[_Remark]:
+    """A steady lift is no doubt, unless the owner has denied it or no body comes with it."""
+    load, remedy = calibration.payload, "Give the hose slack, or take it off, and weigh again."
+    if found.pull:
         yield _Remark(
-            f"{PULLED} with about {force:.1f} N, as a hose or a cable does. The figures allow "
+            f"{PULLED} with about {found.pull:.1f} N, as a hose or a cable does. The figures allow "
             "for it, if it pulls steadily or like a spring.",
-            "Give the hose slack, or take it off, and weigh again.",
+            remedy,
             flags=True,
         )
+    elif found.lift.is_shown and load.apparent_mass:
+        _, (low, high) = found.lift.own_mass(load.apparent_mass, load.apparent_mass_interval)
+        force = found.lift.mean * np.linalg.norm(calibration.twin.arm.gravity)
+        how = f"{'upwards' if force > 0.0 else 'downwards'} with about {abs(force):.1f} N"
+        if settings.hose and not low <= 0.0 <= high:
+            yield _Remark(f"A hose or a cable seems to pull {how}, which the apparent mass holds.")
+        else:
+            yield _Remark(f"{PULLED}, {how}, and passes for weight.", remedy, flags=True)
 
 
 def _faults(calibration: Calibration, faults: Sequence[str]) -> Iterator[_Remark]:
@@ -120,8 +132,8 @@ def _faults(calibration: Calibration, faults: Sequence[str]) -> Iterator[_Remark
 
 
 def _ties(calibration: Calibration, matters: float) -> Iterator[_Remark]:
-    support, mass = calibration.twin.support, calibration.payload.mass
-    low, high = calibration.payload.mass_interval
+    support, mass = calibration.twin.support, calibration.payload.apparent_mass
+    low, high = calibration.payload.apparent_mass_interval
     move = "Move where the tied supports differ: simgap excite --calibration designs such a motion."
     for tie in calibration.ties:
         theirs = [name for name in tie.support if name not in support]
@@ -175,7 +187,7 @@ def _shape(calibration: Calibration, free_load: Array) -> Iterator[_Remark]:
     twin, arm = calibration.twin, calibration.twin.arm
     if arm.layout.last_link not in calibration.selected or not flange_load_is_a_body(twin):
         return
-    if calibration.payload.mass <= 0.0 or free_load[0] <= 0.0:
+    if calibration.payload.apparent_mass <= 0.0 or free_load[0] <= 0.0:
         return
     last, height = arm.layout.link(-1), free_load[3] / free_load[0]
     # The variance of the mass along the flange's axis, in m², and its slope in the parameters.
@@ -193,7 +205,8 @@ def _shape(calibration: Calibration, free_load: Array) -> Iterator[_Remark]:
 
 
 def _undetermined(calibration: Calibration) -> Iterator[_Remark]:
-    hidden, (low, high) = calibration.payload.undetermined, calibration.payload.mass_interval
+    load = calibration.payload
+    hidden, (low, high) = load.undetermined, load.apparent_mass_interval
     if hidden:
         names = (_QUANTITIES[name[0]] for name in hidden)
         reason = "To weigh it better" if "mass" in hidden else "The mass is measured. For the rest"
@@ -206,8 +219,8 @@ def _undetermined(calibration: Calibration) -> Iterator[_Remark]:
 
 def _unseen(calibration: Calibration, settings: Settings) -> Iterator[_Remark]:
     """Finding no payload means little when the data could not have shown one."""
-    largest = calibration.payload.mass_interval[1]
-    if not calibration.payload.mass and largest > _BLIND * settings.smallest_mass:
+    largest = calibration.payload.apparent_mass_interval[1]
+    if not calibration.payload.apparent_mass and largest > _BLIND * settings.smallest_mass:
         yield _Remark(f"A payload of up to {largest:.2g} kg could have gone unseen in these data.")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -32,6 +33,7 @@ from simgap_ros.signals.rows import Rows
 from simgap_ros.twin.twin import OFFSET_SPREAD, Nuisance, Twin
 
 Priors = Mapping[str, GroupPrior]
+Hose = Literal["none", "lifts", "pulls"]  # steadily upwards or down; or sideways, or as a spring
 
 HOSE_COST = ENTRY_COST  # nats of evidence that a pull on the flange must bring, as a group must
 _MOST_PASSES = 4  # of learning the noise from one support's residual and selecting again
@@ -45,7 +47,7 @@ class Analysis:
     noise: EquationNoise
     fitter: Fitter
     choice: Choice
-    pulled: bool  # something pulls on the flange, and is among the nuisances
+    hose: Hose  # what pulls on the flange, and is among the nuisances
 
 
 def analyse(
@@ -77,9 +79,11 @@ def analyse(
         if baseline is not None and nuisance is None:
             grams = _with_likeliest_offsets(twin, grams, priors, effects)
         ranked = rank_supports(grams.gram, grams.moment, priors)
-        pulled = None if baseline is None else _with_hose(arm, grams, priors, ranked[0])
-        if pulled is not None:
-            grams, ranked = pulled, rank_supports(pulled.gram, pulled.moment, priors)
+        hose: Hose = "none"
+        if baseline is not None:
+            hose, grams = _with_hose(arm, grams, priors, ranked[0])
+        if hose != "none":
+            ranked = rank_supports(grams.gram, grams.moment, priors)
         if set(ranked[0].sizes) in seen:
             break
         seen.append(set(ranked[0].sizes))
@@ -87,7 +91,7 @@ def analyse(
         solution = grams.solution(step)
         earlier = leading.residual(solution - np.pad(step, (0, len(solution) - size)))
     fitter = Fitter(twin, grams, priors, Floor(arm, equations, settings, usual, accuracy * misread))
-    return Analysis(screened, equations, noise, fitter, choose(fitter, ranked), pulled is not None)
+    return Analysis(screened, equations, noise, fitter, choose(fitter, ranked), hose)
 
 
 def _with_likeliest_offsets(twin: Twin, grams: Grams, priors: Priors, effects: Array) -> Grams:
@@ -102,13 +106,22 @@ def _with_likeliest_offsets(twin: Twin, grams: Grams, priors: Priors, effects: A
     return given(np.sqrt(weights @ _OFFSET_SPREADS**2 / weights.sum()))
 
 
-def _with_hose(arm: Arm, grams: Grams, priors: Priors, best: Support) -> Grams | None:
+def _with_hose(arm: Arm, grams: Grams, priors: Priors, best: Support) -> tuple[Hose, Grams]:
     """The data with a pull on the flange allowed for, if that and a load beat the best support."""
-    pulled, size = grams.also_given(side_effects.any_pull(arm)), arm.layout.size
-    sizes = load_and_drives(best.sizes, arm.layout.last_link)
-    lead = pulled.evidence(prior_root(priors, sizes, size))
-    lead -= grams.evidence(prior_root(priors, best.sizes, size))
-    return pulled if lead > HOSE_COST + ENTRY_COST * (len(sizes) - len(best.sizes)) else None
+    sizes, size = load_and_drives(best.sizes, arm.layout.last_link), arm.layout.size
+    to_beat = grams.evidence(prior_root(priors, best.sizes, size))
+    to_beat += ENTRY_COST * (len(sizes) - len(best.sizes))
+    chosen: tuple[Hose, Grams] = "none", grams
+    roots: dict[Hose, Array] = {
+        "lifts": side_effects.steady_lift(arm),
+        "pulls": side_effects.any_pull(arm),
+    }
+    for hose, root in roots.items():
+        pulled = grams.also_given(root)
+        evidence = pulled.evidence(prior_root(priors, sizes, size))
+        if evidence > to_beat + HOSE_COST:
+            chosen, to_beat = (hose, pulled), evidence
+    return chosen
 
 
 def _misread(twin: Twin, step: Array) -> Array:

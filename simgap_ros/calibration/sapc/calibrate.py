@@ -22,6 +22,7 @@ from simgap_ros.calibration.sapc.refit import Fit
 from simgap_ros.calibration.sapc.side_effects import pull_in
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows
+from simgap_ros.twin.hose import UNSEEN_LIFT, Lift
 from simgap_ros.twin.result import Calibration, Tie
 from simgap_ros.twin.summary import summarise
 from simgap_ros.twin.twin import Nuisance, Twin
@@ -58,19 +59,21 @@ def calibrate(
             doubt += misreading.doubt * (settings.sensor_accuracy > 0.0)
         else:  # the model's own weight is read right, as in a simulator, which proves the sensors
             settings = replace(settings, sensor_accuracy=0.0)
+    lift = UNSEEN_LIFT if faults else uncertainty.lift(found, fit)
     circumstances = ambiguity.Circumstances(
         found.screened,
         faults,
         twin.with_change(twin.change + free.step).flange_load,
-        pull_in(solution) * found.pulled,
+        pull_in(solution) * (found.hose == "pulls"),
+        lift,
         (solution[: layout.size] - fit.step)[layout.term("offset")],
     )
-    calibration = calibration_of(found, fit, tied, doubt, settings)
+    calibration = calibration_of(found, fit, tied, doubt, lift, settings)
     return ambiguity.report(calibration, circumstances, settings)
 
 
 def calibration_of(
-    found: Analysis, fit: Fit, tied: Sequence[Fit], doubt: Array, settings: Settings
+    found: Analysis, fit: Fit, tied: Sequence[Fit], doubt: Array, lift: Lift, settings: Settings
 ) -> Calibration:
     """The fit's figures, still without a report."""
     fitter, twin = found.fitter, found.fitter.twin
@@ -82,6 +85,7 @@ def calibration_of(
         uncertainty.step_covariance(fitter, fit, tied),
         settings,
         doubt,
+        lift,
         selected=fit.groups,
         ties=tuple(Tie(each.support, each.change, float(each.payload[0])) for each in rivals),
         held_out_before=_held_out_rms(found.equations, without),

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.gaussian import gram_of, log_evidence, posterior
+from simgap_ros.gaussian import Gaussian, gram_of, log_evidence, posterior
 
 FOLDS = 8  # blocks of time: each outlasts the noise's memory, even in a fit of a few seconds
 
@@ -58,6 +58,14 @@ class Grams:
         solution = self._all.gain @ np.append(-step, 1.0)
         solution[: self._size] += step
         return solution
+
+    def nuisances(self, root: Array) -> Gaussian:
+        """Their posterior in the columns of the design, beside a step `root`·z."""
+        columns, own = len(self._whole) - 1, self.nuisance_root
+        own = np.pad(own, [(columns - len(own), 0), (0, 0)])
+        both = np.hstack([np.pad(root, [(0, columns - len(root)), (0, 0)]), own])
+        standard = posterior(both.T @ self._whole[:-1, :-1] @ both, self._whole[-1, :-1] @ both)
+        return standard.mapped(np.pad(self.nuisance_root, [(0, 0), (root.shape[1], 0)]))
 
     def held_out(self, root: Array) -> tuple[Array, float]:
         """For each block the solution fitted without it, and their whole squared error on them.

@@ -2,6 +2,8 @@
 
 They are columns of the design after the torque delay: each joint's acceleration, each joint's gain,
 a force on the flange, and the six entries of a stiffness by which that force changes with position.
+The force comes with the mass that balances its vertical part, so that a fitted load stays the
+apparent one, and a steady lift shows by inertia alone.
 """
 
 from __future__ import annotations
@@ -12,11 +14,13 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc.equations import Equations
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.model.arm import Arm
 from simgap_ros.simulation.dynamics import point_jacobian
+from simgap_ros.twin.hose import HOSE_FORCE, NO_LIFT, Lift
 from simgap_ros.twin.priors import TILT_PER_ACCURACY, UNIFORM_DEVIATION
 
-_PULL = np.repeat([5.0, 5.0], [3, 6])  # N and N/m, standard deviations for a hose or a cable
+_PULL = np.repeat([HOSE_FORCE, 5.0], [3, 6])  # N and N/m, standard deviations for a hose
 _GENTLE = 0.1  # rad/s², below which a joint's acceleration is mostly noise
 
 
@@ -31,6 +35,8 @@ def with_side_effects(arm: Arm, equations: Equations, misread: Array) -> Equatio
     away = flange - flange.sum(axis=0) / max(len(flange), 1)
     products = force[..., None] * away[:, None, None, :]
     stiffness = (products + products.swapaxes(2, 3))[(..., *np.triu_indices(3))] / 2.0
+    per_kilogram = equations.regressor[..., arm.layout.link(-1)] @ arm.flange_to_link[:, 0]
+    force = force + per_kilogram[..., None] * _lift_per_newton(arm)
     per_joint = equations.acceleration, equations.regressor @ misread
     diagonals = [column[..., None] * np.eye(arm.joints) for column in per_joint]
     return replace(equations, design=np.dstack([equations.design, *diagonals, force, stiffness]))
@@ -67,6 +73,34 @@ def any_gains(arm: Arm, accuracy: float) -> Array:
 def any_pull(arm: Arm) -> Array:
     """A root of the covariance of a hose's force and stiffness."""
     return np.pad(np.diag(_PULL), [(arm.joints, 0), (0, 0)])
+
+
+def steady_lift(arm: Arm) -> Array:
+    """The same for a hose that only lifts."""
+    upward = _lift_per_newton(arm) * np.linalg.norm(arm.gravity)
+    return any_pull(arm)[:, :3] @ upward[:, None]
+
+
+def lift_in(arm: Arm, equations: Equations, effects: Gaussian, misfit: Array) -> Lift:
+    """The lift, from a posterior in the design's columns.
+
+    Each joint's `misfit` (N m) may follow the flange's acceleration, as the torque of a lift does.
+    """
+    if not arm.gravity.any():
+        return NO_LIFT
+    direction = np.zeros(len(effects.mean))
+    direction[-len(_PULL) :][:3] = upward = _lift_per_newton(arm)
+    (mean,), ((variance,),) = effects.mapped(direction[None])
+    per_kilogram = equations.design @ direction / (upward @ upward)
+    information = max(1.0 / variance - (HOSE_FORCE**2 * upward @ upward) ** -1, 0.0)
+    tiny = np.finfo(float).eps
+    mimicked = (np.sum(np.mean(per_kilogram**2, axis=0) / (misfit**2 + tiny)) + tiny) ** -0.5
+    return Lift.given(float(information), float(mean / variance), float(mimicked))
+
+
+def _lift_per_newton(arm: Arm) -> Array:
+    """−g/|g|², in kg/N; nothing without gravity."""
+    return -arm.gravity / (arm.gravity @ arm.gravity or 1.0)
 
 
 def without_pull(equations: Equations) -> Equations:

@@ -19,6 +19,7 @@ from simgap_ros.calibration.sapc.grams import Grams
 from simgap_ros.calibration.sapc.refit import Fit, Fitter
 from simgap_ros.calibration.sapc.selection import ENTRY_COST, SIZES, load_and_drives
 from simgap_ros.gaussian import posterior
+from simgap_ros.twin.hose import Lift
 from simgap_ros.twin.priors import model_covariance
 from simgap_ros.twin.twin import Nuisance
 
@@ -68,11 +69,22 @@ def unseen_payload(fitter: Fitter, fit: Fit) -> Rival:
 def possible_hose(found: Analysis, fit: Fit) -> Array:
     """What a pull on the flange adds that was too weak to be found, or that misfit may mimic."""
     fitter = found.fitter
-    if found.pulled or fitter.twin.baseline is None:
+    if found.hose == "pulls" or fitter.twin.baseline is None or not fitter.floor.settings.hose:
         return np.zeros((10, 10))
     grams = fitter.grams.also_given(side_effects.any_pull(fitter.twin.arm))
     rival = _rival(fitter, fit, grams, load_and_drives(fit.support.sizes, _last(fitter)))
     return (0.5 + 0.5 * np.tanh(0.5 * (rival.lead - HOSE_COST))) * rival.doubt
+
+
+def lift(found: Analysis, fit: Fit) -> Lift:
+    """What the inertia says of a hose beside the fit, whether or not one was found."""
+    fitter = found.fitter
+    arm, baseline, grams = fitter.twin.arm, fitter.twin.baseline, fitter.grams
+    if found.hose == "none":
+        grams = grams.also_given(side_effects.any_pull(arm))
+    sizes = {**fit.support.sizes, _last(fitter): _ANY_LOAD}
+    misfit = np.zeros(arm.joints) if baseline is None else baseline.noise.misfit
+    return side_effects.lift_in(arm, found.equations, grams.nuisances(fitter.root(sizes)), misfit)
 
 
 def model_error(fitter: Fitter, fit: Fit) -> Rival:
