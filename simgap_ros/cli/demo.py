@@ -10,14 +10,17 @@ from pathlib import Path
 
 import click
 
+from simgap_ros import outputs
 from simgap_ros.cli.options import RobotChoice, robot_options
 from simgap_ros.cli.output import json_option, print_json, warn
+from simgap_ros.cli.output_option import output_option
 from simgap_ros.cli.run import given, web_nodes, web_options
 from simgap_ros.executable import require
-from simgap_ros.nodes.monitor.transcript import RUN_FILE, prepare_output
+from simgap_ros.nodes.monitor.transcript import RUN_FILE
 from simgap_ros.nodes.support.catalogue import STORIES, story_settings
 from simgap_ros.nodes.support.isolation import isolated_environment
 from simgap_ros.nodes.support.supervisor import NodeSpec, Supervisor
+from simgap_ros.outputs.kinds import RESULTS
 
 _TOLD = {name: text for name, text in STORIES.items() if name != "none"}
 # On a slow computer the monitor is up first, and would tell the user to start a driver.
@@ -50,12 +53,7 @@ _QUIET = ("--ros-args", "--log-level", "simgap_monitor:=error")
 @click.option(
     "--domain", type=click.IntRange(0, 232), help="The ROS domain. Default: an unused one."
 )
-@click.option(
-    "--output",
-    metavar="DIR",
-    type=click.Path(path_type=Path),
-    help="A folder for the twin and report.html.",
-)
+@output_option(RESULTS, "A folder for the twin and report.html.")
 @web_options
 @json_option
 def command(
@@ -77,8 +75,7 @@ def command(
     environment = isolated_environment(domain)
     stream = sys.stderr if as_json else sys.stdout
     with tempfile.TemporaryDirectory(prefix="simgap-demo-") as scratch:
-        folder = prepare_output(output or Path(scratch))
-        (folder / RUN_FILE).unlink(missing_ok=True)  # an earlier run's must not pass for this one's
+        folder = Path(scratch)
         click.echo(
             f"A simulated {arm.name} at 1 kHz, on this computer only, "
             f"in ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}.",
@@ -98,6 +95,9 @@ def command(
             sys.exit(status)
         if not (folder / RUN_FILE).exists():  # Ctrl-C came before the monitor was up
             raise click.Abort
+        for name, kind in {**RESULTS.files, **RESULTS.optional}.items():
+            if output is not None and (folder / name).exists():
+                outputs.write(output / name, (folder / name).read_bytes(), kind)
         if as_json:
             print_json(json.loads((folder / RUN_FILE).read_text("utf-8")))
         elif output is not None:

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from simgap_ros import __version__
+from simgap_ros import __version__, outputs
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import Status
+from simgap_ros.outputs.kinds import report
 from simgap_ros.report import charts, conclusions, phrases, residual_section
 from simgap_ros.report.record import RunRecord
 from simgap_ros.report.run_section import run_section
 from simgap_ros.report.twin_section import arm_section, payload_section
 from simgap_ros.signals.rows import Rows
-from simgap_ros.store.atomic import atomic_write
 from simgap_ros.twin.result import Calibration
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ def _twin(
 
 
 def _write(path: Path | str, template: str, **content: Any) -> None:
-    atomic_write(Path(path), render(template, **content))
+    outputs.write(path, render(template, **content), report(content["kind"]))
 
 
 def render(template: str, **content: Any) -> bytes:

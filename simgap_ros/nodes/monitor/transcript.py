@@ -12,15 +12,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from simgap_ros.errors import StateError
+from simgap_ros import outputs
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import Event, Status, TracePoint
+from simgap_ros.outputs.kinds import RESULTS, RUN
 from simgap_ros.report.record import RunRecord
 from simgap_ros.report.story import tell, tell_ending
-from simgap_ros.store.atomic import atomic_write
 from simgap_ros.store.event_json import event_json
 from simgap_ros.store.results import write_results
-from simgap_ros.store.state import refuse_state_folder
 from simgap_ros.twin.result import Calibration
 
 RUN_FILE = "run.json"
@@ -28,24 +27,12 @@ _KEPT_EVENTS = 2000  # the newest; a state folder's history has the rest
 _FORGOTTEN_AFTER = 30.0  # wall seconds without a warning, after which it is news again
 
 
-def prepare_output(folder: Path) -> Path:
-    """Find out now, not after hours of watching, whether the results can be written."""
-    folder = folder.expanduser()
-    refuse_state_folder(folder)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        writable = os.access(folder, os.W_OK)
-    except OSError:
-        writable = False
-    if not writable:
-        raise StateError(f"The folder {folder} cannot be written.", "Give another output folder.")
-    return folder
-
-
 class Transcript:
     def __init__(self, output: Path | None, on_alarm: Callable[[Event], None]) -> None:
         self._on_alarm = on_alarm
-        self._output = output and prepare_output(output)
+        self._output = output and output.expanduser()
+        if self._output is not None:  # refused now, and not after hours of watching
+            outputs.claim(self._output, RESULTS)
         self._record = RunRecord()
         self._events: deque[dict[str, Any]] = deque(maxlen=_KEPT_EVENTS)
 
@@ -71,11 +58,7 @@ class Transcript:
             return
         from simgap_ros.report.html import write_run_report  # most runs write none
 
-        if calibration is not None:
-            write_results(self._output, calibration)
-        report = self._output / "report.html"
         said = (*status.warnings, *status.notes)
-        write_run_report(report, arm, self._record, calibration, status=status, warnings=said)
         run = {
             "samples": samples,
             "dropped": dropped,
@@ -83,7 +66,13 @@ class Transcript:
             "warnings": list(said),
             "events": list(self._events),
         }
-        atomic_write(self._output / RUN_FILE, strict_json(run, indent=2) + "\n")
+        with outputs.transaction():
+            outputs.claim(self._output, RESULTS)
+            if calibration is not None:
+                write_results(self._output, calibration)
+            report = self._output / "report.html"
+            write_run_report(report, arm, self._record, calibration, status=status, warnings=said)
+            outputs.write(self._output / RUN_FILE, strict_json(run, indent=2) + "\n", RUN)
 
 
 class Notices:
