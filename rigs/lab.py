@@ -41,7 +41,7 @@ from rigs.lab_run import SENSOR_SIZE, LabRun, TorqueSensors
 from simgap_ros.arrays import Array
 from simgap_ros.model.inertia import parameters
 
-__all__ = ["MODELS", "NO_MODELS", "STEP", "Lab", "LabRun"]
+__all__ = ["MODELS", "NO_MODELS", "STEP", "UP", "Lab", "LabRun"]
 
 UP = np.array([0.0, 0.0, 1.0])
 STIFFNESS = np.array([600.0, 600.0, 600.0, 600.0, 250.0, 150.0, 50.0])  # libfranka's example
