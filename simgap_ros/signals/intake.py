@@ -1,8 +1,8 @@
 """The one cleaner of raw joint states, for live streams and logs alike.
 
-Joints are picked by name, stamps become rising time, missing, mixed and repeated values go, jitter
-is taken out, and jumps are marked. Each stage decides sample by sample from what came before, and
-looks ahead only at a sample that is in doubt.
+Joints are picked by name, stamps become rising time, angles are unwrapped, missing, mixed, stale
+and repeated values go, jitter is taken out, and jumps are marked. Each stage decides from what came
+before, and looks ahead only at a sample that is in doubt.
 """
 
 from __future__ import annotations
@@ -19,18 +19,20 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.signals.clock import Clock
 from simgap_ros.signals.joints import JointPicker
 from simgap_ros.signals.jumps import JumpFinder
+from simgap_ros.signals.liveness import Liveness
 from simgap_ros.signals.metronome import Metronome
 from simgap_ros.signals.raw import RawSamples, unnamed
 from simgap_ros.signals.repeats import RepeatFilter
 from simgap_ros.signals.samples import Samples
 from simgap_ros.signals.series import LONGEST_STEP, Series, join_series
 from simgap_ros.signals.sources import MixtureFilter
+from simgap_ros.signals.unwrapping import Unwrapper
 
 _LARGEST_VALUE = 1e9  # rad or N m; beyond it a value is damage, or stands for "none"
 _NOTABLE_SHARE = 0.02  # of the samples, below which a mended habit is not worth a warning
 _NOTABLE_JITTER = 1e-4  # s
-_STANDING = 5.0  # s after a second source was last seen for which it is warned of
-_RUINED = 0.25  # share of a log that is mixed up to its end, at which the log is refused
+_STANDING = 5.0  # s after a second source or a stale signal was last seen for which it is warned of
+_RUINED = 0.25  # share of a log that is stale, or mixed up to its end, at which the log is refused
 _ONE_SOURCE = (
     "Stop the other publisher or remap its topic; `ros2 topic info -v` lists them. "
     "In a log, choose a clean part with --start and --end."
@@ -65,7 +67,8 @@ class Intake:
         self._joints = arm.joints
         self._picker = JointPicker(arm.joint_names, joints)
         self._clock, self._repeats = Clock(self._usable), RepeatFilter(arm.joints)
-        self._mixture = MixtureFilter()
+        self._mixture, self._liveness = MixtureFilter(arm.joints), Liveness(arm.joints)
+        self._unwrapper = Unwrapper(arm.joints)
         self._metronome, self._jumps = Metronome(), JumpFinder()
         self._extras: tuple[bool, ...] = ()  # which optional fields the stream has
         self._in_order = list(range(arm.joints))
@@ -93,6 +96,8 @@ class Intake:
         ruined = self._mixed and self._mixture.skipped > _RUINED * self.samples
         if self._problem is not None and (self._kept <= 1 or ruined):
             raise SignalError(self._problem.cause, self._problem.remedy)
+        if (stale := self._liveness.latest) and self._liveness.skipped > _RUINED * self.samples:
+            raise stale
         return samples
 
     @property
@@ -109,13 +114,15 @@ class Intake:
     def dropped(self) -> int:
         """Samples that were unusable. Values that were merely sent twice are no loss."""
         skipped = self._missing + self._mixture.skipped + self._repeats.frozen
-        return skipped + self._clock.counts["lost"]
+        return skipped + self._liveness.skipped + self._clock.counts["lost"]
 
     @property
     def rate(self) -> float:
-        """Samples per second so far, gaps left out."""
-        running = self.duration - self._silence
-        return (self._timed - 1 - self._gaps) / running if running > 1e-9 else 0.0
+        """Measurements per second so far; gaps, and values that were sent again, are left out."""
+        running, fresh = self.duration - self._silence, self._timed - self._repeats.repeated
+        return self._liveness.slow_rate or (
+            (fresh - 1 - self._gaps) / running if running > 1e-9 else 0.0
+        )
 
     @property
     def fault(self) -> str | None:
@@ -125,13 +132,14 @@ class Intake:
     @property
     def warnings(self) -> tuple[str, ...]:
         """What somebody must see to, each with its remedy."""
-        return tuple(text for seen, text in self._rivals if self.duration - seen < _STANDING)
+        return tuple(text for seen, text in self._troubles if self.duration - seen < _STANDING)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What has been mended so far. Each kind keeps its first words as its figures change."""
         counts, repeats, notable = self._clock.counts, self._repeats, _NOTABLE_SHARE * self.samples
         share, jitter = repeats.repeated / max(self.samples, 1), self._metronome.jitter
+        wrapped = self._unwrapper.wrapped
         found = {
             f"Samples without positions or torques are skipped: {self._missing}.": self._missing,
             "Stamps are zero or stand still, so the times of receipt are used, which are only "
@@ -157,15 +165,17 @@ class Intake:
             ),
             "Jumps in position, as from a tick that was lost unnoticed, are cut out: "
             f"{self._jumps.jumps}.": self._jumps.jumps,
+            "Angles that wrap round are unwrapped: "
+            f"{', '.join(compress(self.names, wrapped))}.": wrapped.any(),
         }
-        found |= {text: self.duration - seen >= _STANDING for seen, text in self._rivals}
+        found |= {text: self.duration - seen >= _STANDING for seen, text in self._troubles}
         if self.names[:1] == unnamed(1):
             found["The joint states have no names, so their values are taken in order."] = True
         return tuple(text for text, applies in found.items() if applies)
 
     @property
-    def _rivals(self) -> list[tuple[float, str]]:
-        """Each sign of a second publisher, with the time at which it last showed."""
+    def _troubles(self) -> list[tuple[float, str]]:
+        """Each sign of a second publisher or a stale signal, and when it last showed."""
         clock, found = self._clock, []
         if math.isfinite(clock.rival_seen):
             side = "ahead" if clock.rival_offset > 0.0 else "behind"
@@ -177,6 +187,9 @@ class Intake:
             found.append((clock.rival_seen, f"{cause} {_ONE_SOURCE}"))
         if self._mixture.first is not None:
             found.append((self._mixture.latest, str(self._mixing)))
+        if (stale := self._liveness.latest) is not None:
+            text = f"{stale.cause} Those samples are skipped. {stale.remedy}"
+            found.append((self._liveness.seen, text))
         return found
 
     @property
@@ -202,7 +215,8 @@ class Intake:
         if self._mixed:
             return self._mixing
         frozen = self._repeats.frozen_since is not None
-        return self._picker.problem or self._lack or (_FROZEN if frozen else None)
+        stale = self._liveness.problem or (_FROZEN if frozen else None)
+        return self._picker.problem or self._lack or stale
 
     @property
     def _width(self) -> int:
@@ -237,7 +251,13 @@ class Intake:
         chords: list[float] = []
         if len(series.time):
             self._count_time(series.time)
-            series = self._unmixed(self._with_values(series))
+            series = self._with_values(series)
+        if len(series.time):
+            targets = slice(2 * self._joints, 3 * self._joints) if self._extras[0] else None
+            series = self._unwrapper.push(series, targets)
+        for stage in (self._mixture, self._liveness):
+            if len(series.time) and (keep := stage.keep(series)) is not None:
+                series = series.part(keep)
         if len(series.time):
             chords = self._chords(series.values[:, : self._joints])
             if (keep := self._repeats.keep(series, chords)) is not None:
@@ -253,12 +273,6 @@ class Intake:
             self._undecided = series.part(slice(len(jumps), None))
             series = series.part(slice(len(jumps)))
         return self._unpack(series, jumps)
-
-    def _unmixed(self, series: Series) -> Series:
-        if not len(series.time):
-            return series
-        keep = self._mixture.keep(series.time, series.values[:, self._joints : 2 * self._joints])
-        return series if keep is None else series.part(keep)
 
     def _chords(self, position: Array) -> list[float]:
         """‖qᵢ − qᵢ₋₁‖ in rad: how far the arm moved in joint space up to each sample."""

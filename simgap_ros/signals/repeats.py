@@ -9,7 +9,7 @@ import numpy as np
 from simgap_ros.arrays import Array, Mask
 from simgap_ros.signals.series import Series, join_series
 
-LONGEST_HOLD = 0.1  # s; values that stand for longer are at rest, or frozen
+LONGEST_HOLD = 0.12  # s, a late step at 10 Hz; values that stand longer are at rest, or too slow
 _MOVING = 0.05  # rad/s
 _SURE_STEP = 3e-4  # rad, over which any of these encoders changes
 _HARDEST_STOP = 30.0  # rad/s², above what these arms' brakes and controllers do
@@ -109,6 +109,10 @@ class RepeatFilter:
         speed = np.abs(position[-1] - position[earlier]).max() / span
         if speed > _MOVING + _HARDEST_STOP * span / 2.0:
             return True
-        steps = np.diff(torque, axis=0)
-        turns = (steps[1:] * steps[:-1] < -1e-12).sum(axis=0)
-        return self._held[1] and len(time) >= _FEWEST and np.median(turns) > _NOISY * len(time)
+        return self._held[1] and len(time) >= _FEWEST and is_noisy(torque)
+
+
+def is_noisy(values: Array) -> bool:
+    """Whether most columns of (samples, joints) turn round as often as only noise does."""
+    steps = np.diff(values, axis=0)
+    return bool(np.median((steps[1:] * steps[:-1] < -1e-12).sum(axis=0)) > _NOISY * len(values))

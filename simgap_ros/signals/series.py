@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simgap_ros.arrays import Array, Mask
+from simgap_ros.arrays import Array, Indices, Mask
 
 LONGEST_STEP = 0.25  # s; a longer silence is a gap, and nothing is filtered across it
 
@@ -18,7 +18,7 @@ class Series(NamedTuple):
     time: Array
     values: Array
 
-    def part(self, selection: slice | Mask) -> Series:
+    def part(self, selection: slice | Mask | Indices) -> Series:
         return Series(self.time[selection], self.values[selection])
 
 

@@ -177,6 +177,6 @@ FAULTS = {
         lambda raw: replace(raw[::5][_index(raw[::5]) % 200 != 100], stamp=raw.stamp[::5][:-4]),
         "Jumps in position",
     ),
-    "angle wrapped": (_wrapped, "Jumps in position"),
+    "angle wrapped": (_wrapped, "unwrapped"),
     "one wild position": (lambda raw: overwritten(raw, "position", 2000, 0.0), "Jumps in position"),
 }

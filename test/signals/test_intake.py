@@ -61,7 +61,7 @@ def test_a_rest_without_noise_is_not_frozen(motion):
     samples, intake = take_in(as_raw(run(motion=motion, duration=4.0, noise=0.0)))
     assert intake.dropped == 0
     assert samples.jump is None
-    assert np.diff(samples.time).max() < 0.11
+    assert np.diff(samples.time).max() < 0.13
     assert samples.time[-1] > 3.9
 
 
