@@ -36,9 +36,9 @@ class Conclusion:
 
 
 def mass_of(load: Load) -> str:
-    if "mass" in load.undetermined and not math.isfinite(sum(load.mass_interval)):
+    if "mass" in load.undetermined and not math.isfinite(sum(load.apparent_mass_interval)):
         return "not determined"
-    return phrases.estimate(load.mass, load.mass_interval, "kg")
+    return phrases.estimate(load.apparent_mass, load.apparent_mass_interval, "kg")
 
 
 def concerns_payload(calibration: Calibration) -> bool:
@@ -210,17 +210,18 @@ def _sizes(low: float, high: float) -> Interval:
 
 def _payload(calibration: Calibration, verb: str) -> str:
     payload, reference = calibration.payload, reference_of(calibration)
-    low, high = payload.mass_interval
+    low, high = payload.apparent_mass_interval
     if "mass" in payload.undetermined and low <= 0 <= high:
         return "the load on the flange has changed, by a mass that this motion does not determine"
     if low <= 0 <= high:
         return f"the last link has changed, though not measurably in mass ({mass_of(payload)})"
-    amount = phrases.estimate(abs(payload.mass), _sizes(low, high), "kg")
+    amount = phrases.estimate(abs(payload.apparent_mass), _sizes(low, high), "kg")
     if calibration.flagged:  # a narrow interval would lend the figure a weight that it lacks
-        amount = f"about {phrases.significant(abs(payload.mass), 2)} kg"
+        amount = f"about {phrases.significant(abs(payload.apparent_mass), 2)} kg"
     elif "mass" in payload.undetermined:  # the interval says more than its middle
         amount, verb = phrases.span(_sizes(low, high), "kg"), "has"
-    return f"the flange {verb} {amount} {'more' if payload.mass > 0 else 'less'} than {reference}"
+    sign = "more" if payload.apparent_mass > 0 else "less"
+    return f"the flange {verb} {amount} {sign} than {reference}"
 
 
 def _flagged(calibration: Calibration) -> str:

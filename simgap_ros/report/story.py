@@ -87,7 +87,7 @@ def _next_step(calibration: Calibration, said: str = "") -> list[str]:
 
 
 def _centre(payload: Load) -> list[str]:
-    if not payload.mass or "mass" in payload.undetermined:
+    if not payload.apparent_mass or "mass" in payload.undetermined:
         return []
     centre = [
         "?" if f"com_{axis}" in payload.undetermined else phrases.fixed(1e3 * value, 0)

@@ -172,7 +172,7 @@ class PayloadSection:
 def payload_section(calibration: Calibration) -> PayloadSection | None:
     """None for a flange that carries nothing, and did not before."""
     loads = {"Payload": calibration.payload} if concerns_payload(calibration) else {}
-    beyond_payload = calibration.flange_load.mass - calibration.payload.mass
+    beyond_payload = calibration.flange_load.mass - calibration.payload.apparent_mass
     if abs(beyond_payload) > _WEIGHTLESS:
         loads["Flange load"] = calibration.flange_load
     if not loads:
@@ -188,9 +188,9 @@ def mass_ranges(
     payload: Load, leakage: Interval, tied: list[float]
 ) -> tuple[Axis, tuple[Range, ...]]:
     """The confidence interval, the tied supports' masses and the leakage, on one axis in kg."""
-    known = math.isfinite(sum(payload.mass_interval))
-    confidence = payload.mass_interval if known else (-math.inf, math.inf)
-    masses = [payload.mass, *tied]
+    known = math.isfinite(sum(payload.apparent_mass_interval))
+    confidence = payload.apparent_mass_interval if known else (-math.inf, math.inf)
+    masses = [payload.apparent_mass, *tied]
     axis = axis_around([np.array([*confidence, *leakage, *masses])], ticks=6, unit="kg")
 
     def bar(style: str, name: str, figure: str, ends: Interval, dots: list[float]) -> Range:
@@ -199,7 +199,7 @@ def mass_ranges(
         marks = tuple(sorted({axis.percent(dot) for dot in dots if math.isfinite(dot)}))
         return Range(style, name, figure, axis.percent(low), axis.percent(high), marks)
 
-    best = [payload.mass] if known else []
+    best = [payload.apparent_mass] if known else []
     ranges = [bar("confidence", "95 % confidence interval", mass_of(payload), confidence, best)]
     if tied:
         ends = (min(masses), max(masses))
@@ -209,7 +209,7 @@ def mass_ranges(
 
 
 def _cells(load: Load) -> list[str]:
-    if abs(load.mass) < _WEIGHTLESS:
+    if abs(load.apparent_mass) < _WEIGHTLESS:
         return [mass_of(load), *["–"] * len(_COMPONENTS)]
     figures = _thousandths(load.com, load.com_interval, "mm")
     figures += _thousandths(load.inertia, load.inertia_interval, "g m²")
