@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>simgap_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Keeps a robot arm's digital twin true while the arm works.</description>
   <!-- The format demands an address. The project takes its mail in its issue tracker. -->
   <maintainer email="noreply@simgap-ros.invalid">The simgap_ros project</maintainer>
@@ -28,6 +28,7 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
+  <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
 
