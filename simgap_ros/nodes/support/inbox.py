@@ -7,6 +7,7 @@ as expected, the executor gets the subscription back and fills the same queue.
 
 from __future__ import annotations
 
+import struct
 import time
 from functools import partial
 from itertools import islice
@@ -18,7 +19,13 @@ from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
 
 DRAIN_PERIOD = 0.02  # s, in the monitor; it adds to an alarm's delay, which must stay under a row
-_SEQUENCE = "publication_sequence_number"
+_SEQUENCE, _SENT, _RECEIVED = (
+    "publication_sequence_number",
+    "source_timestamp",
+    "received_timestamp",
+)
+_HEADER = "std_msgs/Header"
+_Taken = tuple[bytes, dict[str, Any]]  # a message, and what the middleware says of it
 Received = tuple[bytes, float]  # a message, and its time of arrival in s since 1970
 
 
@@ -42,8 +49,12 @@ class Inbox:
         self.qos = qos
         self.lost = 0  # messages that were published but never taken
         self._node = node
-        self._queue: list[tuple[bytes, dict[str, Any]]] = []
-        self._last: tuple[int | None, float] | None = None  # sequence number and arrival
+        self._queue: list[_Taken] = []
+        self._last: _Taken | None = None
+        self._emptied = time.time()
+        self._stamped = (
+            next(iter(message_type.get_fields_and_field_types().values()), "") == _HEADER
+        )
         self._gate = Gate()
         # Callbacks are given a message's sequence number and arrival only since Iron.
         informed = hasattr(Subscription, "CallbackType")
@@ -67,12 +78,21 @@ class Inbox:
                 if self._node.executor is not None:
                     self._node.executor.wake()
         taken, self._queue = self._queue, []
+        since, self._emptied = self._emptied, time.time()
         if not taken:
             return []
-        now = time.time()
-        messages = [(data, info.get("received_timestamp", 0) * 1e-9 or now) for data, info in taken]
-        self._count_lost(messages, taken[0][1].get(_SEQUENCE), taken[-1][1].get(_SEQUENCE))
-        return messages
+        previous, self._last, newest = self._last, taken[-1], taken[-1][1]
+        if newest.get(_SEQUENCE) is not None:
+            self._count_by_number(previous, taken)
+            return [(data, info[_RECEIVED] * 1e-9 or self._emptied) for data, info in taken]
+        # Cyclone DDS numbers no message, and dates each as it is taken or not at all. So each is
+        # as much older than the newest as its sender says, whatever that clock's offset.
+        self._count_by_stamp(previous, taken)
+        end, sent = newest.get(_RECEIVED, 0) * 1e-9 or self._emptied, newest.get(_SENT, 0)
+        return [
+            (data, min(max(end - (sent - info.get(_SENT, 0)) * 1e-9, since), end))
+            for data, info in taken
+        ]
 
     def close(self) -> None:
         self._node.destroy_subscription(self._subscription)
@@ -84,18 +104,27 @@ class Inbox:
         with self._subscription.handle:
             take = partial(self._subscription.handle.take_message, self.message_type, True)
             taken = islice(iter(take, None), self.qos.depth)
-            self._queue += [(data, info) for data, info in taken]
+            self._queue += [(data, info) for data, info in taken]  # fails on any other answer
 
-    def _count_lost(self, messages: list[Received], first: int | None, last: int | None) -> None:
-        previous, arrived = self._last or (None, messages[0][1])
-        self._last = (last, messages[-1][1])
-        if first is not None and last is not None:
-            # A publisher that has been restarted counts from 1 again.
-            before = previous if previous is not None and previous < first else first - 1
-            missing = last - before - len(messages)
-            # The numbers of several publishers are interleaved, and then say nothing.
-            if missing > 0 and self._node.count_publishers(self._subscription.topic_name) == 1:
-                self.lost += missing
-        elif len(messages) >= self.qos.depth and (span := messages[-1][1] - messages[0][1]) > 0.0:
-            # The queue has overflowed, by as many as would have come in the hole before it.
-            self.lost += max(round((messages[0][1] - arrived) * (len(messages) - 1) / span) - 1, 0)
+    def _count_by_number(self, previous: _Taken | None, taken: list[_Taken]) -> None:
+        first, last = taken[0][1][_SEQUENCE], taken[-1][1][_SEQUENCE]
+        # A publisher that has been restarted counts from 1 again.
+        before = min(previous[1][_SEQUENCE], first - 1) if previous else first - 1
+        missing = last - before - len(taken)
+        # The numbers of several publishers are interleaved, and then say nothing.
+        if missing > 0 and self._node.count_publishers(self._subscription.topic_name) == 1:
+            self.lost += missing
+
+    def _count_by_stamp(self, previous: _Taken | None, taken: list[_Taken]) -> None:
+        """A full queue has lost what fits into the hole before it. Other holes may be pauses."""
+        if previous is not None and len(taken) >= self.qos.depth:
+            before, first, last = map(self._stamp, (previous, taken[0], taken[-1]))
+            if last > first:
+                self.lost += max(round((first - before) * (len(taken) - 1) / (last - first)) - 1, 0)
+
+    def _stamp(self, message: _Taken) -> int:
+        """In ns: the header's, or else the time of publishing."""
+        data, info = message
+        order = "<" if data[1] & 1 else ">"
+        sec, nanosec = struct.unpack_from(f"{order}iI", data, 4) if self._stamped else (0, 0)
+        return int(sec * 10**9 + nanosec or info.get(_SENT, 0))
