@@ -116,6 +116,7 @@ def test_the_presets_keep_their_fingerprints():
     """A change here would have every user's baseline refused."""
     assert {name: load_arm(name).fingerprint for name in PRESET_NAMES} == {
         "fr3": "b72823ca3af2bd22",
+        "fr3v2": "72b0cc539d37e475",
         "iiwa14": "abb61cd9c13035f1",
         "iiwa7": "5cc250ffd3d1ed15",
         "med7": "9896c98bb96eb82b",
