@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from simgap_ros.cli.options import Command, RobotChoice, robot_options, settings
 from simgap_ros.cli.services import RosCommand
 from simgap_ros.executable import require
 from simgap_ros.nodes.support import catalogue
+from simgap_ros.nodes.support.arms import per_arm
 from simgap_ros.nodes.support.isolation import refuse_foreign_rclpy
 from simgap_ros.nodes.support.supervisor import NodeSpec, Supervisor, wants_page
 from simgap_ros.settings import Settings
@@ -68,7 +69,13 @@ def given(**parameters: Any) -> dict[str, Any]:
 @click.option(
     "--alarm-command",
     metavar="COMMAND",
-    help="A program and its arguments, run on each alarm with the event as JSON on standard input.",
+    help="A program and its arguments, run until it succeeds on each alarm and when the monitor "
+    "goes blind, with the event as JSON on standard input.",
+)
+@click.option(
+    "--arm-prefix",
+    metavar="NAME[,NAME]",
+    help="The driver's prefix of the arm's names. Several are each watched in that namespace.",
 )
 @web_options
 @settings_options()
@@ -95,9 +102,14 @@ def command(
     # A setting that was not typed is left to a parameter file.
     source, default = click.get_current_context().get_parameter_source, ParameterSource.DEFAULT
     typed = {name: value for name, value in asdict(settings).items() if source(name) != default}
-    monitor = NodeSpec("monitor", given(**asdict(robot), **options, **typed), essential=True)
-    helpers = [NodeSpec("calibrator"), NodeSpec("visualizer")]
-    helpers += web_nodes(web_port, web_host, ros_arguments)
-    with Supervisor([monitor, *helpers], ros_arguments) as run:
+    spaces = (word.partition(":=")[2] for word in ros_arguments if word.startswith("__ns:="))
+    asked = given(**asdict(robot), **options, **typed, web_port=web_port)
+    nodes, helpers = [], ["calibrator", "visualizer"]
+    for arm in map(dict, per_arm(asked | {"namespace": next(spaces, "")})):
+        namespace, port = arm.pop("namespace"), arm.pop("web_port", None)
+        own = [NodeSpec("monitor", arm, essential=True), *map(NodeSpec, helpers)]
+        own += web_nodes(port, web_host, ros_arguments)
+        nodes += [replace(node, namespace=namespace) for node in own]
+    with Supervisor(nodes, ros_arguments) as run:
         run.wait()
     sys.exit(run.failure())

@@ -24,6 +24,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 from simgap_ros.errors import UNUSABLE_INPUT, InputError, InstallError, SimgapError
 from simgap_ros.model.preset import PRESET_NAMES
 from simgap_ros.nodes.support import catalogue
+from simgap_ros.nodes.support.arms import per_arm
 from simgap_ros.nodes.support.isolation import isolated_environment
 from simgap_ros.nodes.support.supervisor import RESPAWN_DELAY, STOP_DEADLINE, overruled, wants_page
 
@@ -88,7 +89,8 @@ class Graph:
 
     def monitoring(self, **defaults: Any) -> list[Any]:
         """The monitor and its calibrator, with the page, the recorder and RViz on request."""
-        return self._watching(defaults | self._given_to("monitor"))
+        arms = [Graph(given) for given in per_arm(self.given)]
+        return [node for arm in arms for node in arm._watching(defaults | arm._given_to("monitor"))]
 
     def rehearsal(self, source: str, parameters: Mapping[str, Any], **defaults: Any) -> list[Any]:
         """A stand-in for the driver and the monitoring, apart from any real arm and its state."""
@@ -102,6 +104,7 @@ class Graph:
         _refuse_live_state(watching["state"])
         # `topic` and `joints` are the log's. Every stand-in publishes alike.
         watching |= {"topic": "joint_states", "torque_topic": "", "joints": ""}
+        watching |= {"arm_prefix": "", "driver_namespace": ""}
         playing = {"subscribers": 2 if self.given.get("record") else 1, **self._given_to(source)}
         playing |= {**parameters, **({"topic": "joint_states"} if source == "simulator" else {})}
         return [
@@ -167,11 +170,12 @@ class Graph:
                 "RViz is not installed.",
                 "Run `sudo apt install ros-$ROS_DISTRO-rviz2`, or leave out rviz:=true.",
             ) from None
+        prefix = self.given.get("arm_prefix", "").rstrip("_")
         return Node(
             package="rviz2",
             executable="rviz2",
             namespace=self.given.get("namespace"),
-            arguments=["-d", _share("config", "simgap.rviz"), *_fixed_frame(robot)],
+            arguments=["-d", _share("config", "simgap.rviz"), *_fixed_frame(robot, prefix)],
             additional_env=dict(self.environment),
         )
 
@@ -214,12 +218,13 @@ def _share(*parts: str) -> str:
     return str(Path(get_package_share_directory(_PACKAGE), *parts))
 
 
-def _fixed_frame(robot: str) -> list[str]:
+def _fixed_frame(robot: str, prefix: str) -> list[str]:
     """RViz's option for the arm's base, if this Python can load the model."""
     try:
         from simgap_ros.model.load import load_arm
         from simgap_ros.nodes.support.frames import base_frame
 
-        return ["-f", base_frame(load_arm(robot))] if robot else []
+        lead = f"{prefix}_" if prefix and robot in PRESET_NAMES else ""
+        return ["-f", lead + base_frame(load_arm(robot))] if robot else []
     except (ImportError, SimgapError):
         return []

@@ -19,6 +19,7 @@ from simgap_ros.signals.samples import Samples
 from simgap_ros.store import journal
 from simgap_ros.store.archive import HISTORY_FOLDER, Archive
 from simgap_ros.store.episode import Declaration, Episode, write_episode
+from simgap_ros.store.outbox import BLIND, DELIVERED, UNDELIVERED
 from simgap_ros.twin.result import Calibration
 
 LEAD_IN = 5.0  # s before an onset, from which a replay learns that run's sensor offsets
@@ -113,11 +114,14 @@ class History:
             if onset is not None:
                 self._fits_since = min(event.time, onset + _SETTLING)
         told = event.kind, event.message, event.onset, event.suspects, folder
-        entry = journal.Entry(self._date(event.time), event.time, *told, figures=event.figures())
+        # These happen also while no samples come, and so while their time stands still.
+        untimed = event.kind in (BLIND, DELIVERED, UNDELIVERED)
+        date = self._date(None if untimed else event.time)
+        entry = journal.Entry(date, event.time, *told, figures=event.figures())
         return _with_twin(entry, self._in_force)
 
-    def _date(self, time: float) -> str:
-        stamp = wall_time() if self.started is None else self.started + time
+    def _date(self, time: float | None) -> str:
+        stamp = wall_time() if self.started is None or time is None else self.started + time
         return datetime.fromtimestamp(stamp, timezone.utc).isoformat(timespec="seconds")
 
     def _join_episode(self, event: Event, onset: float | None) -> str:

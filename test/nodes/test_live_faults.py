@@ -13,6 +13,7 @@ from std_msgs.msg import String
 from simgap_ros.msg import FitAnswer, FitRequest
 from simgap_ros.nodes.support import topics
 from simgap_ros.simulation.study import TOOL
+from simgap_ros.store import journal
 from simgap_ros.store.files import load_calibration
 
 MASS = TOOL[0]
@@ -21,7 +22,7 @@ MASS = TOOL[0]
 def test_a_killed_monitor_resumes_with_its_twin_and_its_open_alarm(rig):
     station, state = rig.station(), rig.folder / "state"
     mail = rig.folder / "mail"
-    monitor, _ = station.watching(state=state, alarm_command=f"tee {mail}")
+    monitor, _ = station.watching(state=state, alarm_command=f"tee -a {mail}")
     station.drive(moving(11, 13))
     start = 13
     while not station.events("calibration") and start < 28:
@@ -29,7 +30,7 @@ def test_a_killed_monitor_resumes_with_its_twin_and_its_open_alarm(rig):
         start += 1
     adopted, alarm = station.await_event("calibration"), extra(station.newest(topics.ALARM))
     assert extra(adopted)["closes"] == alarm["alarm_id"] and alarm["advice"]
-    mailed = json.loads(mail.read_text())
+    mailed = json.loads(mail.read_text().splitlines()[0])
     assert (mailed["kind"], str(mailed["alarm_id"])) == ("alarm", alarm["alarm_id"])
 
     rig.stop(monitor, signal.SIGKILL)
@@ -211,3 +212,27 @@ def test_no_node_outlives_a_killed_run(rig):
 
     rig.until(lambda: not run.members())
     assert run.popen.wait() == -signal.SIGKILL
+
+
+def test_a_silent_driver_is_told_to_the_alarm_command_which_is_tried_again_after_a_restart(rig):
+    station, state, mail = rig.station(), rig.folder / "state", rig.folder / "network" / "mail"
+    settings = {"state": state, "alarm_command": f"tee -a {mail}", "commissioning_time": 3.0}
+    monitor = station.monitor(**settings)
+    station.drive(moving(0, 5))
+    station.await_status(lambda status: "Not delivered yet: 1" in " ".join(status.warnings))
+    assert rig.stop(monitor) == 0
+
+    mail.parent.mkdir()
+    station.monitor(**settings)
+
+    def kinds():
+        return [entry.kind for entry in journal.read(state / "history", [])]
+
+    rig.until(lambda: "delivered" in kinds())
+    assert [kind for kind in kinds() if kind != "trend"][-3:] == [
+        "blind",
+        "undelivered",
+        "delivered",
+    ]
+    mailed = json.loads(mail.read_text())
+    assert mailed["kind"] == "blind" and "have stopped" in mailed["message"]

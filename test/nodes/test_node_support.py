@@ -5,14 +5,17 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 import pytest
 from rclpy.parameter import Parameter
+from rclpy.qos import QoSProfile
 from rclpy.serialization import deserialize_message, serialize_message
-from std_msgs.msg import Empty, Float64, Float64MultiArray, Int32, String
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Empty, Float64, Float64MultiArray, Header, Int32, String
 
 from simgap_ros.errors import InputError, InstallError, RefusedError
 from simgap_ros.model import inertia
@@ -23,7 +26,7 @@ from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import Inbox
 from simgap_ros.nodes.support.interfaces import unpack
 from simgap_ros.nodes.support.isolation import isolated_environment, refuse_foreign_rclpy
-from simgap_ros.nodes.support.messages import inertia_message, inertia_parameters
+from simgap_ros.nodes.support.messages import inertia_message, inertia_parameters, stamp
 from simgap_ros.nodes.support.supervisor import NodeSpec
 from simgap_ros.settings import Settings
 
@@ -134,7 +137,7 @@ def test_a_preset_points_at_its_drivers_fast_topic(rig, namespace, values, expec
 def test_the_drivers_state_and_service_are_those_beside_its_joint_states(rig):
     parameters = given(rig, topic="/NS_1/franka/joint_states")
     assert "/NS_1/franka_robot_state_broadcaster/robot_state" in parameters.state_topics
-    assert parameters.set_load_service == "/NS_1/service_server/set_load"
+    assert parameters.set_load_services(["fr3_joint1"]) == ["/NS_1/service_server/set_load"]
 
 
 @pytest.mark.parametrize("sent", [Empty(), Float64MultiArray(data=[0.0] * 9)], ids=["less", "more"])
@@ -177,6 +180,27 @@ def test_the_inbox_delivers_all_in_order_with_or_without_the_private_call(
 
     assert [deserialize_message(data, Int32).data for data, _ in taken] == list(range(200))
     assert (inbox.direct, inbox.lost) == (private_call_works, 0)
+
+
+@pytest.mark.parametrize("received", [time.time_ns, lambda: 0], ids=["jazzy", "humble"])
+def test_without_sequence_numbers_losses_and_lag_come_from_the_stamps(rig, monkeypatch, received):
+    """As under Cyclone DDS, which dates a message when it is taken, or not at all."""
+    inbox = Inbox(rig.node("listener"), JointState, "states", QoSProfile(depth=100))
+    monkeypatch.setattr(inbox, "_drain", lambda: None)
+
+    def take(numbers):
+        for number in numbers:
+            message = JointState(header=Header(stamp=stamp(50.0 + number / 1000)))
+            info = {"source_timestamp": 10**18 + number * 10**6, "received_timestamp": received()}
+            inbox._receive(serialize_message(message), info | {"publication_sequence_number": None})
+        return [arrival for _, arrival in inbox.take()]
+
+    take(range(20)), take(range(500, 520))
+    assert inbox.lost == 0  # the driver has paused
+    time.sleep(0.1)
+    arrivals = take(range(1520, 1620))
+    assert inbox.lost == 1000
+    assert arrivals[-1] - arrivals[0] == pytest.approx(0.099, abs=1e-4)
 
 
 def test_two_publishers_on_one_topic_are_not_taken_for_a_loss(rig):

@@ -19,7 +19,8 @@ from simgap_ros.nodes.support.inbox import Inbox
 _PROBATION = 10.0  # wall seconds in which a monitor yields to an older one; later both only warn
 _REMEDY = (
     "Give each arm a namespace, and so its own topics and state folder: namespace:=NAME for a "
-    "launch file, or --ros-args -r __ns:=/NAME for simgap run."
+    "launch file, or --ros-args -r __ns:=/NAME for simgap run. For the arms of one driver, give "
+    "arm_prefix:=left,right."
 )
 
 

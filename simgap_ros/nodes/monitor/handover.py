@@ -33,13 +33,14 @@ class Handover:
     def __init__(
         self,
         node: Node,
-        service: str,
+        services: Callable[[], list[str]],
         calibration: Callable[[], Calibration],
         end_effector: Callable[[], Array | None],
     ) -> None:
-        self._node, self._service = node, service
+        """`services` gives the names that the driver's may have, the likeliest first."""
+        self._node, self._services = node, services
         self._calibration, self._end_effector = calibration, end_effector
-        self._client: Any = None
+        self._clients: dict[str, Any] = {}
         self._next_tick: Future | None = None
         group = MutuallyExclusiveCallbackGroup()
         node.create_service(HandOverLoad, topics.SET_LOAD, self._serve, callback_group=group)
@@ -47,7 +48,7 @@ class Handover:
     def review(self) -> None:
         """Meet the driver's service ahead of need: a reply to a client that is new can get lost."""
         with suppress(SimgapError):  # it is raised again when a load is to be handed over
-            self._is_offered(self._node.resolve_service_name(self._service))
+            self._find()
 
     def tick(self) -> None:
         waiting, self._next_tick = self._next_tick, None
@@ -88,22 +89,22 @@ class Handover:
         return reported
 
     async def _call_driver(self, load: DriverLoad) -> None:
-        name = self._node.resolve_service_name(self._service)
-        if not await self._until(lambda: self._is_offered(name), _DISCOVERY):
+        if not (client := await self._until(self._find, _DISCOVERY)):
             raise RefusedError(
-                f"Nothing offers the service {name}.",
+                f"Nothing offers the service {' or '.join(self._names())}.",
                 "Start the driver, or name its service in the parameter set_load_service.",
             )
-        request = self._client.srv_type.Request(
+        request = client.srv_type.Request(
             mass=float(load.mass),
             center_of_mass=[float(value) for value in load.center_of_mass],
             load_inertia=[float(value) for value in load.load_inertia],
         )
-        reply = self._client.call_async(request)
+        reply = client.call_async(request)
         if not await self._until(reply.done, _REPLY):
-            self._client.remove_pending_request(reply)
+            client.remove_pending_request(reply)
             raise RefusedError(
-                f"The driver did not answer on {name}, and may or may not have taken the load.",
+                f"The driver did not answer on {client.srv_name}, and may or may not have taken "
+                "the load.",
                 "Look at its configured load before the arm moves.",
             )
         if not reply.result().success:
@@ -113,22 +114,27 @@ class Handover:
                 "It takes a load only while idle: deactivate the arm's controller first.",
             )
 
-    def _is_offered(self, name: str) -> bool:
-        if self._client is None:
-            offered = dict(self._node.get_service_names_and_types()).get(name)
-            if not offered:
-                return False
-            self._client = self._node.create_client(_checked_type(name, offered[0]), name)
-        return bool(self._client.service_is_ready())
+    def _names(self) -> list[str]:
+        return [self._node.resolve_service_name(name) for name in self._services()]
 
-    async def _until(self, condition: Callable[[], bool], seconds: float) -> bool:
+    def _find(self) -> Any:
+        """A client of the likeliest service that is on the graph, once that is ready."""
+        offered = dict(self._node.get_service_names_and_types())
+        if (name := next((name for name in self._names() if name in offered), None)) is None:
+            return None
+        if name not in self._clients:
+            kind = _checked_type(name, offered[name][0])
+            self._clients[name] = self._node.create_client(kind, name)
+        return self._clients[name] if self._clients[name].service_is_ready() else None
+
+    async def _until(self, condition: Callable[[], Any], seconds: float) -> Any:
         deadline = time.monotonic() + seconds
-        while not condition():
+        while not (value := condition()):
             if time.monotonic() > deadline:
-                return False
+                return None
             self._next_tick = Future(executor=self._node.executor)
             await self._next_tick
-        return True
+        return value
 
 
 def _checked_type(service: str, type_name: str) -> Any:

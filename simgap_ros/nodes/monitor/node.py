@@ -5,11 +5,12 @@ from __future__ import annotations
 import time
 from collections import deque
 from dataclasses import replace
+from pathlib import Path
 
 from rclpy.node import Node
 from std_msgs.msg import Header, String
 
-from simgap_ros.errors import ModelError, RefusedError
+from simgap_ros.errors import ModelError, RefusedError, StateError
 from simgap_ros.logs.driver_settings import topic_warnings
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import Event, Status
@@ -31,12 +32,14 @@ from simgap_ros.nodes.monitor.watch import Watch
 from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import until_drain
 from simgap_ros.nodes.support.messages import pairs, status_message
-from simgap_ros.nodes.support.source import SILENCE, JointSource
+from simgap_ros.nodes.support.source import START, JointSource
 from simgap_ros.session import Session
 from simgap_ros.settings import Settings
 from simgap_ros.signals.intake import Intake
 from simgap_ros.signals.raw import RawSamples
 from simgap_ros.store.event_json import event_json
+from simgap_ros.store.files import load_calibration
+from simgap_ros.store.outbox import BLIND
 from simgap_ros.tools.driver_load import compare_load
 from simgap_ros.twin.result import Calibration
 
@@ -46,6 +49,15 @@ _CHORE_PERIOD = 1.0
 _AFTER_A_WRENCH = 0.0005  # a step follows the sample that completes one, which then waits the least
 _FAST_STATUS = 0.3  # s of samples after which a status goes out anyway, in a fast replay
 _EARLY_BATCHES = 250  # kept while the model is still on its way
+_CHANGED = (
+    "The robot_description has changed, and the first one is still in use. "
+    "Restart the monitor with a new state folder to take the new one."
+)
+_CONFLICT = (
+    "The driver's description has other masses or another mounting than the preset that the twin "
+    "was commissioned on, so simgap/robot_description repeats it uncorrected. Commission anew, "
+    "with a new state folder and no baseline, and the description is used."
+)
 
 
 class Monitor(Node):
@@ -55,27 +67,28 @@ class Monitor(Node):
         self._settings, self._folder = given.settings, ""
         self._alarm_command = AlarmCommand(given.alarm_command)
         self._claim = Claim(self, given.robot.robot)
-        arm = given.robot.load() if given.robot.robot else None
-        self._transcript = Transcript(given.output, self._run_alarm_command)
+        self._named = given.robot.load() if given.robot.robot else None
+        self._transcript = Transcript(given.output, self._notify)
         self._outputs, self._link = Outputs(self), CalibratorLink(self, self._deliver)
         self._notices, self._description = Notices(self.get_logger()), Description()
-        self._watch = None if arm is None else self._open(arm)
         self._model_fault = self._load_warning = ""
-        self._source = JointSource(self, given.joint_topics, given.torque_topic)
+        self._watch = self._open_named()
+        joint_topics = given.joint_topics if self._named is None else given.topics_of(self._named)
+        self._source = JointSource(self, joint_topics, given.torque_topic)
         self._driver = DriverState(self, given.state_topics)
         self._health, self._diagnostics = HealthChecks(), DiagnosticsPublisher(self)
         self._checks: list[Check] = []
         self._handover = Handover(
-            self, given.set_load_service, self._current_twin, self._driver.end_effector
+            self, self._set_load_services, self._current_twin, self._driver.end_effector
         )
         offer_commands(self, self._execute)
         follow_settings(self, given.settings, self._configure)
         self.create_subscription(String, given.description_topic, self._describe, topics.LATCHED)
         self._batches: deque[tuple[RawSamples, bool]] = deque(maxlen=_EARLY_BATCHES)
         self._status_due = self._chores_due = 0.0
-        self._readers = 0
+        self._readers = self._blind_chores = 0
         self._judged: object = None  # what the checks were last made of
-        self._started = time.monotonic()
+        self._model_due = time.monotonic() + START
 
     def step(self) -> float:
         eventful = self._drain()
@@ -95,24 +108,38 @@ class Monitor(Node):
         if (watch := self._watch) is None:
             return
         self._drain()
+        self._alarm_command.close()
+        self._log(watch, self._alarm_command.take_outcomes(watch.status.time))
         watch.session.close()
         # The report tells where the loop stood, whether or not the driver was stopped first.
         last = self._publish_status()
         status = replace(watch.status, warnings=last.warnings, notes=last.notes)
-        self._notices.show(watch.session.problems)
+        self._notices.show([*watch.session.problems, *self._alarm_command.warnings])
         health = self._input_health()
         self._transcript.finish(
             watch.arm, watch.loop.adopted, status, health.samples, health.dropped
         )
-        self._alarm_command.close()
+
+    def _open_named(self) -> Watch | None:
+        """None if the model is yet to come from the driver."""
+        if (arm := self._named) is None:
+            return None
+        try:
+            return self._open(arm)
+        except StateError:
+            stored = (self._given.state_folder(self.get_namespace(), arm), self._given.baseline)
+            if arm.preset and any(map(_is_of_a_description, filter(None, stored))):
+                return None
+            raise
 
     def _open(self, arm: Arm) -> Watch:
         given, clock = self._given, self.get_clock()
-        folder = given.state_folder(self.get_namespace(), arm)
+        folder = given.state_folder(self.get_namespace(), self._named or arm)
         intake = Intake(arm, given.joints)
         session = Session(arm, self._settings, folder, given.baseline, self._request_fit)
         if folder is not None:
             self._folder = str(folder.expanduser().absolute())
+            self._alarm_command.keep_in(Path(self._folder))
             start = "It commissions first." if session.loop.adopted is None else "It has a twin."
             self.get_logger().info(f"The {arm.name}'s state is kept in {folder}. {start}")
         for alarm in session.loop.status().alarms:
@@ -125,24 +152,41 @@ class Monitor(Node):
         )
 
     def _describe(self, message: String) -> None:
-        robot, watch = self._given.robot, self._watch
         try:
             description, self._model_fault = Description.read(message.data), ""
-            arm = watch.arm if watch and robot.robot else robot.read(description.original)
+            arm = description.model(self._given.robot, self._named)
         except ModelError as error:
-            self._model_fault = f"The robot_description cannot be used. {error}"
+            cause = str(error).replace("with --flange", "with flange, or arms with arm_prefix")
+            self._model_fault = f"The robot_description cannot be used. {cause}"
             return
-        if watch is not None and arm.fingerprint != watch.arm.fingerprint:
-            self._model_fault = (
-                "The robot_description has changed, and the first one is still in use. "
-                "Restart the monitor to take the new one."
-            )
-        elif description != self._description:
+        watch = self._watch
+        differs = watch is not None and arm.fingerprint != watch.arm.fingerprint
+        if watch is None or (differs and watch.loop.adopted is None):
             self._description = description
-            if watch is None:
-                self._watch = self._open(arm)
-            else:
-                self._outputs.describe(arm, description, watch.loop.adopted is not None)
+            self._start_anew(arm)
+        elif differs and watch.arm.preset is None:
+            self._model_fault = _CHANGED
+        elif (description := replace(description, conflict=_CONFLICT * differs)) != (
+            self._description
+        ):
+            self._description = description
+            self._outputs.describe(watch.arm, description, watch.loop.adopted is not None)
+
+    def _start_anew(self, arm: Arm) -> None:
+        if self._named is not None and arm is not self._named:
+            self.get_logger().info(
+                f"The driver's description differs from the preset {self._named.preset}, "
+                "and is used in its place."
+            )
+        if self._watch is not None:
+            self._watch.session.close()
+        self._watch, topic = self._open(arm), self._source.topic
+        self._source.prefer(self._given.topics_of(arm))
+        if self._source.topic != topic:
+            self._batches.clear()
+
+    def _set_load_services(self) -> list[str]:
+        return self._given.set_load_services(self._watch.intake.names if self._watch else ())
 
     def _drain(self) -> bool:
         """Feed what has arrived to the loop. True if that calls for a status at once."""
@@ -168,10 +212,25 @@ class Monitor(Node):
             self._execute(lambda loop: loop.configure(settings))
         self._settings = settings
 
-    def _run_alarm_command(self, event: Event) -> None:
+    def _notify(self, event: Event) -> None:
         assert self._watch is not None
         where = {"robot": self._watch.arm.name, "namespace": self.get_namespace()}
-        self._alarm_command.run(strict_json(event_json(event) | where | {"stamp": time.time()}))
+        text = strict_json(event_json(event) | where | {"stamp": time.time()})
+        self._alarm_command.run(text, event.alarm_id)
+
+    def _log(self, watch: Watch, events: list[Event]) -> None:
+        """Into the history alone. What the session has to add is published."""
+        watch.tell([told for told in watch.session.handle(events) if told not in events])
+
+    def _gone_blind(self, watch: Watch) -> list[Event]:
+        """Once for each outage that outlasts a round of chores, if there is a twin to watch by."""
+        fault = watch.loop.adopted and (self._source.absence() or watch.fault)
+        self._blind_chores = self._blind_chores + 1 if fault else 0
+        if self._blind_chores != 2:
+            return []
+        event = Event(watch.status.time, BLIND, f"The arm is not being watched. {fault}")
+        self._notify(event)
+        return [event]
 
     def _request_fit(self, request: Request) -> None:
         self._link.send(request, self._require_watch().calibration_id)
@@ -198,6 +257,8 @@ class Monitor(Node):
 
     def _no_model(self) -> str:
         topic = self.resolve_topic_name(self._given.description_topic)
+        if self._named is not None and not self._model_fault:
+            return f"The stored twin was made for the driver's description. Publish it on {topic}."
         return self._model_fault or f"Publish the model on {topic}, or set the parameter robot."
 
     def _do_chores(self) -> None:
@@ -205,7 +266,8 @@ class Monitor(Node):
             part.review()
         if (watch := self._watch) is None:
             return
-        watch.tell(watch.session.handle([]))
+        outcomes = self._alarm_command.take_outcomes(watch.status.time)
+        self._log(watch, [*outcomes, *self._gone_blind(watch)])
         adopted, total, self._load_warning = watch.loop.adopted, self._driver.total_load(), ""
         if adopted is not None and total is not None and watch.status.state == "watching":
             self._load_warning = compare_load(adopted, total, self._settings) or ""
@@ -237,7 +299,7 @@ class Monitor(Node):
     def _status(self, health: InputHealth) -> Status:
         """The loop's status, corrected by what only the node can know."""
         watch, fault = self._watch, self._source.absence()
-        warnings = [*health.warnings, self._claim.warning, self._alarm_command.warning]
+        warnings = [*health.warnings, self._claim.warning, *self._alarm_command.warnings]
         notes = [*self._source.notes(), *self._description.notes]
         if watch is None:
             status = Status("waiting", f"There is no model. {self._no_model()}")
@@ -272,7 +334,7 @@ class Monitor(Node):
         arm, adopted = (None, None) if watch is None else (watch.arm, watch.loop.adopted)
         self._checks = self._health.run(status, health, arm, adopted)
         self._diagnostics.publish(self._checks, "none" if arm is None else arm.name)
-        no_model = watch is None and time.monotonic() - self._started > SILENCE
+        no_model = watch is None and (self._model_fault or time.monotonic() > self._model_due)
         stuck = no_model or self._source.absence() or (watch is not None and watch.fault)
         self._notices.show(
             [status.message, *status.warnings] if stuck else status.warnings, status.notes
@@ -293,3 +355,11 @@ class Monitor(Node):
         if watch is not None and watch.wrench is not None:
             extra["wrench_reliable"] = watch.wrench[1]
         return extra
+
+
+def _is_of_a_description(stored: Path) -> bool:
+    """Whether this holds a twin whose model is no preset."""
+    try:
+        return load_calibration(stored).twin.arm.preset is None
+    except StateError:
+        return False

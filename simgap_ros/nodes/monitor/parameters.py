@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,8 @@ from simgap_ros.settings import Settings
 from simgap_ros.store.state import default_folder
 
 _STATE_TOPICS = ("franka_robot_state_broadcaster/robot_state", "state", "lbr_state")
+_FRANKA_TOPIC = "franka/joint_states"
+_FRANKA_JOINT = re.compile(r"(?:(\w+)_)?(?:fr3|fer|fp3|panda)(?:v\w+)?_joint1")  # with its prefix
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,34 @@ class MonitorParameters:
     output: Path | None
     alarm_command: str
     joint_topics: tuple[str, ...]  # in order of preference
+    franka_topics: tuple[str, ...]  # the same, if the model turns out to be a Franka's
     torque_topic: str
     state_topics: tuple[str, ...]
     description_topic: str
-    set_load_service: str
+    set_load_service: str  # empty to look for it
+    driver_namespace: str  # absolute, with no slash at its end
+    shared_driver: bool
+
+    def topics_of(self, arm: Arm) -> tuple[str, ...]:
+        is_franka = _FRANKA_JOINT.fullmatch(arm.joint_names[0])
+        return self.franka_topics if is_franka else self.joint_topics
+
+    def set_load_services(self, joint_names: Sequence[str]) -> list[str]:
+        """Where the driver of these joints may offer it, the likeliest first.
+
+        Since Jazzy its node takes the arm's prefix as a namespace, unless it is launched in one.
+        Then all arms of a shared driver offer one name, which would reach any of them.
+        """
+        if self.set_load_service:
+            return [self.set_load_service]
+        found = _FRANKA_JOINT.fullmatch(joint_names[0]) if joint_names else None
+        driver, prefix = self.driver_namespace, found and found[1]
+        spaces = [f"{driver}/{prefix}"] if prefix else []
+        if not (prefix and self.shared_driver):
+            spaces.append(driver)
+        if prefix and driver:
+            spaces.append(f"/{prefix}")
+        return [f"{space}/{catalogue.SET_LOAD_SERVICE}" for space in spaces]
 
     def state_folder(self, namespace: str, arm: Arm) -> Path | None:
         if self.state == catalogue.THROW_AWAY:
@@ -47,36 +75,44 @@ class MonitorParameters:
 
 def declare_monitor(node: Node) -> MonitorParameters:
     given = declare_all(node, catalogue.MONITOR)
-    for name in ("topic", "torque_topic", "robot_state_topic", "set_load_service"):
+    shared = given["driver_namespace"] and given["driver_namespace"].rstrip("/") + "/"
+    for name in ("topic", "torque_topic", "robot_state_topic", "set_load_service", "arm_prefix"):
         _check_name(node, name, given[name])
-    robot = RobotParameters.of(given)
+    _check_name(node, "driver_namespace", shared.rstrip("/"))
+    prefix = given["arm_prefix"] and given["arm_prefix"].rstrip("_") + "_"
+    joints = tuple(given["joints"] or filter(None, [prefix]))
+    robot = RobotParameters.of(given, prefix or commonprefix(joints))
     topic = given["topic"]
     state_topic = given["robot_state_topic"]
     preset = load_preset(robot.robot) if robot.robot in PRESET_NAMES else None
     # In the root namespace, a monitor reaches into the one that its driver has by default.
-    driver = f"{preset.namespace}/" if preset and preset.namespace else ""
-    if node.get_namespace() != "/":
-        driver = ""
-    if topic or preset is None or _is_remapped(node, topics.JOINT_STATES):
-        joint_topics: tuple[str, ...] = (topic or topics.JOINT_STATES,)
-        driver = ""
-    else:
-        joint_topics = tuple(dict.fromkeys((driver + preset.topic, topics.JOINT_STATES)))
+    chosen = topic or _is_remapped(node, topics.JOINT_STATES)
+    reaches = preset and preset.namespace and node.get_namespace() == "/" and not chosen
+    driver = shared or (f"{preset.namespace}/" if preset and reaches else "")
+    plain = posixpath.join(shared, topic or topics.JOINT_STATES)
+
+    def preferring(fast: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([plain] if chosen else [driver + fast, plain]))
+
+    joint_topics = preferring(preset.topic) if preset else (plain,)
     beside = _driver_namespace(node.resolve_topic_name(joint_topics[0]))
     usual = (*joint_topics, *(f"{beside}/{name}" for name in _STATE_TOPICS))
     return MonitorParameters(
         robot=robot,
         settings=Settings(**{each.name: given[each.name] for each in fields(Settings)}),
-        joints=tuple(given["joints"]) or None,
+        joints=joints or None,
         baseline=Path(given["baseline"]).expanduser() if given["baseline"] else None,
         state=given["state"],
         output=Path(given["output"]) if given["output"] else None,
         alarm_command=given["alarm_command"],
         joint_topics=joint_topics,
+        franka_topics=preferring(_FRANKA_TOPIC),
         torque_topic=given["torque_topic"],
         state_topics=(state_topic,) if state_topic else usual,
         description_topic=driver + topics.DESCRIPTION,
-        set_load_service=given["set_load_service"] or f"{beside}/{catalogue.SET_LOAD_SERVICE}",
+        set_load_service=given["set_load_service"],
+        driver_namespace=beside,
+        shared_driver=bool(shared),
     )
 
 

@@ -33,7 +33,7 @@ TRIGGERS = {
     "recalibrate": "Gather motion and fit now, without an alarm.",
     "recommission": "Learn the baseline anew from the coming motion.",
     "weigh": "Refit the flange load, on the word that nothing else has changed.",
-    "withdraw": "End every tolerance, so that an acknowledged change counts again.",
+    "withdraw": "Take back every acknowledged change, so that it raises an alarm again.",
 }
 CELL_WAVING = 15.0  # s with which the cell's story begins, to commission on
 _FOREVER = 1e9  # s
@@ -74,7 +74,7 @@ class Parameter:
         return InputError(f"The parameter {self.name} is {value!r}.", remedy)
 
     def _checked_list(self, value: Any, kind: type) -> list[Any]:
-        words = re.findall(r"[^\s,\[\]()'\"]+", value) if isinstance(value, str) else value
+        words = list_items(value) if isinstance(value, str) else value
         try:
             items = [kind(word) for word in (() if words is None else words)]
         except (TypeError, ValueError):
@@ -82,6 +82,11 @@ class Parameter:
         if kind is float and not all(map(math.isfinite, items)):
             raise self.refusal(value)
         return items
+
+
+def list_items(text: str) -> list[str]:
+    """Of a list that is typed with commas or spaces, in brackets or not."""
+    return re.findall(r"[^\s,\[\]()'\"]+", text)
 
 
 _ANY_ROBOT = f"A preset ({', '.join(PRESET_NAMES)}), or a URDF or MJCF file."
@@ -128,7 +133,14 @@ MONITOR = (
         "Empty is one for this robot and namespace under `~/.ros/simgap`.",
     ),
     Parameter("output", "", "A folder for the twin and a report, written on exit."),
-    Parameter("topic", "", "The joint states. Empty is the preset's topic, else `joint_states`."),
+    Parameter("topic", "", "The joint states. Empty is the driver's fast topic or `joint_states`."),
+    Parameter(
+        "arm_prefix",
+        "",
+        "The driver's prefix of this arm's names. Several, as in `left,right`, have the launch "
+        "file or `simgap run` watch each arm in a namespace of that name.",
+    ),
+    Parameter("driver_namespace", "", "Of a driver that several arms share. Empty is the node's."),
     Parameter("torque_topic", "", "A second JointState topic, if the torques come apart."),
     Parameter(
         "robot_state_topic",
@@ -140,13 +152,13 @@ MONITOR = (
         "set_load_service",
         "",
         f"The driver's service for the load. Empty is `{SET_LOAD_SERVICE}`, in the namespace "
-        "of the joint states.",
+        "of the joint states or of the arm's prefix.",
     ),
     Parameter(
         "alarm_command",
         "",
-        "A program and its arguments, run on each alarm with the event as JSON on standard "
-        "input. No shell reads it.",
+        "A program and its arguments, run until it succeeds on each alarm and when the monitor "
+        "goes blind, with the event as JSON on standard input. No shell reads it.",
     ),
     *(
         Parameter(each.name, each.default, **each.metadata, live=each.name in LIVE_SETTINGS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
@@ -11,8 +12,12 @@ from rclpy.exceptions import InvalidParameterValueException
 from rclpy.node import Node
 
 from simgap_ros.errors import InputError
-from simgap_ros.model.arm import Arm
+from simgap_ros.model.arm import Arm, Source
+from simgap_ros.model.flange import recognise_flange
+from simgap_ros.model.formats.source import make_source, read_source, tree_of
 from simgap_ros.model.load import arm_from_text, load_arm
+from simgap_ros.model.preset import PRESET_NAMES
+from simgap_ros.model.tree import walk
 from simgap_ros.nodes.support.catalogue import Parameter
 
 
@@ -47,19 +52,35 @@ class RobotParameters:
 
     robot: str  # empty when the model comes on a topic
     options: dict[str, Any]
+    prefix: str = ""  # of the arm's joints, in a model that may hold several arms
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> RobotParameters:
+    def of(cls, values: Mapping[str, Any], prefix: str = "") -> RobotParameters:
         if len(values["gravity"]) not in (0, 3):
             raise InputError(
                 f"The parameter gravity is {values['gravity']}.",
                 "Give three numbers, as in [0.0, 0.0, -9.81].",
             )
         names = ("torque", "flange", "gravity")
-        return cls(values["robot"], {name: values[name] or None for name in names})
+        return cls(values["robot"], {name: values[name] or None for name in names}, prefix)
 
     def load(self) -> Arm:
+        if self.prefix and self.robot not in PRESET_NAMES:
+            return load_arm(self.robot, **self._options_for(read_source(Path(self.robot))))
         return load_arm(self.robot, **self.options)
 
     def read(self, description: str) -> Arm:
-        return arm_from_text(description, **self.options)
+        return arm_from_text(description, **self._options_for(make_source(description)))
+
+    def _options_for(self, source: Source) -> dict[str, Any]:
+        return self.options | {"flange": self.options["flange"] or self.flange_in(source)}
+
+    def flange_in(self, source: Source) -> str | None:
+        """The flange of the one arm whose joints bear the prefix."""
+        flanges = [
+            flange
+            for body, _ in walk(tree_of(source).root)
+            if body.joint and body.joint.name.startswith(self.prefix)
+            if (flange := recognise_flange(body))
+        ]
+        return flanges[0] if self.prefix and len(flanges) == 1 else None

@@ -21,6 +21,8 @@ from simgap_ros.nodes.support.pairing import SLOP, Pairing
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 
 SILENCE = 2.0  # wall seconds without a message, after which the user is told
+START = 5.0  # the same before the first message: the driver may be starting too
+_START_OF_PUBLISHER = 30.0  # and once its topic exists: it connects, or waits for subscribers
 _LONGEST_LOOK = 0.2  # s of a step that count as silence; a paced source waits for a busy monitor
 _BEHIND = 0.5  # s that messages may wait for the monitor, batch after batch
 _STALL = 3.0  # s that they may wait once
@@ -88,6 +90,11 @@ class JointSource:
         self._heard, self._silence = True, 0.0
         return batches
 
+    def prefer(self, candidates: tuple[str, ...]) -> None:
+        """Choose among these from now on."""
+        self._candidates = tuple(map(self._node.resolve_topic_name, candidates))
+        self.review()
+
     def review(self) -> None:
         """Look at the graph, and subscribe anew if its publishers call for that."""
         try:
@@ -116,7 +123,16 @@ class JointSource:
         wanted = " and ".join(filter(None, (self.topic, self._torque_topic)))
         if self._heard:
             return f"The joint states on {wanted} have stopped. Check the driver."
+        if any(map(self._node.count_publishers, self._candidates)):
+            if self._silence < _START_OF_PUBLISHER:
+                return None
+            return (
+                f"Nothing arrives on {wanted}, although the driver has started. "
+                "Check that it is connected to the robot, and that its broadcaster is active."
+            )
         if not (others := self._published_topics()):
+            if self._silence < START:
+                return None
             return (
                 f"Nothing arrives on {wanted}, and no JointState topic is published. "
                 "Start the driver, and check that ROS_DOMAIN_ID is the same as its."
@@ -136,7 +152,7 @@ class JointSource:
     def notes(self) -> list[str]:
         """What is worth knowing, but needs nobody."""
         notes = []
-        if self.topic != self._candidates[0]:
+        if self._heard and self.topic != self._candidates[0]:
             notes.append(f"Nothing publishes {self._candidates[0]}, so {self.topic} is used.")
         if self.lost:
             notes.append("Samples were lost between the driver and the monitor; see `dropped`.")

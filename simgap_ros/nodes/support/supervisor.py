@@ -33,12 +33,17 @@ class NodeSpec:
     name: str  # of its module in simgap_ros.nodes
     parameters: Mapping[str, Any] = field(default_factory=dict)
     essential: bool = False  # the run ends with it; any other is started again when it dies
+    namespace: str = ""  # beats one among the ROS arguments
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} in {self.namespace}" if self.namespace else self.name
 
     def command(self, ros_arguments: Sequence[str] = ()) -> list[str]:
         command = [sys.executable, "-m", f"simgap_ros.nodes.{self.name}", "--ros-args"]
         for name, value in self.parameters.items():
             command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
-        command.append("--")
+        command += ["-r", f"__ns:={self.namespace}", "--"] if self.namespace else ["--"]
         for word in ros_arguments:
             is_file = command[-1] == "--params-file"
             command.append(overruled(word, self.parameters) if is_file else word)
@@ -106,8 +111,8 @@ class Supervisor:
         stdout: IO[Any] | None = None,
     ) -> None:
         self.interrupted = False
-        self._nodes, self._stdout = {node.name: node for node in nodes}, stdout
-        self._commands = {node.name: node.command(ros_arguments) for node in nodes}
+        self._nodes, self._stdout = {node.label: node for node in nodes}, stdout
+        self._commands = {node.label: node.command(ros_arguments) for node in nodes}
         self._environment = {**os.environ, **(environment or {})}
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._died: dict[str, float] = {}
