@@ -183,19 +183,25 @@ def _fill_in(message: msg.Event | msg.InertialParameters, calibration: Calibrati
     message.tool = calibration.tool
 
 
-def load_inertia(load: Load) -> Inertia:
-    """The figures that the JSON and the report give, which need not be the raw parameters'."""
+def load_inertia(load: Load, mass: float) -> Inertia:
+    """The JSON's centre and tensor, which need not be the raw parameters'; `mass` in kg."""
     x, y, z = map(float, load.com)
     entries = zip(TENSOR_NAMES, map(float, load.inertia), strict=True)
-    return Inertia(m=float(load.mass), com=Vector3(x=x, y=y, z=z), **dict(entries))
+    return Inertia(m=float(mass), com=Vector3(x=x, y=y, z=z), **dict(entries))
 
 
 def _load(load: Load) -> msg.Load:
     ends = np.vstack([load.mass_interval, load.com_interval, load.inertia_interval])
     return msg.Load(
-        inertia=load_inertia(load),
+        inertia=load_inertia(load, load.mass),
         confidence=[_interval(name, *pair) for name, pair in zip(COMPONENTS, ends, strict=True)],
         undetermined=list(load.undetermined),
+        extra=pairs(
+            {
+                "apparent_mass": float(load.apparent_mass),
+                "apparent_mass_interval": ",".join(map(str, load.apparent_mass_interval)),
+            }
+        ),
     )
 
 
