@@ -13,6 +13,7 @@ from simgap_ros.model.plausibility import implausible_links
 from simgap_ros.signals.builder import build_rows
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.joint_order import likelier_arrangement
+from simgap_ros.signals.liveness import refuse_interpolated
 from simgap_ros.signals.mounting import GravityProbe, Mounting
 from simgap_ros.signals.probe import Probe
 from simgap_ros.signals.samples import Samples
@@ -23,6 +24,8 @@ DEGREE = np.pi / 180.0
 _BEYOND_LIMITS = 0.5  # rad
 _DECIDED = 0.005  # s, the standard deviation at which a lateness that matters would show
 _POOR_FIT = 0.08  # of a joint's torque scale, left over by a fit of everything
+_STUCK_TIME, _TRAVEL = 3.0, 0.1  # s in which another joint moves by so many rad
+_MISFIT = 0.1  # N m, about the friction of a seal, which a stuck angle leaves unexplained
 _NOISE_FREE = 1e-6  # N m; no real sensor agrees with a model so well
 COMPENSATED = "which is compensated."  # ends the note on timing
 
@@ -46,6 +49,7 @@ def diagnose(
 
     A stream that is diagnosed `again` is not searched for another order of its joints.
     """
+    refuse_interpolated(samples)
     start = expected or Conditioning()
     scale, probe = _choose_unit(arm, samples, replace(start, torque_sign=1))
     notes = _check_life(samples, probe)
@@ -64,7 +68,8 @@ def diagnose(
     if timed != signed:
         probe = Probe(arm, build_rows(arm, samples, timed))
     if sign is not None:
-        warnings += torque_side_warnings(probe) + _check_fit(probe)
+        warnings += torque_side_warnings(probe)
+        warnings += _check_encoders(samples, probe) or _check_fit(probe)
     elif expected is None:
         warnings.append(
             "The torques' sign is undecided, since gravity and motion load the joints too little; "
@@ -212,6 +217,18 @@ def _check_life(samples: Samples, probe: Probe) -> list[str]:
         "The stream is frozen: the stamps are fresh, but no value ever changes.",
         "Restart the driver, and use its own topic rather than one that is sent again on a timer.",
     )
+
+
+def _check_encoders(samples: Samples, probe: Probe) -> list[str]:
+    """On a moving arm every real encoder flickers. A simulated joint that rests fits the model."""
+    travel = np.ptp(samples.between(samples.time[-1] - _STUCK_TIME, np.inf).position, axis=0)
+    stuck = travel == 0.0
+    if not (stuck.any() and travel.max() > _TRAVEL and probe.plain_fit.misfit.max() > _MISFIT):
+        return []
+    return [
+        f"The angle of {_joints(stuck)} never changes while the others move, and the torques fit "
+        "poorly. If it does turn, its encoder is stuck and results are wrong: restart the driver."
+    ]
 
 
 def _check_fit(probe: Probe) -> list[str]:

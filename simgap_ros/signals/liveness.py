@@ -12,6 +12,7 @@ import numpy as np
 from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.errors import SignalError
 from simgap_ros.signals.repeats import LONGEST_HOLD, is_noisy
+from simgap_ros.signals.samples import Samples
 from simgap_ros.signals.series import Series, join_series
 
 _PERIOD = 0.5  # s between verdicts, on a fixed grid so that batching changes nothing
@@ -22,6 +23,7 @@ _TORQUE_STEP = 0.1  # N m, likewise; a smaller one may be the last digit of a ro
 _FEWEST = 25  # changes of every other sensor, during which a sound one changes too
 _LIVELY = 0.8  # share of the updates in which each of those changes; fewer, and they are rounded
 _TURNED = 0.02  # rad
+_CORNER = 5.0  # times the median bend, which on straight lines is only rounding
 
 
 class Liveness:
@@ -73,7 +75,8 @@ class Liveness:
         self._judge_rate("positions", time, position, position, 0.0)
         self._judge_rate("torques", time, torque, position, _TORQUE_STEP)
         self._judge_sensors(time, position, torque)
-        self.problem = self._too_slow() or self._is_stuck()
+        rate = self.slow_rate
+        self.problem = too_slow(" and ".join(self._slow), rate) if rate else self._is_stuck()
 
     def _judge_rate(
         self, name: str, time: Array, values: Array, position: Array, least_step: float
@@ -102,16 +105,6 @@ class Liveness:
             found = dict.fromkeys(np.flatnonzero(still & due).tolist(), float(time[at[0]]))
             self._stuck = found | self._stuck
 
-    def _too_slow(self) -> SignalError | None:
-        if not self._slow:
-            return None
-        return SignalError(
-            f"The {' and '.join(self._slow)} are measured at only {self.slow_rate:.2g} Hz, "
-            "which is too slow to follow a moving arm.",
-            "Record the driver's own topic at 10 Hz or more, better 100 Hz; repeating values does "
-            "not help. In a table, check the unit of time.",
-        )
-
     def _is_stuck(self) -> SignalError | None:
         if not self._stuck:
             return None
@@ -122,6 +115,34 @@ class Liveness:
             "Restart the driver, and use a topic with the measured torque of every joint. In a "
             "log, choose a sound part with --start and --end.",
         )
+
+
+def too_slow(what: str, rate: float) -> SignalError:
+    return SignalError(
+        f"The {what} are measured at only {rate:.2g} Hz, which is too slow to follow a moving arm.",
+        "Record the driver's own topic at 10 Hz or more, better 100 Hz; repeating or interpolating "
+        "values does not help. In a table, check the unit of time.",
+    )
+
+
+def refuse_interpolated(samples: Samples) -> None:
+    """Straight lines between slow measurements bend only at evenly spaced corners."""
+    if len(samples) <= _FEWEST:
+        return
+    periods = [_corner_period(samples.time, each) for each in (samples.position, samples.torque)]
+    if min(periods) > LONGEST_HOLD:
+        raise too_slow("positions and torques", 1.0 / min(periods))
+
+
+def _corner_period(time: Array, values: Array) -> float:
+    slopes = np.diff(values, axis=0) / np.diff(time)[:, None]
+    bends = np.linalg.norm(np.diff(slopes, axis=0), axis=1)
+    bent = bends > _CORNER * np.median(bends) + 1e-9 * bends.max()
+    corners = np.flatnonzero(bent[1:] & ~bent[:-1])
+    if len(corners) <= _UPDATES or bent.sum() > 2 * (len(corners) + 1):  # one may bend two samples
+        return 0.0
+    low, period, high = np.quantile(np.diff(time[corners]), [0.25, 0.5, 0.75])
+    return float(period) if high - low < 0.2 * period else 0.0
 
 
 def _plainly_live(time: Array, position: Array, torque: Array) -> bool:

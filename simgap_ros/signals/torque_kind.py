@@ -42,15 +42,20 @@ class Gain:
         return cls(float(answer.value[0]), float(answer.deviation[0]))
 
     @property
+    def vague(self) -> bool:
+        """A gain of 1000 is clear even if it is known only to 5."""
+        return self.deviation > _VAGUE * max(abs(self.value) / _TOO_LARGE, 1.0)
+
+    @property
     def sign(self) -> int | None:
         evidence = 4.0 * abs(self.value) / self.deviation**2
-        decided = self.deviation < _VAGUE and evidence > _SIGN_EVIDENCE
+        decided = not self.vague and (evidence > _SIGN_EVIDENCE or self.deviation > _VAGUE)
         return int(np.sign(self.value)) if decided else None
 
 
 def check_gain(probe: Probe, gain: Gain, mounting: Mounting | None) -> list[str]:
     """Refuse torques that are far from the model's in size, and warn of those that are off."""
-    if gain.deviation > _VAGUE:
+    if gain.vague:
         return []
     if mounting is not None and mounting.lacks(probe.arm.gravity):
         raise SignalError(
@@ -63,24 +68,34 @@ def check_gain(probe: Probe, gain: Gain, mounting: Mounting | None) -> list[str]
     sharp = links.deviation < _SHARP
     size = abs(links.value if sharp else gain.value)
     low, high = _LINKS_POSSIBLE if sharp else (_TOO_SMALL, _TOO_LARGE + 3.0 * gain.deviation)
-    if size < low and (sharp or plainly_small):
-        raise SignalError(
-            f"The effort is only {size:.2f} times the model's torque: it lacks gravity, as a "
-            "commanded or external torque does, or it is a motor current.",
-            _CURRENT_REMEDY,
-        )
-    if size > high:
-        raise SignalError(
-            f"The effort is {size:.3g} times the model's torque: it is a motor current or in "
-            "another unit, or the arm is another.",
-            _CURRENT_REMEDY,
-        )
+    if size > high or (size < low and (sharp or plainly_small)):
+        raise _far_from_model(probe, size)
     if sharp and not _LINKS_USUAL[0] < size < _LINKS_USUAL[1]:
         return [
             f"The effort is {size:.2f} times the model's torque, which no tool explains. "
             "Check --robot, and that the effort is in N m rather than a motor current."
         ]
     return []
+
+
+def _far_from_model(probe: Probe, size: float) -> SignalError:
+    """Torques and masses scale alike, so only the model's own limits can say which is wrong."""
+    arm = probe.arm
+    mass = sum(link.inertia[0] for link in arm.links)
+    overloaded = np.abs(probe.rigid_torque).mean(axis=0) > arm.drives("torque_limit")
+    if size < 1.0 and overloaded.any():
+        return SignalError(
+            f"The model's masses seem {1.0 / size:.2g} times too large: its links weigh "
+            f"{mass:.3g} kg, more than its own torque limits can hold.",
+            "Check the masses in the model, and their unit.",
+        )
+    lacking = "it lacks gravity, as a commanded or external torque does, or " * bool(size < 1.0)
+    figure = np.format_float_positional(size, 3 if size > 1.0 else 2, fractional=False, trim="-")
+    return SignalError(
+        f"The effort is {'only ' * bool(size < 1.0)}{figure} times the model's torque: {lacking}it "
+        f"is a motor current or in another unit, or the model's masses ({mass:.3g} kg) are wrong.",
+        _CURRENT_REMEDY,
+    )
 
 
 def faulty_link(probe: Probe) -> str | None:

@@ -210,3 +210,17 @@ def test_at_rest_the_joints_limits_point_to_their_order():
     true, order = run(motion=Rest(ARM.home), duration=1.0), [0, 1, 2, 5, 4, 3, 6]
     mixed = replace(true, position=true.position[:, order], torque=true.torque[:, order])
     assert re.search("limits of joints 4, 6.*wrong order", diagnose(ARM, mixed).warnings[0])
+
+
+@pytest.mark.parametrize("factor", [100.0, -1000.0])
+def test_another_unit_is_refused_although_the_load_changes(factor):
+    bare, loaded = run(mass=0.0), run(mass=2.0)
+    torque = np.where(bare.time[:, None] < 4.0, bare.torque, loaded.torque)
+    with pytest.raises(SignalError, match="another unit"):
+        diagnose(ARM, replace(bare, torque=factor * torque))
+
+
+def test_a_model_too_heavy_for_its_own_limits_is_blamed():
+    links = tuple(replace(link, inertia=8.7 * link.inertia) for link in ARM.links)
+    with pytest.raises(SignalError, match=r"model's masses seem 8\.\d times too large"):
+        diagnose(replace(ARM, links=links), run(mass=0.0))

@@ -113,3 +113,21 @@ def test_noise_and_vibration_are_no_second_source(frequency):
     for added in (shaking, rng.normal(0.0, [0.1, 2, 0.1, 2, 0.1, 0.1, 0.1], raw.effort.shape)):
         samples, intake = take_in(replace(raw, effort=raw.effort + added))
         assert (len(samples), intake.warnings, intake.notes) == (len(raw), (), ())
+
+
+@pytest.mark.parametrize("stride", [1, 5, 16])
+@pytest.mark.parametrize("share", [1.0, 0.97])
+def test_chatter_at_half_the_sampling_rate_is_no_second_source(stride, share):
+    raw = clean()[::stride]
+    index = np.arange(len(raw))
+    chatter = np.cos(np.pi * share * index) * (index > len(raw) // 8)
+    effort = raw.effort + np.outer(chatter, [0.3, 3, 0.3, 2, 0, 0.5, 0])
+    samples, intake = take_in(replace(raw, effort=effort))
+    assert (len(samples), intake.warnings, intake.notes) == (len(raw), (), ())
+
+
+@pytest.mark.parametrize("joins", [0, 500])
+def test_a_twin_exactly_between_the_beats_is_still_named(joins):
+    second = replace(clean(), effort=twin().effort)[joins + 1 :: 2]
+    with pytest.raises(SignalError, match="Two sources"):
+        take_in(on_one_topic((clean()[::2], 0.0), (second, -0.4 / RATE)))
