@@ -56,7 +56,12 @@ class Cells(NamedTuple):
 
     @property
     def stillness(self) -> Array:
-        return 1.0 / (1.0 + (self.state[:, 1] / STILL_SPEED) ** 6)
+        return stillness_at(self.state[:, 1])
+
+
+def stillness_at(velocity: Array) -> Array:
+    """From 0 to 1: how far a joint at this speed (rad/s) counts as still."""
+    return 1.0 / (1.0 + (velocity / STILL_SPEED) ** 6)
 
 
 def join_cells(parts: Sequence[Cells]) -> Cells:
