@@ -33,14 +33,19 @@ def record_days(
     seed: int,
     seconds: float = 60.0,
     contacts: bool = False,
+    ageing: Array | float = 1.0,
 ) -> list[Day]:
-    """One table a day, under names that hide the order. `gains` (days, joints) is Coulomb wear."""
+    """One table a day, under names that hide the order.
+
+    `gains` (days, joints) is Coulomb wear in N m, and `ageing` (days,) a factor on all friction.
+    """
     rng, layout, sound = np.random.default_rng([seed, 3]), cell.arm.layout, cell.rough.coefficients
     frictions = np.r_[layout.term("coulomb"), layout.term("viscous")]
     days, tool = [], 0.0
     for number, name in enumerate(rng.permutation(len(gains))):
         true = sound.copy()
         true[layout.term("coulomb")] += gains[number]
+        true[frictions] *= np.broadcast_to(ageing, len(gains))[number]
         true[frictions] *= 1.0 + (rng.random() < _COLD_DAYS) * rng.uniform(0.0, _COLDEST)
         tool = rng.uniform(0.0, 1.0) if rng.random() < _TOOL_DAYS else tool
         cell.rough.coefficients = true.copy()

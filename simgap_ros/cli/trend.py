@@ -16,11 +16,12 @@ from simgap_ros.cli.output_option import output_option
 from simgap_ros.errors import InputError, SimgapError
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.outputs.kinds import FileKind, FolderKind, report
+from simgap_ros.outputs.staging import resolved
 from simgap_ros.report import phrases
 from simgap_ros.report.html import write_trend_report
 from simgap_ros.report.trend_section import conclude_trend
 from simgap_ros.store.archive import HISTORY_FOLDER
-from simgap_ros.store.files import load_baseline, load_calibration
+from simgap_ros.store.files import CALIBRATION_FILE, load_baseline, load_calibration
 from simgap_ros.trend.readings import Readings, find_logs, read_journal, read_logs
 from simgap_ros.trend.survey import survey, trend_json, trend_table
 from simgap_ros.twin.twin import Twin
@@ -63,10 +64,10 @@ def command(
     Each is dated by its own stamps. LOG may also be one monitor's state folder.
     """
     paths = tuple(path.expanduser() for path in paths)
-    if any((path / HISTORY_FOLDER).is_dir() for path in paths):
+    if any(map(_is_state, paths)):
         twin, readings = _of_state(paths, robot, baseline)
     else:
-        twin, readings = _of_logs(paths, robot, baseline, log_options, jobs)
+        twin, readings = _of_logs(paths, robot, baseline, log_options, jobs, output)
     trend, warnings = survey(twin, readings), [*twin.arm.warnings, *readings.warnings]
     skipped = [f"{path} is left out. {why}" for path, why in readings.skipped.items()]
     warn(map(phrases.printable, [*skipped, *warnings]))
@@ -88,9 +89,11 @@ def _of_logs(
     baseline: Path | None,
     options: LogOptions,
     jobs: int | None,
+    output: Path | None,
 ) -> tuple[Twin, Readings]:
     skipped: dict[str, str] = {}
-    if logs := list({log.files: log for log in find_logs(paths, options, skipped)}.values()):
+    own = {resolved(output / name) for name in _FOLDER.files} if output else set()
+    if logs := list({log.files: log for log in find_logs(paths, options, skipped, own)}.values()):
         arm = robot.load(None if robot.robot else _description(logs))
         twin = Twin.unchanged(arm, None if baseline is None else load_baseline(baseline, arm))
         with progress_bar("reading", len(logs), " recordings") as bar:
@@ -98,7 +101,7 @@ def _of_logs(
         skipped |= readings.skipped
         if readings.runs:
             return twin, replace(readings, skipped=skipped)
-    path, why = next(iter(skipped.items()))
+    path, why = next(iter(skipped.items()), (paths[0], "It holds none."))
     raise InputError(f"No recording can be used. The first is {path}:", why)
 
 
@@ -108,6 +111,10 @@ def _description(logs: list[Log]) -> str | None:
             if log.description is not None:
                 return log.description
     return None
+
+
+def _is_state(path: Path) -> bool:
+    return (path / HISTORY_FOLDER).is_dir() and (path / CALIBRATION_FILE).is_file()
 
 
 def _of_state(

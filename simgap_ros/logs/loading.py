@@ -35,10 +35,12 @@ def load_rows(
     arm: Arm,
     conditioning: Conditioning | None = None,
     progress: Callable[[float], None] | None = None,
+    watch: Callable[[Rows], None] = lambda rows: None,
 ) -> LoadedRows:
     """The rows of all logs, in rising time. Each log is diagnosed by itself.
 
-    `conditioning` is what to expect, and holds wherever a log does not contradict it.
+    `conditioning` is what to expect, and holds wherever a log does not contradict it. `watch`
+    gets every batch of rows, also those that are thinned away.
     """
     kept, warnings, offset = Thinner(), [], 0.0
     applied: list[Conditioning] = []
@@ -48,7 +50,9 @@ def load_rows(
         builder = RowBuilder(arm, own, index * SEGMENTS_PER_LOG)
         for samples in log.samples(arm):
             rows = builder.push(samples)
-            kept.add(replace(rows, time=rows.time + offset, ready=rows.ready + offset))
+            rows = replace(rows, time=rows.time + offset, ready=rows.ready + offset)
+            watch(rows)
+            kept.add(rows)
             if progress is not None:
                 progress((index + log.progress) / len(logs))
         offset += float(np.ceil(samples.time[-1])) + _BETWEEN_LOGS

@@ -114,7 +114,7 @@ class _Run:
     def __init__(self, arm: Arm, conditioning: Conditioning) -> None:
         self._arm, self._scale = arm, conditioning.position_scale
         self._resampler = Resampler(conditioning.torque_delay)
-        self._torque_kernel = conditioning.torque_sign * (
+        self._torque_kernel = conditioning.torque_factor * (
             _SMOOTH + conditioning.torque_lag * _FIRST_DERIVATIVE
         )
         self._held: Array = np.zeros((0, 1 + 2 * arm.joints))  # bins that later cells need

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from simgap_ros.arrays import Array, Mask
+from simgap_ros.twin.summary import Z_95
 from simgap_ros.twin.twin import OFFSET_SPREAD
 
 DAY = 86_400.0  # s
@@ -16,7 +17,9 @@ LEAST_WEAR, _LEAST_SHARE = 0.15, 0.1  # N m, and of the joint's friction: less i
 # chance passes it in far fewer than one survey in a hundred.
 _EVIDENCE = 8.0
 _COLD_SPREAD, _COLDEST = 0.12, 1.3  # of the factor that temperature puts on all joints' friction
+_ROUNDS = 2  # of giving less weight to the readings that seem cold
 _UNEVEN = 0.03  # of a joint's friction: how far a day moves it apart from the other joints
+_OWN_AGEING = 0.1  # likewise, and how far ageing does
 # Readings of one work cycle share their errors, which do not average out, and change with the
 # cycle. So a drift must also exceed this many standard deviations of a single reading.
 _SHARED_ERROR = 2.5
@@ -35,6 +38,10 @@ class Drift:
     began: float  # Unix time
     ended: float
     order: int  # 1 if it moved evenly, and 2 if ever faster
+
+    @property
+    def last(self) -> float:
+        return self.first + self.gain
 
     def level(self, time: Array) -> Array:
         return self.first + self.gain * _ramp(time, self.began, self.ended, self.order)
@@ -79,7 +86,63 @@ def fit_drift(time: Array, value: Array, spread: Array) -> Drift | None:
 
 
 def friction_drifts(time: Array, friction: Array, spread: Array) -> dict[int, Drift]:
-    """By joint from 0, for (readings, joints) in N m, each divided by the others' common factor.
+    """By joint from 0, for (readings, joints) in N m."""
+    return _drifts_together(time, friction, spread) or _drifts_apart(time, friction, spread)
+
+
+def _drifts_together(time: Array, friction: Array, spread: Array) -> dict[int, Drift]:
+    """Ageing of most joints: each one's friction is its own share times their common factor."""
+    factor, doubt = _common_factor(friction, spread, np.ones(friction.shape[1], bool), math.inf)
+    factor[factor < doubt] = np.nan  # no friction to speak of
+    if (age := _ageing(time, factor, doubt)) is None:
+        return {}
+    drifts, alike = {}, 0
+    for joint, (values, errors) in enumerate(zip(friction.T, spread.T, strict=True)):
+        if (own := _divided_drift(time, values, errors, factor, 0.0)) is None:
+            continue
+        own = own if own.evidence >= _EVIDENCE else _shrunk(own)
+        first, middle = own.first * age.first, (age.first + age.last) / 2.0
+        doubts = own.spread * middle, own.last * age.spread, np.nanmedian(errors) * age.gain
+        drift = replace(
+            own if own.evidence > age.evidence else age,
+            first=first,
+            gain=own.last * age.last - first,
+            spread=math.hypot(*doubts),
+        )
+        if abs(drift.gain) > max(Z_95 * drift.spread, _LEAST_SHARE * abs(first)):
+            drifts[joint], alike = drift, alike + (drift.gain * age.gain > 0.0)
+    return drifts if 2 * alike > np.isfinite(friction).any(axis=0).sum() else {}
+
+
+def _shrunk(share: Drift) -> Drift:
+    """Under the prior that a joint ages as the others do, to within `_OWN_AGEING`."""
+    middle = (share.first + share.last) / 2.0
+    prior = (_OWN_AGEING * middle) ** 2
+    kept = prior / (prior + share.spread**2)
+    gain = kept * share.gain
+    return replace(share, first=middle - gain / 2.0, gain=gain, spread=share.spread * kept**0.5)
+
+
+def _ageing(time: Array, factor: Array, doubt: Array) -> Drift | None:
+    """The common factor is age(t) · cold(t), with cold from 1 to `_COLDEST`.
+
+    Cold only adds, and goes again. So age follows the factor's lower edge, and is told from a
+    change of season once it has moved further than cold can.
+    """
+    age = fit_drift(time, factor, np.hypot(doubt, _COLD_SPREAD / 2.0 * factor))
+    for _ in range(_ROUNDS):
+        if age is None:
+            return None
+        level = age.level(time)
+        scatter = np.where(factor > level + doubt, _COLD_SPREAD, _UNEVEN)
+        age = fit_drift(time, factor, np.hypot(doubt, scatter * level))
+    if age is None or not _counts(age, 0.0, doubt):
+        return None
+    return age if 0.0 < _COLDEST * min(age.first, age.last) < max(age.first, age.last) else None
+
+
+def _drifts_apart(time: Array, friction: Array, spread: Array) -> dict[int, Drift]:
+    """Each joint's friction, divided by the others' common factor.
 
     The clearest is named first, and then no longer counts towards that factor.
     """
@@ -88,12 +151,10 @@ def friction_drifts(time: Array, friction: Array, spread: Array) -> dict[int, Dr
         sound = np.array([joint not in found for joint in range(friction.shape[1])])
         drifts = {}
         for joint in range(len(sound)):
-            factor, doubt = common_factor(
-                friction, spread, sound & (np.arange(len(sound)) != joint)
-            )
-            warm = friction[:, joint] / factor
-            errors = np.hypot(spread[:, joint], warm * np.hypot(doubt, _UNEVEN)) / factor
-            drift = fit_drift(time, warm, errors)
+            others = sound & (np.arange(len(sound)) != joint)
+            factor, doubt = _common_factor(friction, spread, others, _COLD_SPREAD)
+            cold = _cold(factor)
+            drift = _divided_drift(time, friction[:, joint], spread[:, joint], cold, doubt)
             least = max(LEAST_WEAR, _LEAST_SHARE * abs(drift.first)) if drift else 0.0
             if drift is not None and _counts(drift, least, spread[:, joint]):
                 drifts[joint] = drift
@@ -113,12 +174,14 @@ def offset_drifts(time: Array, offset: Array, spread: Array) -> dict[int, Drift]
     return drifts
 
 
-def common_factor(friction: Array, spread: Array, joints: Mask) -> tuple[Array, Array]:
-    """k of each reading, and its standard deviation, in friction ≈ k · a warm arm's friction.
+def _common_factor(
+    friction: Array, spread: Array, joints: Mask, prior: float
+) -> tuple[Array, Array]:
+    """k of each reading, and its standard deviation, in friction ≈ k · the usual friction.
 
-    Weighted least squares over `joints`, with a prior. Beyond `_COLDEST` it is no temperature.
+    Weighted least squares over `joints`, with k ~ N(1, prior²). NaN where nothing tells.
     """
-    weights = np.full(len(friction), _COLD_SPREAD**-2)
+    weights = np.full(len(friction), prior**-2)
     sums = weights.copy()
     for values, errors in zip(friction.T[joints], spread.T[joints], strict=True):
         seen = np.isfinite(values)
@@ -126,9 +189,21 @@ def common_factor(friction: Array, spread: Array, joints: Mask) -> tuple[Array, 
             weight = 1.0 / ((errors[seen] / usual) ** 2 + _UNEVEN**2)
             weights[seen] += weight
             sums[seen] += weight * values[seen] / usual
-    factor = sums / weights
+    weights[weights == 0.0] = np.nan
+    return sums / weights, weights**-0.5
+
+
+def _cold(factor: Array) -> Array:
+    """As much of a common factor as temperature can explain, counted from the warm readings."""
     warm = max(np.quantile(factor, 0.25), 1.0 / _COLDEST)
-    return np.clip(factor / warm, 1.0 / _COLDEST, _COLDEST), weights**-0.5
+    return np.asarray(np.clip(factor / warm, 1.0 / _COLDEST, _COLDEST))
+
+
+def _divided_drift(
+    time: Array, friction: Array, spread: Array, factor: Array, doubt: Array | float
+) -> Drift | None:
+    own = friction / factor
+    return fit_drift(time, own, np.hypot(spread, own * np.hypot(doubt, _UNEVEN)) / factor)
 
 
 def _counts(drift: Drift, least: float, spread: Array) -> bool:

@@ -17,6 +17,7 @@ from simgap_ros.errors import SimgapError
 from simgap_ros.gaussian import Gaussian, posterior
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.logs.open import open_log
+from simgap_ros.outputs.staging import resolved
 from simgap_ros.settings import Settings
 from simgap_ros.store import journal
 from simgap_ros.store.archive import HISTORY_FOLDER
@@ -72,12 +73,20 @@ class Readings:
     notes: list[str]
 
 
-def find_logs(paths: Sequence[Path], options: LogOptions, skipped: dict[str, str]) -> Iterator[Log]:
-    """A folder without a bag's metadata stands for all that it holds."""
-    for path in paths:
+def find_logs(
+    paths: Sequence[Path], options: LogOptions, skipped: dict[str, str], seen: set[Path]
+) -> Iterator[Log]:
+    """A folder without a bag's metadata stands for all that it holds, and links count once."""
+    for path in sorted(paths, key=Path.is_symlink):
+        if (real := resolved(path)) in seen:
+            continue
+        seen.add(real)
         try:
             inside = [] if (path / "metadata.yaml").exists() else sorted(path.glob("[!.]*"))
-            yield from find_logs(inside, options, skipped) if inside else [open_log(path, options)]
+            if inside:
+                yield from find_logs(inside, options, skipped, seen)
+            else:
+                yield open_log(path, options)
         except (SimgapError, OSError) as error:
             skipped[str(path)] = str(error)
 
@@ -93,12 +102,15 @@ def read_logs(
     ordered = sorted(paths)  # so that their order changes no digit
     read: dict[Path, tuple[float | None, Recording]] = {}
     skipped: dict[str, str] = {}
+    originals: dict[object, Path] = {}
     gram = np.zeros((twin.arm.layout.links.stop + 1,) * 2)
     results = parallel_map(partial(_read, twin, options), ordered, jobs)
     for path, result in zip(ordered, results, strict=True):
         progress()
         if isinstance(result, str):
             skipped[str(path)] = result
+        elif (first := originals.setdefault((result[0], *result[1].mean), path)) != path:
+            skipped[str(path)] = f"It is a copy of {first.name}."
         else:
             read[path], gram = result[:2], gram + result[2]
     starts, warnings = _dates({path: start for path, (start, _) in read.items()}, skipped)

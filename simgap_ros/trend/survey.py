@@ -59,7 +59,7 @@ def _friction(joint: int, drift: Drift, since: str, runs: list[Reading]) -> Find
     kind, verb = ("wear", "gained") if drift.gain > 0 else ("friction_drop", "lost")
     message = (
         f"Joint {joint} has {verb} {_amount(drift)} of friction since {since}, from "
-        f"{drift.first:.2f} to {drift.first + drift.gain:.2f} N m. {_pace(drift, runs)}"
+        f"{drift.first:.2f} to {drift.last:.2f} N m. {_pace(drift, runs)}"
     )
     return Finding(kind, joint, drift.gain, "N m", drift.evidence, message, abs(drift.gain))
 

@@ -49,6 +49,36 @@ def test_two_worn_joints_are_both_named_and_so_is_more_than_cold_explains_in_all
     assert len(friction_drifts(time, friction * (1.0 + 2.0 * growth), spread)) == 7
 
 
+@pytest.mark.parametrize("days", [8, 30])
+def test_ageing_of_all_joints_is_named_with_its_size(days):
+    named, errors, held = 0, [], []
+    for seed in range(10):
+        time, friction, spread = month(seed, days, 1.0)
+        gain = (0.5 + 0.04 * seed) * np.quantile(friction, 0.3, axis=0)
+        found = friction_drifts(
+            time, friction * np.linspace(1.0, 1.5 + 0.04 * seed, days)[:, None], spread
+        )
+        named += len(found) == 7
+        errors += [drift.gain / gain[joint] - 1.0 for joint, drift in found.items()]
+        held += [abs(drift.gain - gain[j]) < 2.0 * drift.spread for j, drift in found.items()]
+    assert named >= 9 and np.mean(held) >= 0.9
+    assert abs(np.mean(errors)) < 0.08
+
+
+def test_a_sound_joint_among_ageing_ones_is_not_named():
+    time, friction, spread = month(3, 12, 2.0)
+    ageing = 1.0 + 0.8 * np.outer(time / time[-1], [1, 1, 0, 1, 1, 0, 1])
+    assert set(friction_drifts(time, friction * ageing, spread)) == {0, 1, 3, 4, 6}
+
+
+@pytest.mark.parametrize("season", [lambda x: x, lambda x: 1.0 - x, lambda x: np.sin(np.pi * x)])
+def test_a_change_of_season_is_no_ageing(season):
+    time, _, spread = month(0)
+    cold = 1.0 + 0.25 * season(time / time[-1])[:, None]
+    noises = np.random.default_rng(0).normal(0.0, SPREAD, (10, *spread.shape))
+    assert not any(friction_drifts(time, 0.8 * cold + noise, spread) for noise in noises)
+
+
 def test_offsets_that_differ_after_each_start_do_not_drift_but_a_creeping_one_does():
     time, _, spread = month(0)
     offsets = np.random.default_rng(0).uniform(-0.6, 0.6, (20, 30, 7))

@@ -128,3 +128,16 @@ def test_a_state_folder_gives_a_reading_for_each_run_and_day(baseline, tmp_path)
 
 def test_with_no_usable_recording_the_first_reason_is_given(tmp_path):
     assert "no file or folder" in trend(tmp_path / "absent", "--robot", "fr3", status=2)
+
+
+def test_links_copies_and_a_subfolder_called_history_change_nothing(week, tmp_path):
+    (tmp_path / "history").mkdir()
+    for day, name in zip(week[0][1:], ["a.csv", "history/b.csv"], strict=False):
+        (tmp_path / name).write_bytes(day.path.read_bytes())
+    (tmp_path / "copy.csv").write_bytes((tmp_path / "a.csv").read_bytes())
+    (tmp_path / "again").symlink_to(tmp_path)
+    (tmp_path / "0.csv").symlink_to("a.csv")
+    for _ in range(2):
+        result = trend(tmp_path, "--robot", "fr3", "--output", tmp_path / "out", "--jobs", 1)
+        assert [run["name"] for run in result["runs"]] == ["a.csv", "b.csv"]
+        assert [each["reason"] for each in result["skipped"]] == ["It is a copy of a.csv."]
