@@ -36,10 +36,12 @@ def read_log(
     start: float | None = None,
     end: float | None = None,
     joints: Sequence[str] | None = None,
+    columns: str | None = None,
 ) -> Log:
     """Open a bag or a table, with the commands' log options. It is streamed when it is used."""
     names = (joints,) if isinstance(joints, str) else joints
-    return open_log(path, LogOptions(rate, topic, start, end, tuple(names) if names else None))
+    chosen = tuple(names) if names else None
+    return open_log(path, LogOptions(rate, topic, start, end, chosen, columns))
 
 
 def log_from_arrays(arm: Arm, time: ArrayLike, position: ArrayLike, torque: ArrayLike) -> Log:

@@ -17,10 +17,12 @@ from simgap_ros.model.arm import Arm
 
 
 def log_options(command: Command) -> Command:
-    """Adds --rate, --topic, --start, --end and --joints, and passes `log_options: LogOptions`."""
+    """Adds --rate, --topic, --start, --end, --joints and --columns, and passes `log_options`."""
 
     @click.option("--rate", type=float, metavar="HZ", help="Time a log that has no stamps.")
-    @click.option("--topic", help="The bag's topic to read. Default: the best one.")
+    @click.option(
+        "--topic", help="A bag's topic (default: the best one), a dataset's episode or a sheet."
+    )
     @click.option("--start", type=float, metavar="S", help="Skip the log's first S seconds.")
     @click.option("--end", type=float, metavar="S", help="Stop S seconds after its first sample.")
     @click.option(
@@ -28,6 +30,12 @@ def log_options(command: Command) -> Command:
         metavar="NAMES",
         callback=_split_names,
         help="The log's names of the arm's joints from the base up, with commas, or their prefix.",
+    )
+    @click.option(
+        "--columns",
+        metavar="ROLE=NAME,...",
+        help="A table's columns for position, torque, time, target or command, if they are not "
+        "found. NAME[0:7] is a part of an array.",
     )
     @wraps(command)
     def wrapped(**arguments: Any) -> Any:

@@ -6,13 +6,17 @@ import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
+
+import numpy as np
 
 from simgap_ros.arrays import Indices
 from simgap_ros.errors import InputError, LogError
 from simgap_ros.model.arm import Arm
+from simgap_ros.outputs import note_input
 from simgap_ros.signals.intake import Intake
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 from simgap_ros.signals.samples import Samples, join_samples
@@ -24,10 +28,11 @@ _DATES = (1.1e9, 4e9)  # s of Unix time, from 2004 to 2096; other stamps count f
 @dataclass(frozen=True)
 class LogOptions:
     rate: float | None = None  # Hz; times a log that has no stamps
-    topic: str | None = None
+    topic: str | None = None  # a bag's; or a dataset's episode, or a workbook's sheet
     start: float | None = None  # s since the log's first sample
     end: float | None = None
     joints: tuple[str, ...] | None = None  # the log's names from the base up, or their prefix
+    columns: str | None = None  # such as "position=state[0:7],torque=tau_J", where headings fail
 
     def __post_init__(self) -> None:
         if self.rate is not None and not _RATES[0] <= self.rate <= _RATES[1]:
@@ -55,6 +60,8 @@ class Log(ABC):
 
     def __init__(self, path: Path, files: Sequence[Path], options: LogOptions) -> None:
         self.path, self.files, self.options = path, tuple(files), options
+        note_input(*files)
+        self.wants_targets = False  # a bag then pairs them in from another topic
         self.progress = 0.0  # of the present pass, from 0 to 1
         self.count = 0  # samples that have come in during the present pass
         self.intake: Intake | None = None  # that of the present pass
@@ -116,6 +123,20 @@ class Log(ABC):
     def read(self, arm: Arm) -> Samples:
         """All samples at once."""
         return join_samples(list(self.samples(arm)))
+
+    def frames(self, arm: Arm) -> Iterator[tuple[Samples, Indices]]:
+        """The whole log, with each clean sample's place among all that hold the arm's joints."""
+        self.intake = intake = Intake(arm, self._joints(arm))
+        for raw in chain(self.raw(arm), [None]):
+            if raw is None:
+                samples = intake.flush()
+            else:  # the places pass through the cleaning in the stead of the targets
+                places = np.indices(raw.position.shape, float)[0] + intake.samples
+                samples = intake.push(replace(raw, commanded_position=places))
+            self.count = intake.samples
+            if samples.commanded_position is not None and len(samples):
+                kept = samples.commanded_position[:, 0].astype(int)
+                yield replace(samples, commanded_position=None), kept
 
     def _joints(self, arm: Arm) -> Sequence[str] | None:
         return self.options.joints

@@ -8,7 +8,7 @@ from simgap_ros.errors import LogError
 from simgap_ros.logs.bags.bag import Bag
 from simgap_ros.logs.bags.files import bag_files
 from simgap_ros.logs.log import Log, LogOptions
-from simgap_ros.logs.tables.table import Table
+from simgap_ros.logs.tables.formats import open_table
 
 __all__ = ["Log", "LogOptions", "open_log"]
 
@@ -21,9 +21,9 @@ def open_log(path: str | Path, options: LogOptions | None = None) -> Log:
     if not (path.is_file() or path.is_dir()):
         raise LogError(
             f"There is no file or folder {path}.",
-            "Give a bag (a folder, .db3, .mcap or .bag) or a table (.csv).",
+            "Give a bag (a folder, .db3, .mcap or .bag) or a table (.csv, .parquet, .h5, …).",
         )
     found = bag_files(path)
     if sum(file.stat().st_size for file in found.files or [path]) > LARGEST_LOG:
         raise LogError(f"{path} is larger than {LARGEST_LOG >> 40} TB.", "Split it.")
-    return Bag(path, found, options) if found.files else Table(path, options)
+    return Bag(path, found, options) if found.files else open_table(path, options)

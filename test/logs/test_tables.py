@@ -9,7 +9,8 @@ from log_cases import assert_same, read, run
 from property_settings import SEEDED
 
 from simgap_ros.errors import InputError, LogError
-from simgap_ros.logs.tables.sheet import LONGEST_LINE, read_columns
+from simgap_ros.logs.tables.lines import LONGEST_LINE
+from simgap_ros.logs.tables.sheet import read_columns
 from simgap_ros.logs.tables.writer import write_table
 
 SAMPLES = run()[:40]
@@ -197,7 +198,7 @@ def test_rows_that_cannot_be_read_are_skipped_and_named(tmp_path):
         ([[cell.replace(".", ",") for cell in row] for row in lines()], "Decimal commas"),
         ([["x" * (LONGEST_LINE + 1)]], "longer than"),
         ([[f"q{index}" for index in range(3000)]], "more than 1024"),
-        ([["PK\x03\x04"]], "Save it as CSV"),
+        ([["PK\x03\x04"]], "cannot be read"),
     ],
 )
 def test_an_unusable_table_is_refused_with_the_cause(tmp_path, table, words):

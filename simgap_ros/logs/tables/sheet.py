@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -17,17 +16,13 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.errors import LogError
 from simgap_ros.logs.tables.cells import Notation
-from simgap_ros.text import BYTE_ORDER_MARK, ENCODINGS, UNMARKED, encoding_of
+from simgap_ros.logs.tables.lines import BLOCK, TextFile
 
-LONGEST_LINE = 100_000  # characters
 MOST_TITLE_LINES = 200
-_HEAD = 16384  # bytes by which the encoding is judged
-_BLOCK = 600_000  # characters handled at once, which bounds the working memory
 _FEWEST_ROWS = 200  # in a block, however wide the table: enough to judge its clock
 _TALLEST_CELL = 20  # lines in a quoted cell; beyond that its quote is taken for a stray one
 _SEPARATORS = (",", ";", "\t", "|", None)  # None is any run of blanks
 _BLANK = ' \t,;|"\0\x1a'
-_ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 _NO_COMMENT = re.compile(r"#(\d+|N/A|NV|[A-Z/0]+[!?])([,;\t|]|$)")  # a label, or a cell's error
 _UNIT = re.compile(r"[(\[]([^,;|\t]{0,80})[)\]]$")
 
@@ -40,26 +35,27 @@ class Lines(NamedTuple):
 class Sheet:
     """The header is the early line, split by the separator, to which `score` gives the most."""
 
-    def __init__(self, path: Path, score: Callable[[list[str]], int], lacking: LogError) -> None:
+    def __init__(
+        self, text: TextFile, score: Callable[[list[str]], int], lacking: LogError
+    ) -> None:
         """`lacking` is raised if no line scores."""
-        self.path, self.progress = path, 0.0
-        self._encoding = _encoding(path)
+        self._text = text
         self.header: list[str] = []
         self.header_line, best = 0, 0.0
         self.separator: str | None = None
-        head = islice(next(self._blocks(_BLOCK), []), MOST_TITLE_LINES + 1)
-        for number, text in enumerate(head, 1):
+        head = islice(next(text.blocks(), []), MOST_TITLE_LINES + 1)
+        for number, line in enumerate(head, 1):
             for separator in _SEPARATORS:
-                if separator is None and re.search("[;\t]|,.*,", text) and "  " not in text:
+                if separator is None and re.search("[;\t]|,.*,", line) and "  " not in line:
                     continue
-                cells = [cell.strip() for cell in _split(text.lstrip("#% "), separator)]
+                cells = [cell.strip() for cell in _split(line.lstrip("\ufeff#% "), separator)]
                 while cells and not cells[-1]:
                     cells.pop()
                 # Any title splits at its blanks, so that loses a tie.
                 if (points := score(cells) - 0.5 * (separator is None)) > best:
                     best, self.header_line = points, number
                     self.separator, self.header = separator, cells
-            if best and re.fullmatch(r"[-+.,;|\s\d\"eE]*\d[,;|\s\"]*", text):
+            if best and re.fullmatch(r"[-+.,;|\s\d\"eE]*\d[,;|\s\"]*", line):
                 break
         if not best:
             raise lacking
@@ -67,7 +63,7 @@ class Sheet:
     def lines(self) -> Iterator[Lines]:
         """Blocks of the lines under the header, without blank ones and comments."""
         start = 1
-        for texts in self._blocks(max(_BLOCK, 20 * _FEWEST_ROWS * len(self.header))):
+        for texts in self._text.blocks(max(BLOCK, 20 * _FEWEST_ROWS * len(self.header))):
             numbers = [
                 number
                 for number, text in enumerate(texts, start)
@@ -100,22 +96,7 @@ class Sheet:
             yield lines.numbers[index], cells
 
     def repeats_header(self, cells: list[str]) -> bool:
-        return [cell.strip() for cell in cells] == self.header
-
-    def _blocks(self, characters: int) -> Iterator[list[str]]:
-        size = max(self.path.stat().st_size, 1)
-        with self.path.open("rb") as stream:
-            file = io.TextIOWrapper(stream, self._encoding, errors="replace")
-            while block := file.read(characters):
-                block += file.readline(LONGEST_LINE + 1)
-                texts = block.replace(BYTE_ORDER_MARK, "").removesuffix("\n").split("\n")
-                if max(map(len, texts)) > LONGEST_LINE:
-                    raise LogError(
-                        f"A line of {self.path} is longer than {LONGEST_LINE} characters.",
-                        "Give a table with one row on each line.",
-                    )
-                self.progress = stream.tell() / size
-                yield texts
+        return [cell.strip().lstrip("\ufeff") for cell in cells] == self.header
 
 
 @dataclass(eq=False)
@@ -160,7 +141,7 @@ def read_columns(path: Path, choices: Sequence[Sequence[str]], remedy: str) -> N
         return sum(len(choice) for choice in choices if names.issuperset(choice))
 
     wanted = " or ".join(" and ".join(choice) for choice in choices)
-    sheet = Sheet(path, score, LogError(f"{path} has no heading {wanted}.", remedy))
+    sheet = Sheet(TextFile(path), score, LogError(f"{path} has no heading {wanted}.", remedy))
     header, width = [_name(cell) for cell in sheet.header], len(sheet.header)
     places = {name: header.index(name) for choice in choices for name in choice if name in header}
     for name in places:
@@ -210,18 +191,3 @@ def _next_row(reader: Iterator[list[str]]) -> list[str]:
         return next(reader)
     except csv.Error:
         return []
-
-
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        head = file.read(2 * _HEAD)
-    if head.startswith(_ARCHIVES):
-        raise LogError(
-            f"{path} is a spreadsheet or an archive.", "Save it as CSV, or unpack it, first."
-        )
-    # The sample must end with a whole character: after an ASCII byte, at a multiple of four.
-    end = next((end for end in range(_HEAD, len(head), 4) if head[end - 1] < 0x80), None)
-    try:
-        return encoding_of(head[:end], ENCODINGS + UNMARKED)
-    except ValueError:
-        raise LogError(f"{path} is neither a bag nor text.", "Save a table as CSV.") from None

@@ -1,0 +1,1 @@
+"""Force and held mass for every frame of a robot-learning dataset."""
