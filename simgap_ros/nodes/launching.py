@@ -119,6 +119,8 @@ class Graph:
     def _watching(self, parameters: Mapping[str, Any]) -> list[Any]:
         robot = self.given.get("robot", "")
         files = [_share("config", f"{robot}.yaml")] if robot in PRESET_NAMES else []
+        if self.given.get("record"):
+            parameters = {"await_recorder": True, **parameters}
         patience = f"{STOP_DEADLINE:g}"
         respawned: dict[str, Any] = {"respawn": True, "respawn_delay": RESPAWN_DELAY}
         nodes = [

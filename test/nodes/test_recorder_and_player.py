@@ -22,7 +22,9 @@ from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.nodes.recorder.bag import STORAGES, BagWriter
 from simgap_ros.nodes.recorder.node import Recorder
 from simgap_ros.nodes.support import topics
+from simgap_ros.nodes.support.shared_start import SharedStart
 from simgap_ros.signals.samples import join_samples
+from simgap_ros.simulation.study import TOOL
 
 ARM = arm_of("fr3")
 OUTPUT_TYPES = {
@@ -122,6 +124,35 @@ def test_the_recorder_follows_the_monitors_inputs_wherever_they_are(rig):
     np.testing.assert_array_equal(recorded.torque, samples.torque[-len(recorded) :])
 
 
+@pytest.mark.parametrize("firsts", [(0, 3), (3, 0), (2, 2)])
+def test_the_monitor_and_the_recorder_begin_with_the_same_message_whoever_is_first(rig, firsts):
+    stream = [(bytes([number]), 0.0) for number in range(6)]
+    sides = [SharedStart(rig.node(name)) for name in ("monitor", "recorder")]
+    for side, first in zip(sides, firsts, strict=True):
+        assert side.admit("/states", stream[first:]) == []
+    for side in sides:
+        assert rig.until(lambda side=side: side.admit("/states", [])) == stream[max(firsts) :]
+
+
+def test_a_bag_whose_recorder_started_late_replays_to_the_runs_own_events(rig):
+    station, bag = rig.station(), rig.folder / "bag"
+    monitor = station.monitor(commissioning_time=4.0, await_recorder=True)
+    publisher = station.connect()
+    early, late = moving(0, 1.43), join_samples([moving(1.43, 8), moving(8, 10, TOOL)])
+    for message in joint_states(early, ARM.joint_names):
+        publisher.publish(message)
+    recorder = rig.start("recorder", bag=bag)
+    rig.until(lambda: publisher.get_subscription_count() == 2)
+    for message in joint_states(late, ARM.joint_names):
+        publisher.publish(message)
+    station.await_event("alarm")
+    assert rig.stop(monitor) == rig.stop(recorder) == 0
+
+    options = ("--robot", "fr3", "--mounted", "bare", "--commissioning-time", 4)
+    again = [(each["kind"], each["time"]) for each in rig.ask("replay", bag, *options)["events"]]
+    assert again[:2] == [(event.kind, event.time) for event in station.events()[:2]]
+
+
 def listen(rig):
     heard = []
     rig.node("listener").create_subscription(
@@ -194,7 +225,7 @@ def test_a_resent_message_keeps_its_place_in_the_bag():
     recorder = Recorder.__new__(Recorder)  # without a node, since DDS cannot be made to resend
     recorder._inboxes = {"/joint_states": SimpleNamespace(take=lambda: next(batches))}
     recorder._bag = SimpleNamespace(write=written.extend)
-    recorder._log_times, recorder._written = {}, 0
+    recorder._log_times, recorder._written, recorder._streams = {}, 0, set()
     recorder._write()
     recorder._write()
     times, _, payloads = zip(*written, strict=True)

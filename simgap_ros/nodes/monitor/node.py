@@ -32,6 +32,7 @@ from simgap_ros.nodes.monitor.watch import Watch
 from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import until_drain
 from simgap_ros.nodes.support.messages import pairs, status_message
+from simgap_ros.nodes.support.shared_start import SharedStart
 from simgap_ros.nodes.support.source import START, JointSource
 from simgap_ros.session import Session
 from simgap_ros.settings import Settings
@@ -49,6 +50,7 @@ _CHORE_PERIOD = 1.0
 _AFTER_A_WRENCH = 0.0005  # a step follows the sample that completes one, which then waits the least
 _FAST_STATUS = 0.3  # s of samples after which a status goes out anyway, in a fast replay
 _EARLY_BATCHES = 250  # kept while the model is still on its way
+_REPLACED = "The driver's description differs from the preset, and is used in its place."
 _CHANGED = (
     "The robot_description has changed, and the first one is still in use. "
     "Restart the monitor with a new state folder to take the new one."
@@ -74,7 +76,8 @@ class Monitor(Node):
         self._model_fault = self._load_warning = ""
         self._watch = self._open_named()
         joint_topics = given.joint_topics if self._named is None else given.topics_of(self._named)
-        self._source = JointSource(self, joint_topics, given.torque_topic)
+        start = SharedStart(self) if given.await_recorder else None
+        self._source = JointSource(self, joint_topics, given.torque_topic, start)
         self._driver = DriverState(self, given.state_topics)
         self._health, self._diagnostics = HealthChecks(), DiagnosticsPublisher(self)
         self._checks: list[Check] = []
@@ -97,7 +100,7 @@ class Monitor(Node):
         self._readers = self._outputs.snapshot_readers  # a new one is a command that is waiting
         if eventful or self._readers > readers or now >= self._status_due:
             self._status_due = now + _STATUS_PERIOD
-            self._source.review()
+            self._review_source()
             if now >= self._chores_due:
                 self._chores_due, self._judged = now + _CHORE_PERIOD, None
                 self._do_chores()
@@ -163,7 +166,11 @@ class Monitor(Node):
         differs = watch is not None and arm.fingerprint != watch.arm.fingerprint
         if watch is None or (differs and watch.loop.adopted is None):
             self._description = description
+            if self._named is not None and arm is not self._named:
+                self.get_logger().info(_REPLACED)
             self._start_anew(arm)
+            self._source.prefer(self._given.topics_of(arm))
+            self._review_source()
         elif differs and watch.arm.preset is None:
             self._model_fault = _CHANGED
         elif (description := replace(description, conflict=_CONFLICT * differs)) != (
@@ -173,17 +180,18 @@ class Monitor(Node):
             self._outputs.describe(watch.arm, description, watch.loop.adopted is not None)
 
     def _start_anew(self, arm: Arm) -> None:
-        if self._named is not None and arm is not self._named:
-            self.get_logger().info(
-                f"The driver's description differs from the preset {self._named.preset}, "
-                "and is used in its place."
-            )
         if self._watch is not None:
             self._watch.session.close()
-        self._watch, topic = self._open(arm), self._source.topic
-        self._source.prefer(self._given.topics_of(arm))
+        self._watch = self._open(arm)
+
+    def _review_source(self) -> None:
+        """Franka's slow topic comes up first. If it was of no use, the next starts the run."""
+        topic = self._source.topic
+        self._source.review()
         if self._source.topic != topic:
             self._batches.clear()
+            if (watch := self._watch) and watch.intake.samples and watch.status.state == "waiting":
+                self._start_anew(watch.arm)
 
     def _set_load_services(self) -> list[str]:
         return self._given.set_load_services(self._watch.intake.names if self._watch else ())

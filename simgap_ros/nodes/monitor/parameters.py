@@ -37,6 +37,7 @@ class MonitorParameters:
     state: str
     output: Path | None
     alarm_command: str
+    await_recorder: bool
     joint_topics: tuple[str, ...]  # in order of preference
     franka_topics: tuple[str, ...]  # the same, if the model turns out to be a Franka's
     torque_topic: str
@@ -105,6 +106,7 @@ def declare_monitor(node: Node) -> MonitorParameters:
         state=given["state"],
         output=Path(given["output"]) if given["output"] else None,
         alarm_command=given["alarm_command"],
+        await_recorder=given["await_recorder"],
         joint_topics=joint_topics,
         franka_topics=preferring(_FRANKA_TOPIC),
         torque_topic=given["torque_topic"],

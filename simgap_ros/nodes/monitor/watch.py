@@ -49,6 +49,7 @@ class Watch:
         self.status = self.loop.status()
         self.events = 0  # so far
         self.recent: deque[dict[str, Any]] = deque(maxlen=_RECENT_EVENTS)
+        self.last_part: dict[str, Any] | None = None  # which contacts may push out of `recent`
         self.load: tuple[Array, float] | None = None  # on the flange now, and its mass's sd
         self.wrench: tuple[list[float], bool] | None = None  # the newest, and if it is reliable
         self.beat = 0.0  # s since 1970 at which a sample came that completed a wrench
@@ -125,6 +126,8 @@ class Watch:
             self.recent.append(
                 {"number": self.events, "stamp": time.time(), **told, **event.figures()}
             )
+            if event.kind == "carry":
+                self.last_part = self.recent[-1]
         trace = self.loop.take_trace()
         for row in trace:
             self._audited = row.time

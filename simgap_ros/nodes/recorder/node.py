@@ -10,17 +10,20 @@ from rclpy.node import Node, NodeNameNonExistentError
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from simgap_ros.errors import InstallError
+from simgap_ros.logs.bags.messages import STATE_TYPES
 from simgap_ros.nodes.recorder.bag import BagWriter
 from simgap_ros.nodes.support import catalogue, topics
-from simgap_ros.nodes.support.inbox import Inbox
+from simgap_ros.nodes.support.inbox import Inbox, Received
 from simgap_ros.nodes.support.interfaces import interface_type
 from simgap_ros.nodes.support.parameters import declare_all
+from simgap_ros.nodes.support.shared_start import SharedStart
 
 _PERIOD = 0.05  # s between two writes
 _SURVEY_PERIOD = 0.5  # s between two looks at the graph, and two saves
 _LINGER = 3.0  # s that a monitor gets to say its last words; `ros2 launch` is patient for 5 s
 _OWN_TOPICS = (topics.DESCRIPTION, *topics.OUTPUTS)
-_NO_INPUTS = ("/clock", "/parameter_events", "/diagnostics_agg", topics.FIT_ANSWER, topics.CLAIM)
+_NO_INPUTS = ("/clock", "/parameter_events", "/diagnostics_agg", topics.FIT_ANSWER)
+_HIDDEN = "simgap/_"
 
 
 class Recorder(Node):
@@ -35,6 +38,8 @@ class Recorder(Node):
         self._inboxes: dict[str, Inbox] = {}
         self._log_times: dict[str, int] = {}  # ns, of each topic's last message
         self._unknown: set[str] = set()
+        self._start = SharedStart(self)
+        self._streams: set[str] = set()  # the topics that the monitor may be auditing
         self._surveyed = 0.0
         self._written = 0
         self.get_logger().info(f"Recording to {path}.")
@@ -51,21 +56,25 @@ class Recorder(Node):
         deadline = time.monotonic() + _LINGER
         while self.count_publishers(topics.STATUS) and time.monotonic() < deadline:
             time.sleep(_PERIOD)
-        self._write()
+        self._write(final=True)
         self._bag.close()
         self.get_logger().info(f"Recorded {self._written} messages in {self._bag.path}.")
         for topic, inbox in self._inboxes.items():
             if inbox.lost:
                 self.get_logger().warning(f"{inbox.lost} messages of {topic} were lost.")
 
-    def _write(self) -> None:
+    def _write(self, final: bool = False) -> None:
         messages = [
             (self._log_time(topic, received), topic, data)
-            for topic, inbox in self._inboxes.items()
-            for data, received in inbox.take()
+            for topic in self._inboxes
+            for data, received in self._take(topic, final)
         ]
         self._bag.write(sorted(messages, key=lambda message: message[0]))
         self._written += len(messages)
+
+    def _take(self, topic: str, final: bool) -> list[Received]:
+        taken = self._inboxes[topic].take()
+        return self._start.admit(topic, taken, final) if topic in self._streams else taken
 
     def _log_time(self, topic: str, received: float) -> int:
         """A resent message is received after its successors, and bags are read in order of time."""
@@ -84,7 +93,7 @@ class Recorder(Node):
             read = self.get_subscriber_names_and_types_by_node(self._monitor, self.get_namespace())
         except NodeNameNonExistentError:
             return []
-        return [topic for topic, _ in read if not topic.endswith(_NO_INPUTS)]
+        return [name for name, _ in read if not name.endswith(_NO_INPUTS) and _HIDDEN not in name]
 
     def _subscribe(self, topic: str) -> None:
         publishers = self.get_publishers_info_by_topic(topic)
@@ -98,6 +107,8 @@ class Recorder(Node):
             self.get_logger().warning(f"{topic} is left out: {type_name} is not installed.")
             return
         qos = _matching([publisher.qos_profile for publisher in publishers])
+        if type_name in STATE_TYPES and not topic.endswith(topics.RESIDUAL):
+            self._streams.add(topic)
         self._bag.add_topic(topic, type_name, qos)
         self._inboxes[topic] = Inbox(self, message_type, topic, qos)
 

@@ -160,6 +160,12 @@ MONITOR = (
         "A program and its arguments, run until it succeeds on each alarm and when the monitor "
         "goes blind, with the event as JSON on standard input. No shell reads it.",
     ),
+    Parameter(
+        "await_recorder",
+        False,
+        "Begin with the recorder's first sample, so that its bag replays to the same events. "
+        "`record:=true` sets it.",
+    ),
     *(
         Parameter(each.name, each.default, **each.metadata, live=each.name in LIVE_SETTINGS)
         for each in fields(Settings)

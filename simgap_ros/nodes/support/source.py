@@ -18,6 +18,7 @@ from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import Inbox
 from simgap_ros.nodes.support.interfaces import interface_type, unpack
 from simgap_ros.nodes.support.pairing import SLOP, Pairing
+from simgap_ros.nodes.support.shared_start import SharedStart
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 
 SILENCE = 2.0  # wall seconds without a message, after which the user is told
@@ -42,8 +43,14 @@ class JointSource:
     It is reliable where they all are, since a busy computer loses best-effort samples.
     """
 
-    def __init__(self, node: Node, candidates: tuple[str, ...], torque_topic: str = "") -> None:
-        self._node = node
+    def __init__(
+        self,
+        node: Node,
+        candidates: tuple[str, ...],
+        torque_topic: str = "",
+        start: SharedStart | None = None,
+    ) -> None:
+        self._node, self._start = node, start
         self._candidates = tuple(map(node.resolve_topic_name, candidates))
         self._torque_topic = torque_topic and node.resolve_topic_name(torque_topic)
         self._decoder = JointStateDecoder()
@@ -78,22 +85,24 @@ class JointSource:
     def take(self) -> list[RawSamples]:
         taken, now = self._feed.take(), time.monotonic()
         waited, self._looked = min(now - self._looked, _LONGEST_LOOK), now
+        self._silence = 0.0 if taken else self._silence + waited
+        if taken:
+            self._note_lag(time.time() - taken[0][1], full=len(taken) >= topics.STREAM_DEPTH)
+        if self._start is not None and not self._torque_topic:
+            taken = self._start.admit(self.topic, taken)
         if not taken:
-            self._silence += waited
             return []
-        self._note_lag(time.time() - taken[0][1], full=len(taken) >= topics.STREAM_DEPTH)
         try:
             batches, self._misread = self._decode(taken), ""
         except InstallError as error:
             self._silence, self._misread = SILENCE, str(error)
             return []
-        self._heard, self._silence = True, 0.0
+        self._heard = True
         return batches
 
     def prefer(self, candidates: tuple[str, ...]) -> None:
-        """Choose among these from now on."""
+        """Choose among these from the next review on."""
         self._candidates = tuple(map(self._node.resolve_topic_name, candidates))
-        self.review()
 
     def review(self) -> None:
         """Look at the graph, and subscribe anew if its publishers call for that."""

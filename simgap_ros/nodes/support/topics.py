@@ -30,6 +30,7 @@ OPEN_ALARMS = "simgap/open_alarms"
 SNAPSHOT = "simgap/snapshot"
 MARKERS = "simgap/markers"
 CLAIM = "simgap/_claim"  # hidden, so that no bag of all topics can pass for a monitor
+FIRST_MESSAGE = "simgap/_first_message"  # between the monitor and the recorder
 
 FORCE_SENSOR = "simgap/force_sensor"
 FORCE_SD = "simgap/force_sensor_sd"
