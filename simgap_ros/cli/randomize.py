@@ -9,21 +9,17 @@ import click
 
 from simgap_ros.cli.export import target_options
 from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
-from simgap_ros.store.files import load_calibration
+from simgap_ros.cli.output_option import output_option
+from simgap_ros.drives.result import links_and_servo
+from simgap_ros.drives.stored import load_twin
 from simgap_ros.transfer.draws import DRIVE_RANGE
-from simgap_ros.transfer.randomize import MANIFEST, randomize
+from simgap_ros.transfer.randomize import DRAWS, MANIFEST, randomize
 from simgap_ros.transfer.target import Gripper
 
 
 @click.command()
 @click.argument("paths", metavar="DIR...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option(
-    "--output",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help=f"Write the models and {MANIFEST} here.",
-)
+@output_option(DRAWS, f"Write the models and {MANIFEST} here.", required=True)
 @click.option(
     "--count",
     type=click.IntRange(1, 100_000),
@@ -55,10 +51,12 @@ def command(
     into: Path | None,
     flange: str | None,
     gripper: Gripper,
+    robot: str | None,
     as_json: bool,
 ) -> None:
-    """Draw twins about the first calibration; more of the same arm and load add their spread."""
-    calibration, *runs = map(load_calibration, paths)
+    """Draw twins about the first; more results for the same arm and load add their spread."""
+    calibration, *others = (load_twin(path, robot=robot) for path in paths)
+    runs = [links_and_servo(each)[0] for each in others]
     with progress_bar("drawing", count, "twin") as bar:
         result = randomize(
             calibration,
@@ -78,5 +76,5 @@ def command(
         return
     click.echo(f"Wrote {count} twins and {MANIFEST} to {output}.")
     for name, (low, high) in result.ranges.items():
-        click.echo(f"  {name:16} {low:7.3f} to {high:.3f}")
+        click.echo(f"  {name:18} {low:8.3f} to {high:.3f}")
     click.echo("\n".join(map(click.wrap_text, result.notes)))

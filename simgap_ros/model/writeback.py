@@ -13,7 +13,7 @@ from simgap_ros.model.formats.convert import as_mjcf, as_urdf
 from simgap_ros.model.formats.document import parse, words
 from simgap_ros.model.formats.mjcf_xml import revise_mjcf, state_inertias
 from simgap_ros.model.formats.source import tree_of
-from simgap_ros.model.formats.urdf import move_meshes, revise_urdf
+from simgap_ros.model.formats.urdf import move_meshes, revise_urdf, state_masses
 from simgap_ros.model.revision import (
     WORKING_SPEEDS,
     field_origins,
@@ -63,6 +63,7 @@ def revised_text(
     document = parse(source.text)
     if source.format == "urdf":
         revise_urdf(document.root, revision)
+        state_masses(document.root)
         if source.path is not None:
             move_meshes(document.root, source.path.parent, folder)
         return document.text()
@@ -89,20 +90,25 @@ def format_notes(arm: Arm, coefficients: Array) -> dict[str, tuple[str, ...]]:
     return {name: (*limit_notes(arm, coefficients, name), *sharing) for name in ("urdf", "mjcf")}
 
 
-def unused_terms(arm: Arm, scene: bool = False) -> str:
-    """An MJCF's physics that the twin lacks, in words: all, or what a revised `scene` keeps."""
+def unused_terms(arm: Arm, scene: bool = False, driven: bool = False) -> str:
+    """An MJCF's physics that the twin lacks, in words: all, or what a revised `scene` keeps.
+
+    A `driven` twin replaces the scene's gravity compensation and actuators.
+    """
     if arm.source.format != "mjcf":
         return ""
     from simgap_ros.model.formats import mjcf_extras  # MuJoCo is slow to import
 
     found = mjcf_extras.extras_of(arm.source, tuple(link.name for link in arm.links))
+    if driven:
+        found = [each for each in found if each.extra.tag not in ("body", "actuator")]
     fitted = scene and arm.torque == "motor"
     return mjcf_extras.described([each for each in found if not (fitted and each.extra.in_drive)])
 
 
-def limit_notes(arm: Arm, coefficients: Array, written_as: str) -> list[str]:
-    """What a file of one format lacks."""
-    notes = _friction_notes(arm, coefficients)
+def limit_notes(arm: Arm, coefficients: Array, written_as: str, driven: bool = False) -> list[str]:
+    """What a file of one format lacks. A `driven` twin has friction of its own."""
+    notes = [] if driven else _friction_notes(arm, coefficients)
     if written_as == "urdf":
         notes += _urdf_notes(arm, coefficients)
     if written_as != arm.source.format:

@@ -7,12 +7,15 @@ Gaussian's own metric. The move then runs along the directions that the data har
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.calibration.solver import solve_valid
+from simgap_ros.drives.parameters import servo_of
+from simgap_ros.drives.result import DrivenTwin, links_and_servo
+from simgap_ros.drives.servo import Servo
 from simgap_ros.errors import InputError
 from simgap_ros.gaussian import narrowed
 from simgap_ros.model.arm import Arm
@@ -24,6 +27,7 @@ from simgap_ros.twin.twin import OFFSET_SPREAD
 
 DRIVE_FIELDS = ("armature", "coulomb", "viscous")
 DRIVE_RANGE = 2.0  # a maker's rotor and friction figures are rarely better than this factor
+FRICTION_RANGE = 1.25  # the factor, up and down, between one run and a cold or a warm one
 LEAST_RUN_SPREAD = 0.02  # N m; no two runs agree better, whatever one of them shows
 KEPT_SHARE = 0.5  # of each link's own mass distribution, so that none is drawn flat or massless
 
@@ -33,10 +37,11 @@ class DrawnTwin:
     coefficients: Array
     drive_factors: Mapping[str, Array]  # on the `DRIVE_FIELDS` that torques never saw
     sensor_offset: Array  # (joints,) N m, for one run; no model file can hold it
+    servo: Servo | None = None  # where the drives were identified
 
 
 def draw_twins(
-    calibration: Calibration,
+    calibration: Calibration | DrivenTwin,
     count: int,
     seed: int = 0,
     runs: Sequence[Calibration] = (),
@@ -47,7 +52,7 @@ def draw_twins(
 
 
 def draws(
-    calibration: Calibration,
+    fitted: Calibration | DrivenTwin,
     count: int,
     seed: int,
     runs: Sequence[Calibration],
@@ -56,6 +61,7 @@ def draws(
     kept: Array | float = 0.0,
 ) -> Iterator[DrawnTwin]:
     """Draws about `centre`, an equivalent of the twin, in which the bodies `kept` stay whole."""
+    calibration, servo = links_and_servo(fitted)
     twin, arm = calibration.twin, calibration.twin.arm
     _check(arm, count, seed, runs, drive_range)
     centre = twin.coefficients if centre is None else centre
@@ -63,16 +69,25 @@ def draws(
     columns = _drawn_columns(arm)
     root = np.linalg.cholesky(_covariance(calibration, runs)[np.ix_(columns, columns)])
     precision = np.linalg.inv(root).T @ np.linalg.inv(root)
-    unmeasured = DRIVE_FIELDS if arm.torque == "link" else ()
+    unmeasured = DRIVE_FIELDS if arm.torque == "link" and servo is None else ()
     rng = np.random.default_rng(seed)
-    for _ in range(count):
+    for servo in _servos(fitted, count, rng) if isinstance(fitted, DrivenTwin) else [None] * count:
         drawn = centres[rng.integers(len(centres))].copy()
         free = drawn - kept
         free[arm.layout.links] *= 1.0 - KEPT_SHARE
         step = root @ rng.standard_normal(len(columns))
         drawn[columns] += solve_valid(arm, free, precision, precision @ step, columns)
         factors = {name: drive_range ** rng.uniform(-1.0, 1.0, arm.joints) for name in unmeasured}
-        yield DrawnTwin(drawn, factors, rng.normal(0.0, OFFSET_SPREAD, arm.joints))
+        yield DrawnTwin(drawn, factors, rng.normal(0.0, OFFSET_SPREAD, arm.joints), servo)
+
+
+def _servos(twin: DrivenTwin, count: int, rng: np.random.Generator) -> Iterator[Servo]:
+    """From the posterior, which keeps tied figures together, and at other temperatures."""
+    joints = twin.posterior.joints
+    for figures in twin.posterior.draw(count, rng):
+        servo = servo_of(figures, joints, twin.servo.structure)
+        warmth = FRICTION_RANGE ** rng.uniform(-1.0, 1.0, joints)
+        yield replace(servo, coulomb=warmth * servo.coulomb, viscous=warmth * servo.viscous)
 
 
 def run_spread(calibration: Calibration) -> Array:

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from simgap_ros import outputs
 from simgap_ros.arrays import Array
+from simgap_ros.drives.mjcf import RESET, STEP
+from simgap_ros.drives.result import DrivenTwin, links_and_servo
+from simgap_ros.drives.servo import Servo
 from simgap_ros.errors import InputError
 from simgap_ros.model.arm import Source
-from simgap_ros.model.formats.document import parse, read_text
-from simgap_ros.model.formats.mjcf_xml import gather
 from simgap_ros.model.formats.source import make_source, read_source, tree_of
 from simgap_ros.model.probes import BRISK_ACCELERATION, BRISK_SPEED, probe_regressor, probe_states
 from simgap_ros.model.regressor import regressor
 from simgap_ros.model.tree import Revision, walk
 from simgap_ros.model.writeback import limit_notes, unused_terms
-from simgap_ros.store.atomic import atomic_write
+from simgap_ros.outputs.kinds import MODEL
 from simgap_ros.transfer.alignment import align
 from simgap_ros.transfer.target import SAME_TORQUE, Gripper, Target, prepare
 from simgap_ros.twin.result import Calibration
@@ -40,29 +42,38 @@ class Export:
 
 
 def export(
-    calibration: Calibration,
+    calibration: Calibration | DrivenTwin,
     into: Path | str,
     output: Path | str,
     flange: str | None = None,
     gripper: Gripper = "auto",
+    *,
+    force: bool = False,
 ) -> Export:
-    """Write a copy of the URDF or MJCF `into` that holds the calibrated twin.
+    """Write a copy of the URDF or MJCF `into` that holds the twin, with its drives if it has them.
 
     `gripper` says whether what `into` has on its flange was on the real arm ("weighed") or comes on
     top of the twin ("extra"). `flange` picks one of several arms.
     """
-    twin, output = calibration.twin, Path(output).expanduser()
-    source = read_source(Path(into))
-    refuse_overwriting([output], source, twin.arm.source)
-    if output.suffix == ".urdf" and source.format != "urdf":
-        raise InputError(f"{into} is an MJCF, and so is its copy.", "End --output in .xml.")
-    target = prepare(twin, source, flange, gripper)
+    calibration, servo = links_and_servo(calibration)
+    with outputs.transaction([into, calibration.twin.arm.source.path], force):
+        source, output = read_source(Path(into)), Path(output).expanduser()
+        if output.suffix == ".urdf" and source.format != "urdf":
+            raise InputError(f"{into} is an MJCF, and so is its copy.", "End --output in .xml.")
+        outputs.claim(output, MODEL)
+        return _export(
+            calibration, servo, prepare(calibration.twin, source, flange, gripper), output
+        )
+
+
+def _export(calibration: Calibration, servo: Servo | None, target: Target, output: Path) -> Export:
+    twin = calibration.twin
     roomy = target.with_room(twin.coefficients)
     coefficients = twin.coefficients if roomy is None else roomy
     revision = target.revision(coefficients)
-    text = target.text(revision, output.parent)
+    text = target.text(revision, output.parent, servo)
     error = _torque_error(target, make_source(text, output.resolve()))
-    atomic_write(output, text)
+    outputs.write(output, text, MODEL)
     return Export(
         output=output,
         joints=dict(zip(twin.arm.joint_names, target.arm.joint_names, strict=True)),
@@ -72,23 +83,35 @@ def export(
         torque_error=error,
         notes=(
             *_notes(target, coefficients),
-            *limit_notes(target.arm, coefficients, source.format),
+            *limit_notes(target.arm, coefficients, target.arm.source.format, servo is not None),
+            *servo_notes(servo, target),
         ),
-        warnings=(*target_warnings(calibration, target, revision), *_kinematics_warnings(error)),
+        warnings=(
+            *target_warnings(calibration, target, revision, servo),
+            *_kinematics_warnings(error),
+        ),
     )
 
 
-def refuse_overwriting(outputs: Iterable[Path], into: Source, calibrated: Source) -> None:
-    """Neither a model nor a file that it includes may be an output."""
-    protected = [path for path in (into.path, calibrated.path) if path and path.is_file()]
-    if into.format == "mjcf" and into.path is not None:
-        protected += gather(parse(read_text(into.path)).root, into.path.parent)
-    for output in outputs:
-        if output.exists() and any(output.samefile(path) for path in protected):
-            raise InputError(f"{output} is part of a source model.", "Give another --output.")
+def servo_notes(servo: Servo | None, target: Target) -> Iterator[str]:
+    if servo is None:
+        return
+    if target.arm.source.format == "urdf":
+        yield "A URDF holds the drives' friction, but not their armature or the controller."
+        return
+    count = target.arm.joints
+    velocities = f", the next {count} their velocities" * servo.structure.feedforward
+    yield (
+        f"The first {count} actuators take the position targets{velocities}, and the scene's "
+        f"others follow. The time step is {STEP:g} s."
+    )
+    if servo.latency >= STEP:
+        yield RESET
 
 
-def target_warnings(calibration: Calibration, target: Target, revision: Revision) -> Iterator[str]:
+def target_warnings(
+    calibration: Calibration, target: Target, revision: Revision, servo: Servo | None
+) -> Iterator[str]:
     if calibration.flagged:
         yield "The calibration is flagged: its payload cannot be trusted. See its report."
     if not target.weighed and target.gripper[0] > 0.0:
@@ -104,7 +127,7 @@ def target_warnings(calibration: Calibration, target: Target, revision: Revision
             f"No valid arm has the calibrated torques with {', '.join(changed)} as the model has "
             "them, so their inertias changed too."
         )
-    if kept := unused_terms(target.arm, scene=True):
+    if kept := unused_terms(target.arm, scene=True, driven=servo is not None):
         yield f"The model keeps physics that the twin does not have, which adds torque: {kept}."
     gravity = target.alignment.world[:3, :3] @ target.twin.arm.gravity
     if np.linalg.norm(gravity - target.arm.gravity) > _SAME_GRAVITY:

@@ -11,6 +11,8 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.solver import valid_equivalent
+from simgap_ros.drives.mjcf import with_servo
+from simgap_ros.drives.servo import Servo
 from simgap_ros.errors import InputError
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm, Source
@@ -25,6 +27,7 @@ from simgap_ros.model.shares import share
 from simgap_ros.model.tree import Revision, bodies_by_name, find_frame, lumped_inertia
 from simgap_ros.model.writeback import revised_text
 from simgap_ros.transfer.alignment import Alignment, align
+from simgap_ros.transfer.draws import DRIVE_FIELDS
 from simgap_ros.twin.twin import Twin
 
 Gripper = Literal["auto", "weighed", "extra"]
@@ -93,11 +96,22 @@ class Target:
         ours = labels(self.twin.arm, self.twin.coefficients).values()
         return replace(revision, labels=dict(zip(revision.labels, ours, strict=True)))
 
-    def text(self, revision: Revision, folder: Path) -> str:
+    def text(self, revision: Revision, folder: Path, servo: Servo | None = None) -> str:
         """The model to write into `folder`; inside the source's folder its paths are relative."""
         path, folder = self.arm.source.path, folder.resolve()
         inside = path is not None and folder.is_relative_to(path.parent)
-        return revised_text(self.arm, revision, folder if inside else None, scene=True)
+        if servo is not None:
+            plain = servo.as_plain_pd()
+            drives = {
+                link.name: {name: float(getattr(plain, name)[index]) for name in DRIVE_FIELDS}
+                for index, link in enumerate(self.arm.links)
+            }
+            revision = replace(revision, drives=drives)
+        text = revised_text(self.arm, revision, folder if inside else None, scene=True)
+        if servo is None or self.arm.source.format == "urdf":
+            return text
+        flange = self.alignment.frames[-1] @ self.twin.arm.flange
+        return with_servo(text, replace(self.arm, flange=flange), servo)
 
 
 def prepare(

@@ -59,6 +59,7 @@ def as_urdf(arm: Arm, revision: Revision) -> Document:
         if carried or find_frame(body, first) is not None:
             _add_urdf_link(robot, parent, body, arm, revision)
             pending += [(body, child, carried or body.name == first) for child in body.children]
+    urdf.state_masses(robot)
     indent(robot)
     return Document(robot)
 

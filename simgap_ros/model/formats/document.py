@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simgap_ros.errors import ModelError
+from simgap_ros.outputs import note_input
 from simgap_ros.text import decode_text
 
 MAX_BYTES = 20_000_000  # with all includes; the makers' files are below 100 kB
@@ -37,6 +38,7 @@ class Document:
 
 
 def read_text(path: Path) -> str:
+    note_input(path)
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     check_size(len(content))

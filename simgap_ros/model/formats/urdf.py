@@ -173,6 +173,14 @@ def revise_urdf(robot: Element, revision: Revision) -> None:
         annotate(links[name], label)
 
 
+def state_masses(robot: Element) -> None:
+    """Give a zero `<inertial>` to each link but the root that has none: PyBullet takes 1 kg."""
+    carried = {child.get("link") for child in robot.iterfind("joint/child")}
+    for link in robot.findall("link"):
+        if link.get("name") in carried and link.find("inertial") is None:
+            set_inertial(link, np.zeros(10))
+
+
 def uncorrected(text: str) -> str:
     """A URDF as it was before simgap revised it. Other edits stay, and so does any other text."""
     if _ADDED not in text:

@@ -1,0 +1,1 @@
+"""Identify the drives and their controller, so that a twin follows targets as the arm does."""

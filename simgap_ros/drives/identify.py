@@ -1,0 +1,211 @@
+"""Identify the drives and their controller from logs of targets, positions and torques."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.calibration.solver import valid_equivalent
+from simgap_ros.drives import reading
+from simgap_ros.drives.equations import equations_of
+from simgap_ros.drives.fit import Fit, Problem
+from simgap_ros.drives.following import Followed, flange_error, follow, joined
+from simgap_ros.drives.parameters import (
+    LOGARITHMIC,
+    SHORTEST_LAG,
+    Known,
+    Prior,
+    figures_of,
+    servo_of,
+)
+from simgap_ros.drives.posterior import Intervals, Posterior
+from simgap_ros.drives.result import DrivenTwin, TrackingErrors
+from simgap_ros.drives.selection import coupling, select
+from simgap_ros.drives.servo import PER_JOINT, SHARED, Servo, Structure, stock_servo
+from simgap_ros.drives.stretches import targets, thinned
+from simgap_ros.drives.ties import joints_in_words, ties_of
+from simgap_ros.errors import FitError, InputError
+from simgap_ros.gaussian import root_of
+from simgap_ros.logs.log import Log
+from simgap_ros.model.arm import Arm
+from simgap_ros.settings import Settings
+from simgap_ros.signals.samples import Samples
+from simgap_ros.twin.priors import UNIFORM_DEVIATION
+from simgap_ros.twin.result import Calibration
+from simgap_ros.twin.twin import Baseline
+
+_FINEST = 0.005  # relative; a sampled controller follows the continuous law no more closely
+_SAME_TORQUE = 1e-3  # N m
+_EXPLAINED_COMMAND = 0.5  # the most of a command's size that the controller may leave unexplained
+_COUPLED = 0.5  # share of the residual
+_CLOSE = 0.5  # mm; a twin that follows this closely needs no other kind of controller
+_FAR = 0.7  # of the tracking error; a twin that is left with more has explained nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Identification:
+    twin: DrivenTwin
+    before: Followed  # on the stretches of the fit, end to end
+    after: Followed
+
+
+def identify(
+    arm: Arm,
+    logs: Sequence[Log],
+    baseline: Baseline | None = None,
+    known: Known | None = None,
+    progress: Callable[[float], None] = lambda _: None,
+) -> Identification:
+    """Raises `SignalError` without targets or motion, and `FitError` for another controller."""
+    known = known or Known()
+    known.check(arm)
+    if not logs:
+        raise InputError("No log is given.", reading.RECORD_TARGETS)
+    chosen, stride = thinned(range(len(logs)), reading.MOST_LOGS)
+    logs = [logs[index] for index in chosen]
+    stretches = reading.moving_stretches(logs, arm)
+    progress(0.2)
+    calibration, conditioning, warnings = reading.links_of(
+        logs, arm, baseline, lambda done: progress(0.2 + 0.4 * done)
+    )
+    calibration = replace(calibration, fitted_on=tuple(log.digest for log in logs))
+    stretches = [reading.conditioned(each, arm, conditioning) for each in stretches]
+    found = identify_on(calibration, stretches, known)
+    if stride > 1:
+        warnings += (f"One in {stride} of the logs is used, which is enough.",)
+    return replace(found, twin=replace(found.twin, warnings=(*warnings, *found.twin.warnings)))
+
+
+def identify_on(
+    calibration: Calibration, stretches: Sequence[Samples], known: Known
+) -> Identification:
+    """For links that are known, and stretches with targets in rad."""
+    arm, coefficients = calibration.twin.arm, calibration.coefficients
+    problem, root = problem_of(calibration, stretches, known)
+    fits, weights = select(problem, known)
+    warnings = []
+    if problem.unexplained_command(fits[0]) > _EXPLAINED_COMMAND:
+        warnings.append(
+            "The commanded torque is not that of a PD controller on these targets, and is left out."
+            + " Check --torque, which says that the torques are the motors'."
+            * (arm.torque == "motor")
+        )
+        stretches = [replace(each, commanded_torque=None) for each in stretches]
+        problem, root = problem_of(calibration, stretches, known)
+        fits, weights = select(problem, known)
+    posterior, *others = (_posterior(fit, arm.joints, known) for fit in fits)
+    servo = servo_of(figures_of(posterior.best, arm.joints), arm.joints, fits[0].structure)
+    refined = coefficients.copy()
+    refined[arm.layout.links] += root @ fits[0].vector[-root.shape[1] :]
+    refined = valid_equivalent(arm, refined, _SAME_TORQUE)
+    servo, after = _under_the_likelier_limits(arm, refined, servo, stretches)
+    stock = stock_servo(arm, arm.nominal, servo.stiffness, servo.damping, 0.0, servo.structure)
+    before = joined(follow(arm, arm.nominal, stock, stretches))
+    distances = [
+        flange_error(arm, each, after.real)
+        for each in (after.target, before.simulated, after.simulated)
+    ]
+    _refuse_misfit(distances[0], distances[2], coupling(problem, fits[0], weights), known)
+    intervals = _union([each.intervals() for each in (posterior, *others)], servo.structure)
+    twin = DrivenTwin(
+        calibration,
+        refined - coefficients,
+        servo,
+        intervals,
+        tuple(ties_of(intervals, servo.structure, [fit.structure for fit in fits[1:]])),
+        TrackingErrors(*(float(np.sqrt(np.mean(each**2))) for each in distances)),
+        posterior,
+        1.0 / np.sqrt(np.quantile(weights[0], 0.8, axis=1)),
+        tuple(_notes(servo, problem)),
+        (*warnings, *_motion_warnings(stretches)),
+    )
+    return Identification(twin, before, after)
+
+
+def problem_of(
+    calibration: Calibration, stretches: Sequence[Samples], known: Known
+) -> tuple[Problem, Array]:
+    """And the square root of the links' covariance, to which a gain of all the sensors adds."""
+    twin, part = calibration.twin, calibration.twin.arm.layout.links
+    assert twin.baseline is not None
+    links = twin.coefficients[part]
+    gain = UNIFORM_DEVIATION * Settings().sensor_accuracy * links
+    covariance = (twin.baseline.covariance + calibration.covariance)[part, part]
+    root = root_of(covariance + np.outer(gain, gain))
+    equations = equations_of(twin.arm, twin.coefficients, stretches)
+    return Problem(equations, links, root, Prior.of(twin.arm, known, root.shape[1])), root
+
+
+def _posterior(fit: Fit, joints: int, known: Known) -> Posterior:
+    delay = len(PER_JOINT) * joints
+    size, whole = delay + len(SHARED), np.linalg.inv(fit.precision)
+    covariance = whole[:size, :size] + np.diag(np.arange(size) < LOGARITHMIC * joints) * _FINEST**2
+    if known.delay is None:
+        traded = 0.4 * SHORTEST_LAG * np.array([1.0, -1.0])
+        covariance[delay : delay + 2, delay : delay + 2] += np.outer(traded, traded)
+    return Posterior(fit.vector[:size], (fit.vector - whole @ fit.gradient)[:size], covariance)
+
+
+def _union(each: Sequence[Intervals], structure: Structure) -> Intervals:
+    ends = {name: np.array([one[name] for one in each]) for name in each[0]}
+    whole = {k: np.stack([x[..., 0].min(0), x[..., 1].max(0)], -1) for k, x in ends.items()}
+    whole["inertia_share"] *= structure.inertia_feedforward
+    whole["uncompensated_mass"] *= structure.gravity_compensation
+    return whole
+
+
+def _under_the_likelier_limits(
+    arm: Arm, coefficients: Array, servo: Servo, stretches: Sequence[Samples]
+) -> tuple[Servo, Followed]:
+    """The model's torque limits hold, unless the arm is seen to go beyond them."""
+    error = np.concatenate([targets(each) - each.position for each in stretches])
+    asked = servo.as_plain_pd().stiffness * np.abs(error).max(axis=0)
+    servos = [servo]
+    if np.any(asked > 0.5 * arm.drives("torque_limit")):
+        servos.append(replace(servo, structure=replace(servo.structure, torque_limits=False)))
+    runs = [joined(follow(arm, coefficients, each, stretches)) for each in servos]
+    misses = [np.linalg.norm(run.simulated - run.real) for run in runs]
+    beyond = misses[-1] < 0.9 * misses[0]
+    return servos[int(beyond)], runs[int(beyond)]
+
+
+def _refuse_misfit(tracking: Array, left: Array, coupled: float, known: Known) -> None:
+    """By the median distances in mm, which a passing contact does not move."""
+    error, size = float(np.median(left)), float(np.median(tracking))
+    if error <= _CLOSE or (coupled < _COUPLED and error < _FAR * size):
+        return
+    cause = (
+        f"A joint-space PD controller does not fit: its twin stays {error:.2g} mm from the arm, "
+        f"which is {size:.2g} mm from its targets."
+    )
+    remedy = "Record free motion under a joint position or joint impedance controller"
+    if coupled >= _COUPLED:
+        cause += " Each joint answers to the others' errors, as under Cartesian impedance control."
+    if any(value is not None for value in vars(known).values()):
+        remedy += ", and try without the figures that you gave"
+    raise FitError(cause, f"{remedy}. Check that the targets are that controller's, in rad.")
+
+
+def _notes(servo: Servo, problem: Problem) -> Iterator[str]:
+    if problem.equations.command is not None:
+        yield "The commanded torques are used."
+    if servo.structure.inertia_feedforward:
+        yield (
+            f"The controller feeds {servo.inertia_share:.0%} of the links' inertia forward, which "
+            "no simulator's actuator does. The twin's files have all figures of the joints times "
+            f"{1.0 / (1.0 - servo.inertia_share):.1f} instead: they track alike in free motion, "
+            "and are that much too stiff in contact."
+        )
+    if servo.structure.held:
+        yield "The targets stand between the log's samples, and the delay counts from each step."
+    if not servo.structure.torque_limits:
+        yield "The arm goes beyond the model's torque limits, so the twin has none."
+
+
+def _motion_warnings(stretches: Sequence[Samples]) -> Iterator[str]:
+    travel = np.max([np.ptp(each.position, axis=0) for each in stretches], axis=0)
+    if still := (np.flatnonzero(travel < reading.SMALLEST_TRAVEL) + 1).tolist():
+        yield f"Too little motion of {joints_in_words(still)}: those figures are mostly guesses."
