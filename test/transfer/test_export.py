@@ -164,7 +164,7 @@ def test_a_joint_that_turns_the_other_way_is_named(tmp_path):
 
 @pytest.mark.parametrize("output", ["scene.xml", "parts/arm.xml", "parts/../scene.xml"])
 def test_no_source_file_is_overwritten(scene, output):
-    with pytest.raises(InputError, match="part of a source model"):
+    with pytest.raises(InputError, match="one of the inputs"):
         export(calibrated(load_arm("fr3")), scene, scene.parent / output)
 
 

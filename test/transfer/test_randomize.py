@@ -77,4 +77,5 @@ def test_the_command_is_seeded_and_never_mixes_two_draws(tmp_path, calibration):
     assert first["ranges"] == second["ranges"]
     assert mujoco.MjModel.from_xml_path(first["files"][2]).nv == 7
     assert len(json.loads((tmp_path / "a/draws.json").read_text())["twins"]) == 3
-    assert run("a", 2).exit_code == 2
+    assert run("a", 2).exit_code == 0
+    assert len(list((tmp_path / "a").glob("twin_*"))) == 2
