@@ -23,6 +23,7 @@ from simgap_ros.nodes.support.supervisor import NodeSpec, Supervisor
 from simgap_ros.outputs.kinds import RESULTS
 
 _TOLD = {name: text for name, text in STORIES.items() if name != "none"}
+_A_DAY = 86_400.0  # s; the cell's work is planned ahead, so it needs some end
 # On a slow computer the monitor is up first, and would tell the user to start a driver.
 _QUIET = ("--ros-args", "--log-level", "simgap_monitor:=error")
 
@@ -67,7 +68,10 @@ def command(
     web_host: str | None,
     as_json: bool,
 ) -> None:
-    """Watch a simulated arm (default: fr3) get a tool, or work in a cell."""
+    """Watch a simulated arm (default: fr3) get a tool, or work in a cell.
+
+    With --web-port and without --json, the arm works on after its story, until Ctrl-C.
+    """
     require("rclpy", "simgap_ros.msg")
     robot = replace(robot, robot=robot.robot or "fr3")
     arm, model = robot.load(), given(**asdict(robot))
@@ -82,8 +86,12 @@ def command(
             stream,
         )
         watching = given(topic="joint_states", state="none", output=folder, **story_settings(story))
+        playing = given(story=story, seed=seed, speed=speed)
+        if web_port and not as_json:
+            playing["duration"] = _A_DAY
+            click.echo("It goes on until you press Ctrl-C.")
         nodes = [
-            NodeSpec("simulator", model | given(story=story, seed=seed, speed=speed), True),
+            NodeSpec("simulator", model | playing, essential=True),
             NodeSpec("monitor", model | watching, essential=True),
             NodeSpec("calibrator"),
             NodeSpec("visualizer", {"publish_tf": True}),

@@ -19,6 +19,12 @@ from simgap_ros.signals.rows import ROW_PERIOD
 BUCKETS = 1024  # of an envelope: about one to a pixel of a chart
 BOX = 2000  # the paths' coordinates are whole numbers from 0 to this, either way
 _TIME_UNITS = ((3 * 3600.0, 3600.0, "h"), (600.0, 60.0, "min"), (0.0, 1.0, "s"))
+_DATE_FORMS = (
+    (7e4, "%H:%M"),
+    (3e5, "%a %H h"),
+    (2e7, "%d %b"),
+    (math.inf, "%b %Y"),
+)  # by span in s
 
 
 @dataclass(frozen=True)
@@ -134,9 +140,10 @@ def date_axis(first: float, last: float, ticks: int = 3) -> Axis:
     """Between two Unix times, with a margin."""
     span = (last - first) or 86_400.0
     bare = Axis(first - 0.06 * span, last + 0.06 * span, ())
-    form = "%b %Y" if span > 2e7 else "%d %b" if span > 2e5 else "%d %b %H:%M"
-    times = np.unique(np.linspace(first, last, ticks))
-    marks = (Tick(bare.percent(time), phrases.date(time, form)) for time in times)
+    # Three labels must fit under a small chart, so each has one unit or two short ones.
+    form = next(form for longest, form in _DATE_FORMS if span <= longest)
+    labels = {phrases.date(time, form): time for time in np.linspace(first, last, ticks)}
+    marks = (Tick(bare.percent(time), label) for label, time in labels.items())
     return Axis(bare.low, bare.high, tuple(marks))
 
 

@@ -1,28 +1,19 @@
-"""The one sentence that a calibration or a run comes to. It never says more than is known."""
+"""The one sentence that a calibration or an edit comes to. It never says more than is known."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from simgap_ros.monitoring.events import Status
 from simgap_ros.report import phrases
-from simgap_ros.report.record import RunRecord
 from simgap_ros.twin.friction import joint_changes
 from simgap_ros.twin.result import Calibration, Interval, Load
 from simgap_ros.twin.tool import BARE
 
 Tone = Literal["good", "changed", "caution", "bad"]
-_OPEN_STATES = {
-    "suspect": "before it was clear whether it was a touch or a change",
-    "collecting": "before there was enough motion to say what changed",
-    "verifying": "before a new twin was verified and adopted",
-}
-WEAR_ADVICE = (
-    "Have the joint's gear, seals and cables looked at; `simgap trend` shows how fast it grows. "
-    "`simgap acknowledge` accepts it as it is."
-)
+OWN_MASS = "own mass, if a hose may pull on it"
 _NAMED_JOINTS = 2  # whose friction the sentence gives; the report lists them all
 _NAMED_TIES = 2  # more would bury the sentence; the report lists them all
 
@@ -39,6 +30,13 @@ def mass_of(load: Load) -> str:
     if "mass" in load.undetermined and not math.isfinite(sum(load.apparent_mass_interval)):
         return "not determined"
     return phrases.estimate(load.apparent_mass, load.apparent_mass_interval, "kg")
+
+
+def own_mass_of(load: Load) -> str:
+    """Nothing, unless it differs from the apparent mass."""
+    if load.mass_interval == load.apparent_mass_interval or "mass" in load.undetermined:
+        return ""
+    return phrases.estimate(load.mass, load.mass_interval, "kg")
 
 
 def concerns_payload(calibration: Calibration) -> bool:
@@ -63,13 +61,14 @@ def conclude_calibration(calibration: Calibration) -> Conclusion:
         text = "The arm is commissioned, and changes will be measured against it as it is now."
         return Conclusion("good", "Commissioned", text, step)
     if calibration.ties:
-        text = f"{_findings(calibration)}, but {rivals(calibration)} explains the data as well"
+        found = findings(calibration) or "no change was adopted"
+        text = f"{found}, but {rivals(calibration)} explains the data as well"
         return Conclusion("caution", "Tied", phrases.sentence(text), step)
     if not twin.support:
         return Conclusion("good", "No change", _unchanged(calibration), step)
     if "mass" in calibration.payload.undetermined and concerns_payload(calibration):
-        return Conclusion("caution", "Incomplete", phrases.sentence(_findings(calibration)), step)
-    return Conclusion("changed", "Changed", phrases.sentence(_findings(calibration)), step)
+        return Conclusion("caution", "Incomplete", phrases.sentence(findings(calibration)), step)
+    return Conclusion("changed", "Changed", phrases.sentence(findings(calibration)), step)
 
 
 def conclude_edit(calibration: Calibration, certified: bool) -> Conclusion:
@@ -88,108 +87,20 @@ def conclude_edit(calibration: Calibration, certified: bool) -> Conclusion:
     return Conclusion("caution", "Not certified", text, calibration.next_step)
 
 
-def conclude_run(
-    record: RunRecord, calibration: Calibration | None, status: Status | None = None
-) -> Conclusion:
-    """How a run ended. Wear is told beside anything else, since adopting it does not undo it."""
-    ending = _ending(record, calibration, status)
-    joints = enumerate(status.joints if status else (), 1)
-    gains = [
-        f"joint {number} has {'gained' if joint.wear > 0 else 'lost'} {abs(joint.wear):.2f} N m"
-        for number, joint in joints
-        if joint.worn
-    ]
-    if not gains:
-        return ending
-    wear = phrases.sentence(f"{phrases.listing(gains)} of friction since commissioning")
-    if ending.tone == "good" or ending.label == "No new change":
-        return Conclusion("caution", "Worn", wear, WEAR_ADVICE)
-    if ending.tone == "changed":
-        return Conclusion("caution", "Worn", f"{ending.sentence} {wear}", WEAR_ADVICE)
-    return Conclusion(ending.tone, ending.label, f"{ending.sentence} {wear}", ending.next_step)
-
-
-def routine_of(record: RunRecord) -> str:
-    """'12 parts (0.31 to 0.98 kg) and 3 contacts (up to 21 N)', or nothing."""
-    told = []
-    if parts := record.counts["carry"]:
-        masses = " to ".join(dict.fromkeys(phrases.fixed(end, 2) for end in record.part_masses))
-        told.append(f"{phrases.count(parts, 'part')} ({masses} kg)")
-    if contacts := record.counts["contact"]:
-        peak = f" (up to {record.peak_force:.0f} N)" if record.peak_force else ""
-        told.append(phrases.count(contacts, "contact") + peak)
-    return phrases.listing(told)
-
-
-def _ending(
-    record: RunRecord, calibration: Calibration | None, status: Status | None
-) -> Conclusion:
-    """An alarm that still goes on outranks any earlier calibration."""
-    state, advice = ("", "") if status is None else (status.state, status.message)
-    if calibration is None or state == "commissioning":
-        text = "The run ended before the arm was commissioned, so the twin was not checked."
-        return Conclusion("caution", "Not watched", text, advice)
-    alarm = record.unsettled
-    if state == "unexplained" or (alarm is not None and alarm.kind == "unexplained"):
-        text = "The arm no longer matches its twin, and no change of mass or friction explains why."
-        step = alarm.message if alarm is not None and state != "unexplained" else advice
-        return Conclusion("bad", "Unexplained", text, step)
-    when = "" if alarm is None else f" at {phrases.duration(alarm.time)}"
-    if state in _OPEN_STATES:
-        text = f"The torques left the twin{when}, and the run ended {_OPEN_STATES[state]}."
-        return Conclusion("caution", "Undecided", text, advice)
-    if alarm is not None:
-        text = f"The run ended after an alarm{when}. {alarm.message}"
-        return Conclusion("caution", "Alarm", text, alarm.advice)
-    if earlier := [each for each in (status.alarms if status else ()) if not each.ended_by]:
-        text = f"An alarm of {phrases.date(earlier[-1].raised)} still stands. {earlier[-1].message}"
-        return Conclusion("caution", "Alarm", text, earlier[-1].advice)
-    if record.outcome == "acknowledged":
-        text = "The arm differs from its twin by a change that was acknowledged, not calibrated."
-        return Conclusion("caution", "Acknowledged", text)
-    if record.outcome in ("calibration", "rollback"):
-        if not (calibration.twin.support or calibration.flagged or calibration.ties):
-            text = "The twin changed during the run, and is back as the arm was commissioned."
-            return Conclusion("good", "As commissioned", text)
-        return conclude_calibration(calibration)
-    return _quiet_run(record, calibration, status)
-
-
-def _quiet_run(record: RunRecord, calibration: Calibration, status: Status | None) -> Conclusion:
-    if not record.rows:
-        text = "The run ended before any motion was watched, so the twin was not checked."
-        return Conclusion("caution", "Not watched", text, "Record for longer, or give a baseline.")
-    text = f"No lasting change was found in {phrases.duration(record.watched)} of watching"
-    if routine := routine_of(record):
-        text += f", with {routine}"
-    if calibration.flagged:
-        text += ", but the twin's payload is flagged, so do not trust that figure."
-        return Conclusion("caution", "Flagged", text, calibration.next_step)
-    if status is not None and not status.confirmed:
-        text += f", but the run ended before motion had confirmed the twin. {status.message}"
-        return Conclusion("caution", "Unconfirmed", text, "Record for longer, while the arm moves.")
-    if status is not None and status.tolerated:
-        text += ", but a change that was acknowledged earlier still stands."
-        return Conclusion("caution", "Acknowledged", text)
-    if calibration.twin.support:
-        text = f"{text}. {phrases.sentence(f'from earlier runs, {_findings(calibration)}')}"
-        return Conclusion("changed", "No new change", text)
-    return Conclusion("good", "No change", text + ".")
-
-
 def _unchanged(calibration: Calibration) -> str:
     if calibration.twin.baseline is None:
         return "No change was found: the torques agree with the model."
     return "No change was found: the torques agree with the arm as it was commissioned."
 
 
-def _findings(calibration: Calibration) -> str:
+def findings(calibration: Calibration, told: Collection[str] = ()) -> str:
+    """What has changed, as a clause, without the groups that are `told` elsewhere."""
     last_link, support = calibration.twin.arm.layout.last_link, calibration.twin.support
-    others = [group for group in support if group != last_link]
+    others = [group for group in support if group not in (last_link, *told)]
     clauses = [_payload(calibration, "carries")] if last_link in support else []
     if clauses and calibration.tool and calibration.method != "sapc":  # else a name just made up
         clauses[0] += " (it is bare)" if calibration.tool == BARE else f" ('{calibration.tool}')"
-    joints = joint_changes(calibration)
+    joints = [each for each in joint_changes(calibration) if f"joint{each.joint}" in others]
     for joint in joints if len(joints) <= _NAMED_JOINTS else ():
         gain, (low, high) = joint.friction_change, joint.friction_change_interval
         if not low <= 0 <= high:
@@ -200,7 +111,7 @@ def _findings(calibration: Calibration) -> str:
     if others:
         plural = len(others) > 1 or others == ["armature"]
         clauses.append(f"{phrases.groups(others)} {'have' if plural else 'has'} changed")
-    return ", and ".join(clauses) or "no change was adopted"
+    return ", and ".join(clauses)
 
 
 def _sizes(low: float, high: float) -> Interval:

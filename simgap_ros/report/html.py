@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
+from markupsafe import Markup, escape
 
 from simgap_ros import __version__, outputs
 from simgap_ros.model.arm import Arm
@@ -16,6 +18,7 @@ from simgap_ros.outputs.kinds import report
 from simgap_ros.report import charts, conclusions, phrases, residual_section
 from simgap_ros.report.record import RunRecord
 from simgap_ros.report.run_section import run_section
+from simgap_ros.report.summary import routine_of, summarise_run
 from simgap_ros.report.twin_section import arm_section, payload_section
 from simgap_ros.signals.rows import Rows
 from simgap_ros.twin.result import Calibration
@@ -23,6 +26,8 @@ from simgap_ros.twin.result import Calibration
 if TYPE_CHECKING:
     from simgap_ros.trend.survey import Trend
     from simgap_ros.validation.result import Validation
+
+_COMMAND = re.compile(r"`([\w -]+)`")
 
 
 def write_calibration_report(
@@ -61,26 +66,26 @@ def write_run_report(
     record: RunRecord,
     calibration: Calibration | None,
     *,
-    status: Status | None = None,
+    status: Status,
     sources: Sequence[object] = (),
     warnings: Sequence[str] = (),
 ) -> None:
     """The report of a replay or a live run, with the twin and the status that it ended on."""
-    last = status or Status("", "")
+    summary = summarise_run(record, calibration, status, warnings)
     _write(
         path,
         "run.html",
         kind="Run",
-        conclusion=conclusions.conclude_run(record, calibration, status),
+        conclusion=summary,
         record=record,
         started=record.started,
-        routine=conclusions.routine_of(record),
-        status=last,
-        timeline=run_section(record, arm.joints, last.threshold),
+        routine=routine_of(record),
+        status=status,
+        timeline=run_section(record, arm.joints, status.threshold),
         close_up=residual_section.compare_close_up(record.close_up),
         held_out=None if calibration is None else _held_out(calibration),
-        **_about(arm, sources, [*warnings, *last.warnings, *last.broken_assumptions]),
-        **_twin(arm, calibration, last.suspects),
+        **_about(arm, sources, summary.warnings),
+        **_twin(arm, calibration, status.suspects),
     )
 
 
@@ -157,11 +162,19 @@ def render(template: str, **content: Any) -> bytes:
     return page.encode("utf-8", "replace")  # file names need not be valid Unicode
 
 
+def _with_code(value: object) -> object:
+    """Messages put commands and settings in backticks, for the terminal."""
+    if isinstance(value, str) and "`" in value:
+        return Markup(_COMMAND.sub(r"<code>\1</code>", str(escape(value))))
+    return value
+
+
 @lru_cache(maxsize=1)
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
+        finalize=_with_code,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -112,6 +112,17 @@ def date(stamp: float, form: str = "%Y-%m-%d %H:%M %Z") -> str:
     return datetime.fromtimestamp(stamp).astimezone().strftime(form)
 
 
+def clock(stamp: float) -> str:
+    """The time of day, with the date unless that is today's."""
+    today = date(stamp, "%F") == datetime.now().astimezone().strftime("%F")
+    return date(stamp, "%H:%M:%S" if today else "%Y-%m-%d %H:%M:%S")
+
+
+def signed(figure: str) -> str:
+    """A figure as a change: '+0.80 kg'."""
+    return f"+{figure}" if figure[:1].isdigit() else figure
+
+
 def printable(text: str) -> str:
     """Names come from users' files, and must not steer a terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from simgap_ros.monitoring.events import Event, TracePoint
+from simgap_ros.report import phrases
 from simgap_ros.report.charts import Envelope
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.summary import Z_95
@@ -22,8 +23,6 @@ EVIDENCE, LEAST_MASS, MASS, MOST_MASS, FORCE, DOUBTFUL_FORCE, RESIDUALS = range(
 _CLOSE_UP_ROWS = 600  # 30 s on either side of the last calibration
 _BATCH = 256  # rows folded into the envelope at a time
 _MARKS = 600  # on the time axis; beyond that, close ones of a kind merge
-_OPENING = ("alarm", "unexplained")
-_CLOSING = ("calibration", "commissioned", "rollback", "acknowledged", "confirmed")
 _NO_WRENCH = np.full(6, np.nan)
 
 
@@ -40,17 +39,16 @@ class CloseUp:
 class RunRecord:
     """Call `add` with the loop's trace and events as they come."""
 
-    def __init__(self, started: float | None = None) -> None:
+    def __init__(self, started: float | None = None, live: bool = False) -> None:
         self.started = started  # Unix time of the first sample
+        self._live = live
         self.rows = 0
         self._commissioned = -math.inf  # s; rows from before it may still come, but do not count
         self.end = 0.0  # s, of the latest row or event
         self.counts: Counter[str] = Counter()
-        self.outcome = ""  # the kind of the last event that changed or excused the twin
         self.close_up: CloseUp | None = None
         self.part_masses = (math.inf, -math.inf)  # kg, the lightest and the heaviest
         self.peak_force = 0.0  # N, of all contacts
-        self._open: deque[Event] = deque(maxlen=EVENTS_PER_KIND)
         self._events: dict[str, deque[tuple[int, Event]]] = {}
         self._marks: dict[tuple[str, int], float] = {}
         self._mark_width = ROW_PERIOD
@@ -72,10 +70,11 @@ class RunRecord:
         """Seconds of audited data, without gaps and pauses."""
         return self.rows * ROW_PERIOD
 
-    @property
-    def unsettled(self) -> Event | None:
-        """The latest alarm, or verdict of unexplained, that nothing has settled since."""
-        return self._open[-1] if self._open else None
+    def when_raised(self, alarm_id: int) -> str:
+        """By the log's own clock. Nothing for a live alarm, which knows its time of day."""
+        alarms = () if self._live else self._events.get("alarm", ())
+        times = (event.time for _, event in alarms if event.alarm_id == alarm_id)
+        return next(map(phrases.duration, times), "")
 
     def events(self) -> list[Event]:
         """The latest events of each kind, in order and without their calibrations.
@@ -148,22 +147,12 @@ class RunRecord:
             self._events["alarm"] = deque(standing, maxlen=EVENTS_PER_KIND)
         self._mark(event)
         self._follow_twin(event)
-        self._follow_alarms(event)
 
     def _mark(self, event: Event) -> None:
         self._marks.setdefault((event.kind, int(event.time // self._mark_width)), event.time)
         while len(self._marks) > _MARKS:
             self._mark_width *= 2
             self._marks = {(kind, slot // 2): time for (kind, slot), time in self._marks.items()}
-
-    def _follow_alarms(self, event: Event) -> None:
-        if event.kind in _OPENING:
-            self._open.append(event)
-        elif event.kind in _CLOSING:
-            self._open.clear()
-        elif event.kind in ROUTINE_KINDS:  # it accounts only for the alarms that it raised itself
-            while self._open and self._open[-1].time >= (event.onset or 0.0):
-                self._open.pop()
 
     def _follow_twin(self, event: Event) -> None:
         close_up, onset = self.close_up, event.onset
@@ -178,5 +167,3 @@ class RunRecord:
             self.close_up = None
         if event.kind == "commissioned":
             self.rows, self._commissioned = 0, event.time  # fitting a baseline is no watching
-        if event.kind in ("calibration", "rollback", "commissioned", "acknowledged"):
-            self.outcome = event.kind

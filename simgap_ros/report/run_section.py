@@ -21,7 +21,7 @@ _MOST_MARKS = 30  # of a kind; more lines would hide the curves, which show thos
 _LEAD_IN = 0.02  # of the time axis, so that the first event stands clear of the labels
 _HEADROOM = 2.0  # thresholds; evidence grows without limit after a change, and would hide the rest
 _SCALE_WITHOUT_THRESHOLD = 20.0  # about the default threshold
-_LEAST_MASS, _LEAST_FORCE = 0.2, 5.0  # kg and N that an axis spans, so that noise looks like noise
+LEAST_MASS, _LEAST_FORCE = 0.2, 5.0  # kg and N that an axis spans, so that noise looks like noise
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,12 @@ def run_section(run: RunRecord, joints: int, threshold: float) -> RunSection:
     time, least, _ = envelope.band(record.LEAST_MASS)
     interval = time, least, envelope.band(record.MOST_MASS)[2]
     charts = [
-        load_chart("Payload in kg, parts included", x, envelope.band(record.MASS), interval),
+        load_chart(
+            "Change of the load since commissioning in kg, parts included",
+            x,
+            envelope.band(record.MASS),
+            interval,
+        ),
         force_chart(x, envelope.band(record.FORCE), envelope.band(record.DOUBTFUL_FORCE)),
         evidence_chart(x, envelope.band(record.EVIDENCE), threshold, marks),
     ]
@@ -70,7 +75,7 @@ def run_section(run: RunRecord, joints: int, threshold: float) -> RunSection:
 
 def load_chart(title: str, x: Axis, mass: Band, interval: Band) -> Chart:
     """The axis holds the estimates alone: an interval is wide for a moment after each jump."""
-    y = axis_around([*mass[1:], np.array([_LEAST_MASS])])
+    y = axis_around([*mass[1:], np.array([LEAST_MASS])])
     return Chart(title, x, y, [band("interval", x, y, *interval), band("after", x, y, *mass)])
 
 
@@ -86,4 +91,6 @@ def evidence_chart(x: Axis, evidence: Band, threshold: float, marks: list[Mark])
     y = linear_axis(lowest - 0.05 * scale, _HEADROOM * scale)
     levels = [Mark("threshold", y.percent(threshold), "alarm threshold")] if threshold > 0 else []
     curve = band("evidence", x, y, *evidence)
-    return Chart("Evidence of a change (natural logarithm)", x, y, [curve], marks, levels)
+    return Chart(
+        "Evidence of an unexplained change (natural logarithm)", x, y, [curve], marks, levels
+    )

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import re
 import textwrap
 
 from simgap_ros.monitoring.events import Event, Status
 from simgap_ros.report import phrases
 from simgap_ros.report.conclusions import (
+    OWN_MASS,
     concerns_payload,
     conclude_calibration,
-    conclude_run,
     mass_of,
+    own_mass_of,
     rivals,
-    routine_of,
 )
 from simgap_ros.report.record import RunRecord
+from simgap_ros.report.summary import routine_of, summarise_run
 from simgap_ros.twin.friction import joint_changes
 from simgap_ros.twin.result import Calibration, Load
 
@@ -24,10 +24,10 @@ _COMMISSIONING_SENTENCES = 3
 _LOUD_KINDS = ("alarm", "unexplained")
 
 
-def tell(event: Event) -> str:
-    """One event: its time, its kind and its message, with further figures and advice below."""
+def tell(event: Event, when: str = "") -> str:
+    """One event, with further figures and advice below. `when` replaces its time in the run."""
     kind = event.kind.upper() if event.kind in _LOUD_KINDS else event.kind
-    lead = f"{phrases.duration(event.time):>9}  {kind:<12}  "
+    lead = f"{when or phrases.duration(event.time):>9}  {kind:<12}  "
     paragraphs = [event.message]
     if event.kind == "commissioned":  # its message goes on with all of the baseline's notes
         paragraphs = [" ".join(phrases.sentences(event.message)[:_COMMISSIONING_SENTENCES])]
@@ -35,10 +35,6 @@ def tell(event: Event) -> str:
         paragraphs += _figures(event.calibration, event.message)
         if event.calibration.flagged or event.calibration.ties:  # else nothing needs doing
             paragraphs += _next_step(event.calibration, event.message)
-    if event.part is not None and " kg" not in event.message:
-        paragraphs[0] += f" ({phrases.estimate(event.part.mass, event.part.mass_interval, 'kg')})"
-    if event.peak_force is not None and not re.search(r"\d N\b(?! m\b)", event.message):
-        paragraphs[0] += f" (up to {event.peak_force:.0f} N)"
     if event.advice not in " ".join(paragraphs):
         paragraphs.append(f"next: {event.advice}")
     return _wrap(paragraphs, lead)
@@ -48,17 +44,19 @@ def tell_calibration(calibration: Calibration) -> str:
     """A calibration's conclusion, figures, notes and next step."""
     conclusion = conclude_calibration(calibration).sentence
     notes = [f"note: {note}" for note in calibration.notes]
+    if own := own_mass_of(calibration.payload):
+        notes.insert(0, f"{OWN_MASS}: {own}")
     if calibration.flagged and calibration.twin.support:  # the conclusion then names few parts
         notes.insert(0, f"support: {phrases.groups(calibration.twin.support)}")
     details = _figures(calibration, conclusion) + notes + _next_step(calibration)
     return f"{_wrap([conclusion])}\n{_wrap(details, '  ')}".rstrip()
 
 
-def tell_ending(
-    record: RunRecord, calibration: Calibration | None, status: Status | None = None
-) -> str:
-    ending, routine = conclude_run(record, calibration, status), routine_of(record)
+def tell_ending(record: RunRecord, calibration: Calibration | None, status: Status) -> str:
+    ending, routine = summarise_run(record, calibration, status), routine_of(record)
     lines = [ending.sentence]
+    if ending.label == "Alarm":
+        lines = [f"ALARM at {ending.when}: {ending.sentence}"]
     if routine not in ending.sentence:
         lines.append(f"In all: {routine}.")
     if ending.tone in ("caution", "bad") and ending.next_step:

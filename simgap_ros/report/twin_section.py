@@ -12,7 +12,7 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.report import phrases
 from simgap_ros.report.charts import Axis, axis_around
-from simgap_ros.report.conclusions import concerns_payload, mass_of
+from simgap_ros.report.conclusions import OWN_MASS, concerns_payload, mass_of, own_mass_of
 from simgap_ros.report.parts import PartState, part_states, skeleton
 from simgap_ros.twin.leakage import shared_directions
 from simgap_ros.twin.result import Calibration, Interval, Load
@@ -121,7 +121,7 @@ def _sizes(
     layout = calibration.twin.arm.layout
     first = layout.groups[group].start
     if group == layout.last_link:
-        return (f"mass {_signed(mass_of(calibration.payload))}",)
+        return (f"mass {phrases.signed(mass_of(calibration.payload))}",)
     if group.startswith("link"):
         if _mass_is_hidden(calibration, first):
             return ("its inertia differs; no torque determines by what mass",)
@@ -136,11 +136,7 @@ def _sizes(
 def _change(calibration: Calibration, column: int, unit: str) -> str:
     value = float(calibration.twin.change[column])
     half = Z_95 * float(np.sqrt(max(calibration.covariance[column, column], 0.0)))
-    return _signed(phrases.estimate(value, (value - half, value + half), unit))
-
-
-def _signed(figure: str) -> str:
-    return f"+{figure}" if figure[0].isdigit() else figure
+    return phrases.signed(phrases.estimate(value, (value - half, value + half), unit))
 
 
 def _mass_is_hidden(calibration: Calibration, column: int) -> bool:
@@ -172,16 +168,18 @@ class PayloadSection:
 def payload_section(calibration: Calibration) -> PayloadSection | None:
     """None for a flange that carries nothing, and did not before."""
     loads = {"Payload": calibration.payload} if concerns_payload(calibration) else {}
-    beyond_payload = calibration.flange_load.mass - calibration.payload.apparent_mass
-    if abs(beyond_payload) > _WEIGHTLESS:
+    beyond_payload = calibration.flange_load.apparent_mass - calibration.payload.apparent_mass
+    if abs(beyond_payload) > _WEIGHTLESS and calibration.twin.flange_load_known:
         loads["Flange load"] = calibration.flange_load
     if not loads:
         return None
     tied = [tie.payload_mass for tie in calibration.ties]
     axis, ranges = mass_ranges(calibration.payload, calibration.leakage["payload_mass"], tied)
     cells = [_cells(load) for load in loads.values()]
-    table = tuple(zip(["Mass", *_COMPONENTS.values()], *cells, strict=True))
-    return PayloadSection(axis, ranges if "Payload" in loads else (), tuple(loads), table)
+    table = list(zip(["Mass", *_COMPONENTS.values()], *cells, strict=True))
+    if any(own := [own_mass_of(load) for load in loads.values()]):
+        table.insert(1, (OWN_MASS.capitalize(), *(figure or "the same" for figure in own)))
+    return PayloadSection(axis, ranges if "Payload" in loads else (), tuple(loads), tuple(table))
 
 
 def mass_ranges(

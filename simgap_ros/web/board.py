@@ -12,21 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from simgap_ros.report import phrases
-from simgap_ros.report.charts import Chart, linear_axis
-from simgap_ros.report.conclusions import WEAR_ADVICE, Conclusion, mass_of
+from simgap_ros.report import phrases, readings
+from simgap_ros.report.charts import Axis, Chart, axis_around, dots, linear_axis
 from simgap_ros.report.html import render
-from simgap_ros.report.run_section import evidence_chart, force_chart, load_chart
+from simgap_ros.report.readings import Reading, Snapshot
+from simgap_ros.report.run_section import LEAST_MASS, evidence_chart, force_chart, load_chart
+from simgap_ros.report.summary import Summary
 from simgap_ros.report.twin_section import mass_ranges
 from simgap_ros.twin.result import Interval, Load
 from simgap_ros.twin.summary import Z_95
 
-Snapshot = dict[str, Any]  # what `simgap status --json` prints
-
 SILENCE = 3.0  # s without a snapshot, after which the monitor is taken for dead
-_SPAN = 120.0  # s that the charts show
-_MOST_POINTS = 1200  # in them: twice what the monitor's five snapshots a second need
-_BLIND_STATES = ("waiting", "paused")  # the estimates of a snapshot are then old ones
+_SPAN = 60.0  # s that the charts show
+_MOST_POINTS = 600  # in them: twice what the monitor's five snapshots a second need
 _NO_MONITOR = "Start the monitor, or see why it has stopped. This page recovers by itself."
 
 
@@ -69,64 +67,38 @@ class Board:
             snapshot, heard, points = self._snapshot, self._heard, list(self._points)
         alive = self._clock() - heard <= SILENCE
         if self._drawn is None or self._drawn[0] != (heard, alive):
-            content = (
-                {}
-                if snapshot is None
-                else _figures(snapshot) | {"charts": _charts(snapshot, points)}
-            )
-            conclusion = _conclude(snapshot, alive)
-            page = render("board.html", now=snapshot, alive=alive, conclusion=conclusion, **content)
+            content = {} if snapshot is None else _content(snapshot, points)
+            summary = snapshot["summary"] if snapshot and alive else _no_monitor(snapshot)
+            page = render("board.html", now=snapshot, alive=alive, summary=summary, **content)
             self._drawn = (heard, alive), page
         return self._drawn[1]
 
 
-def _conclude(now: Snapshot | None, alive: bool) -> Conclusion:
-    """Green is kept for a monitor that watches, and of which no check complains."""
-    if now is None:
-        return Conclusion("bad", "No monitor", "No monitor has been heard yet.", _NO_MONITOR)
-    if not alive:
-        since = phrases.date(now["stamp"], "%Y-%m-%d %H:%M:%S")
+def _no_monitor(last: Snapshot | None) -> Summary:
+    text = "No monitor has been heard yet."
+    if last is not None:
+        since = phrases.clock(last["stamp"])
         text = f"The monitor has been silent since {since}, so the arm is not being watched."
-        return Conclusion("bad", "No monitor", text, _NO_MONITOR)
-    state, message = now["state"], phrases.sentence(now["message"])
-    if going_on := [alarm for alarm in now["alarms"] if not alarm["ended_by"]]:
-        doing = "" if state == "watching" else message
-        return Conclusion("bad", "Alarm", going_on[-1]["message"], doing)
-    if now["health"] == "error":
-        errors = [check["message"] for check in now["checks"] if check["level"] == "error"]
-        return Conclusion("bad", "Error", (*errors, message)[0])
-    routine = state == "suspect" and now["health"] == "ok"  # an expected part or contact
-    if state != "watching" and not routine:
-        return Conclusion("caution", state.capitalize(), message)
-    if now["alarms"]:
-        text = f"Nobody has acknowledged {phrases.count(len(now['alarms']), 'past alarm')} yet."
-        return Conclusion("caution", "Alarm", text, "Read on, then run `simgap acknowledge`.")
-    if worn := [f"joint{n}" for n, joint in enumerate(now["joints"], 1) if joint["worn"]]:
-        text = f"Friction has changed in {phrases.groups(worn)} since commissioning."
-        return Conclusion("caution", "Worn", text, WEAR_ADVICE)
-    if now["health"] != "ok":
-        return Conclusion("caution", "Warning", "The arm is watched, but something needs a look.")
-    return Conclusion("good", "Healthy", message)
+    return Summary("bad", "No monitor", text, _NO_MONITOR)
 
 
-def _figures(now: Snapshot) -> dict[str, Any]:
-    figures = {"load": "", "force": "", "ranges": None, "flange_load": ""}
-    _, mass, spread, force, doubtful_force = _point(now)
-    if math.isfinite(mass):
-        figures["load"] = phrases.estimate(mass, (mass - Z_95 * spread, mass + Z_95 * spread), "kg")
-    if math.isfinite(force) or math.isfinite(doubtful_force):
-        figures["force"] = f"{force:.1f} N" if math.isfinite(force) else "unreliable"
-    if now["payload"] is None:
-        return figures
-    leakage = _interval(now["leakage"]["payload_mass"])
-    ranges = mass_ranges(_load(now["payload"]), leakage, now["tie_payload_masses"])
-    return figures | {"ranges": ranges, "flange_load": mass_of(_load(now["flange_load"]))}
+def _content(now: Snapshot, points: list[tuple[float, ...]]) -> dict[str, Any]:
+    ranges = None
+    if now["payload"] is not None and now["support"]:
+        leakage = _interval(now["leakage"]["payload_mass"])
+        ranges = mass_ranges(_load(now["payload"]), leakage, now["tie_payload_masses"])
+    return {
+        "tiles": _tiles(now, points),
+        "twin": readings.twin(now),
+        "ranges": ranges,
+        "history": readings.history(now),
+    }
 
 
 def _load(load: dict[str, Any]) -> Load:
     """As far as its mass goes."""
-    mass, unused = _number(load["mass"]), np.zeros(0)
-    ends = _interval(load["mass_interval"])
+    mass, unused = _number(load["apparent_mass"]), np.zeros(0)
+    ends = _interval(load["apparent_mass_interval"])
     return Load(unused, mass, ends, unused, unused, unused, unused, tuple(load["undetermined"]))
 
 
@@ -141,21 +113,37 @@ def _number(value: float | None) -> float:
 
 def _point(now: Snapshot) -> tuple[float, ...]:
     """Evidence, load, its standard deviation, the force if reliable, and the force if not."""
-    if now["state"] in _BLIND_STATES:
+    load, wrench = now["load_estimate"], now["wrench"]
+    if load is None:  # nothing is being estimated
         return (math.nan,) * 5
-    load, wrench = now["load_estimate"] or {}, now["wrench"]
     force = math.nan if wrench is None else math.hypot(*map(_number, wrench["force"]))
     forces = (force, math.nan) if wrench and wrench["reliable"] else (math.nan, force)
-    return *map(_number, (now["evidence"], load.get("mass"), load.get("mass_sd"))), *forces
+    return *map(_number, (now["evidence"], load["mass"], load["mass_sd"])), *forces
 
 
-def _charts(now: Snapshot, points: list[tuple[float, ...]]) -> list[Chart]:
+def _tiles(now: Snapshot, points: list[tuple[float, ...]]) -> list[tuple[str, Reading, Chart]]:
     recent = np.array([point for point in points if point[0] >= points[-1][0] - _SPAN])
     at, evidence, mass, spread, force, doubtful = recent.T
     ago, half = at - at[-1], Z_95 * spread
     x = linear_axis(-_SPAN, 0.0, ticks=3, unit="s")
+    load = readings.load(now)
+    loads = load_chart(f"{load.name} in kg", x, (ago, mass, mass), (ago, mass - half, mass + half))
+    forces = force_chart(x, (ago, force, force), (ago, doubtful, doubtful))
+    evidences = evidence_chart(x, (ago, evidence, evidence), now["threshold"] or 0.0, [])
     return [
-        load_chart("Flange load in kg", x, (ago, mass, mass), (ago, mass - half, mass + half)),
-        force_chart(x, (ago, force, force), (ago, doubtful, doubtful)),
-        evidence_chart(x, (ago, evidence, evidence), now["threshold"] or 0.0, []),
+        ("load", load, loads),
+        ("part", readings.last_part(now), _parts_chart(now, x)),
+        ("force", readings.force(now), forces),
+        ("evidence", readings.evidence(now), evidences),
     ]
+
+
+def _parts_chart(now: Snapshot, x: Axis) -> Chart:
+    rows = [
+        (event["stamp"] - now["stamp"], event["mass"], *_interval(event["mass_interval"]))
+        for event in now["recent"]
+        if event["kind"] == "carry" and event["stamp"] - now["stamp"] > x.low
+    ]
+    table = np.array(rows).reshape(-1, 4)
+    y = axis_around([table[:, 1:].ravel(), np.array([LEAST_MASS])])
+    return Chart("Parts in kg", x, y, dots("after", x, y, table[:, 0], table[:, 1], table[:, 2:]))

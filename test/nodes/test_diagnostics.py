@@ -86,7 +86,7 @@ def drifted(**drift):
             "Noisy.",
         ),
         (replace(WATCHING, calibrator="absent"), FLOWING, "Calibrator", Level.ERROR, "Start the"),
-        (drifted(wear=0.57, worn=True), FLOWING, "Joint 2", Level.WARN, "+0.57 N m"),
+        (drifted(wear=0.57, worn=True), FLOWING, "Joint 2", Level.WARN, "0.57 N m more"),
         (replace(WATCHING, provisional=True), FLOWING, "Auditor", Level.WARN, "Move the arm"),
         (
             replace(WATCHING, alarms=(replace(ALARM, ended_by="calibration"),)),

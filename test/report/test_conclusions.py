@@ -6,9 +6,10 @@ from report_cases import ARM, TOOL, cell_work, recorded, tool_change, trace, unc
 
 from simgap_ros.monitoring.events import EVENT_KINDS, Event, JointStatus, OpenAlarm, Status
 from simgap_ros.report import phrases
-from simgap_ros.report.conclusions import conclude_calibration, conclude_edit, conclude_run
+from simgap_ros.report.conclusions import conclude_calibration, conclude_edit
 from simgap_ros.report.parts import part_states
 from simgap_ros.report.story import tell, tell_calibration, tell_ending
+from simgap_ros.report.summary import summarise_live, summarise_run
 from simgap_ros.twin.result import Tie
 from simgap_ros.twin.twin import Twin
 
@@ -90,39 +91,57 @@ def test_an_edit_says_whether_it_is_certified():
     assert conclude_edit(with_tool(flagged=True), certified=True).tone == "caution"
 
 
-@pytest.mark.parametrize("status", [None, Status("collecting", "Move."), Status("paused", "")])
-def test_an_open_alarm_outranks_an_earlier_calibration(status):
+@pytest.mark.parametrize("state", ["watching", "collecting", "paused"])
+def test_an_open_alarm_outranks_an_earlier_calibration(state):
     points, events = tool_change()
-    record = recorded(points, [*events, Event(19.0, "alarm", "Again.", onset=18.9)])
-    conclusion = conclude_run(record, with_tool(), status)
-    assert conclusion.tone == "caution"
-    assert "19.0 s" in conclusion.sentence
+    record = recorded(points, [*events, Event(19.0, "alarm", "Again.", onset=18.9, alarm_id=2)])
+    status = Status(state, "", alarms=(OpenAlarm(2, 1.78e9, "Again.", "Look."),))
+    summary = summarise_run(record, with_tool(), status)
+    assert (summary.tone, summary.sentence, summary.when) == ("bad", "Again.", "19.0 s")
 
 
-def test_a_touch_does_not_settle_an_earlier_alarm_about_wear():
-    touch = [Event(5.2, "alarm", "Left.", onset=5.0), Event(6.0, "contact", "Over.", onset=5.0)]
-    assert conclude_run(recorded(trace(0, 9), touch), unchanged(), WATCHING).tone == "good"
-    record = recorded(trace(0, 9), [Event(2.0, "alarm", "Joint 4 wears.", onset=2.0), *touch])
-    assert conclude_run(record, unchanged(), WATCHING).sentence.endswith("2.0 s. Joint 4 wears.")
+@pytest.mark.parametrize(
+    ("changes", "tone", "told"),
+    [
+        ({}, "good", "No lasting change"),
+        ({"state": "suspect"}, "good", "No lasting change"),  # a routine part
+        ({"tolerated": ("a pull of 9 N is accepted",)}, "good", "A pull of 9 N"),
+        ({"warnings": ("The disk is full. Empty it.",)}, "caution", "Empty it."),
+        ({"state": "paused", "message": "By the driver."}, "caution", "Paused: By the driver."),
+        ({"state": "unexplained", "message": "Remove it."}, "bad", "Remove it."),
+        ({"alarms": (OpenAlarm(1, 0, "A.", "B.", "", "confirmed", "C."),)}, "caution", "A. C. B."),
+    ],
+)
+def test_only_an_arm_that_needs_nobody_is_green(changes, tone, told):
+    summary = summarise_live(replace(WATCHING, **changes), unchanged())
+    assert summary.tone == tone and told in str(summary)
+
+
+def test_no_sentence_comes_twice():
+    alarms = tuple(OpenAlarm(number, 0.0, f"Load {number}.", "Look.") for number in range(4))
+    status = replace(WATCHING, alarms=alarms, warnings=("Slow. Look.", "Hot. Look."))
+    summary = summarise_live(status, unchanged(), warnings=["Slow."])
+    assert repr(summary).count("Look.") == 1
+    assert summary.warnings == ("Slow.", "Hot.")
 
 
 def test_a_stream_that_has_stopped_does_not_undo_the_runs_result():
     stopped = replace(WATCHING, state="waiting")
-    assert "0.800" in conclude_run(recorded(*tool_change()), with_tool(), stopped).sentence
+    assert "0.800" in summarise_run(recorded(*tool_change()), with_tool(), stopped).sentence
 
 
 def test_the_time_of_commissioning_does_not_count_as_watched():
     record = recorded(trace(0, 14), [Event(9.99, "commissioned", "Done.")])
-    assert "in 4.0 s of watching" in conclude_run(record, unchanged(), WATCHING).sentence
+    assert "in 4.0 s of watching" in summarise_run(record, unchanged(), WATCHING).sentence
 
 
 def test_silence_is_good_news_only_after_watching_motion():
     quiet = recorded(trace(0, 10), [])
-    assert conclude_run(quiet, unchanged(), WATCHING).tone == "good"
-    assert conclude_run(quiet, unchanged(), replace(WATCHING, confirmed=False)).tone == "caution"
-    assert conclude_run(quiet, with_tool(flagged=True), WATCHING).tone == "caution"
-    assert conclude_run(recorded([], []), unchanged(), WATCHING).label == "Not watched"
-    assert conclude_run(recorded([], []), None).label == "Not watched"
+    assert summarise_run(quiet, unchanged(), WATCHING).tone == "good"
+    assert summarise_run(quiet, unchanged(), replace(WATCHING, confirmed=False)).tone == "caution"
+    assert summarise_run(quiet, with_tool(flagged=True), WATCHING).tone == "caution"
+    assert summarise_run(recorded([], []), unchanged(), WATCHING).label == "Not watched"
+    assert summarise_run(recorded([], []), None, WATCHING).label == "Not watched"
 
 
 @pytest.mark.parametrize("kind", EVENT_KINDS)
@@ -161,24 +180,27 @@ def test_a_worn_joint_is_never_no_change():
     status = replace(WATCHING, joints=(sound, replace(sound, wear=0.57, worn=True)))
     quiet, changed = recorded(trace(0, 10), []), recorded(*tool_change())
     for record, twin in ((quiet, unchanged()), (quiet, worn_twin()), (changed, with_tool())):
-        conclusion = conclude_run(record, twin, status)
+        conclusion = summarise_run(record, twin, status)
         assert (conclusion.tone, conclusion.label) == ("caution", "Worn")
-        assert "Joint 2 has gained 0.57 N m" in conclusion.sentence
-    acknowledged = conclude_run(quiet, worn_twin(), WATCHING)
+        assert "Joint 2 has 0.57 N m more friction" in conclusion.sentence
+    acknowledged = summarise_run(quiet, worn_twin(), WATCHING)
     assert acknowledged.tone != "good" and "0.57 ± 0.04 N m more" in acknowledged.sentence
 
 
 def test_an_alarm_from_before_a_restart_still_stands():
     status = replace(WATCHING, alarms=(OpenAlarm(1, 1.78e9, "It left.", "Look."),))
-    conclusion = conclude_run(recorded(trace(0, 10), []), unchanged(), status)
+    conclusion = summarise_run(recorded(trace(0, 10), []), unchanged(), status)
     assert (conclusion.label, conclusion.next_step) == ("Alarm", "Look.")
 
 
-def test_routine_work_takes_a_line_each_and_is_summed_up():
+def test_routine_work_is_summed_up():
     points, events = cell_work(cycles=3)
-    carry, alarm, contact = events[:3]
-    assert tell(carry).endswith("A part. (0.300 ± 0.020 kg)") and "\n" not in tell(carry)
-    assert tell(contact).endswith("(up to 20 N)") and "\n" not in tell(contact)
+    alarm = events[1]
     assert tell(replace(alarm, advice="Look.")).endswith("next: Look.")
     ending = " ".join(tell_ending(recorded(points, events), unchanged(), WATCHING).split())
     assert "3 parts (0.30 to 0.32 kg) and 3 contacts (up to 20 N)" in ending
+
+
+def test_a_contact_without_a_force_is_not_given_one():
+    record = recorded(trace(0, 9), [Event(5.0, "contact", "A twist.", peak_force=0.3)])
+    assert summarise_run(record, unchanged(), WATCHING).sentence.endswith("with 1 contact.")

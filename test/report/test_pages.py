@@ -119,8 +119,8 @@ def test_a_working_cell_shows_its_date_its_parts_its_contacts_and_its_wear(show)
     record.started = 1_781_524_800.0  # noon on 15 June 2026, UTC
     joints = [JointStatus(0.1, 0.1, 0.0, 0.0, 0.0, 0.02)] * ARM.joints
     joints[3] = replace(joints[3], wear=0.57, worn=True)
-    alarm = OpenAlarm(7, record.started, "Joint 4 wears.", MARKUP, "wear", "calibration", "Done.")
-    status = replace(WATCHING, joints=tuple(joints), alarms=(alarm,))
+    alarm = OpenAlarm(7, record.started, "Joint 4 wears.", "", "wear", "calibration", MARKUP)
+    status = replace(WATCHING, joints=tuple(joints), alarms=(alarm, replace(alarm, alarm_id=8)))
     page = show(html.write_run_report, ARM, record, unchanged(), status=status)
     assert page.text(".verdict") == "Worn"
     assert page.text("time").startswith(("2026-06-15", "2026-06-16"))
@@ -139,7 +139,8 @@ def test_names_from_users_files_stay_text(show):
     calibration = with_tool(
         arm=arm, method="known_tool", tool=MARKUP, notes=(MARKUP,), next_step=MARKUP
     )
-    options = {"sources": ["/home/me/<b>\udcff" + "log" * 60], "warnings": [MARKUP]}
+    options = {"sources": ["/home/me/<b>\udcff" + "log" * 60], "warnings": [f"{MARKUP}!"]}
+    options["status"] = WATCHING
     page = show(html.write_run_report, arm, recorded(*tool_change(MARKUP)), calibration, **options)
     assert page.count("img, script") == 0
     for part in (
@@ -156,7 +157,13 @@ def test_names_from_users_files_stay_text(show):
 
 
 def test_a_run_that_never_started_on_an_arm_of_one_joint_says_so(show):
-    page = show(html.write_run_report, arm_from_text(ONE_JOINT), recorded([], []), None)
+    page = show(
+        html.write_run_report,
+        arm_from_text(ONE_JOINT),
+        recorded([], []),
+        None,
+        status=Status("", ""),
+    )
     assert "before the arm was commissioned" in page.text("#conclusion")
 
 

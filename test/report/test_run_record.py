@@ -5,7 +5,7 @@ import pytest
 from report_cases import cell_work, recorded, tool_change, trace
 
 from simgap_ros.monitoring.events import Event
-from simgap_ros.report.charts import BUCKETS, Envelope
+from simgap_ros.report.charts import BUCKETS, Envelope, date_axis
 from simgap_ros.report.record import DOUBTFUL_FORCE, EVENTS_PER_KIND, FORCE, MASS, RunRecord
 
 
@@ -54,7 +54,6 @@ def test_alarms_of_mere_contacts_do_not_push_out_one_that_matters():
     points, events = cell_work(cycles=EVENTS_PER_KIND + 1)
     record = recorded(points[:1], [Event(0.0, "alarm", "Wear.", alarm_id=1000), *events])
     assert [event.message for event in record.events() if event.kind == "alarm"] == ["Wear."]
-    assert record.unsettled.message == "Wear."
 
 
 def test_the_load_and_the_force_are_kept_and_a_doubtful_force_apart():
@@ -63,3 +62,10 @@ def test_the_load_and_the_force_are_kept_and_a_doubtful_force_apart():
     envelope = recorded(points, events).envelope()
     peaks = [np.nanmax(envelope.band(channel)[2]) for channel in (MASS, FORCE, DOUBTFUL_FORCE)]
     assert peaks == pytest.approx([0.31, 20.0, 100.0 * np.sqrt(3.0)])
+
+
+@pytest.mark.parametrize("span", [0, 600, 8 * 3600, 2 * 86_400, 30 * 86_400, 400 * 86_400])
+def test_a_date_axis_has_distinct_labels_that_fit_under_a_small_chart(span):
+    labels = [tick.label for tick in date_axis(1.78e9, 1.78e9 + span).ticks]
+    assert len(set(labels)) == len(labels) == (3 if span else 1)
+    assert max(map(len, labels)) <= len("Jun 2026")

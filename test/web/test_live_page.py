@@ -1,19 +1,22 @@
 """The live page, served on loopback and shown by headless Chromium."""
 
 import json
+from dataclasses import asdict
 from http.client import HTTPConnection
 
 import pytest
 from headless_browser import MARKUP, browser_fixture  # noqa: F401
 
 from simgap_ros.errors import InputError
+from simgap_ros.report.summary import AlarmLine, Summary
 from simgap_ros.web.board import SILENCE, Board
 from simgap_ros.web.server import Server
 
-LOAD = {"mass": 0.8, "mass_interval": [0.77, 0.83], "undetermined": []}
+LOAD = {"apparent_mass": 0.8, "apparent_mass_interval": [0.77, 0.83], "undetermined": []}
 STAMP = 1_781_524_800.0
-ALARM = {"alarm_id": 3, "raised": STAMP, "message": "The torques left the twin."}
-ALARM |= {"advice": "Look at the flange.", "ended_by": "", "outcome": ""}
+ALARM = {"alarm_id": 3, "raised": STAMP, "message": "A load has come."}
+PART = {"stamp": STAMP, "kind": "carry", "message": "A part of 0.45 kg."}
+PART |= {"mass": 0.45, "mass_interval": [0.41, 0.49]}
 
 
 def snapshot(**changes):
@@ -27,20 +30,22 @@ def snapshot(**changes):
         "evidence": 2.0,
         "threshold": 20.0,
         "health": "ok",
-        "checks": [],
+        "summary": asdict(Summary("good", "Healthy", "The twin agrees.")),
+        "confirmed": True,
         "alarms": [],
         "payload": LOAD,
         "flange_load": LOAD,
+        "flange_load_known": True,
+        "support": ["link7"],
         "leakage": {"payload_mass": [0.1, None]},
         "flagged": False,
-        "ties": [],
         "tie_payload_masses": [],
         "tool": "gripper",
-        "next_step": "",
         "load_estimate": {"mass": 1.25, "mass_sd": 0.02},
         "wrench": {"force": [3.0, 0.0, 4.0], "reliable": True},
         "joints": [{"wear": 0.01, "worn": False}] * 7,
-        "recent": [{"stamp": STAMP, "kind": "carry", "message": "A part of 0.45 kg."}],
+        "recent": [PART],
+        "last_part": PART,
     }
     return json.dumps(healthy | changes)
 
@@ -84,6 +89,7 @@ def test_it_shows_the_figures_at_a_phones_width_and_asks_no_other_host(site, bro
     assert "2 of 20" in browser.text("#evidence")
     assert "0.800 ± 0.030 kg" in browser.text("#payload")
     assert "0.10 to unbounded" in browser.text("#payload")
+    assert "0.45 ± 0.04 kg" in browser.text("#part")
     assert "0.45 kg" in browser.text("#recent")
     assert browser.count("#wear .bar") == 7
     assert all(url.startswith(site.server.url) for url in browser.requests())
@@ -93,11 +99,11 @@ def test_it_shows_the_figures_at_a_phones_width_and_asks_no_other_host(site, bro
 def test_names_stay_text(site, browser):
     site.publish()
     browser.open(site.server.url)
+    other = AlarmLine(3, "10:30:17", MARKUP, MARKUP, False)
     site.publish(
         robot=f'">{MARKUP}',
         tool=MARKUP * 3,
-        alarms=[ALARM | {"advice": MARKUP}],
-        checks=[{"name": "Input", "level": "error", "message": MARKUP}],
+        summary=asdict(Summary("bad", "Alarm", MARKUP, f"`{MARKUP}`", 4, "", (other,), (MARKUP,))),
         recent=[{"stamp": STAMP, "kind": "declared", "message": MARKUP}],
     )
     browser.wait_for(MARKUP)
@@ -125,23 +131,18 @@ def test_it_says_when_the_monitor_or_the_server_dies_and_recovers_by_itself(site
 
 
 @pytest.mark.parametrize(
-    ("changes", "tone", "told"),
+    ("changes", "told"),
     [
-        ({}, "good", "The twin agrees."),
-        ({"state": "suspect", "message": "A part is held."}, "good", "A part is held."),
-        ({"alarms": [ALARM]}, "bad", "Look at the flange."),
-        ({"alarms": [ALARM | {"ended_by": "calibration"}]}, "caution", "simgap acknowledge"),
-        ({"joints": [{"wear": 0.57, "worn": True}]}, "caution", "0.57 N m"),
-        ({"health": "warning", "flagged": True}, "caution", "do not trust"),
-        ({"health": "error", "wrench": {"force": [1, 2, 3], "reliable": False}}, "bad", "unreli"),
-        ({"state": "waiting", "payload": None, "joints": [], "robot": None}, "caution", "no twin"),
-        ({"state": "paused", "evidence": None, "load_estimate": None}, "caution", "Paused"),
+        ({"joints": [{"wear": 0.57, "worn": True}]}, "0.57 N m"),
+        ({"flagged": True}, "do not trust"),
+        ({"wrench": {"force": [1, 2, 3], "reliable": False}}, "unreliable"),
+        ({"payload": None, "joints": [], "robot": None}, "no twin"),
+        ({"evidence": 997.0}, "over 20"),
     ],
 )
-def test_only_a_healthy_arm_is_green(changes, tone, told):
+def test_a_doubtful_figure_is_marked(changes, told):
     board = Board(lambda: 0.0)
     board.take(snapshot(**changes))
-    assert f'id="state" class="{tone}"' in board.html().decode()
     assert told in board.html().decode()
 
 

@@ -9,17 +9,18 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from simgap_ros.model.arm import Arm
-from simgap_ros.monitoring.events import JointStatus, OpenAlarm, Status
+from simgap_ros.monitoring.events import JointStatus, Status
 from simgap_ros.report import phrases
 from simgap_ros.report.conclusions import conclude_calibration, mass_of
 from simgap_ros.report.parts import ALARMED_STATES
+from simgap_ros.report.summary import WEAR_ADVICE, Summary, summarise_live, wear_of
 from simgap_ros.twin.result import Calibration
 
 SILENT_AFTER = 2.0  # s; drivers publish at 30 Hz or more
 _LOSS_SHOWN_FOR = 30.0  # s that a loss stays on display, so that someone can see it
 _LOSS_THAT_MATTERS = 0.01  # of the samples between two checks; rows average over less
 _DRIFT_THAT_MATTERS = 1.0  # N m; a sound sensor's offset moves by up to 0.6 between runs
-_ALARMS_TOLD = 3  # the newest; `simgap status` lists them all
+_ALARMS_TOLD = 2  # beside the headline; `simgap status` lists them all
 _CALIBRATOR_FAULTS = {
     "absent": "No calibrator is running, so a change can be detected but not calibrated. "
     "Start the calibrator node in the monitor's namespace.",
@@ -60,6 +61,7 @@ class Check:
     level: Level
     message: str
     values: dict[str, str] = field(default_factory=dict)
+    summary: Summary | None = None  # of all the checks; the auditor's carries it
 
 
 class HealthChecks:
@@ -72,13 +74,24 @@ class HealthChecks:
     def run(
         self, status: Status, health: InputHealth, arm: Arm | None, calibration: Calibration | None
     ) -> list[Check]:
-        joints = () if arm is None else arm.joint_names
-        return [
+        names = () if arm is None else arm.joint_names
+        source, calibrator = (
             _input(health, self._is_losing(health)),
-            _auditor(status, health),
             _calibrator(status, calibration),
-            *(_joint(index, name, status, health) for index, name in enumerate(joints)),
-        ]
+        )
+        joints = [_joint(index, name, status, health) for index, name in enumerate(names)]
+        # While an alarm goes on, the joints only repeat its suspects.
+        others = [source, calibrator, *([] if is_alarmed(status) else joints)]
+        errors, warnings = (
+            [check.message for check in others if check.level == level]
+            for level in (Level.ERROR, Level.WARN)
+        )
+        if status.provisional:
+            warnings.append(
+                "The baseline was learnt at rest. Move the arm, and it is learnt again."
+            )
+        summary = summarise_live(status, calibration, errors, warnings)
+        return [source, _auditor(status, health, summary), calibrator, *joints]
 
     def _is_losing(self, health: InputHealth) -> bool:
         if health.dropped - self._dropped > _LOSS_THAT_MATTERS * (health.samples - self._samples):
@@ -112,7 +125,10 @@ def _input(health: InputHealth, losing: bool) -> Check:
         text = f"Nothing has arrived on {topic}. Start the driver, or set the topic parameter."
     elif not health.flowing:
         level = Level.ERROR
-        text = f"{topic} has been silent for {health.silence:.0f} s. Check the driver and network."
+        text = (
+            f"The arm is not being watched: {topic} has been silent for {health.silence:.0f} s. "
+            "Check the driver and the network."
+        )
     elif losing:
         level = Level.WARN
         text = "Samples are being lost or are unusable. Check the network and this computer's load."
@@ -123,7 +139,7 @@ def _input(health: InputHealth, losing: bool) -> Check:
     return Check("Input", level, " ".join([text, *warnings]).strip(), values)
 
 
-def _auditor(status: Status, health: InputHealth) -> Check:
+def _auditor(status: Status, health: InputHealth, summary: Summary) -> Check:
     values = {
         "State": status.state,
         "Evidence": phrases.fixed(status.evidence, 1),
@@ -136,25 +152,17 @@ def _auditor(status: Status, health: InputHealth) -> Check:
         "Tolerated": " ".join(map(phrases.sentence, status.tolerated)) or "nothing",
         "Notes": " ".join(status.notes) or "none",
     }
-    doubts = [*map(_open_alarm, status.alarms[-_ALARMS_TOLD:]), *status.broken_assumptions]
-    doubts += [text for text in status.warnings if text not in health.warnings]
-    if status.provisional:
-        doubts.append("The baseline was learnt at rest. Move the arm, and it is learnt again.")
-    accepted = [f"Tolerated: {change}" for change in status.tolerated]
-    told = map(phrases.sentence, [*doubts, *accepted])
-    text = " ".join([f"{status.state.capitalize()}: {status.message}", *told])
+    doubts = status.alarms or status.broken_assumptions or status.provisional
+    doubts = doubts or any(text not in health.warnings for text in status.warnings)
     calm = status.state in ("watching", "suspect") and not is_alarmed(status)
     if status.state == "unexplained":
         level = Level.ERROR
     elif status.state != "waiting" and not health.flowing:
-        level, text = Level.STALE, "No samples arrive, so the arm is not being watched. See Input."
+        level = Level.STALE
     else:
         level = Level.OK if calm and not doubts else Level.WARN
-    return Check("Auditor", level, text, values)
-
-
-def _open_alarm(alarm: OpenAlarm) -> str:
-    return f"Alarm {alarm.alarm_id} is open: {alarm.outcome or alarm.message} {alarm.advice}"
+    text = " ".join(map(str, [summary, *summary.alarms[:_ALARMS_TOLD], *summary.warnings]))
+    return Check("Auditor", level, text, values, summary)
 
 
 def _calibrator(status: Status, calibration: Calibration | None) -> Check:
@@ -202,10 +210,7 @@ def _joint(index: int, name: str, status: Status, health: InputHealth) -> Check:
 def _judge_joint(number: int, joint: JointStatus, status: Status) -> tuple[Level, str]:
     residual = f"Residual {joint.residual_rms:.2f} N m"
     if joint.worn:
-        return Level.WARN, (
-            f"Friction has changed by {joint.wear:+.2f} N m since commissioning. "
-            "Have the joint inspected, or accept that with `simgap acknowledge`."
-        )
+        return Level.WARN, f"{wear_of(number, joint.wear)} {WEAR_ADVICE}"
     if status.state == "paused":
         return Level.OK, "Not checked while the monitor is paused."
     if is_alarmed(status):
@@ -220,12 +225,12 @@ def _judge_joint(number: int, joint: JointStatus, status: Status) -> tuple[Level
         return Level.OK, f"{residual}; not among the suspects of the open alarm."
     if abs(joint.offset_drift) > _DRIFT_THAT_MATTERS:
         return Level.WARN, (
-            f"The torque is offset by {joint.offset_drift:+.1f} N m. "
+            f"The torque of joint {number} is offset by {joint.offset_drift:+.1f} N m. "
             "Look for a cable that pulls, and have the torque sensor's zero checked."
         )
     if abs(joint.friction_drift) > _DRIFT_THAT_MATTERS:
         return Level.WARN, (
-            f"Friction has drifted by {joint.friction_drift:+.1f} N m. "
+            f"The friction of joint {number} has drifted by {joint.friction_drift:+.1f} N m. "
             "If it stays so once the arm is warm, have the joint inspected."
         )
     return Level.OK, f"{residual}."

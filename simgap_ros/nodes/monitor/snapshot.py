@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from simgap_ros.model import inertia
@@ -16,7 +17,15 @@ _OF_THE_STATUS = (
     *("state", "message", "time", "confirmed", "provisional", "evidence", "threshold", "suspects"),
     *("detectable_mass", "calibrator", "warnings", "notes", "broken_assumptions", "tolerated"),
 )
-_OF_THE_WATCH = ("robot", "flange", "payload", "flange_load", "load_estimate", "wrench")
+_OF_THE_WATCH = (
+    "robot",
+    "flange",
+    "payload",
+    "flange_load",
+    "load_estimate",
+    "wrench",
+    "last_part",
+)
 
 
 def snapshot(
@@ -27,6 +36,7 @@ def snapshot(
     said["remarks"] = said.pop("notes")
     said |= {
         "stamp": time.time(),
+        "summary": next(asdict(check.summary) for check in checks if check.summary),
         "health": verdict(checks).word,
         "checks": [
             {"name": check.name, "level": check.level.word, "message": check.message}
@@ -42,10 +52,10 @@ def snapshot(
         "joints": [],
         "recent": [],
     }
-    return said | ({} if watch is None else _of_watch(watch, status))
+    return said | ({} if watch is None else _of_watch(watch, status, health))
 
 
-def _of_watch(watch: Watch, status: Status) -> dict[str, Any]:
+def _of_watch(watch: Watch, status: Status, health: InputHealth) -> dict[str, Any]:
     arm, adopted = watch.arm, watch.loop.adopted
     joints = zip(arm.joint_names, status.joints, strict=False)
     said: dict[str, Any] = {
@@ -54,11 +64,12 @@ def _of_watch(watch: Watch, status: Status) -> dict[str, Any]:
         "calibration_id": watch.calibration_id,
         "joints": [{"name": name, **vars(joint)} for name, joint in joints],
         "recent": list(watch.recent),
+        "last_part": watch.last_part,
     }
     if adopted is not None:
         said |= calibration_json(adopted)
-    if status.state in ("waiting", "paused"):  # the running estimates would be old ones
-        return said
+    if status.state in ("waiting", "paused") or not health.flowing:
+        return said  # the running estimates would be old ones
     if watch.load is not None:
         body, deviation = watch.load
         centre = inertia.centre_of_mass(body).tolist()

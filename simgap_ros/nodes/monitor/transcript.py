@@ -16,6 +16,7 @@ from simgap_ros import outputs
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import Event, Status, TracePoint
 from simgap_ros.outputs.kinds import RESULTS, RUN
+from simgap_ros.report import phrases
 from simgap_ros.report.record import RunRecord
 from simgap_ros.report.story import tell, tell_ending
 from simgap_ros.store.event_json import event_json
@@ -33,7 +34,7 @@ class Transcript:
         self._output = output and output.expanduser()
         if self._output is not None:  # refused now, and not after hours of watching
             outputs.claim(self._output, RESULTS)
-        self._record = RunRecord()
+        self._record = RunRecord(live=True)
         self._events: deque[dict[str, Any]] = deque(maxlen=_KEPT_EVENTS)
 
     def date(self, started: float) -> None:
@@ -43,7 +44,7 @@ class Transcript:
     def add(self, trace: Sequence[TracePoint], events: Sequence[Event]) -> None:
         self._record.add(trace, events)
         for event in events:
-            _say(tell(event))
+            _say(tell(event, phrases.clock(time.time())))
             if event.kind == "alarm":
                 self._on_alarm(event)
             if self._output is not None:

@@ -115,7 +115,7 @@ class Visualizer(Node):
             arm = arm_from_text(self._description, flange=wanted[1] or None)
         except ModelError as error:
             self._arm = None
-            self.get_logger().warning(f"The arm cannot be drawn yet. {error.cause}")
+            self.get_logger().info(f"The arm cannot be drawn yet. {error.cause}")
             return
         self._frames = Frames(self._description)
         self._frame, base = base_of(arm)
