@@ -13,6 +13,8 @@ from simgap_ros.arrays import Array, Indices
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples, unnamed
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
+# It begins as a JointState does, with the reference's positions, in every release.
+CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
 STATE_TYPES = (
     JOINT_STATE,
     "franka_msgs/msg/FrankaRobotState",
@@ -61,12 +63,12 @@ def _joint_states(messages: Sequence[Any], received: Indices | None) -> RawSampl
 def _franka_states(messages: Sequence[Any], received: Indices | None) -> RawSamples:
     measured = _joint_states([message.measured_joint_state for message in messages], received)
     desired = [message.desired_joint_state for message in messages]
-    # The desired torque lacks gravity, so it cannot be compared with the measured one.
     return replace(
         measured,
         stamp=_stamps(messages),
         paused=np.isin([message.robot_mode for message in messages], _FRANKA_PAUSED_MODES),
         commanded_position=_values(desired, "position", len(measured.names)),
+        commanded_torque=_values(desired, "effort", len(measured.names)),  # without gravity
     )
 
 
@@ -80,9 +82,11 @@ def _lbr_states(messages: Sequence[Any], received: Indices | None) -> RawSamples
         state.drive_state != _LBR_DRIVES_ACTIVE or state.safety_state != _LBR_NORMAL_OPERATION
         for state in messages
     ]
-    commanded = None
-    if hasattr(messages[0], "commanded_joint_position"):  # FRI 1 only
-        commanded = _values(messages, "commanded_joint_position", joints)
+
+    def first_of(*fields: str) -> Array | None:
+        field = next((each for each in fields if hasattr(messages[0], each)), None)
+        return None if field is None else _values(messages, field, joints)
+
     return RawSamples(
         tuple(f"A{number}" for number in range(1, joints + 1)),
         np.array(stamps, np.int64),
@@ -90,7 +94,9 @@ def _lbr_states(messages: Sequence[Any], received: Indices | None) -> RawSamples
         _values(messages, "measured_joint_position", joints),
         _values(messages, "measured_torque", joints),
         np.array(paused),
-        commanded,
+        # FRI 2 has only the robot's own interpolator, which is the target unless FRI overlays it.
+        first_of("commanded_joint_position", "ipo_joint_position"),
+        first_of("commanded_torque"),
     )
 
 
