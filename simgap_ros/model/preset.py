@@ -13,6 +13,7 @@ import yaml
 
 _FOLDER = Path(__file__).with_name("presets")
 PRESET_NAMES = tuple(sorted(path.stem for path in _FOLDER.glob("*.yaml")))
+FRANKA_TOPIC = "franka/joint_states"  # its driver's fast one, for a Franka that no preset names
 _TENSOR_ENTRIES = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
 
 

@@ -16,7 +16,7 @@ from std_srvs.srv import SetBool, Trigger
 
 from simgap_ros.errors import InputError, RefusedError
 from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.process import start_ros
+from simgap_ros.nodes.support.process import command_node
 
 # In wall seconds.
 _DISCOVERY = 7.0  # for a monitor to be found; DDS repeats a lost announcement after 3 s
@@ -30,18 +30,13 @@ def connect(
     namespace: str | None, ros_arguments: Sequence[str] = (), prefer_root: bool = False
 ) -> Iterator[RunningMonitor]:
     """The monitor of a namespace, which `-r __ns:=` may also give, or else the only one."""
-    start_ros(list(ros_arguments))
-    node = rclpy.create_node(f"_simgap_client_{os.getpid()}", start_parameter_services=False)
-    try:
+    with command_node("_simgap_client", ros_arguments) as node:
         if namespace is None and any("__ns:=" in word for word in ros_arguments):
             namespace = node.get_namespace()
         if namespace is None:
             yield _only(node, prefer_root)
         else:
             yield RunningMonitor(node, _find(node, "/" + namespace.strip("/"))[0])
-    finally:
-        node.destroy_node()
-        rclpy.try_shutdown()
 
 
 class RunningMonitor:

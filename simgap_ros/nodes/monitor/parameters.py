@@ -17,14 +17,13 @@ from rclpy.validate_topic_name import validate_topic_name
 
 from simgap_ros.errors import InputError, SimgapError
 from simgap_ros.model.arm import Arm
-from simgap_ros.model.preset import PRESET_NAMES, load_preset
+from simgap_ros.model.preset import FRANKA_TOPIC, PRESET_NAMES, load_preset
 from simgap_ros.nodes.support import catalogue, topics
 from simgap_ros.nodes.support.parameters import RobotParameters, declare_all
 from simgap_ros.settings import Settings
 from simgap_ros.store.state import default_folder
 
 _STATE_TOPICS = ("franka_robot_state_broadcaster/robot_state", "state", "lbr_state")
-_FRANKA_TOPIC = "franka/joint_states"
 _FRANKA_JOINT = re.compile(r"(?:(\w+)_)?(?:fr3|fer|fp3|panda)(?:v\w+)?_joint1")  # with its prefix
 
 
@@ -108,7 +107,7 @@ def declare_monitor(node: Node) -> MonitorParameters:
         alarm_command=given["alarm_command"],
         await_recorder=given["await_recorder"],
         joint_topics=joint_topics,
-        franka_topics=preferring(_FRANKA_TOPIC),
+        franka_topics=preferring(FRANKA_TOPIC),
         torque_topic=given["torque_topic"],
         state_topics=(state_topic,) if state_topic else usual,
         description_topic=driver + topics.DESCRIPTION,

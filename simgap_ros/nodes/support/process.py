@@ -7,9 +7,9 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -60,6 +60,18 @@ def start_ros(arguments: list[str] | None = None) -> None:
         raise SimgapError(
             f"ROS did not start: {cause}.", "Check what follows --ros-args, and that HOME is set."
         ) from error
+
+
+@contextmanager
+def command_node(name: str, ros_arguments: Sequence[str]) -> Iterator[Node]:
+    """A node for the life of one command. The process's id makes its name unique."""
+    start_ros(list(ros_arguments))
+    node = rclpy.create_node(f"{name}_{os.getpid()}", start_parameter_services=False)
+    try:
+        yield node
+    finally:
+        node.destroy_node()
+        rclpy.try_shutdown()
 
 
 def check_shared_arguments(arguments: list[str]) -> None:

@@ -1,0 +1,1 @@
+"""`simgap play`: the only code that commands an arm."""
