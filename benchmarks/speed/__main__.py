@@ -1,4 +1,4 @@
-"""python -m benchmarks.speed [ROW]... [--seconds S]"""
+"""python -m benchmarks.speed [ROW]... [--seconds S] [--only NAME]..."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ ROWS = {
     "alarm": ("live", 300.0),
     "wrench": ("live", 150.0),
     "replay": ("offline", 300.0),
+    "free": ("offline", 300.0),
     "hour": ("offline", 3600.0),
     "trend": ("offline", 300.0),
     "commands": ("live", 25.0),
@@ -24,12 +25,16 @@ ROWS = {
     "one-arm": ("live", 600.0),
     "two-arms": ("live", 600.0),
 }
+# These time one case after another, on an input of this length and on one ten times as long.
+SURVEYS = {"bags": ("commands", 30.0), "files": ("commands", 30.0), "calls": ("calls", 30.0)}
+ROWS |= SURVEYS
 
 
 @click.command()
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
 @click.option("--seconds", type=click.FloatRange(5.0), help="Of each row's stream or log.")
-def main(rows: tuple[str, ...], seconds: float | None) -> None:
+@click.option("--only", multiple=True, help=f"A command or a call, of {', '.join(SURVEYS)}.")
+def main(rows: tuple[str, ...], seconds: float | None, only: tuple[str, ...]) -> None:
     """Measure the given rows, or else all, on a computer that is otherwise idle."""
     # As in the nodes and the command. NumPy reads these when it is imported, below.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
@@ -39,7 +44,8 @@ def main(rows: tuple[str, ...], seconds: float | None) -> None:
         raise click.UsageError(f"{error}. Run `pip install -e '.[benchmark]'`.") from error
     click.echo(HEADER)
     for row, module in modules.items():
-        for figure in getattr(module, row.replace("-", "_"))(seconds or ROWS[row][1]):
+        measure, choice = getattr(module, row.replace("-", "_")), [only] * (row in SURVEYS)
+        for figure in measure(seconds or ROWS[row][1], *choice):
             click.echo(figure)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 HEADER = "| Work | Measured | Baseline | Ratio | Required | Met |\n" + "| --- " * 6 + "|"
@@ -35,6 +36,15 @@ def compared(
         "" if limit is None else f"at most {limit:g}×",
         None if limit is None else ratio <= limit,
     )
+
+
+def in_two_sizes(
+    work: str, measured: Sequence[float], baseline: Sequence[float], unit: str
+) -> Figure:
+    """Each cell has the small input's figure, then the large one's."""
+    own, theirs = ("; ".join(map(_rounded, each)) for each in (measured, baseline))
+    ratios = (f"{_rounded(a / b)}×" for a, b in zip(measured, baseline, strict=True))
+    return Figure(work, f"{own} {unit}", theirs, "; ".join(ratios))
 
 
 def _rounded(value: float) -> str:

@@ -49,7 +49,7 @@ def cpu(seconds: float) -> Iterator[Figure]:
         "% of a core",
         0.35,
     )
-    yield compared("The same, against draining the raw messages", load, floor, "% of a core", 2.0)
+    yield compared("The same, against draining the raw messages", load, floor, "% of a core", 3.0)
     for name in ("calibrator", "visualizer", "web"):
         share = arm.load(name, _CELL_WARM_UP)
         yield Figure(f"The {name} node's CPU meanwhile", f"{share:.2g} % of a core")

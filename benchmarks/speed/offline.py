@@ -21,29 +21,34 @@ from simgap_ros.nodes.support.catalogue import story_settings
 
 _TOOL_TIME = 20.0  # s, from which on the arm carries its tool
 _SHORTEST = 30.0  # s, which leave time to weigh it
-_FIRST_STAMP = 1_700_000_000 * 10**9  # ns
+FIRST_STAMP = 1_700_000_000 * 10**9  # ns
 _TOPIC = "/joint_states"
 _REPEATS = 3
 _LONGER = 10
 _DAYS = 8
-_IN_A_CELL = [
+IN_A_CELL = [
     f"--{name.replace('_', '-')}={value}" for name, value in story_settings("cell").items()
 ]
 
 
 def replay(seconds: float) -> Iterator[Figure]:
-    return _against_rosbags(seconds, _REPEATS, 1.0)
+    yield _against_rosbags("a cell", cell_bag(seconds), IN_A_CELL, _REPEATS, 1.0)
+
+
+def free(seconds: float) -> Iterator[Figure]:
+    unloaded = bag_of(sweep(_long_enough(seconds), lambda time: time < 0), FIRST_STAMP)
+    yield _against_rosbags("free motion", unloaded, ["--mounted=bare"], _REPEATS, 1.0)
 
 
 def hour(seconds: float) -> Iterator[Figure]:
-    return _against_rosbags(seconds, 1, 0.5)
+    yield _against_rosbags("a cell", cell_bag(seconds), IN_A_CELL, 1, 0.5)
 
 
 def trend(seconds: float) -> Iterator[Figure]:
     """The days hold the same samples, which costs what different ones would."""
     with ExitStack() as stack:
         bags = [stack.enter_context(cell_bag(seconds, day)) for day in range(_DAYS)]
-        one_by_one = sum(_replay(bag, *_IN_A_CELL).wall for bag in bags)
+        one_by_one = sum(_replay(bag, *IN_A_CELL).wall for bag in bags)
         output = ("--robot", ROBOT, "--output", stack.enter_context(tempfile.TemporaryDirectory()))
         every, half = (
             cost_of("-m", "simgap_ros", "trend", *some, *output, "--json")
@@ -54,18 +59,20 @@ def trend(seconds: float) -> Iterator[Figure]:
     yield compared("Its peak memory, against half as many", every.memory, half.memory, "MB", 1.1)
 
 
-def _against_rosbags(seconds: float, repeats: int, limit: float) -> Iterator[Figure]:
-    with cell_bag(seconds) as bag:
+def _against_rosbags(
+    work: str, made: AbstractContextManager[Path], options: list[str], repeats: int, limit: float
+) -> Figure:
+    with made as bag:
         pairs = [
-            (_replay(bag, *_IN_A_CELL), cost_of("-m", "benchmarks.speed.baselines", "decode", bag))
+            (_replay(bag, *options), cost_of("-m", "benchmarks.speed.baselines", "decode", bag))
             for _ in range(repeats)
         ]
-    kinds = Counter(event["kind"] for event in json.loads(pairs[0][0].output)["events"])
+    result = json.loads(pairs[0][0].output)
+    kinds = Counter(event["kind"] for event in result["events"])
     told = f"{kinds['carry']} parts, {kinds['contact']} contacts, {kinds['alarm']} alarms"
     own, decoding = np.median([(own.wall, float(theirs.output)) for own, theirs in pairs], axis=0)
-    yield compared(
-        f"`simgap replay` of {seconds:g} s of a cell ({told})", own, decoding, "s", limit
-    )
+    name = f"`simgap replay` of {result['samples'] / RATE:g} s of {work} ({told})"
+    return compared(name, own, decoding, "s", limit)
 
 
 def length(seconds: float) -> Iterator[Figure]:
@@ -87,11 +94,11 @@ def _calibrate(bag: Path) -> Cost:
 
 
 def cell_bag(seconds: float, day: int = 0) -> AbstractContextManager[Path]:
-    return _bag(working_cell(_long_enough(seconds)), _FIRST_STAMP + day * 86_400 * 10**9)
+    return bag_of(working_cell(_long_enough(seconds)), FIRST_STAMP + day * 86_400 * 10**9)
 
 
 def _tool_bag(seconds: float) -> AbstractContextManager[Path]:
-    return _bag(sweep(_long_enough(seconds), lambda time: time >= _TOOL_TIME), _FIRST_STAMP)
+    return bag_of(sweep(_long_enough(seconds), lambda time: time >= _TOOL_TIME), FIRST_STAMP)
 
 
 def _long_enough(seconds: float) -> float:
@@ -101,7 +108,7 @@ def _long_enough(seconds: float) -> float:
 
 
 @contextmanager
-def _bag(stream: Stream, first_stamp: int) -> Iterator[Path]:
+def bag_of(stream: Stream, first_stamp: int) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         writer, written = BagWriter(Path(scratch, "bag"), "mcap"), 0
         writer.add_topic(_TOPIC, "sensor_msgs/msg/JointState", topics.STREAM)

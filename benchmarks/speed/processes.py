@@ -41,9 +41,9 @@ def running(command: Sequence[str]) -> Iterator[Process]:
 
 
 def cpu_seconds(process: Process) -> float:
-    """User and system time of all its threads so far."""
+    """User and system time so far, of all its threads and of the children that have ended."""
     fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes(pid: int, kind: str = "VmRSS") -> float:
