@@ -75,13 +75,13 @@ def test_ctrl_c_brakes_the_arm_without_a_swing_back(rig):
     arm = franka(rig)
     play = rig.simgap("play", written(rig.folder), "--speed", 1, "--yes")
     rig.until(lambda: np.abs(arm.velocity).max() > 0.5)
-    signalled = len(arm.track)
+    signalled, direction = len(arm.track), np.sign(arm.velocity)
     play.signal(signal.SIGINT)
     rig.until(lambda: len(arm.received) > 1)
     assert rig.stop(play, signal.SIGHUP) == 130  # a second signal does not break into the stop
     assert not arm.rejected and np.abs(arm.velocity).max() < 1e-3
     assert np.ptp(arm.track[signalled:], axis=0).max() < 0.3
-    assert np.diff(arm.track[signalled:], axis=0).min() > -1e-4
+    assert (direction * np.diff(arm.track[signalled:], axis=0)).min() > -1e-4
 
 
 @pytest.mark.parametrize(

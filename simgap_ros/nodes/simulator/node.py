@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 import numpy as np
 from rclpy.node import Node
 from rclpy.task import Future
@@ -46,7 +48,7 @@ class Simulator(Node):
         return 0.0
 
     def _tell(self, cue: Cue) -> None:
-        print(f"{cue.time:7.1f} s  [simulator: {cue.caption}]", flush=True)
+        print(f"{time.strftime('%H:%M:%S'):>9}  [simulator: {cue.caption}]", flush=True)
         if cue.declared and cue.load is not None:
             request = DeclareLoad.Request(tool=cue.declared, inertia=inertia_message(cue.load))
             self._declaration = self._declarer.call_async(request)
