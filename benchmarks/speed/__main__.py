@@ -9,7 +9,7 @@ import click
 
 from benchmarks.speed.figures import HEADER
 
-# Each row's module, which has a function of its name, and its usual length in s.
+# Each row's module, which has a function of its name, and its usual length in s or in runs.
 ROWS = {
     "cpu": ("live", 120.0),
     "alarm": ("live", 300.0),
@@ -19,6 +19,9 @@ ROWS = {
     "hour": ("offline", 3600.0),
     "trend": ("offline", 300.0),
     "commands": ("live", 25.0),
+    "services": ("live", 2.0),
+    "nodes": ("live", 20.0),
+    "sources": ("live", 10.0),
     "sapc": ("calibration", 10.0),
     "length": ("offline", 300.0),
     "breaking": ("live", 15.0),

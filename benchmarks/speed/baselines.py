@@ -42,6 +42,18 @@ def discover(topic: str) -> None:
         time.sleep(0.005)
 
 
+def publish(count: str) -> None:
+    """Fill in and publish this many joint states, as fast as that goes."""
+    from sensor_msgs.msg import JointState
+
+    publisher = _node().create_publisher(JointState, "joint_states", _DEPTH)
+    message = JointState(name=[f"joint{number}" for number in range(7)])
+    for sample in range(int(count)):
+        message.header.stamp.nanosec = sample
+        message.position = message.velocity = message.effort = [float(sample)] * 7
+        publisher.publish(message)
+
+
 def decode(bag: str) -> None:
     """Decode every message with rosbags, and print the seconds that took, without the start-up."""
     from rosbags.highlevel import AnyReader

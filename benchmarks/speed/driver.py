@@ -116,8 +116,8 @@ class Run:
     returned: Array  # and ended
 
 
-def run_monitors(stream: Stream, arms: int = 1) -> Run:
-    with monitors(stream, arms) as receivers:
+def run_monitors(stream: Stream, arms: int = 1, more: Sequence[NodeSpec] = ()) -> Run:
+    with monitors(stream, arms, more) as receivers:
         run = _drive(receivers, stream)
         for receiver in receivers:
             _wait(partial(receiver.accounts_for, len(run.called)), _CATCH_UP)
@@ -125,10 +125,14 @@ def run_monitors(stream: Stream, arms: int = 1) -> Run:
 
 
 @contextmanager
-def monitors(stream: Stream, arms: int = 1) -> Iterator[list[Receiver]]:
-    """Everything on: state on disk, every node, the live page, and every output read."""
+def monitors(
+    stream: Stream, arms: int = 1, more: Sequence[NodeSpec] = ()
+) -> Iterator[list[Receiver]]:
+    """Everything on: state on disk, the live page, `more` nodes, and every output read."""
     with _graph() as (node, stack):
-        receivers = [_start_monitor(node, stack, f"/arm{n}", stream.settings) for n in range(arms)]
+        receivers = [
+            _start_monitor(node, stack, f"/arm{n}", stream.settings, more) for n in range(arms)
+        ]
         _await(receivers)
         yield receivers
 
@@ -154,7 +158,7 @@ def _graph() -> Iterator[tuple[Node, ExitStack]]:
 
 
 def _start_monitor(
-    node: Node, stack: ExitStack, namespace: str, settings: dict[str, Any]
+    node: Node, stack: ExitStack, namespace: str, settings: dict[str, Any], more: Sequence[NodeSpec]
 ) -> Receiver:
     state = stack.enter_context(tempfile.TemporaryDirectory())
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -166,6 +170,7 @@ def _start_monitor(
         NodeSpec("calibrator"),
         NodeSpec("visualizer"),
         NodeSpec("web", {"web_port": port}),
+        *more,
     )
     placed = ["--ros-args", "-r", f"__ns:={namespace}", "--log-level", "error"]
     return Receiver(

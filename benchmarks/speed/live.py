@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import json
 import math
+import os
+import tempfile
 from collections.abc import Iterator
 
 import numpy as np
 
 from benchmarks.speed.driver import Congested, Receiver, Run, monitors, run_baseline, run_monitors
-from benchmarks.speed.figures import Figure, compared
+from benchmarks.speed.figures import Figure, compared, in_two_sizes
+from benchmarks.speed.inputs import both_sizes
 from benchmarks.speed.processes import cost_of
-from benchmarks.speed.stream import RATE, pushed, sweep, working_cell
+from benchmarks.speed.stream import RATE, ROBOT, pushed, sweep, working_cell
 from simgap_ros.arrays import Array, Mask
+from simgap_ros.errors import UNUSABLE_INPUT
 from simgap_ros.nodes.support import topics
+from simgap_ros.nodes.support.isolation import isolated_environment
+from simgap_ros.nodes.support.supervisor import NodeSpec
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.simulation.scene import Contact
 
@@ -25,6 +32,61 @@ _KNOCK = 0.3  # s
 _FLAT = 1.05  # the most that memory may grow from the middle of a run to its end
 _RATES = (2000.0, 4000.0, 8000.0, 16000.0, 32000.0, 64000.0)  # Hz
 _ON_TIME = 0.98  # of the rate asked for; below it the publisher is what has broken
+# One that an idle monitor refuses has had its answer all the same.
+SERVICE_COMMANDS = (
+    *("status", "acknowledge", "withdraw", "declare bare", "pause", "resume", "recalibrate"),
+    *("accept", "rollback", "recommission", "set-load --dry-run", "tare"),
+)
+OTHER_COMMANDS = ("demo", "run", "play")  # timed by `sources`, `nodes` and `play`
+_SIMGAP = ("-m", "simgap_ros")
+_BASELINE = ("-m", "benchmarks.speed.baselines")
+
+
+def nodes(seconds: float) -> Iterator[Figure]:
+    """Each listening node at 100 Hz and at 1 kHz, against an empty subscriber."""
+    arms, empty = [], []
+    for rate in (RATE / 10, RATE):
+        with tempfile.TemporaryDirectory() as scratch:
+            more = [NodeSpec("recorder", {"bag": f"{scratch}/bag"})]
+            arms += run_monitors(sweep(_WARM_UP + seconds, _tool_changes, rate), 1, more).receivers
+        alone = run_baseline("subscriber", sweep(seconds / 2, _tool_changes, rate))
+        empty.append(alone.receivers[0].load("subscriber"))
+    for name in arms[0].processes:
+        loads = [arm.load(name, _WARM_UP) for arm in arms]
+        yield in_two_sizes(f"The {name} node", loads, empty, "% of a core")
+
+
+def sources(seconds: float) -> Iterator[Figure]:
+    """Those that stand in for a driver, at full speed, against publishing as many messages."""
+    os.environ.update(isolated_environment())
+    unpaced = {"robot": ROBOT, "speed": 1000.0, "subscribers": 0, "wait_for_monitor": False}
+    with both_sizes(seconds) as sizes:
+        plain = [cost_of(*_BASELINE, "publish", f"{RATE * i.seconds:.0f}").cpu for i in sizes]
+        for name, given in (
+            ("player", [{"log": str(inputs.bare)} for inputs in sizes]),
+            ("simulator", [{"story": "none", "duration": inputs.seconds} for inputs in sizes]),
+        ):
+            own = [cost_of(*NodeSpec(name, unpaced | each).command()[1:]).cpu for each in given]
+            yield in_two_sizes(f"The {name} node", own, plain, "s of CPU")
+    demo = cost_of(*_SIMGAP, "demo", "--speed", "1000", "--json")
+    plain = cost_of(*_BASELINE, "publish", str(json.loads(demo.output)["samples"])).cpu
+    yield compared(
+        "`simgap demo`, whose nodes are those of `simgap run`", demo.cpu, plain, "s of CPU"
+    )
+
+
+def services(repeats: float) -> Iterator[Figure]:
+    """The least CPU of this many runs, against starting ROS and finding the monitor."""
+
+    def least(*arguments: str) -> float:
+        runs = range(round(repeats))
+        return min(cost_of(*arguments, statuses=(0, UNUSABLE_INPUT)).cpu for _ in runs)
+
+    with monitors(sweep(0.0, _tool_changes)):
+        finding = least(*_BASELINE, "discover", f"/arm0/{topics.STATUS}")
+        for words in SERVICE_COMMANDS:
+            own = least(*_SIMGAP, *words.split(), "--namespace", "arm0")
+            yield compared(f"`simgap {words}`", own, finding, "s of CPU")
 
 
 def cpu(seconds: float) -> Iterator[Figure]:
@@ -95,14 +157,13 @@ def commands(repeats: float) -> Iterator[Figure]:
     def timed(*runs: tuple[str, ...]) -> Array:
         return np.array([[cost_of(*run).wall for run in runs] for _ in range(round(repeats))])
 
-    simgap = ("-m", "simgap_ros")
-    own, numpy = np.median(timed((*simgap, "--help"), ("-c", "import numpy")), axis=0)
+    own, numpy = np.median(timed((*_SIMGAP, "--help"), ("-c", "import numpy")), axis=0)
     yield compared("`simgap --help`, against importing NumPy", own, numpy, "s", 2.0)
     with monitors(sweep(0.0, _tool_changes)):
         times = timed(
-            (*simgap, "status", "--namespace", "arm0"),
-            (*simgap, "status"),
-            ("-m", "benchmarks.speed.baselines", "discover", f"/arm0/{topics.STATUS}"),
+            (*_SIMGAP, "status", "--namespace", "arm0"),
+            (*_SIMGAP, "status"),
+            (*_BASELINE, "discover", f"/arm0/{topics.STATUS}"),
         )
     for name, (named, sought, found) in {"quickest": times.min(0), "mean": times.mean(0)}.items():
         yield compared(f"`simgap status`, against ROS's discovery: {name}", sought, found, "s")

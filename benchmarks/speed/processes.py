@@ -57,17 +57,18 @@ def megabytes(pid: int, kind: str = "VmRSS") -> float:
     return own + sum(megabytes(int(child), kind) for child in children)
 
 
-def cost_of(*arguments: str | Path) -> Cost:
+def cost_of(*arguments: str | Path, statuses: Sequence[int] = (0,)) -> Cost:
     """Run Python with these arguments to its end, start-up included."""
-    with tempfile.TemporaryFile("w+") as output:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         began, memory = time.perf_counter(), 0.0
-        process = subprocess.Popen([sys.executable, *arguments], stdout=output)
+        process = subprocess.Popen([sys.executable, *arguments], stdout=output, stderr=errors)
         # The peak is polled, since the one in a child's rusage starts from its parent's.
         while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             memory = max(megabytes(process.pid, "VmHWM"), memory)
             time.sleep(_POLL)
         wall, cpu = time.perf_counter() - began, cpu_seconds(process)
-        if process.wait():
-            raise subprocess.CalledProcessError(process.returncode, process.args)
+        if process.wait() not in statuses:
+            errors.seek(0)
+            raise RuntimeError(f"{arguments} ended with {process.returncode}:\n{errors.read()}")
         output.seek(0)
         return Cost(wall, cpu, memory, output.read())
