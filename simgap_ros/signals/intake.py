@@ -62,9 +62,14 @@ _FROZEN = SignalError(
 class Intake:
     """Raw batches in, clean samples out; how they are batched changes nothing."""
 
-    def __init__(self, arm: Arm, joints: Sequence[str] | None = None) -> None:
-        """`joints` are the data's names from the base up, or their prefix; else they are found."""
-        self._joints = arm.joints
+    def __init__(
+        self, arm: Arm, joints: Sequence[str] | None = None, numbered: bool = False
+    ) -> None:
+        """`joints` are the data's names from the base up, or their prefix; else they are found.
+
+        If `numbered`, each clean sample tells its `place` among those that came in.
+        """
+        self._joints, self._numbered = arm.joints, numbered
         self._picker = JointPicker(arm.joint_names, joints)
         self._clock, self._repeats = Clock(self._usable), RepeatFilter(arm.joints)
         self._mixture, self._liveness = MixtureFilter(arm.joints), Liveness(arm.joints)
@@ -220,7 +225,7 @@ class Intake:
 
     @property
     def _width(self) -> int:
-        return self._joints * (2 + sum(self._extras[:2])) + sum(self._extras[2:])
+        return self._joints * (2 + sum(self._extras[:2])) + sum(self._extras[2:]) + self._numbered
 
     def _pack(self, raw: RawSamples, columns: list[int]) -> Array:
         optional = (raw.commanded_position, raw.commanded_torque, raw.paused)
@@ -233,18 +238,21 @@ class Intake:
         if self._extras[2]:
             paused = np.zeros(len(raw)) if raw.paused is None else raw.paused.astype(float)
             parts.append(paused[:, None])
+        if self._numbered:
+            parts.append(np.arange(self.samples - len(raw), self.samples)[:, None])
         return np.concatenate(parts, axis=1, dtype=float)
 
     def _unpack(self, series: Series, jumps: list[bool]) -> Samples:
         (time, values), joints = series, self._joints
         position, torque = values[:, :joints], values[:, joints : 2 * joints]
         jump = np.array(jumps) if True in jumps else None
+        place = values[:, -1].astype(np.int64) if self._numbered else None
         if True not in self._extras:
-            return Samples(time, position, torque, jump=jump)
+            return Samples(time, position, torque, jump=jump, place=place)
         blocks = (values[:, at : at + joints] for at in range(2 * joints, self._width, joints))
         commands = [next(blocks) if present else None for present in self._extras[:2]]
-        paused = values[:, -1] > 0.0 if self._extras[2] else None
-        return Samples(time, position, torque, paused, commands[0], commands[1], jump)
+        paused = values[:, -1 - self._numbered] > 0.0 if self._extras[2] else None
+        return Samples(time, position, torque, paused, commands[0], commands[1], jump, place)
 
     def _clean(self, series: Series, final: bool = False) -> Samples:
         times: list[float] = []

@@ -12,7 +12,7 @@ import statistics
 from simgap_ros.signals.series import LONGEST_STEP
 
 _SMALLEST = 1e-3  # rad; a smaller jump gives less than about 0.3 rad/s² in a row
-_SMOOTH = 3.0  # rad/s² by which ordinary motion departs from that median, which a slow stream shows
+_SMOOTH = 10.0  # rad/s² by which jerky motion may change its speed, which a slow stream shows
 _HUGE = 0.3  # rad; such a jump counts however often it comes
 _STANDS_OUT = 3.0  # times the recent jumps; frequent ones are noise, and cannot all be cut out
 _FORGETTING = 0.5  # s, the time constant of "recent"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from simgap_ros.arrays import Array, Mask
+from simgap_ros.arrays import Array, Indices, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,7 @@ class Samples:
     commanded_position: Array | None = None
     commanded_torque: Array | None = None
     jump: Mask | None = None  # the sample does not continue the motion before it
+    place: Indices | None = None  # among all that came in, from 0, if the intake numbers them
 
     def __len__(self) -> int:
         return len(self.time)

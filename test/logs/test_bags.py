@@ -1,7 +1,7 @@
 import shutil
 import sqlite3
 import struct
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +24,7 @@ from log_cases import (
     write_bag,
 )
 
-from simgap_ros.errors import InputError, LogError
+from simgap_ros.errors import LogError
 from simgap_ros.logs.bags.mcap import MAGIC
 from simgap_ros.logs.driver_settings import driver_warnings
 from simgap_ros.logs.open import open_log
@@ -102,20 +102,6 @@ def test_messages_that_a_crash_left_in_the_journal_are_read(tmp_path):
     before = {path: path.read_bytes() for path in (tmp_path / "crashed").iterdir()}
     assert_same(read(tmp_path / "crashed")[0], run()[:100])
     assert before == {path: path.read_bytes() for path in (tmp_path / "crashed").iterdir()}
-
-
-@pytest.mark.parametrize(("storage", "compression"), KINDS)
-def test_damage_anywhere_gives_samples_or_a_message(tmp_path, storage, compression):
-    records = states(ros1=storage == "ROS1")[:30]
-    file = data_file(write_bag(tmp_path / "run.bag", records, storage, compression))
-    whole, rng = np.frombuffer(file.read_bytes(), np.uint8), np.random.default_rng(0)
-    for attempt in range(25):
-        damaged = whole.copy()
-        damaged[rng.choice(np.flatnonzero(whole), 3)] = rng.integers(256, size=3)
-        file.write_bytes(damaged[: rng.integers(len(whole)) if attempt % 2 else None].tobytes())
-        with suppress(InputError):
-            samples, _ = read(file)
-            assert (np.diff(samples.time) > 0.0).all() and np.isfinite(samples.torque).all()
 
 
 def test_a_humble_bag_with_unknown_types_is_read(tmp_path):

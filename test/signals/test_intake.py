@@ -174,3 +174,12 @@ def test_any_stream_gives_finite_rising_samples_however_it_is_batched(steps, siz
         return samples.time.tolist(), samples.torque.tolist(), str(samples.jump)
 
     assert outcome([raw]) == outcome(raw[at : at + size] for at in range(0, len(raw), size))
+
+
+def test_numbered_samples_tell_their_place_whatever_is_skipped():
+    raw = replace(clean(), paused=np.arange(len(clean())) > 3000, effort=clean().effort.copy())
+    raw.effort[::7] = np.nan
+    intake = Intake(ARM, numbered=True)
+    for samples in (intake.push(raw[:1234]), intake.push(raw[1234:])):
+        np.testing.assert_array_equal(samples.torque, raw.effort[samples.place])
+        np.testing.assert_array_equal(samples.paused, raw.paused[samples.place])

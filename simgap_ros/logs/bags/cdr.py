@@ -48,8 +48,9 @@ class _Layout:
 class JointStateDecoder:
     """Keep one for each topic: it remembers the layouts that it has met."""
 
-    def __init__(self, ros1: bool = False) -> None:
-        self._ros1 = ros1
+    def __init__(self, ros1: bool = False, leading: bool = False) -> None:
+        """With `leading`, a message only has to begin like a `JointState`."""
+        self._ros1, self._leading = ros1, leading
         self._layouts: dict[int, list[_Layout]] = {}  # by the messages' length
 
     def decode(
@@ -89,7 +90,7 @@ class JointStateDecoder:
         if layout := next((layout for layout in known if layout.fits(message)), None):
             return layout
         try:
-            layout = _parse(message.tobytes(), self._ros1)
+            layout = _parse(message.tobytes(), self._ros1, self._leading)
         except (struct.error, KeyError, ValueError):
             return None
         if sum(map(len, self._layouts.values())) >= _CACHED_LAYOUTS:
@@ -110,7 +111,7 @@ def _matrix(messages: Sequence[bytes]) -> Bytes:
     return np.frombuffer(b"".join(messages), np.uint8).reshape(len(messages), len(messages[0]))
 
 
-def _parse(message: bytes, ros1: bool) -> _Layout:
+def _parse(message: bytes, ros1: bool, leading: bool) -> _Layout:
     cursor = _Cursor(message, _HEADER + 8, ros1)
     cursor.string()  # the frame
     count = cursor.length()
@@ -118,7 +119,7 @@ def _parse(message: bytes, ros1: bool) -> _Layout:
         raise ValueError("too many joints")
     names = tuple(cursor.string() for _ in range(count))
     position, _, effort = (cursor.doubles() for _ in range(3))
-    if len(message) - cursor.offset > _LONGEST_TAIL:
+    if not leading and len(message) - cursor.offset > _LONGEST_TAIL:
         raise ValueError("the message does not end with the efforts")
     names = names if any(names) else unnamed(max(position[1], effort[1]))
     fields = [("sec", f"{cursor.order}i4", _HEADER), ("nanosec", f"{cursor.order}i4", _HEADER + 4)]

@@ -11,22 +11,26 @@ from typing import Any
 
 from simgap_ros.errors import LogError
 from simgap_ros.logs.bags.cdr import JointStateDecoder, decode_string
-from simgap_ros.logs.bags.messages import JOINT_STATE, from_messages
+from simgap_ros.logs.bags.messages import CONTROLLER_STATE, JOINT_STATE, from_messages
 from simgap_ros.logs.bags.storage import LARGEST_RECORD, ZSTD_MAGIC, Messages, Topic, zstd
 from simgap_ros.signals.raw import RawSamples
+
+_LARGEST_STATE = 1 << 16  # bytes of one message, of a batch of thousands; Franka's has 4 kB
 
 
 class TopicDecoder:
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
-        self._fast = JointStateDecoder(topic.ros1) if topic.type == JOINT_STATE else None
+        leading = topic.type == CONTROLLER_STATE
+        plain = leading or topic.type == JOINT_STATE
+        self._fast = JointStateDecoder(topic.ros1, leading) if plain else None
         self.unreadable = 0
 
     def decode(self, batch: Messages) -> list[RawSamples]:
         """Messages that cannot be deserialised are skipped and counted."""
         data, times = batch
         if bytes(data[0]).startswith(ZSTD_MAGIC):
-            data = [_decompressed(bytes(message)) for message in data]
+            data = [_decompressed(bytes(message), _LARGEST_STATE) for message in data]
         if self._fast and (decoded := self._fast.decode(data, times)) is not None:
             return decoded
         deserialise, messages, received = self._deserialise, [], []
@@ -38,7 +42,7 @@ class TopicDecoder:
                 self.unreadable += 1
         try:
             return from_messages(messages, received)
-        except AttributeError as error:
+        except (AttributeError, TypeError, ValueError, OverflowError) as error:
             raise LogError(
                 f"This version of {self._topic.type} is not known ({error}).",
                 "Choose a JointState topic with --topic.",
@@ -53,14 +57,14 @@ class TopicDecoder:
 
 def first_text(topic: Topic, batch: Messages) -> str | None:
     """The text of the first `std_msgs/String`."""
-    return decode_string(_decompressed(bytes(batch.data[0])), topic.ros1)
+    return decode_string(_decompressed(bytes(batch.data[0]), LARGEST_RECORD), topic.ros1)
 
 
-def _decompressed(message: bytes) -> bytes:
+def _decompressed(message: bytes, most: int) -> bytes:
     if not message.startswith(ZSTD_MAGIC):
         return message
     try:
-        return zstd.ZstdDecompressor().decompress(message, LARGEST_RECORD)
+        return zstd.ZstdDecompressor().decompress(message, most)
     except zstd.ZstdError:
         return message
 

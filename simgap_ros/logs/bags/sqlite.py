@@ -7,7 +7,7 @@ import sqlite3
 import struct
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from simgap_ros.logs.bags.storage import Messages, Topic, in_batches
 
 MAGIC = b"SQLite format 3\0"
 _JOURNALS = ("-wal", "-journal")
+_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table'"
 _SIZES = struct.Struct(">16xH10xI")  # of the header: bytes in a page, and pages in the file
 
 
@@ -25,7 +26,9 @@ class SqliteFile:
         self._address = f"{self._mended(path, scratch).resolve().as_uri()}?immutable=1"
 
     def topics(self) -> list[Topic]:
-        tables = {name for (name,) in self._rows("SELECT name FROM sqlite_master")}
+        tables = {name for (name,) in self._rows(_TABLES)}
+        if not {"messages", "topics"} <= tables:  # a view in their place could run for ever
+            return []
         definitions: dict[str, str] = {}
         if "message_definitions" in tables:  # not before Iron
             query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
@@ -58,7 +61,8 @@ class SqliteFile:
         journals = [end for end in _JOURNALS if _size(Path(f"{path}{end}"))]
         with path.open("rb") as file:
             page, pages = _SIZES.unpack(file.read(_SIZES.size).ljust(_SIZES.size, b"\0"))
-        whole = (65536 if page == 1 else page) * pages
+        page = 65536 if page == 1 else page
+        whole = page * pages
         if not journals and _size(path) >= whole:
             return path
         shutil.copyfile(path, scratch)
@@ -72,8 +76,9 @@ class SqliteFile:
                 self.damaged = True
                 with scratch.open("r+b") as file:
                     # Half a page would give half a message, padded with zeros.
-                    file.truncate(_size(path) - _size(path) % (whole // pages))
-                    file.truncate(whole)
+                    file.truncate(_size(path) - _size(path) % page)
+                    with suppress(OSError):  # a damaged header may claim more than a file can hold
+                        file.truncate(whole)
         except sqlite3.DatabaseError:
             self.damaged = True
         return scratch
