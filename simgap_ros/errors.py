@@ -1,6 +1,7 @@
 """Every error that the package raises on purpose."""
 
-UNUSABLE_INPUT = 2  # the exit status of a process that one of them has ended
+NOT_PASSED = 1  # the exit status of a command whose verdict is not the one asked for
+UNUSABLE_INPUT = 2  # and of a process that one of these errors has ended
 
 
 class SimgapError(Exception):

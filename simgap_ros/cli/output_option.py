@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import signal
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -59,7 +62,7 @@ def _in_transaction(command: Command) -> Command:
         context, verdict = click.get_current_context(), None
         given = {each: context.params.get(each.name or "") for each in context.command.params}
         inputs = [path for each, value in given.items() for path in _paths(each, value)]
-        with outputs.transaction(inputs, force):
+        with outputs.transaction(inputs, force) as begun, _on_termination(begun.staging.close):
             for each, path in given.items():
                 if isinstance(each, OutputOption) and each.kind and path:
                     outputs.claim(path, each.kind)
@@ -73,6 +76,23 @@ def _in_transaction(command: Command) -> Command:
             raise verdict
 
     return wrapped
+
+
+@contextmanager
+def _on_termination(tidy: Callable[[], None]) -> Iterator[None]:
+    """A scheduler's SIGTERM unwinds nothing, and would leave the drafts behind."""
+    owner = os.getpid()
+
+    def end(number: int, _frame: object) -> None:
+        if os.getpid() == owner:  # and not a fork of it
+            tidy()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    with ExitStack() as stack:
+        with suppress(ValueError):  # outside the main thread
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, end))
+        yield
 
 
 def _paths(parameter: click.Parameter, value: Any) -> Iterator[Path | str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields, replace
@@ -16,7 +17,7 @@ from simgap_ros.cli.log_options import log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, robot_options, settings_options
 from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
 from simgap_ros.cli.output_option import output_option
-from simgap_ros.errors import InputError
+from simgap_ros.errors import NOT_PASSED, InputError
 from simgap_ros.logs.ahead import ReadAhead
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.logs.open import open_log
@@ -77,6 +78,11 @@ class _Start:
     "Also write the running estimates as a CSV: the payload, the wrench and joint torques.",
     "--trace",
 )
+@click.option(
+    "--fail-on-change",
+    is_flag=True,
+    help="Exit with status 1 on a lasting change, an alarm left open, or if nothing was watched.",
+)
 @log_options
 @settings_options(*_SETTINGS)
 @json_option
@@ -88,6 +94,7 @@ def command(
     declared: tuple[tuple[float, str], ...],
     output: Path | None,
     trace: Path | None,
+    fail_on_change: bool,
     log_options: LogOptions,
     settings: Settings,
     as_json: bool,
@@ -123,12 +130,16 @@ def command(
     warnings = [*start.arm.warnings, *warnings]
     if output is not None:
         _write(output, session, record, start.log, warnings)
+    alarmed = any(alarm.ended_by != "confirmed" for alarm in status.alarms)
+    changed = alarmed or record.counts["calibration"] > 0
     if as_json:
         result = {"samples": reader.count, "events": events, "watched": record.watched}
         result |= {"state": status.state, "twin": calibration_json(last), "warnings": warnings}
-        print_json(result)
+        print_json(result | {"changed": changed})
     else:
         click.echo(tell_ending(record, last, status) + (f"\nWrote {output}." if output else ""))
+    if fail_on_change and (changed or not record.rows):
+        sys.exit(NOT_PASSED)
 
 
 def _episode_start(

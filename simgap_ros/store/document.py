@@ -31,11 +31,14 @@ def render(kind: str, content: Mapping[str, Any]) -> str:
 def read(path: Path, *kinds: str) -> dict[str, Any]:
     """The checked content of a file of one of these kinds."""
     note_input(path)
-    text = _read_text(path, kinds[0])
+    data = _read_bytes(path, kinds[0])
+    try:
+        content = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise _foreign(path, kinds[0], f" ({error})") from error
     with blamed_on(path):
-        content = json.loads(text)
         _check_format(path, content, kinds)
-        if "checksum" in content and content["checksum"] != checksum(_parse_for_checksum(text)):
+        if "checksum" in content and content["checksum"] != checksum(_parse_for_checksum(data)):
             raise StateError(
                 f"{path} is damaged: its content does not match its checksum.",
                 "Restore it from a copy, or move it away. If you edited it on purpose, "
@@ -86,7 +89,7 @@ def strict(value: Any) -> Any:
     return value
 
 
-def _parse_for_checksum(text: str) -> Any:
+def _parse_for_checksum(text: str | bytes) -> Any:
     return json.loads(text, parse_int=float)  # other programs rewrite 1.0 as 1
 
 
@@ -100,7 +103,7 @@ def _indented(value: Any, margin: str) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False)
 
 
-def _read_text(path: Path, kind: str) -> str:
+def _read_bytes(path: Path, kind: str) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(LARGEST_FILE + 1)
@@ -109,17 +112,14 @@ def _read_text(path: Path, kind: str) -> str:
             f"Cannot read the {kind} file {path}: {error.strerror or error}.",
             "Check the path and its permissions.",
         ) from error
-    if len(data) > LARGEST_FILE or data.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] not in (
-        b"{",
-        b"",
-        b"\0",
-    ):
+    if len(data) > LARGEST_FILE:
         raise _foreign(path, kind)
-    with blamed_on(path):
-        return data.decode("utf-8-sig")
+    return data
 
 
-def _check_format(path: Path, content: Mapping[str, Any], kinds: tuple[str, ...]) -> None:
+def _check_format(path: Path, content: Any, kinds: tuple[str, ...]) -> None:
+    if not isinstance(content, dict):
+        raise _foreign(path, kinds[0])
     found, version = content.get("format"), content.get("version")
     if not isinstance(found, str) or not found.startswith(_PREFIX):
         raise _foreign(path, kinds[0])
@@ -136,8 +136,8 @@ def _check_format(path: Path, content: Mapping[str, Any], kinds: tuple[str, ...]
         )
 
 
-def _foreign(path: Path, kind: str) -> StateError:
+def _foreign(path: Path, kind: str, detail: str = "") -> StateError:
     return StateError(
-        f"{path} is not a simgap {kind} file, or is damaged. It was left as it is.",
+        f"{path} is not a simgap {kind} file, or is damaged{detail}. It was left as it is.",
         "Give a file that simgap wrote, restore this one from a copy, or move it away.",
     )

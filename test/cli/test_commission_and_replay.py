@@ -144,3 +144,10 @@ def test_a_replay_without_a_trace_skips_the_estimates_and_tells_the_same(log, ba
     words = "replay", log, "--baseline", baseline, "--json"
     plain, traced = run(*words), run(*words, "--trace", tmp_path / "trace.csv")
     assert json.loads(plain) == json.loads(traced) and json.loads(plain)["watched"] > 17.0
+
+
+@pytest.mark.parametrize(("end", "status"), [(ONSET, 0), (ONSET + 1.0, 1), (ONSET + 7.0, 1)])
+def test_a_lasting_change_fails_a_gate_and_is_still_reported(log, baseline, tmp_path, end, status):
+    words = ["--baseline", baseline, "--end", end, "--output", tmp_path, "--json"]
+    result = json.loads(run("replay", log, *words, "--fail-on-change", status=status))
+    assert result["changed"] == bool(status) and (tmp_path / "report.html").is_file()
