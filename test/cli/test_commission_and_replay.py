@@ -92,7 +92,7 @@ def test_a_replay_commissions_catches_and_weighs(log, samples, tmp_path, monkeyp
         ["link7"],
         False,
     )
-    low, high = adopted["payload"]["mass_interval"]
+    low, high = adopted["payload"]["apparent_mass_interval"]
     assert 0.78 < low < 0.8 < high < 0.82
     assert load_calibration(tmp_path / "out", ARM).payload.mass == adopted["payload"]["mass"]
     written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.*")}
