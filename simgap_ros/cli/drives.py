@@ -8,8 +8,9 @@ import click
 
 from simgap_ros import outputs
 from simgap_ros.cli.controller_options import controller_options
+from simgap_ros.cli.episodes import episodes_of
 from simgap_ros.cli.export import gripper_option
-from simgap_ros.cli.log_options import log_options, open_logs
+from simgap_ros.cli.log_options import log_options
 from simgap_ros.cli.options import RobotChoice, robot_options
 from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
 from simgap_ros.cli.output_option import output_option
@@ -77,7 +78,8 @@ def command(
             "--into takes an MJCF, and needs --output.",
             "A URDF holds no controller: write the links into it with simgap export.",
         )
-    logs, arm = open_logs(paths, robot, log_options)
+    logs = episodes_of(paths, log_options)
+    arm = robot.load(None if robot.robot else logs[0].description)
     commissioned = None if baseline is None else load_baseline(baseline, arm)
     with progress_bar("identifying", 100, "%") as bar:
         found = identify(

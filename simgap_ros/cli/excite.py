@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,16 +10,20 @@ from typing import Any
 import click
 import numpy as np
 
+from simgap_ros import outputs
+from simgap_ros.arrays import Array
+from simgap_ros.cli.controller_options import numbers
 from simgap_ros.cli.options import RobotChoice, robot_options
 from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
-from simgap_ros.errors import InputError
+from simgap_ros.cli.output_option import output_option
+from simgap_ros.drives.design import CANDIDATES, Forecast, design_for_drives
+from simgap_ros.drives.result import DrivenTwin, links_and_servo
+from simgap_ros.drives.stored import load_twin
 from simgap_ros.excitation.design import DECISIVE, Design, design_motion
 from simgap_ros.excitation.limits import MotionLimits
 from simgap_ros.excitation.search import EVALUATIONS
-from simgap_ros.excitation.spline import SLOW_FACTOR, table_text, trajectory_text
+from simgap_ros.excitation.spline import SLOW_FACTOR, TABLE, TRAJECTORY, table_text, trajectory_text
 from simgap_ros.model.arm import Arm
-from simgap_ros.store.atomic import write_together
-from simgap_ros.store.files import load_calibration
 from simgap_ros.twin.result import Calibration
 
 _DEFAULTS = MotionLimits()
@@ -28,6 +32,7 @@ _PURPOSES = {
     "commissioning": "commissions the arm",
     "ties": "separates the tied supports",
     "payload": "measures the payload",
+    "drives": "identifies the drives",
 }
 _UNCHECKED = (
     "Only the box is checked: not the arm against itself, its tool or cables, nor anything inside "
@@ -49,17 +54,20 @@ def _limit(name: str, description: str) -> Any:
     "directory",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="Separate its tied supports, or else measure its payload better.",
+    help="Separate its ties, or else measure its payload or its drives better.",
 )
-@click.option(
-    "--output",
+@output_option(
+    None,
+    "The table (.csv). The JointTrajectory goes beside it, as .yaml and .slow.yaml.",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="The table (.csv). The JointTrajectory goes beside it, as .yaml and .slow.yaml.",
 )
 @click.option("--duration", default=20.0, show_default=True, help="In s.")
-@click.option("--start", metavar="Q1,…,QN", help="The first and last pose, in rad. Default: home.")
+@click.option(
+    "--start",
+    callback=numbers,
+    metavar="Q1,…,QN",
+    help="The first and last pose, in rad. Default: home.",
+)
 @click.option(
     "--box",
     type=float,
@@ -87,24 +95,29 @@ def command(
     directory: Path | None,
     output: Path,
     duration: float,
-    start: str | None,
+    start: Array | None,
     box: tuple[float, ...] | None,
     seed: int,
     as_json: bool,
     **figures: float,
 ) -> None:
     """Design a motion from rest to rest that teaches the most within its limits."""
-    arm, calibration = _arm_and_calibration(robot, directory)
+    arm, twin = _arm_and_twin(robot, directory)
     named = {name.removeprefix("max_"): value for name, value in figures.items()}
     limits = MotionLimits(box=box or _DEFAULTS.box, **named)
-    pose = arm.home if start is None else _pose(start)
+    pose = arm.home if start is None else start
     warnings = [*arm.warnings]
     if not box:
         limits = _above_floor(arm, limits)
         warnings.append("No --box is given, so no wall or ceiling is checked.")
-    with progress_bar("designing", EVALUATIONS, "step") as bar:
-        design = design_motion(arm, limits, duration, pose, calibration, seed, bar.update)
-    files = _write(output, arm, design)
+    paths, forecasts = _claimed(output), tuple[Forecast, ...]()
+    if isinstance(twin, DrivenTwin):
+        with progress_bar("designing", CANDIDATES, "motion") as bar:
+            design, forecasts = design_for_drives(twin, limits, duration, pose, seed, bar.update)
+    else:
+        with progress_bar("designing", EVALUATIONS, "step") as bar:
+            design = design_motion(arm, limits, duration, pose, twin, seed, bar.update)
+    files = _write(paths, arm, design)
     warn(warnings)
     if as_json:
         about = {
@@ -113,28 +126,19 @@ def command(
             "start": pose,
             "gain": design.gain,
         }
-        ties = [asdict(tie) for tie in design.ties]
+        ties = [asdict(tie) for tie in (*design.ties, *forecasts)]
         print_json(about | files | {"ties": ties, "warnings": [*warnings, _UNCHECKED]})
     else:
-        click.echo("\n".join(map(click.wrap_text, _told(design, files))))
+        click.echo("\n".join(map(click.wrap_text, _told(design, forecasts, files))))
 
 
-def _arm_and_calibration(
+def _arm_and_twin(
     robot: RobotChoice, directory: Path | None
-) -> tuple[Arm, Calibration | None]:
+) -> tuple[Arm, Calibration | DrivenTwin | None]:
     if directory is None:
         return robot.load(), None
-    calibration = load_calibration(directory, None if robot.robot is None else robot.load())
-    return calibration.twin.arm, calibration
-
-
-def _pose(text: str) -> Any:
-    try:
-        return np.array([float(word) for word in text.strip("[]() ").replace(",", " ").split()])
-    except ValueError:
-        raise InputError(
-            f"The start '{text}' is not a pose.", "Give angles as 0,0.5,-1.2,…."
-        ) from None
+    twin = load_twin(directory, None if robot.robot is None else robot.load())
+    return links_and_servo(twin)[0].twin.arm, twin
 
 
 def _above_floor(arm: Arm, limits: MotionLimits) -> MotionLimits:
@@ -143,22 +147,28 @@ def _above_floor(arm: Arm, limits: MotionLimits) -> MotionLimits:
     return replace(limits, box=(*limits.box[:2], 0.0, *limits.box[3:])) if height > 0.0 else limits
 
 
-def _write(output: Path, arm: Arm, design: Design) -> dict[str, str]:
+def _claimed(output: Path) -> dict[str, Path]:
     as_yaml = output.suffix in (".yaml", ".yml")
-    table = output.with_suffix(".csv") if as_yaml else output
-    trajectory = output if as_yaml else output.with_suffix(".yaml")
-    slow = output.with_suffix(".slow.yaml")
-    write_together(
-        {
-            table: table_text(design.motion),
-            trajectory: trajectory_text(design.motion, arm.joint_names),
-            slow: trajectory_text(design.motion, arm.joint_names, SLOW_FACTOR),
-        }
-    )
-    return {"table": str(table), "trajectory": str(trajectory), "slow_trajectory": str(slow)}
+    files = {
+        "table": output.with_suffix(".csv") if as_yaml else output,
+        "trajectory": output if as_yaml else output.with_suffix(".yaml"),
+        "slow_trajectory": output.with_suffix(".slow.yaml"),
+    }
+    for name, path in files.items():
+        outputs.claim(path, TABLE if name == "table" else TRAJECTORY)
+    return files
 
 
-def _told(design: Design, files: dict[str, str]) -> Iterator[str]:
+def _write(files: dict[str, Path], arm: Arm, design: Design) -> dict[str, str]:
+    outputs.write(files["table"], table_text(design.motion), TABLE)
+    for name, slower in ("trajectory", 1.0), ("slow_trajectory", SLOW_FACTOR):
+        outputs.write(
+            files[name], trajectory_text(design.motion, arm.joint_names, slower), TRAJECTORY
+        )
+    return {name: str(path) for name, path in files.items()}
+
+
+def _told(design: Design, forecasts: Sequence[Forecast], files: dict[str, str]) -> Iterator[str]:
     yield (
         f"Wrote {', '.join(files.values())}: {design.motion.duration:g} s of motion that "
         f"{_PURPOSES[design.purpose]}, {design.gain:.1f} times as sharply as a random one."
@@ -171,4 +181,8 @@ def _told(design: Design, files: dict[str, str]) -> Iterator[str]:
         else:
             short = "" if tie.separation > _SAFE else " If the tie stays, allow more time or speed."
             yield f"Against {rival}: at best {tie.separation:.1f} standard deviations.{short}"
+    for each in forecasts:
+        name = "The latency" if each.joint is None else f"The stiffness of joint {each.joint}"
+        stays = "" if each.separable else " The tie stays: raise the limits, or see its remedy."
+        yield f"{name}: an interval {each.narrowing:.1f} times as narrow.{stays}"
     yield _UNCHECKED

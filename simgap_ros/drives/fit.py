@@ -17,6 +17,7 @@ from scipy.optimize import lsq_linear
 from simgap_ros.arrays import Array
 from simgap_ros.drives.equations import Equations
 from simgap_ros.drives.parameters import LOGARITHMIC, NUISANCES, Prior, figures_of, figures_slope
+from simgap_ros.drives.posterior import Posterior
 from simgap_ros.drives.servo import PER_JOINT, SHARED, Structure
 from simgap_ros.gaussian import MEDIAN_SIZE
 
@@ -90,8 +91,7 @@ class Problem:
     def weights(self, fit: Fit) -> Array:
         """From the residuals: less for a joint that sticks, for outliers, and for correlation."""
         stuck = np.zeros_like(fit.residual)
-        friction = np.exp(fit.vector[: LOGARITHMIC * self.joints][-self.joints :])
-        stuck[0] = (friction[:, None] * self.equations.stillness.T) ** 2
+        stuck[0] = self._stuck(fit.vector)
         variance = self.noise(fit)[..., None] ** 2 + stuck
         robust = 1.0 / np.maximum(fit.residual**2 / variance / _OUTLIER**2, 1.0) ** 2
         memory = _correlation_length(fit.residual * np.sqrt(robust / variance))
@@ -103,6 +103,16 @@ class Problem:
         sliding = stillness <= np.maximum(0.1, np.quantile(stillness, 0.2, axis=1, keepdims=True))
         size = np.nanmedian(np.where(sliding, np.abs(fit.residual), np.nan), axis=2) / MEDIAN_SIZE
         return np.asarray(np.hypot(size, np.array(_LEAST_NOISE)[: len(size), None]))
+
+    def forecast(self, structure: Structure, posterior: Posterior, noise: Array) -> Array:
+        """The figures' covariance if these equations, with this noise in rad, were added."""
+        size, vector = len(posterior.best), self.prior.start.copy()
+        vector[:size] = posterior.best
+        weights = 1.0 / (noise[:, None] ** 2 + self._stuck(vector))
+        precision = self._linearised(structure, vector, weights[None]).precision
+        prior = (self.prior.whitening @ figures_slope(vector, self.joints))[:size, :size]
+        precision[:size, :size] += np.linalg.inv(posterior.covariance) - prior.T @ prior
+        return np.linalg.inv(precision)[:size, :size]
 
     def timing(self, fit: Fit) -> Array:
         """Its delay and lag, in s."""
@@ -164,6 +174,11 @@ class Problem:
         commanded = self._dynamic(np.transpose(stiffness * np.array(second)))
         commanded[..., 0] -= self._command
         return [tracking, commanded]
+
+    def _stuck(self, vector: Array) -> Array:
+        """The variance that dry friction adds where it is undefined, in rad²."""
+        friction = np.exp(vector[: LOGARITHMIC * self.joints][-self.joints :])
+        return np.asarray((friction[:, None] * self.equations.stillness.T) ** 2)
 
     def _dynamic(self, torques: Array) -> Array:
         return np.asarray(torques - self._static @ (self._static.swapaxes(1, 2) @ torques))

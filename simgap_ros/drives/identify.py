@@ -102,7 +102,7 @@ def identify_on(
     refined[arm.layout.links] += root @ fits[0].vector[-root.shape[1] :]
     refined = valid_equivalent(arm, refined, _SAME_TORQUE)
     servo, after = _under_the_likelier_limits(arm, refined, servo, stretches)
-    stock = stock_servo(arm, arm.nominal, servo.stiffness, servo.damping, 0.0, servo.structure)
+    stock = stock_servo(arm, arm.nominal, servo.stiffness, servo.damping, servo.structure)
     before = joined(follow(arm, arm.nominal, stock, stretches))
     distances = [
         flange_error(arm, each, after.real)

@@ -76,7 +76,7 @@ def links_of(
 def conditioned(stretch: Samples, arm: Arm, conditioning: Conditioning) -> Samples:
     """In rad, with the torque on time. A motor's own torque serves as its command."""
     later, scale = stretch.time + conditioning.lateness, conditioning.position_scale
-    torque = conditioning.torque_sign * np.column_stack(
+    torque = conditioning.torque_factor * np.column_stack(
         [np.interp(later, stretch.time, column) for column in stretch.torque.T]
     )
     command = stretch.commanded_torque

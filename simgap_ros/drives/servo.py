@@ -72,10 +72,9 @@ def stock_servo(
     coefficients: Array,
     stiffness: Array,
     damping: Array,
-    delay: float,
     structure: Structure,
 ) -> Servo:
     """A controller on the drives that the coefficients hold, or else the maker's model."""
     drives = Drives.whole(arm, coefficients, Drives.hidden(arm))
     figures = drives.armature, drives.coulomb, drives.viscous, 0.0 * stiffness
-    return Servo(stiffness, damping, *figures, delay, structure=structure)
+    return Servo(stiffness, damping, *figures, structure=structure)

@@ -12,8 +12,8 @@ from simgap_ros.calibration.sapc.screening import listed
 from simgap_ros.drives.posterior import Intervals
 from simgap_ros.drives.servo import Structure
 
-_LOOSE_FACTOR = 1.5  # between the ends of an interval
-_LOOSE_TIME = 0.002  # s between them
+LOOSE_FACTOR = 1.5  # between the ends of an interval
+LOOSE_TIME = 0.002  # s between them
 _EXCITE = "simgap excite --calibration on this result designs a motion for it"
 _RIVALS = {
     "feedforward": (
@@ -46,7 +46,7 @@ def ties_of(
     stiffness, damping = (
         each[:, 1] / each[:, 0] for each in (intervals["stiffness"], intervals["damping"])
     )
-    if joints := _numbers(stiffness > _LOOSE_FACTOR):
+    if joints := _numbers(stiffness > LOOSE_FACTOR):
         yield DriveTie(
             ("stiffness", "damping", "armature", "coulomb", "viscous"),
             joints,
@@ -54,7 +54,7 @@ def ties_of(
             "together: free motion shows at best their ratios, so forces in contact are uncertain.",
             f"Log the commanded torque, or give --stiffness; {_EXCITE}.",
         )
-    undamped = (damping > _LOOSE_FACTOR) & (stiffness <= _LOOSE_FACTOR)
+    undamped = (damping > LOOSE_FACTOR) & (stiffness <= LOOSE_FACTOR)
     if not structure.feedforward and (joints := _numbers(undamped)):
         yield DriveTie(
             ("damping", "viscous"),
@@ -63,14 +63,14 @@ def ties_of(
             f"{joints_in_words(joints)}: only their sum is known.",
             "Log the commanded torque, or give --damping.",
         )
-    if np.ptp(intervals["latency"]) > _LOOSE_TIME:
+    if np.ptp(intervals["latency"]) > LOOSE_TIME:
         yield DriveTie(
             ("latency", "viscous", "armature"),
             (),
             "A longer delay with less viscous friction and armature tracks alike.",
             f"Log the commanded torque, or give --delay; {_EXCITE}.",
         )
-    if np.ptp(intervals["lag"]) > max(_LOOSE_TIME, 2.0 * np.ptp(intervals["latency"])):
+    if np.ptp(intervals["lag"]) > max(LOOSE_TIME, 2.0 * np.ptp(intervals["latency"])):
         low, high = 1e3 * intervals["latency"]
         yield DriveTie(
             ("lag", "delay"),

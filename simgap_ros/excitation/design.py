@@ -35,7 +35,7 @@ class TieForecast:
 @dataclass(frozen=True, eq=False)
 class Design:
     motion: SplineMotion
-    purpose: str  # "commissioning", "ties" or "payload"
+    purpose: str  # "commissioning", "ties", "payload" or "drives"
     gain: float  # the goal's standard deviation on a random motion over that on this one
     ties: tuple[TieForecast, ...]
 
@@ -50,7 +50,7 @@ def design_motion(
     progress: Callable[[], object] = lambda: None,
 ) -> Design:
     """A motion from `start` (default: home) back to rest there. `calibration` is of this `arm`."""
-    envelope = _envelope(arm, limits, duration, start, calibration)
+    envelope = envelope_of(arm, limits, duration, start, calibration)
     noise = _noise(arm, calibration)
     search = Search(envelope, duration, noise)
     ties = () if calibration is None else calibration.ties
@@ -76,11 +76,11 @@ def random_motion(
     arm: Arm, limits: MotionLimits, duration: float, start: Array | None = None, seed: int = 0
 ) -> SplineMotion:
     """A motion of the same family in which every joint reaches one of its limits, by chance."""
-    envelope = _envelope(arm, limits, duration, start, None)
+    envelope = envelope_of(arm, limits, duration, start, None)
     return _random(envelope, Search(envelope, duration, _noise(arm, None)), duration, seed)
 
 
-def _envelope(
+def envelope_of(
     arm: Arm,
     limits: MotionLimits,
     duration: float,

@@ -83,7 +83,7 @@ class Envelope:
     def fitted(self, motion: SplineMotion) -> SplineMotion:
         """The motion, shrunk towards its start as far as the limits demand."""
         time = np.linspace(0.0, motion.duration, round(motion.duration * _CHECK_RATE) + 1)
-        shapes = basis(motion.duration, time)
+        shapes = basis(motion.duration, time, motion.spacing)
         # A B-spline stays between its control points, which holds a joint that has no room.
         offsets = np.where(self.above[0] > 0.0, motion.offsets, np.minimum(motion.offsets, 0.0))
         offsets = np.where(self.below[0] > 0.0, offsets, np.maximum(offsets, 0.0))

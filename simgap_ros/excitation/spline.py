@@ -10,14 +10,24 @@ import yaml
 from scipy.interpolate import BSpline
 
 from simgap_ros.arrays import Array
+from simgap_ros.outputs import FileKind
 from simgap_ros.simulation.motion import State
 
 _DEGREE = 5  # joint_trajectory_controller joins points with quintics, and so plays these exactly
 _HELD = 4  # control points at each end: speed, acceleration and jerk are zero there
-_KNOT_SPACING = 0.5  # s
+KNOT_SPACING = 0.5  # s
 SLOW_FACTOR = 5.0
 _TABLE_RATE = 100.0  # Hz
 _DIGITS = 9
+# A trajectory that was written without the comment is known by its lead-in at rest.
+TRAJECTORY = FileKind(
+    "designed trajectory",
+    rb"\A# simgap: a traj|\Ajoint_names: .*\npoints:\n- positions: .*\n  velocities: \[0\.0[],].*\n"
+    rb"  accelerations: \[0\.0[],].*\n  time_from_start: \{sec: [15], nanosec: 0\}\n",
+)
+TABLE = FileKind(
+    "designed motion", rb"\Atime,q1,(q\d+,)*dq1,(dq\d+,)*ddq1(,ddq\d+)*\n0\.0,.*,0\.0\n0\.01"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,27 +37,30 @@ class SplineMotion:
     start: Array  # (joints,) rad
     duration: float  # s
     offsets: Array  # (free control points, joints) rad
+    spacing: float = KNOT_SPACING  # s, about
 
     @property
     def knots(self) -> Array:
         """The times between which the motion is one polynomial."""
-        return _knots(self.duration)
+        return _knots(self.duration, self.spacing)
 
     def at(self, time: Array) -> State:
-        position, velocity, acceleration = basis(self.duration, time)[:3] @ self.offsets
+        position, velocity, acceleration = (
+            basis(self.duration, time, self.spacing)[:3] @ self.offsets
+        )
         return State(self.start + position, velocity, acceleration)
 
 
-def basis(duration: float, time: Array) -> Array:
+def basis(duration: float, time: Array, spacing: float = KNOT_SPACING) -> Array:
     """What each free control point adds to position, speed, acceleration and jerk at each time."""
-    knots = np.pad(_knots(duration), _DEGREE, mode="edge")
+    knots = np.pad(_knots(duration, spacing), _DEGREE, mode="edge")
     free = np.eye(len(knots) - _DEGREE - 1)[:, _HELD:-_HELD]
     spline = BSpline(knots, free, _DEGREE)
     return np.array([spline(np.clip(time, 0.0, duration), order) for order in range(4)])
 
 
-def _knots(duration: float) -> Array:
-    return np.linspace(0.0, duration, round(duration / _KNOT_SPACING) + 1)
+def _knots(duration: float, spacing: float) -> Array:
+    return np.linspace(0.0, duration, round(duration / spacing) + 1)
 
 
 def table_text(motion: SplineMotion) -> str:
@@ -76,4 +89,5 @@ def trajectory_text(motion: SplineMotion, joint_names: Sequence[str], slower: fl
             }
         )
     message = {"joint_names": list(joint_names), "points": points}
-    return yaml.safe_dump(message, sort_keys=False, default_flow_style=None, width=1000)
+    text = yaml.safe_dump(message, sort_keys=False, default_flow_style=None, width=1000)
+    return f"# simgap: a trajectory_msgs/JointTrajectory from excite\n{text}"

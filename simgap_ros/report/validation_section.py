@@ -19,13 +19,13 @@ from simgap_ros.report.charts import (
 )
 from simgap_ros.report.conclusions import Conclusion, Tone
 from simgap_ros.report.residual_section import Comparison, compare, joint_charts
-from simgap_ros.validation.describe import AT_ONCE, remedy
+from simgap_ros.validation.describe import AT_ONCE, loop_name, remedy
 from simgap_ros.validation.result import Bound, Check, Gap, Validation
 
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "caution"}
 _BOUND_TITLES = {
     "lipschitz": "Open loop: the Lipschitz bound",
-    "stable_linear": "Closed loop: the stable-linear bound",
+    "stable_linear": "Torque replay: the stable-linear bound",
 }
 _CHECK_SPAN = 2.0  # tolerances across a check's scale, so that every tolerance is in the middle
 _DECADES_BELOW, _DECADES_ABOVE = 2, 3  # around the tolerance and the measured error
@@ -54,12 +54,13 @@ def validation_section(validation: Validation) -> ValidationSection:
     first, *rest = phrases.sentences(validation.summary)
     verdict, before = validation.verdict, validation.model_gap
     gaps = [validation.gap] if before is None else [before, validation.gap]
+    errors = [_errors(gap, loop_name(validation).capitalize()) for gap in gaps]
     return ValidationSection(
         Conclusion(_TONES[verdict], verdict.capitalize(), first),
         " ".join([*rest, *remedy(validation)]),
         [_check_bar(check) for check in validation.checks],
         compare(None if before is None else before.torque_rms, validation.gap.torque_rms),
-        [(name, *(_errors(gap)[name] for gap in gaps)) for name in _errors(validation.gap)],
+        [(name, *(each[name] for each in errors)) for name in errors[0]],
         _residuals(validation),
         [(bound, _bound_chart(bound), _horizons(bound)) for bound in validation.bounds],
     )
@@ -71,12 +72,12 @@ def _check_bar(check: Check) -> CheckBar:
     return CheckBar(check, *(axis.percent(value / check.tolerance) for value in values))
 
 
-def _errors(gap: Gap) -> dict[str, str]:
+def _errors(gap: Gap, loop: str) -> dict[str, str]:
     def pair(rms: float, largest: float) -> str:
         return f"{phrases.significant(rms, 2)} ({phrases.significant(largest, 2)})"
 
     errors = {"Torque, worst joint, N m": pair(gap.torque_rms.max(), gap.torque_max.max())}
-    for name, motion in (("Open loop", gap.open_loop), ("Closed loop", gap.closed_loop)):
+    for name, motion in (("Open loop", gap.open_loop), (loop, gap.closed_loop)):
         worst = pair(1e3 * motion.joint_rms.max(), 1e3 * motion.joint_max.max())
         errors[f"{name}, flange, mm"] = pair(motion.flange_rms, motion.flange_max)
         errors[f"{name}, worst joint, mrad"] = worst

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.drives.following import STRIDE
 from simgap_ros.simulation.controller import Gains
 from simgap_ros.simulation.dynamics import flange_jacobian, torque_derivatives
-from simgap_ros.validation.resimulation import STRIDE, Resimulator, Run, closed_loop_torque
+from simgap_ros.validation.resimulation import Resimulator, Run, closed_loop_torque
 from simgap_ros.validation.result import Bound, BoundName
 from simgap_ros.validation.tracks import STEP, Track
 

@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from simgap_ros.calibration.sapc.screening import listed
+from simgap_ros.drives.following import STRIDE
+from simgap_ros.drives.reading import SMALLEST_TRAVEL
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
-from simgap_ros.validation.recording import Recording
-from simgap_ros.validation.resimulation import STRIDE
+from simgap_ros.validation.closed_loop import ClosedLoop
 from simgap_ros.validation.result import Bound, Check, Gap, MotionError, Validation
 from simgap_ros.validation.tracks import STEP, Track
 from simgap_ros.validation.verdict import overall
 
-_SMALLEST_TRAVEL = 0.05  # rad; a joint that moves less has not been tested
 AT_ONCE = f"for less than {STRIDE * STEP:g} s"  # a horizon too short to measure
 _REMEDIES = {
     "parametric": "The gap is mainly in the twin's coefficients: calibrate or commission it.",
@@ -26,19 +27,16 @@ _REMEDIES = {
     "numerical": "The gap is mainly the integrator's own error, which a shorter step removes.",
     "sensor": "The gap is mainly in the signals, not the twin: check the sensors and the driver.",
 }
+_IDENTIFY = (
+    "The twin does not follow targets as the arm does: identify the drives and their controller, "
+    "with the present load, by simgap drives."
+)
 
 _WIDTH = 100
 _BOUND_TITLES = {
     "lipschitz": "Open loop (Lipschitz)",
-    "stable_linear": "Closed loop (stable linear)",
+    "stable_linear": "Torque replay (stable linear)",
 }
-
-
-def unchecked_loop(recordings: Sequence[Recording]) -> str:
-    """What it takes to judge the closed loop."""
-    if all(recording.samples.commanded_position is not None for recording in recordings):
-        return "Identify them with simgap drives on another log with targets."
-    return "Record the position targets too, and identify them with simgap drives."
 
 
 def summary(checks: Sequence[Check], unchecked: str) -> str:
@@ -61,11 +59,8 @@ def summary(checks: Sequence[Check], unchecked: str) -> str:
             f"The twin is outside the tolerance. Furthest out is {figure} "
             f"(at least {worst.low:.3g}) against {allowed}."
         )
-    if worst.joint is None:
-        return (
-            "The closed loop is not checked, since the drives and their controller are unknown. "
-            + unchecked
-        )
+    if worst.joint is None and unchecked:
+        return f"The closed loop is not checked. {unchecked}"
     spread = (
         f"from {worst.low:.3g} to {worst.high:.3g}"
         if np.isfinite(worst.high)
@@ -78,9 +73,16 @@ def summary(checks: Sequence[Check], unchecked: str) -> str:
 
 
 def remedy(validation: Validation) -> list[str]:
-    """For a twin that failed, what to do about the greater part of its gap, if there is one."""
-    failed = validation.verdict == "fail"
-    return [_REMEDIES[each.name] for each in validation.shares if failed and each.fraction > 0.5]
+    """What to do after a fail. The shares are of the torque, and say nothing of the drives."""
+    failed = {check.quantity for check in validation.checks if check.verdict == "fail"}
+    if "torque" not in failed:
+        return [_IDENTIFY] * bool(failed)
+    return [_REMEDIES[each.name] for each in validation.shares if each.fraction > 0.5]
+
+
+def left_out(spans: Sequence[tuple[float, float]]) -> str:
+    times = listed([f"{max(first, 0.0):.1f} to {last:.1f} s" for first, last in sorted(spans)])
+    return f"Routine parts and contacts are left out: {times}."
 
 
 def fitted_warning(log: Log) -> str:
@@ -95,26 +97,27 @@ def fitted_warning(log: Log) -> str:
     )
 
 
-def notes(arm: Arm, tracks: Sequence[Track]) -> tuple[str, ...]:
-    if all(track.command is not None for track in tracks):
-        loop = (
-            "The closed loop runs under the logged torque commands, plus PD with the stated gains."
-        )
+def notes(arm: Arm, tracks: Sequence[Track], loop: ClosedLoop | None) -> tuple[str, ...]:
+    """`loop` is the one that was checked."""
+    commanded = all(track.command is not None for track in tracks)
+    replayed = "the logged torque commands" if commanded else "the measured torque"
+    replay = f"a replay of {replayed}, plus PD with the stated gains"
+    if loop is None:
+        told = f"The closed loop is only {replay}, which are not the arm's."
+        told += " The actuation path is unvalidated." * (not commanded)
     else:
-        loop = (
-            "The log holds no usable torque commands, so the closed loop runs under the measured "
-            "torque plus PD with the stated gains. The actuation path is unvalidated."
+        told = (
+            "In the closed loop the twin follows the logged targets under the "
+            f"{'identified' if loop.identified else 'given'} controller. The stable linear "
+            f"bound is for {replay}."
         )
-    side = (
-        "The torque is link-side, so the twin's rotors are given the torque that the logged motion "
-        "needs. Rotor inertia and gear friction are unvalidated."
-    )
-    return (loop, side) if arm.torque == "link" else (loop,)
+    side = "The torque is link-side, so rotor inertia and gear friction are unvalidated."
+    return (told, side) if arm.torque == "link" and loop is None else (told,)
 
 
 def motion_warnings(tracks: Sequence[Track]) -> tuple[str, ...]:
     travel = np.ptp(np.concatenate([track.position for track in tracks]), axis=0)
-    still = [str(index + 1) for index in np.flatnonzero(travel < _SMALLEST_TRAVEL)]
+    still = [str(index + 1) for index in np.flatnonzero(travel < SMALLEST_TRAVEL)]
     if not still:
         return ()
     if len(still) == len(travel):
@@ -133,6 +136,7 @@ def validation_json(validation: Validation) -> dict[str, Any]:
         "findings": [_entry(asdict(finding)) for finding in validation.findings],
         "gap": _gap(validation.gap),
         "model_gap": None if before is None else _gap(before),
+        "closed_loop_checked": not validation.unchecked,
         "open_loop_horizon": validation.open_loop_horizon,
         "gains": {
             "stiffness": validation.stiffness.tolist(),
@@ -196,11 +200,18 @@ def _bound(bound: Bound) -> dict[str, Any]:
     }
 
 
+def loop_name(validation: Validation) -> str:
+    return "torque replay" if validation.unchecked else "closed loop"
+
+
 def _table(validation: Validation) -> Iterator[str]:
+    loop = loop_name(validation)
     gaps = {"model": validation.model_gap, "twin": validation.gap}
-    columns = {name: _cells(gap, validation.open_loop_horizon) for name, gap in gaps.items() if gap}
+    columns = {
+        name: _cells(gap, validation.open_loop_horizon, loop) for name, gap in gaps.items() if gap
+    }
     verdicts = {
-        "flange, closed loop, mm" if c.joint is None else f"torque, joint {c.joint}, N m": c.verdict
+        f"flange, {loop}, mm" if c.joint is None else f"torque, joint {c.joint}, N m": c.verdict
         for c in validation.checks
     }
     yield f"{'RMS (largest) error':32}" + "".join(f"{name:20}" for name in columns).rstrip()
@@ -209,12 +220,12 @@ def _table(validation: Validation) -> Iterator[str]:
         yield f"  {label:30}{cells}{verdicts.get(label, '')}".rstrip()
 
 
-def _cells(gap: Gap, horizon: float) -> dict[str, str]:
+def _cells(gap: Gap, horizon: float, loop: str) -> dict[str, str]:
     pairs = {
         f"torque, joint {index + 1}, N m": pair
         for index, pair in enumerate(zip(gap.torque_rms, gap.torque_max, strict=True))
     }
-    for name, error in ((f"open {horizon:g} s", gap.open_loop), ("closed loop", gap.closed_loop)):
+    for name, error in ((f"open {horizon:g} s", gap.open_loop), (loop, gap.closed_loop)):
         pairs[f"joints, {name}, mrad"] = 1e3 * error.joint_rms.max(), 1e3 * error.joint_max.max()
         pairs[f"flange, {name}, mm"] = error.flange_rms, error.flange_max
     return {label: f"{rms:.3f} ({largest:.3f})" for label, (rms, largest) in pairs.items()}
@@ -252,7 +263,7 @@ def _gains(validation: Validation) -> str:
         " ".join(f"{gain:.3g}" for gain in gains)
         for gains in (validation.stiffness, validation.damping)
     )
-    return f"Gains: {stiffness} N m/rad, and {damping} N m s/rad."
+    return f"Gains of the replay: {stiffness} N m/rad, and {damping} N m s/rad."
 
 
 def _wrapped(text: str, indent: str = "") -> str:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from simgap_ros.arrays import Array, Mask
+from simgap_ros.drives.stretches import STRETCH, slots, thinned
 from simgap_ros.findings.finding import TIMING_KINDS
 from simgap_ros.findings.search import Explanation
 from simgap_ros.findings.thorough import explain_with_timing
@@ -20,11 +21,11 @@ from simgap_ros.signals.diagnosis import COMPENSATED, no_free_stretch
 from simgap_ros.signals.rows import Rows
 from simgap_ros.signals.samples import Samples, join_samples
 from simgap_ros.twin.twin import Twin
+from simgap_ros.validation.routine import Span, paused_in
 
 MOVING = 0.1  # stillness below which friction is defined
 _FEWEST_MOVING = 40  # rows
 
-STRETCH = 10.0  # s that stay together when a long log is thinned
 _MOST_STRETCHES = 12
 
 
@@ -87,15 +88,17 @@ def read_recording(
     twin: Twin,
     candidates: Sequence[Array],
     progress: Callable[[float], None] = lambda _: None,
+    left_out: Sequence[Span] = (),
 ) -> Recording:
     """The log's recording, searched for faults."""
+    log.wants_targets = True
     arm, expected = twin.arm, None if twin.baseline is None else twin.baseline.conditioning
     diagnosis = diagnose_log(log, arm, expected)
     conditioning, notes = diagnosis.conditioning, (*diagnosis.notes, *diagnosis.warnings)
 
     def batches() -> Iterable[Samples]:
         for samples in log.samples(arm):
-            yield samples
+            yield paused_in(samples, left_out)
             progress(log.progress)
 
     recording = record(batches(), arm, candidates, conditioning)
@@ -103,7 +106,7 @@ def read_recording(
     if conditioning.lateness and _only_some_joints_are_late(explanation):
         # Compensating every joint for one's lateness would put an error on the sound ones.
         untimed = replace(conditioning, torque_delay=0.0, torque_lag=0.0)
-        recording = record(log.samples(arm), arm, candidates, untimed)
+        recording = record(batches(), arm, candidates, untimed)
         notes = tuple(note for note in notes if COMPENSATED not in note)
     warnings = (*log.warnings, *notes, *recording.warnings)
     return replace(recording, warnings=warnings, explanation=explanation)
@@ -119,40 +122,20 @@ def record(
     batches: Iterable[Samples], arm: Arm, candidates: Sequence[Array], conditioning: Conditioning
 ) -> Recording:
     """The recording of a stream whose conditioning is known."""
-    builder, kept, errors = RowBuilder(arm, conditioning), _Stretches(), []
-    for samples in batches:
-        kept.add(samples)
-        if len(rows := builder.push(samples)):
-            errors.append([TorqueError.of(arm, each, rows) for each in candidates])
+    builder, errors = RowBuilder(arm, conditioning), []
+
+    def measured() -> Iterator[Samples]:
+        for samples in batches:
+            if len(rows := builder.push(samples)):
+                errors.append([TorqueError.of(arm, each, rows) for each in candidates])
+            yield samples
+
+    kept, stride = thinned(slots(measured()), _MOST_STRETCHES)
     if not errors:
         raise no_free_stretch()
-    thinned = (
+    warning = (
         f"The torque error covers the whole log. The findings and the re-simulation use one in "
-        f"{kept.stride} stretches of {STRETCH:g} s; choose a part with --start and --end."
+        f"{stride} stretches of {STRETCH:g} s; choose a part with --start and --end."
     )
     joined = tuple(TorqueError.joined(parts) for parts in zip(*errors, strict=True))
-    return Recording(kept.samples(), conditioning, joined, (thinned,) * (kept.stride > 1))
-
-
-class _Stretches:
-    """Keeps every stretch while they fit, then every second one, every fourth, and so on.
-
-    `loading.Thinner` does that to rows, but a re-simulation needs long stretches of raw samples.
-    """
-
-    def __init__(self) -> None:
-        self.stride = 1
-        self._numbers: dict[float, int] = {}
-        self._parts: list[tuple[int, Samples]] = []
-
-    def add(self, samples: Samples) -> None:
-        slots = np.floor(samples.time / STRETCH)
-        for slot in np.unique(slots):
-            number = self._numbers.setdefault(float(slot), len(self._numbers))
-            self._parts.append((number, samples[slots == slot]))
-        while len(self._numbers) > _MOST_STRETCHES * self.stride:
-            self.stride *= 2
-        self._parts = [part for part in self._parts if part[0] % self.stride == 0]
-
-    def samples(self) -> Samples:
-        return join_samples([samples for _, samples in self._parts])
+    return Recording(join_samples(kept), conditioning, joined, (warning,) * (stride > 1))

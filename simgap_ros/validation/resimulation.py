@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.drives.following import STRIDE, flange_error
 from simgap_ros.model.arm import Arm
 from simgap_ros.simulation.controller import Gains
 from simgap_ros.simulation.engine import TWIN, Drives, ExtraFriction, mujoco_model
@@ -16,7 +17,6 @@ from simgap_ros.validation.result import MotionError
 from simgap_ros.validation.tracks import STEP, Track
 
 OPEN_LOOP_HORIZON = 0.2  # s; an unbalanced arm falls far within a second
-STRIDE = 5  # steps between the instants at which errors are read
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +106,8 @@ class Resimulator:
             if self._extra.present:
                 applied -= self._extra(v)
             mujoco.mj_step(model, data)
-        pair = np.array([positions[::STRIDE], logged[::STRIDE]])
-        flanges = self.arm.flange_pose(pair)[..., :3, 3]
-        return Run(pair[0] - pair[1], 1e3 * np.linalg.norm(flanges[0] - flanges[1], axis=1))
+        pair = positions[::STRIDE], logged[::STRIDE]
+        return Run(pair[0] - pair[1], flange_error(self.arm, *pair))
 
 
 def closed_loop_torque(track: Track) -> Array:

@@ -80,9 +80,10 @@ class Validation:
     findings: tuple[Finding, ...]
     duration: float  # s of usable data
     open_loop_horizon: float  # s
-    stiffness: Array  # (joints,) N m/rad, the closed loop's stated gains
+    stiffness: Array  # (joints,) N m/rad, the gains of the torques' replay
     damping: Array  # (joints,) N m s/rad
     residual_time: Array  # s; logs follow one another, thinned to a few thousand points
     residual: Array  # (points, joints) N m, measured minus twin
+    unchecked: str = ""  # why the closed loop is only a replay of the torques, and what to record
     notes: tuple[str, ...] = ()  # how to read the figures
     warnings: tuple[str, ...] = ()

@@ -8,18 +8,16 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from simgap_ros.arrays import Array
+from simgap_ros.drives.stretches import spread, unbroken
 from simgap_ros.findings.timing import Shift
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.regressor import friction_terms
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.samples import Samples
-from simgap_ros.signals.series import LONGEST_STEP
 from simgap_ros.simulation.dynamics import rigid_model, rigid_torque
 from simgap_ros.simulation.engine import TWIN, Drives
 
 STEP = TWIN.step
-_LONGEST = 10.0  # s of one track
-_SHORTEST = 0.5  # s
 _SMOOTHING = 0.08  # s, of a Hann window
 _COMMAND_MISMATCH = 0.25  # of the measured torque; a command further off is not the arm's input
 
@@ -37,23 +35,7 @@ class Track:
 
 def tracks(arm: Arm, samples: Samples, conditioning: Conditioning, duration: float) -> list[Track]:
     """Evenly spread tracks of about `duration` s in all."""
-    pieces = _pieces(samples)
-    total = sum(piece.time[-1] - piece.time[0] for piece in pieces)
-    count = min(len(pieces), int(np.ceil(len(pieces) * duration / max(total, STEP) - 0.05)))
-    chosen = np.unique(np.linspace(0, len(pieces) - 1, count).round().astype(int))
-    return [_track(arm, pieces[index], conditioning) for index in chosen]
-
-
-def _pieces(samples: Samples) -> list[Samples]:
-    paused = np.zeros(len(samples), bool) if samples.paused is None else samples.paused
-    breaks = np.flatnonzero((np.diff(samples.time) > LONGEST_STEP) | np.diff(paused)) + 1
-    pieces = []
-    for run in np.split(np.arange(len(samples)), breaks):
-        span = samples.time[run[-1]] - samples.time[run[0]]
-        if span >= _SHORTEST and not paused[run[0]]:
-            parts = np.array_split(run, int(np.ceil(span / _LONGEST - 0.05)) or 1)
-            pieces += [samples[part[0] : part[-1] + 1] for part in parts]
-    return pieces
+    return [_track(arm, each, conditioning) for each in spread(unbroken(samples), duration)]
 
 
 def _track(arm: Arm, samples: Samples, conditioning: Conditioning) -> Track:
@@ -73,7 +55,7 @@ def _track(arm: Arm, samples: Samples, conditioning: Conditioning) -> Track:
         position[1:-1],
         np.diff(position, axis=0)[:-1] / STEP,
         np.diff(position, 2, axis=0) / STEP**2,
-        conditioning.torque_sign * smoothed(timed.torque)[1:-1],
+        conditioning.torque_factor * smoothed(timed.torque)[1:-1],
         None,
     )
     command = samples.commanded_torque

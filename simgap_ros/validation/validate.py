@@ -8,6 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.drives.following import STRIDE
+from simgap_ros.drives.parameters import Known
+from simgap_ros.drives.result import DrivenTwin
 from simgap_ros.errors import InputError, ModelError, SignalError
 from simgap_ros.findings.finding import Finding
 from simgap_ros.findings.thorough import explain_with_timing
@@ -16,15 +19,16 @@ from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.simulation.controller import Gains, study_gains
 from simgap_ros.twin.twin import Twin
 from simgap_ros.validation import bounds, describe
+from simgap_ros.validation.closed_loop import ClosedLoop, targeted, why_unchecked
 from simgap_ros.validation.recording import Recording, TorqueError, read_recording
 from simgap_ros.validation.resimulation import (
     OPEN_LOOP_HORIZON,
-    STRIDE,
     Resimulator,
     Run,
     motion_error,
 )
 from simgap_ros.validation.result import Check, Gap, Validation
+from simgap_ros.validation.routine import routine_spans
 from simgap_ros.validation.shares import shares
 from simgap_ros.validation.tracks import STEP, Track, tracks
 from simgap_ros.validation.verdict import overall, rms_limits
@@ -51,31 +55,44 @@ class Tolerance:
 
 
 def validate(
-    twin: Twin,
+    judged: Twin | DrivenTwin,
     logs: Sequence[Log],
     tolerance_nm: float | None = None,
     tolerance_mm: float | None = None,
     fitted_on: Collection[str] = (),
     progress: Callable[[float], None] = lambda _: None,
+    *,
+    known: Known | None = None,
+    expect: str = "",
 ) -> Validation:
-    """`fitted_on` holds the digests of the logs behind the twin; `progress` runs from 0 to 1."""
+    """`fitted_on` holds the digests of the logs behind the twin; `progress` runs from 0 to 1.
+
+    `known` is the controller as far as it is given. What `expect` calls routine is left out.
+    """
+    driven = judged if isinstance(judged, DrivenTwin) else None
+    twin = judged.calibration.twin if isinstance(judged, DrivenTwin) else judged
+    loop = ClosedLoop.of(twin, driven, known or Known())
     tolerance = Tolerance(tolerance_nm, tolerance_mm)
     if not logs:
         raise InputError("No log is given.", "Give at least one that the twin was not fitted on.")
     fitted_on = {*fitted_on, *(() if twin.baseline is None else twin.baseline.fitted_on)}
-    recordings, warnings = [], []
+    recordings, warnings, notes = [], [], []
     for index, log in enumerate(logs):
 
         def advance(done: float, before: int = index) -> None:
             progress((before + done) / len(logs))
 
-        recordings.append(read_recording(log, twin, compared(twin), advance))
+        spans = routine_spans(log, twin, expect)
+        recordings.append(read_recording(log, twin, compared(twin), advance, spans))
         where = f"{log.path.name}: " if len(logs) > 1 else ""
         warnings += [where + warning for warning in recordings[-1].warnings]
+        notes += [where + describe.left_out(spans)] if spans else []
         if fitted_on and log.digest in fitted_on:
             warnings.append(describe.fitted_warning(log))
-    validation = judge(twin, recordings, tolerance)
-    return replace(validation, warnings=(*warnings, *validation.warnings))
+    validation = judge(twin, recordings, tolerance, loop)
+    return replace(
+        validation, warnings=(*warnings, *validation.warnings), notes=(*validation.notes, *notes)
+    )
 
 
 def compared(twin: Twin) -> list[Array]:
@@ -84,15 +101,24 @@ def compared(twin: Twin) -> list[Array]:
     return [twin.coefficients] if same else [twin.coefficients, twin.arm.nominal]
 
 
-def judge(twin: Twin, recordings: Sequence[Recording], tolerance: Tolerance) -> Validation:
+def judge(
+    twin: Twin,
+    recordings: Sequence[Recording],
+    tolerance: Tolerance,
+    loop: ClosedLoop | None = None,
+) -> Validation:
     """The validation of recordings that were made for `compared(twin)`."""
     errors = [_in_sequence(parts) for parts in zip(*(r.errors for r in recordings), strict=True)]
     paths, gains = _tracks(twin, recordings), _gains(twin)
     simulators = [Resimulator(twin.arm, coefficients) for coefficients in compared(twin)]
     replays = [_Replay.of(simulator, paths, gains) for simulator in simulators]
-    gap, *model_gap = (replay.gap(error) for replay, error in zip(replays, errors, strict=True))
-    unchecked = describe.unchecked_loop(recordings)
-    checks = _checks(errors[0], replays[0].closed, tolerance)
+    stretches = targeted(twin.arm, recordings, _RESIMULATED)
+    unchecked, closed = why_unchecked(loop, bool(stretches)), [each.closed for each in replays]
+    if loop is not None and not unchecked:
+        loops = (loop, loop.of_the_maker(twin.arm))[: len(replays)]
+        closed = [each.runs(twin.arm, stretches) for each in loops]
+    gap, *model_gap = map(_Replay.gap, replays, errors, closed)
+    checks = _checks(errors[0], closed[0], tolerance, not unchecked)
     explanations = [
         r.explanation or explain_with_timing(twin, r.samples, r.conditioning) for r in recordings
     ]
@@ -119,7 +145,8 @@ def judge(twin: Twin, recordings: Sequence[Recording], tolerance: Tolerance) -> 
         damping=gains.damping,
         residual_time=errors[0].time[::stride],
         residual=errors[0].error[::stride],
-        notes=describe.notes(twin.arm, paths),
+        notes=describe.notes(twin.arm, paths, None if unchecked else loop),
+        unchecked=unchecked,
         warnings=describe.motion_warnings(paths),
     )
 
@@ -136,8 +163,8 @@ class _Replay:
             [simulator.closed_loop(track, gains) for track in paths],
         )
 
-    def gap(self, error: TorqueError) -> Gap:
-        return Gap(error.rms, error.largest, motion_error(self.open), motion_error(self.closed))
+    def gap(self, error: TorqueError, closed: Sequence[Run]) -> Gap:
+        return Gap(error.rms, error.largest, motion_error(self.open), motion_error(closed))
 
 
 def _tracks(twin: Twin, recordings: Sequence[Recording]) -> list[Track]:
@@ -163,7 +190,9 @@ def _gains(twin: Twin) -> Gains:
     )
 
 
-def _checks(error: TorqueError, closed: Sequence[Run], tolerance: Tolerance) -> tuple[Check, ...]:
+def _checks(
+    error: TorqueError, closed: Sequence[Run], tolerance: Tolerance, checked: bool
+) -> tuple[Check, ...]:
     series: list[tuple[int | None, float, Array]] = []
     if tolerance.torque is not None:
         series += [(at + 1, tolerance.torque, each) for at, each in enumerate(error.series())]
@@ -174,7 +203,9 @@ def _checks(error: TorqueError, closed: Sequence[Run], tolerance: Tolerance) -> 
     checks = []
     for joint, allowed, values in series:
         limits = rms_limits(values, len(series))
-        if joint is None:  # the error under other gains than the arm's bounds nothing
+        if (
+            joint is None and not checked
+        ):  # the error under other gains than the arm's bounds nothing
             limits = replace(limits, low=0.0, high=np.inf)
         figures = (allowed, limits.rms, limits.low, limits.high, limits.verdict(allowed))
         checks.append(

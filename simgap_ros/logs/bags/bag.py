@@ -16,9 +16,16 @@ import numpy as np
 from simgap_ros.errors import LogError
 from simgap_ros.logs.bags.decoding import TopicDecoder, first_text
 from simgap_ros.logs.bags.files import BagFiles, open_storage
-from simgap_ros.logs.bags.messages import STATE_TYPES
+from simgap_ros.logs.bags.messages import CONTROLLER_STATE, JOINT_STATE, STATE_TYPES
 from simgap_ros.logs.bags.storage import Messages, Storage, Topic
-from simgap_ros.logs.bags.topics import Candidate, choose_topic, pair, split_topics
+from simgap_ros.logs.bags.topics import (
+    Candidate,
+    choose_targets,
+    choose_topic,
+    pair,
+    split_topics,
+    with_targets,
+)
 from simgap_ros.logs.driver_settings import driver_notes, driver_warnings, topic_warnings
 from simgap_ros.logs.log import Log, LogOptions, unix_time
 from simgap_ros.model.arm import Arm
@@ -66,7 +73,19 @@ class Bag(Log):
         batches = self._decoded(topic)
         if self.options.rate and not chosen.rate:
             batches = _timed(batches, self.options.rate)
-        return batches if efforts is None else pair(batches, self._decoded(efforts.topic))
+        if efforts is not None:
+            batches = pair(batches, self._decoded(efforts.topic))
+        if self.wants_targets and arm is not None:
+            targets = choose_targets(chosen, self._possible_targets, arm, self.options.joints)
+            if targets is not None:
+                self._notes["targets"] = f"The targets are those of {targets.topic.name}."
+                return with_targets(batches, self._decoded(targets.topic), targets)
+        return batches
+
+    @cached_property
+    def _possible_targets(self) -> list[Candidate]:
+        topics = [each for each in self._topics if each.type in (CONTROLLER_STATE, JOINT_STATE)]
+        return [Candidate(topic, found) for topic in topics if (found := self._preview(topic))]
 
     def _joints(self, arm: Arm) -> Sequence[str] | None:
         """Settled beforehand, since a second arm may have messages of its own on the topic."""

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from os.path import commonprefix
 
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.errors import LogError, SignalError
-from simgap_ros.logs.bags.messages import JOINT_STATE
+from simgap_ros.logs.bags.messages import CONTROLLER_STATE, JOINT_STATE
 from simgap_ros.logs.bags.storage import Topic
 from simgap_ros.logs.driver_settings import LOOK_ALIKES
 from simgap_ros.model.arm import Arm
@@ -18,6 +20,10 @@ from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 
 _NOT_MEASURED = (*LOOK_ALIKES, "command", "desired", "target", "external", "simgap/")
 _LONGEST_STEP = 50_000_000  # ns across which an effort is interpolated
+_LONGEST_TARGET_STEP = 250_000_000  # ns
+_SENT = ("command", "cmd", "target", "action")  # each message stands until the next
+_TARGETS = (*_SENT, "desired", "reference")
+_SAME_CLOCK = 100_000_000  # ns by which two topics' stamps may differ at the same time of receipt
 _SAME_RATE = 0.8  # a topic with this share of the fastest one's messages is as good
 _SAME_ARM = 0.2  # rad; two topics of one arm differ by less, even with a slow one's staleness
 
@@ -56,6 +62,14 @@ class Candidate:
             "has no positions": self.has("position") or not self.has("effort"),
             "has joint names less like the model's": quality,
         }
+
+
+@dataclass(frozen=True)
+class Targets:
+    topic: Topic
+    names: dict[str, str]  # the topic's, for each of the arm's joints among the measured ones
+    held: bool  # else they are samples of a smooth motion
+    by_receipt: bool  # its stamps are not of the measurements' clock
 
 
 def choose_topic(
@@ -123,25 +137,88 @@ def _different_arms(
     return bool(len(apart) and np.median(apart) > _SAME_ARM)
 
 
+def choose_targets(
+    measured: Candidate, candidates: Sequence[Candidate], arm: Arm, joints: Sequence[str] | None
+) -> Targets | None:
+    """The topic of this arm's position targets: a controller's own state before what it is sent."""
+    own, found = match_joints(arm.joint_names, measured.names, joints), []
+    for each in candidates:
+        name, state = each.topic.name, each.topic.type == CONTROLLER_STATE
+        rank = next((rank for rank, word in enumerate(_TARGETS, 1) if word in name), None)
+        if own is None or each is measured or not each.has("position") or not (state or rank):
+            continue
+        with suppress(SignalError):
+            same = set(own.names) <= set(each.names)
+            if match := own if same else match_joints(arm.joint_names, each.names):
+                nearness = len(commonprefix([name, measured.topic.name]).rpartition("/")[0])
+                names = dict(zip(own.names, match.names, strict=True))
+                found.append(((not same, not state, -nearness, rank or 0), each, names))
+    if not found:
+        return None
+    _, chosen, names = min(found, key=lambda each: each[0])
+    sent = chosen.topic.type != CONTROLLER_STATE and any(w in chosen.topic.name for w in _SENT)
+    apart = abs(_clock_offset(chosen) - _clock_offset(measured))
+    return Targets(chosen.topic, names, sent, apart > _SAME_CLOCK or not chosen.rate)
+
+
+def _clock_offset(candidate: Candidate) -> float:
+    batch = candidate.preview[0]
+    return 0.0 if batch.received is None else float(np.median(batch.received - batch.stamp))
+
+
+def with_targets(
+    measured: Iterator[RawSamples], sent: Iterator[RawSamples], targets: Targets
+) -> Iterator[RawSamples]:
+    """Each sample with the target at its time, or NaN before the first."""
+    stream = _Stream(sent, tuple(targets.names.values()), targets.by_receipt)
+    for batch in measured:
+        values = stream.at(batch, _LONGEST_TARGET_STEP, targets.held)
+        position, torque = (
+            _ordered(part, tuple(targets.names), batch.names) for part in np.hsplit(values, 2)
+        )
+        commanded = targets.topic.name.endswith("desired_joint_states")
+        torque_command = torque if commanded else batch.commanded_torque
+        yield replace(batch, commanded_position=position, commanded_torque=torque_command)
+
+
 def pair(positions: Iterator[RawSamples], efforts: Iterator[RawSamples]) -> Iterator[RawSamples]:
     """Each position with the effort at its stamp, or NaN where none was recorded near it."""
-    stamps, values = np.zeros(0, np.int64), np.zeros((0, 0))
-    names: tuple[str, ...] = ()
+    stream = None
     for batch in positions:
-        names = names or batch.names
-        values = values.reshape(len(stamps), len(names))
-        while not (len(stamps) and stamps[-1] >= batch.stamp.max()):
-            more = next(efforts, None)
-            if more is None:
+        stream = stream or _Stream(efforts, batch.names)
+        effort = np.hsplit(stream.at(batch, _LONGEST_STEP), 2)[1]
+        yield replace(batch, effort=_ordered(effort, stream.names, batch.names))
+
+
+class _Stream:
+    """A second topic, read just as far as the first one has come."""
+
+    def __init__(
+        self, batches: Iterator[RawSamples], names: tuple[str, ...], by_receipt: bool = False
+    ) -> None:
+        self._batches, self.names, self._by_receipt = batches, names, by_receipt
+        self._times, self._values = np.zeros(0, np.int64), np.zeros((0, 2 * len(names)))
+
+    def at(self, batch: RawSamples, longest_step: int, held: bool = False) -> Array:
+        """Its positions and then its efforts, at the batch's times."""
+        at = self._time(batch)
+        while not (len(self._times) and self._times[-1] >= at.max()):
+            if (more := next(self._batches, None)) is None:
                 break
-            if set(more.names) & set(names):
-                stamps = np.concatenate([stamps, more.stamp])
-                values = np.concatenate([values, _ordered(more.effort, more.names, names)])
-                keep = np.diff(np.maximum.accumulate(stamps), prepend=-1) > 0
-                keep &= stamps >= batch.stamp.min() - _LONGEST_STEP
-                stamps, values = stamps[keep], values[keep]
-        effort = _interpolated(batch.stamp, stamps, values)
-        yield replace(batch, effort=_ordered(effort, names, batch.names))
+            if set(more.names) & set(self.names):
+                parts = [_ordered(x, more.names, self.names) for x in (more.position, more.effort)]
+                times = np.concatenate([self._times, self._time(more)])
+                keep = np.diff(np.maximum.accumulate(times), prepend=-1) > 0
+                times, values = times[keep], np.vstack([self._values, np.hstack(parts)])[keep]
+                first = max(int(np.searchsorted(times, at.min() - longest_step)) - 1, 0)
+                self._times, self._values = times[first:], values[first:]
+        if held:
+            before = np.vstack([np.full((1, 2 * len(self.names)), np.nan), self._values])
+            return before[np.searchsorted(self._times, at, "right")]
+        return _interpolated(at, self._times, self._values, longest_step)
+
+    def _time(self, batch: RawSamples) -> Indices:
+        return batch.received if self._by_receipt and batch.received is not None else batch.stamp
 
 
 def _ordered(values: Array, names: tuple[str, ...], wanted: tuple[str, ...]) -> Array:
@@ -149,12 +226,12 @@ def _ordered(values: Array, names: tuple[str, ...], wanted: tuple[str, ...]) -> 
     return padded[:, [names.index(name) if name in names else -1 for name in wanted]]
 
 
-def _interpolated(at: Indices, stamps: Indices, values: Array) -> Array:
+def _interpolated(at: Indices, stamps: Indices, values: Array, longest_step: int) -> Array:
     if len(stamps) < 2:
         return np.full((len(at), values.shape[1]), np.nan)
     after = np.clip(np.searchsorted(stamps, at), 1, len(stamps) - 1)
     step = stamps[after] - stamps[after - 1]
     share = (at - stamps[after - 1]) / step
-    known = (share >= 0.0) & (share <= 1.0) & (step <= _LONGEST_STEP)
+    known = (share >= 0.0) & (share <= 1.0) & (step <= longest_step)
     share = np.where(known, share, np.nan)[:, None]
     return (1.0 - share) * values[after - 1] + share * values[after]
