@@ -10,7 +10,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 from scipy.ndimage import gaussian_filter1d
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.drives.stretches import resampled, targets_at
+from simgap_ros.drives.stretches import resampled
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.kinematics import kinematics
 from simgap_ros.model.regressor import regressor
@@ -24,7 +24,6 @@ _SPEED_WINDOW = 0.005  # s, for the speed that decides the friction's sign
 _STICKING = 0.03  # rad/s, below which friction is undefined
 _LEAD_IN, _LEAD_OUT = 0.12, 0.06  # s at a stretch's ends, which depend on what was not logged
 _BRIDGE, _HOLD = 0.3, 0.7  # s between stretches, for a lag to forget the one before
-_SLOW_LOG = 0.008  # s between samples, from which it matters what the targets did in between
 
 
 class Timeline:
@@ -73,7 +72,8 @@ class Equations:
     """Arrays of shape (equations, joints), in SI units."""
 
     timeline: Timeline
-    target_spectra: dict[bool, Array]  # by whether targets are held between the samples
+    period: float  # s between the log's samples
+    target_spectrum: Array
     position: Array
     velocity: Array
     acceleration: Array
@@ -86,11 +86,14 @@ class Equations:
     unmodelled: Array  # N m that link-side sensors read beyond the twin
     command: Array | None  # N m, as logged
 
-    def target(self, held: bool, delay: float, lag: float) -> Array:
-        """u, u̇ and ü, and the first two's derivatives by the lag: u = e^(−s·delay)/(1 + s·lag)."""
-        s = self.timeline.s
+    def target(self, delay: float = 0.0, lag: float = 0.0, held: bool = False) -> Array:
+        """u, u̇ and ü, and the first two's derivatives by the lag: u = e^(−s·delay)/(1 + s·lag).
+
+        Targets that are `held` come half a period later; a log cannot show the ripple of its rate.
+        """
+        s, delay = self.timeline.s, delay + 0.5 * self.period * held
         lagged = 1.0 / (1.0 + s * lag)
-        spectrum = self.target_spectra[held] * (np.exp(-s * delay) * lagged)
+        spectrum = self.target_spectrum * (np.exp(-s * delay) * lagged)
         factors = np.array([np.ones_like(s), s, s * s, -s * lagged, -s * s * lagged])
         return self.timeline.values(spectrum * factors)
 
@@ -110,14 +113,11 @@ def equations_of(arm: Arm, coefficients: Array, stretches: Sequence[Samples]) ->
     whole = regressor(arm, q, v, a)
     unmodelled = line.smoothed(on_grid("torque")) - whole @ coefficients
     jacobian = kinematics(arm, q).jacobian
-    slow = np.median(np.concatenate([np.diff(each.time) for each in stretches])) > _SLOW_LOG
     commanded = all(each.commanded_torque is not None for each in stretches)
     return Equations(
         line,
-        {
-            held: line.spectrum(line.joined([targets_at(each, at, held) for each, at in pairs]))
-            for held in ((False, True) if slow else (False,))
-        },
+        float(np.median(np.concatenate([np.diff(each.time) for each in stretches]))),
+        line.spectrum(on_grid("commanded_position")),
         q,
         v,
         a,

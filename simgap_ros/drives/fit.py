@@ -58,14 +58,14 @@ class Problem:
         if equations.command is not None:
             self._static = _static_torques(equations)
             command = self._dynamic(equations.command.T[..., None])[..., 0]
-            error = (equations.target(False, 0.0, 0.0)[0] - equations.position).T
+            error = (equations.target()[0] - equations.position).T
             self._command = command * np.sign(np.sum(command * error))  # drivers differ in it
 
-    def solve(self, structure: Structure, start: Array, weights: Array) -> Fit:
+    def solve(self, structure: Structure, start: Array, weights: Array, steps: int = _STEPS) -> Fit:
         """`weights` are the inverse variances of the residuals."""
         vector, fit = start, self._linearised(structure, start, weights)
         reach = np.where(np.arange(len(start)) < LOGARITHMIC * self.joints, _LONGEST_STEP, np.inf)
-        for _ in range(_STEPS):
+        for _ in range(steps):
             low = np.maximum(self.prior.lower - vector, -reach)
             step = _bounded_step(fit, low, np.minimum(self.prior.upper - vector, reach))
             if -(fit.gradient + 0.5 * fit.precision @ step) @ step < _CONVERGED:
@@ -82,7 +82,7 @@ class Problem:
     def first_weights(self) -> Array:
         """As if nothing explained the tracking error but a tenth of it were noise."""
         equations = self.equations
-        error = (equations.target(False, 0.0, 0.0)[0] - equations.position).T
+        error = (equations.target()[0] - equations.position).T
         sizes = np.array([error] if equations.command is None else [error, self._command])
         least = np.array(_LEAST_NOISE)[: len(sizes), None, None]
         variance = np.var(sizes, axis=2, keepdims=True) + least**2
@@ -150,7 +150,7 @@ class Problem:
         delay, lag, mass, share, late, real = vector[size : size + len(SHARED) + NUISANCES]
         ahead = structure.inertia_feedforward
         share, real = (share, 1.0) if ahead else (0.0, real)
-        u, du, ddu, u_by_lag, du_by_lag = given.target(structure.held, delay, lag)
+        u, du, ddu, u_by_lag, du_by_lag = given.target(delay, lag, structure.held)
         lead = damping * structure.feedforward
         by_late = damping * given.acceleration - lead * ddu
         damped = lead * du - damping * given.velocity + late * by_late
@@ -196,11 +196,16 @@ def _static_torques(equations: Equations) -> Array:
 
 
 def _bounded_step(fit: Fit, low: Array, high: Array) -> Array:
-    scale = 1.0 / np.sqrt(np.diag(fit.precision))
-    root = cholesky(fit.precision * np.outer(scale, scale) + 1e-13 * np.eye(len(scale)))
-    target = -solve_triangular(root, fit.gradient * scale, trans="T")
-    step = lsq_linear(root, target, (low / scale, high / scale), method="bvls").x
-    return np.asarray(np.clip(step * scale, low, high))
+    """The Newton step within a box. With the free entries first, only a small block is bounded."""
+    order = np.argsort(np.isfinite(low), kind="stable")
+    free, scale = int(np.isinf(low).sum()), 1.0 / np.sqrt(np.diag(fit.precision)[order])
+    precision = fit.precision[np.ix_(order, order)] * np.outer(scale, scale)
+    root = cholesky(precision + 1e-13 * np.eye(len(scale)))
+    target = -solve_triangular(root, fit.gradient[order] * scale, trans="T")
+    box = ((low[order] / scale)[free:], (high[order] / scale)[free:])
+    bounded = lsq_linear(root[free:, free:], target[free:], box, method="bvls").x
+    rest = solve_triangular(root[:free, :free], target[:free] - root[:free, free:] @ bounded)
+    return np.asarray(np.clip((np.r_[rest, bounded] * scale)[np.argsort(order)], low, high))
 
 
 def _correlation_length(series: Array) -> Array:

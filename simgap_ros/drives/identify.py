@@ -10,12 +10,11 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.solver import valid_equivalent
 from simgap_ros.drives import reading
-from simgap_ros.drives.equations import equations_of
+from simgap_ros.drives.equations import Equations, equations_of
 from simgap_ros.drives.fit import Fit, Problem
 from simgap_ros.drives.following import Followed, flange_error, follow, joined
 from simgap_ros.drives.parameters import (
     LOGARITHMIC,
-    SHORTEST_LAG,
     Known,
     Prior,
     figures_of,
@@ -23,7 +22,7 @@ from simgap_ros.drives.parameters import (
 )
 from simgap_ros.drives.posterior import Intervals, Posterior
 from simgap_ros.drives.result import DrivenTwin, TrackingErrors
-from simgap_ros.drives.selection import coupling, select
+from simgap_ros.drives.selection import coupling, select, shortest_lag
 from simgap_ros.drives.servo import PER_JOINT, SHARED, Servo, Structure, stock_servo
 from simgap_ros.drives.stretches import targets, thinned
 from simgap_ros.drives.ties import joints_in_words, ties_of
@@ -38,6 +37,8 @@ from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.twin import Baseline
 
 _FINEST = 0.005  # relative; a sampled controller follows the continuous law no more closely
+_LOOP_TIME = 1.0  # s; a slow log adds a relative error of about its period over this
+_FINEST_TIME = 2.5e-4  # s
 _SAME_TORQUE = 1e-3  # N m
 _EXPLAINED_COMMAND = 0.5  # the most of a command's size that the controller may leave unexplained
 _COUPLED = 0.5  # share of the residual
@@ -96,7 +97,7 @@ def identify_on(
         stretches = [replace(each, commanded_torque=None) for each in stretches]
         problem, root = problem_of(calibration, stretches, known)
         fits, weights = select(problem, known)
-    posterior, *others = (_posterior(fit, arm.joints, known) for fit in fits)
+    posterior, *others = (_posterior(fit, problem.equations, known) for fit in fits)
     servo = servo_of(figures_of(posterior.best, arm.joints), arm.joints, fits[0].structure)
     refined = coefficients.copy()
     refined[arm.layout.links] += root @ fits[0].vector[-root.shape[1] :]
@@ -139,12 +140,18 @@ def problem_of(
     return Problem(equations, links, root, Prior.of(twin.arm, known, root.shape[1])), root
 
 
-def _posterior(fit: Fit, joints: int, known: Known) -> Posterior:
+def _posterior(fit: Fit, equations: Equations, known: Known) -> Posterior:
+    """Widened by what sampling hides, which no number of samples averages out."""
+    joints, period = equations.position.shape[1], equations.period
     delay = len(PER_JOINT) * joints
     size, whole = delay + len(SHARED), np.linalg.inv(fit.precision)
-    covariance = whole[:size, :size] + np.diag(np.arange(size) < LOGARITHMIC * joints) * _FINEST**2
+    hidden = np.zeros(size)
+    hidden[: LOGARITHMIC * joints] = np.hypot(_FINEST, period / _LOOP_TIME)
+    hidden[delay + (known.delay is not None)] = np.hypot(_FINEST_TIME, 0.05 * period)
+    covariance = whole[:size, :size] + np.diag(hidden**2)
     if known.delay is None:
-        traded = 0.4 * SHORTEST_LAG * np.array([1.0, -1.0])
+        folded = fit.vector[delay + 1] < shortest_lag(equations)
+        traded = (0.4 if folded else 0.05) * shortest_lag(equations) * np.array([1.0, -1.0])
         covariance[delay : delay + 2, delay : delay + 2] += np.outer(traded, traded)
     return Posterior(fit.vector[:size], (fit.vector - whole @ fit.gradient)[:size], covariance)
 
@@ -200,7 +207,11 @@ def _notes(servo: Servo, problem: Problem) -> Iterator[str]:
             "and are that much too stiff in contact."
         )
     if servo.structure.held:
-        yield "The targets stand between the log's samples, and the delay counts from each step."
+        longer = 1e3 * problem.equations.period / 2.0
+        yield (
+            "Each logged target is taken to stand until the next, as a policy's does. If they run "
+            f"smoothly between the samples, the delay is {longer:.0f} ms longer."
+        )
     if not servo.structure.torque_limits:
         yield "The arm goes beyond the model's torque limits, so the twin has none."
 

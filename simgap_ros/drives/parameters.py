@@ -22,7 +22,6 @@ from simgap_ros.simulation.engine import DEFAULT_ROTOR
 LOGARITHMIC = 4  # of `PER_JOINT`
 NUISANCES = 2  # between the figures and the links' errors
 LONGEST_DELAY, LONGEST_LAG = 0.25, 0.15  # s
-SHORTEST_LAG = 0.01  # s; under the equations' window a shorter one is a delay
 _FREE = (-np.inf, np.inf)
 _GIVEN = 1e-4  # the relative error that a given figure is allowed
 

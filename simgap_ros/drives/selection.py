@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.drives.equations import Equations
 from simgap_ros.drives.fit import Fit, Problem
-from simgap_ros.drives.parameters import SHORTEST_LAG, Known, lag_as_delay
+from simgap_ros.drives.parameters import Known, lag_as_delay
 from simgap_ros.drives.servo import Structure
 
+_STEPS = 5  # in a round; a wrong structure would take many more, for nothing
 _TIED = 3.0  # in the log evidence
 _HOPELESS = (1000.0, 100.0, 30.0, _TIED)  # after each round of reweighting
+_SHORTEST_LAG = 0.01  # s; under the equations' window a shorter one is a delay
+_SLOW_LOG = 0.015  # s between samples, from which each is likely a step of a policy
+_STEPS_BONUS = 10.0  # so they count as held, unless the delay would then be negative
 _INERTIA_PRICE = 20.0  # clean sensors cannot tell its feed-forward from stiffer gains
 
 
@@ -21,20 +27,22 @@ def select(problem: Problem, known: Known) -> tuple[list[Fit], Array]:
     """The best fit and those that tie with it, and their weights."""
     weights = problem.first_weights()
     fits = [
-        problem.solve(each, problem.prior.start, weights) for each in _structures(problem, known)
+        problem.solve(each, problem.prior.start, weights, _STEPS)
+        for each in _structures(problem, known)
     ]
     for hopeless in _HOPELESS:
         weights = problem.weights(max(fits, key=_score))
-        fits = [problem.solve(fit.structure, fit.vector, weights) for fit in fits]
+        fits = [problem.solve(fit.structure, fit.vector, weights, _STEPS) for fit in fits]
         fits.sort(key=_score, reverse=True)
         fits = [fit for fit in fits if _score(fits[0]) - _score(fit) < hopeless]
-    if known.delay is None and problem.timing(fits[0])[1] < SHORTEST_LAG:
+    if known.delay is None and problem.timing(fits[0])[1] < shortest_lag(problem.equations):
         problem.prior = problem.prior.without_lag(problem.joints)
-        fits = [
-            problem.solve(fit.structure, lag_as_delay(fit.vector, problem.joints), weights)
-            for fit in fits
-        ]
-    return fits, weights
+        fits = [replace(fit, vector=lag_as_delay(fit.vector, problem.joints)) for fit in fits]
+    return [problem.solve(fit.structure, fit.vector, weights) for fit in fits], weights
+
+
+def shortest_lag(equations: Equations) -> float:
+    return max(_SHORTEST_LAG, 0.5 * equations.period)
 
 
 def coupling(problem: Problem, fit: Fit, weights: Array) -> float:
@@ -43,7 +51,7 @@ def coupling(problem: Problem, fit: Fit, weights: Array) -> float:
     A joint-space controller gives a joint no torque for another's error. A Cartesian one does.
     """
     given, shares = problem.equations, []
-    u, du = given.target(fit.structure.held, *problem.timing(fit))[:2]
+    u, du = given.target(*problem.timing(fit), fit.structure.held)[:2]
     errors = np.hstack([u - given.position, fit.structure.feedforward * du - given.velocity])
     own = np.dstack([given.acceleration, given.velocity, given.sliding, np.ones_like(u)])
     for joint, (residual, weight) in enumerate(zip(fit.residual[0], weights[0], strict=True)):
@@ -55,16 +63,16 @@ def coupling(problem: Problem, fit: Fit, weights: Array) -> float:
     return float(np.median(shares))
 
 
-def _structures(problem: Problem, known: Known) -> Sequence[Structure]:
+def _structures(problem: Problem, known: Known) -> Iterator[Structure]:
     feedforward = (True, False) if known.feedforward is None else (known.feedforward,)
-    return [
-        Structure(velocity, gravity, inertia, held)
-        for velocity, gravity, inertia, held in product(
-            feedforward, (True, False), (False, True), problem.equations.target_spectra
-        )
-        if not inertia or (velocity and gravity and problem.equations.unmodelled.any())
-    ]
+    for velocity, gravity in product(feedforward, (True, False)):
+        yield Structure(velocity, gravity)
+        if velocity and gravity and problem.equations.unmodelled.any():
+            yield Structure(inertia_feedforward=True)
+        if not velocity and problem.equations.period > _SLOW_LOG:
+            yield Structure(velocity, gravity, held=True)
 
 
 def _score(fit: Fit) -> float:
-    return fit.log_evidence - _INERTIA_PRICE * fit.structure.inertia_feedforward
+    inertia, held = fit.structure.inertia_feedforward, fit.structure.held
+    return fit.log_evidence - _INERTIA_PRICE * inertia + _STEPS_BONUS * held

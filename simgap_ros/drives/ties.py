@@ -75,9 +75,8 @@ def ties_of(
         yield DriveTie(
             ("lag", "delay"),
             (),
-            f"Delay and lag act alike on these targets; together they are {low:.1f} to "
-            f"{high:.1f} ms.",
-            "Give --delay, or record targets that come in steps.",
+            f"A short lag acts as a delay; together they are {low:.1f} to {high:.1f} ms.",
+            "Give --delay if you know it; the twin moves alike either way.",
         )
 
 
