@@ -2,6 +2,7 @@
 
 from simgap_ros.api.baseline import Baseline, load_baseline, save_baseline
 from simgap_ros.api.data import Data, SimgapWarning, log_from_arrays, read_log
+from simgap_ros.api.force import ForceSensor
 from simgap_ros.api.monitor import Monitor
 from simgap_ros.api.offline import (
     calibrate,
@@ -15,6 +16,7 @@ from simgap_ros.api.offline import (
 from simgap_ros.calibration.edits import Edited
 from simgap_ros.errors import InputError, RefusedError, SimgapError, StateError
 from simgap_ros.findings.finding import Finding
+from simgap_ros.force.sensor import ForceReading
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
@@ -51,6 +53,8 @@ __all__ = [
     "Event",
     "Export",
     "Finding",
+    "ForceReading",
+    "ForceSensor",
     "InputError",
     "Load",
     "Log",

@@ -18,7 +18,8 @@ PUBLIC_ATTRIBUTES = {
     "Calibration": "payload flange_load support flagged explained leakage notes next_step method "
     "tool verified identifier coefficients ties",
     "Tie": "support payload_mass",
-    "Load": "mass com inertia mass_interval com_interval inertia_interval undetermined",
+    "Load": "apparent_mass apparent_mass_interval mass com inertia mass_interval com_interval "
+    "inertia_interval undetermined",
     "Tool": "name origin parameters flagged",
     "Monitor": "status calibration tools warnings",
     "Event": "time kind message onset suspects evidence calibration details alarm_id closes part "
@@ -26,6 +27,7 @@ PUBLIC_ATTRIBUTES = {
     "Part": "end mass mass_interval com",
     "OpenAlarm": "alarm_id raised message advice ended_by",
     "TracePoint": "time payload_mass payload_mass_sd wrench external unreliable",
+    "ForceReading": "time force moment force_sd external valid problem tared unreliable",
     "Status": "state message time evidence threshold suspects confirmed detectable_mass blind "
     "broken_assumptions warnings alarms tolerated provisional",
     "Edited": "calibration certified edit_flag",
@@ -50,19 +52,26 @@ The names of `simgap_ros.api`. [api.md](api.md) shows how to use them.
 
 def manual() -> str:
     public = [getattr(api, name) for name in api.__all__]
-    methods = [f for name, f in vars(api.Monitor).items() if not name.startswith("_")]
-    head = "Call", "Returns", "Meaning"
     attributes = (
         (f"`{name}`", ", ".join(f"`{each}`" for each in names.split()))
         for name, names in PUBLIC_ATTRIBUTES.items()
     )
     sections = {
-        "Functions": markdown_table(head, map(_call, filter(inspect.isfunction, public))),
-        "Monitor's methods": f"`Monitor{_arguments(api.Monitor)}` makes one.\n\n"
-        + markdown_table(head, map(_call, filter(inspect.isfunction, methods))),
+        "Functions": _calls(public),
+        **{f"{each.__name__}'s methods": _methods(each) for each in (api.Monitor, api.ForceSensor)},
         "Attributes": markdown_table(("Class", "Public attributes"), attributes),
     }
     return _OPENING + "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items())
+
+
+def _methods(kind: type) -> str:
+    methods = [each for name, each in vars(kind).items() if not name.startswith("_")]
+    return f"`{kind.__name__}{_arguments(kind)}` makes one.\n\n{_calls(methods)}"
+
+
+def _calls(members: list[Any]) -> str:
+    rows = map(_call, filter(inspect.isfunction, members))
+    return markdown_table(("Call", "Returns", "Meaning"), rows)
 
 
 def _call(function: Callable[..., Any]) -> tuple[str, str, str]:

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.model.kinematics import CROSSED
 from simgap_ros.noise.process import sliding_variance
+from simgap_ros.twin.priors import TOOL_REACH
 from simgap_ros.twin.twin import Noise
 
 # Σ⁻¹ for 50 N and 10 N m; it only matters where the pose hides a direction.
 _WIDE = np.diag(np.repeat([50.0, 10.0], 3) ** -2.0)
-_HALVES = np.repeat(np.eye(2), 3, axis=0)
+_IDENTITY, _BLOCKS = np.eye(6), np.kron(np.eye(2), np.ones((3, 3)))
+_SIDEWAYS = 0.1  # of a force's or a moment's square: its prior variance in any other direction
+# vec(w·wᵀ) times this is vec Σ: each half's outer product, and that share of its square.
+_PRIOR = np.diag(_BLOCKS.ravel())
+_PRIOR[::7, ::7] += _SIDEWAYS * _BLOCKS
+# An offset r times this is what the identity lacks to take a screw (v, ω) to (v + ω × r, ω).
+_SHIFT = np.pad(CROSSED.reshape(3, 3, 3), ((0, 0), (0, 3), (3, 0))).reshape(3, 36)
+_GAIN_ERROR = 0.02  # of a torque; the sensors' gains are within 3 %, and real joints keep a little
 _SHORTEST_LEVER = 0.08  # m; a force with less leverage on every joint is hardly measured
 _LONGEST_TOOL = 0.35  # m; a force that seems to act further from the flange is on a link
 _LEFT_OVER = 0.01  # of the torques' energy, which the sensors' gains may leave unexplained
@@ -25,64 +32,79 @@ def torque_variance(noise: Noise, slipping: Array | float) -> Array:
 
 
 class WrenchFit:
-    """w = (J·R⁻¹·Jᵀ + Σ⁻¹)⁻¹·J·R⁻¹·τ, for n Jacobians (n, 6, joints) and external torques.
+    """w = (J·R⁻¹·Jᵀ + Σ⁻¹)⁻¹·J·R⁻¹·τ, for Jacobians (..., 6, joints) and torques (..., joints).
 
-    R is the `variance` of each joint's own error, (joints,) or (n, joints) in (N m)². A first pass
-    with a wide Σ finds the size of force and moment, and a second takes that size for Σ. So a
-    wrench within the noise shrinks, and a moment that is not there adds no noise to the force.
+    R is the `variance` of each joint's own error, in (N m)². A first pass with a wide Σ finds the
+    force and the moment, and a second takes their sizes and directions for Σ. So a wrench within
+    the noise shrinks, and a moment that is not there adds no noise to the force. For Σ, the moment
+    is taken where contact is likeliest: `reach` m along the last axis.
 
-    `doubt` is the covariance of what may have been subtracted wrongly, such as an unknown zero or a
-    load that may be a force: (joints, joints) or (n, joints, joints). It widens the covariance and
-    leaves the wrench alone, so that no force vanishes into it.
+    `doubt` is the covariance (..., joints, joints) of what may have been subtracted wrongly, such
+    as an unknown zero or a load that may be a force. It widens the covariance and leaves the wrench
+    alone, so that no force vanishes into it.
     """
 
     def __init__(
-        self, jacobian: Array, external: Array, variance: Array, doubt: Array | None = None
+        self,
+        jacobian: Array,
+        external: Array,
+        variance: Array,
+        doubt: Array | None = None,
+        reach: float = TOOL_REACH,
     ) -> None:
-        self._spread = spread = np.broadcast_to(np.sqrt(variance), external.shape)
-        self._scaled, self._torque = jacobian / spread[:, None], external / spread
-        self._doubt = None if doubt is None else doubt / (spread[:, None] * spread[..., None])
-        power = self._scaled @ self._scaled.swapaxes(1, 2)
-        moments = self._scaled @ self._torque[..., None]
+        square = (*external.shape[:-1], 6, 6)
+        self._external, self._variance, self._doubt = external, variance, doubt
+        self._shift = _IDENTITY + (reach * jacobian[..., 3:, -1] @ _SHIFT).reshape(square)
+        self._jacobian = jacobian = self._shift @ jacobian
+        weighted = jacobian / variance[..., None, :]
+        power, moments = weighted @ jacobian.swapaxes(-1, -2), weighted @ external[..., None]
         self._wide = np.linalg.inv(power + _WIDE)  # the first pass's covariance
-        self._first = (self._wide @ moments)[..., 0]
-        self._sizes = np.square(self._first) @ _HALVES  # of the force and the moment, squared
-        power.reshape(-1, 36)[:, ::7] += (3.0 / (self._sizes + 1e-9)) @ _HALVES.T
-        self.wrench: Array = np.linalg.solve(power, moments)[..., 0]  # N and N m, in J's axes
+        self._gain, self._first = self._wide @ weighted, self._wide @ moments
+        outer = (self._first * self._first.swapaxes(-1, -2)).reshape(*square[:-2], 36)
+        prior = (outer @ _PRIOR).reshape(square)
+        second = np.linalg.solve(_IDENTITY + prior @ power, prior @ moments)
+        # N and N m, about J's point and in its axes.
+        self.wrench: Array = (self._shift.swapaxes(-1, -2) @ second)[..., 0]
 
-    @cached_property
+    @property
     def covariance(self) -> Array:
-        """(n, 6, 6): C + K·D·Kᵀ, for the first pass's covariance C and gain K, and the doubt D."""
-        if self._doubt is None:
-            return self._wide
-        gain = self._wide @ self._scaled
-        return self._wide + gain @ self._doubt @ gain.swapaxes(1, 2)
+        """(..., 3, 3) N², of the force: C + K·D·Kᵀ, for the first pass's covariance C and gain K.
+
+        D is the doubt, and the error of the sensors' gains.
+        """
+        gain = self._gain[..., :3, :]
+        spread = gain * np.square(_GAIN_ERROR * self._external)[..., None, :]
+        if self._doubt is not None:
+            spread += gain @ self._doubt
+        return self._wide[..., :3, :3] + spread @ gain.swapaxes(-1, -2)
 
     @property
     def force_sd(self) -> Array:
-        """(n, 3) N."""
-        return np.sqrt(np.einsum("nii->ni", self.covariance[:, :3, :3]))
+        """(..., 3) N."""
+        return np.sqrt(self.covariance.diagonal(0, -1, -2))
 
     def doubts(self) -> list[str]:
         """Why each is unreliable, if it is: the "pose" hides a direction, or it is on a "link"."""
-        torque, (force, moment) = self._torque, self._sizes.T
-        energy = np.square(torque).sum(axis=1)
-        left = np.square(torque - (self._first[:, None] @ self._scaled)[:, 0]).sum(axis=1)
-        plain = force > _PLAIN**2 * np.square(self.force_sd).sum(axis=1)
-        far = plain & (moment > _LONGEST_TOOL**2 * force)
-        beyond_elbow = np.square(torque[:, torque.shape[1] // 2 :]).sum(axis=1)
-        slack = _PLAIN**2 * (1.0 + self._doubt_beside_wrench()) + _LEFT_OVER * energy
-        before_elbow = (beyond_elbow < _LEFT_OVER * energy) & (energy > 4.0 * slack)
-        on_link = far | (left > slack) | before_elbow
-        by_pose = self._wide[:, :3, :3].trace(axis1=1, axis2=2)
-        hidden = by_pose > (self._spread.max(axis=1) / _SHORTEST_LEVER) ** 2
-        doubts: list[str] = np.where(hidden, "pose", np.where(on_link, "link", "")).tolist()
+        by_pose = self._wide[..., :3, :3].trace(axis1=-1, axis2=-2)
+        hidden = by_pose > self._variance.max(axis=-1) / _SHORTEST_LEVER**2
+        reasons = np.where(hidden, "pose", np.where(self._is_on_a_link(), "link", ""))
+        doubts: list[str] = reasons.ravel().tolist()
         return doubts
 
-    def _doubt_beside_wrench(self) -> Array | float:
-        """The doubt's variance in the torques that no wrench gives, in units of the noise's."""
-        if self._doubt is None:
-            return 0.0
-        fitted = self._scaled.swapaxes(1, 2) @ self._wide @ self._scaled
-        beside = np.eye(fitted.shape[-1]) - fitted
-        return np.einsum("nij,nij->n", beside @ self._doubt, beside)
+    def _is_on_a_link(self) -> Array:
+        """The force acts far from the flange, leaves torque over, or loads no joint beyond it."""
+        energies = self._external**2 / self._variance
+        energy, joints = energies.sum(axis=-1), energies.shape[-1]
+        beside = np.eye(joints) - self._jacobian.swapaxes(-1, -2) @ self._gain
+        left = np.square((beside @ self._external[..., None])[..., 0]) / self._variance
+        slack = _PLAIN**2 + _LEFT_OVER * energy
+        if self._doubt is not None:
+            doubtful = ((beside @ self._doubt) * beside).sum(axis=-1) / self._variance
+            slack += _PLAIN**2 * doubtful.sum(axis=-1)
+        first = (self._shift.swapaxes(-1, -2) @ self._first)[..., 0]
+        force, moment = (np.square(half).sum(axis=-1) for half in np.split(first, 2, axis=-1))
+        plain = force > _PLAIN**2 * np.square(self.force_sd).sum(axis=-1)
+        far = plain & (moment > _LONGEST_TOOL**2 * force)
+        beyond_elbow = energies[..., joints // 2 :].sum(axis=-1)
+        before_elbow = (beyond_elbow < _LEFT_OVER * energy) & (energy > 4.0 * slack)
+        return np.asarray(far | (left.sum(axis=-1) > slack) | before_elbow)

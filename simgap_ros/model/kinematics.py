@@ -12,7 +12,7 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.model.regressor import pinocchio_model, pinocchio_scratch
 
 # r · this is the flattened matrix that takes ω to ω × r.
-_CROSSED = np.cross(np.eye(3), np.eye(3)[:, None]).swapaxes(1, 2).reshape(3, 9)
+CROSSED = np.cross(np.eye(3), np.eye(3)[:, None]).swapaxes(1, 2).reshape(3, 9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Kinematics:
 
     def jacobian_at(self, offset: Array) -> Array:
         """(n, 3, joints) for a force `offset` (n, 3) from the flange: J_v + J_ω × r."""
-        return self.jacobian[:, :3] + (offset @ _CROSSED).reshape(-1, 3, 3) @ self.jacobian[:, 3:]
+        return self.jacobian[:, :3] + (offset @ CROSSED).reshape(-1, 3, 3) @ self.jacobian[:, 3:]
 
 
 def kinematics(arm: Arm, position: Array, joints: tuple[int, ...] = ()) -> Kinematics:

@@ -37,3 +37,9 @@ def moving_sum(values: Array, reach: int) -> Array:
     """The sum over the rows within `reach` of each."""
     padded = np.pad(values, [(reach, reach)] + [(0, 0)] * (values.ndim - 1))
     return np.sum([padded[shift : shift + len(values)] for shift in range(2 * reach + 1)], axis=0)
+
+
+def swing(values: Array) -> Array:
+    """How far each column both rises and falls: twice a vibration's amplitude, but 0 for a step."""
+    rise = (values - np.minimum.accumulate(values)).max(axis=0)
+    return np.minimum(rise, (np.maximum.accumulate(values) - values).max(axis=0))

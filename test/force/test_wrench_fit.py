@@ -27,8 +27,8 @@ def test_the_standard_deviation_is_that_of_the_errors():
     rng, offsets = np.random.default_rng(0), 0.3
     errors = rng.normal(0.0, np.sqrt(VARIANCE + offsets**2), (4000, 7))
     jacobian = np.repeat(AT_HOME.jacobian, len(errors), axis=0)
-    fit = WrenchFit(jacobian, 3.0 * WRENCH @ jacobian + errors, VARIANCE, offsets**2 * np.eye(7))
-    assert fit.wrench[:, :3].std(axis=0) == pytest.approx(fit.force_sd[0], rel=0.1)
+    fit = WrenchFit(jacobian, WRENCH @ jacobian + errors, VARIANCE, offsets**2 * np.eye(7))
+    assert fit.wrench[:, :3].std(axis=0) == pytest.approx(fit.force_sd.mean(axis=0), rel=0.1)
     assert set(fit.doubts()) == {""}
 
 

@@ -1,0 +1,1 @@
+"""The force sensor node, and what the monitor tells it."""
