@@ -47,9 +47,11 @@ from simgap_ros.twin.result import Calibration
 # In wall seconds.
 _STATUS_PERIOD = 0.2
 _CHORE_PERIOD = 1.0
+# A wake costs far more than its samples do. This adds to an alarm's delay, and stays under a row.
+_RELAXED_PERIOD = 0.04
 _AFTER_A_WRENCH = 0.0005  # a step follows the sample that completes one, which then waits the least
 _FAST_STATUS = 0.3  # s of samples after which a status goes out anyway, in a fast replay
-_EARLY_BATCHES = 250  # kept while the model is still on its way
+_EARLY_BATCHES = 125  # kept while the model is still on its way
 _REPLACED = "The driver's description differs from the preset, and is used in its place."
 _CHANGED = (
     "The robot_description has changed, and the first one is still in use. "
@@ -105,7 +107,9 @@ class Monitor(Node):
                 self._chores_due, self._judged = now + _CHORE_PERIOD, None
                 self._do_chores()
             self._publish_status()
-        return until_drain(0.0 if self._watch is None else self._watch.beat + _AFTER_A_WRENCH)
+        if self._watch is None or not self._watch.streams_wrench:
+            return until_drain(0.0, _RELAXED_PERIOD)
+        return until_drain(self._watch.beat + _AFTER_A_WRENCH)
 
     def close(self) -> None:
         if (watch := self._watch) is None:

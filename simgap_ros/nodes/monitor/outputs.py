@@ -24,6 +24,7 @@ from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.twin import Twin
 
 _OF_THE_TWIN = (topics.INERTIAL_PARAMETERS, topics.LEAKAGE, topics.PAYLOAD, topics.FLANGE_LOAD)
+_PATIENT_READERS = ("simgap_visualizer", "simgap_recorder")
 
 
 class Outputs:
@@ -41,6 +42,14 @@ class Outputs:
     @property
     def snapshot_readers(self) -> int:
         return int(self._publishers[topics.SNAPSHOT].get_subscription_count())
+
+    def wrench_is_awaited(self) -> bool:
+        """Whether it has a reader to whom its delay may matter."""
+        publisher = self._publishers[topics.WRENCH]
+        if not 0 < (count := publisher.get_subscription_count()) <= len(_PATIENT_READERS):
+            return bool(count)
+        readers = self._node.get_subscriptions_info_by_topic(publisher.topic_name)
+        return any(reader.node_name not in _PATIENT_READERS for reader in readers)
 
     def describe(self, arm: Arm, description: Description, commissioned: bool) -> None:
         """Call first, and again when the driver's description changes."""

@@ -52,6 +52,7 @@ class Watch:
         self.last_part: dict[str, Any] | None = None  # which contacts may push out of `recent`
         self.load: tuple[Array, float] | None = None  # on the flange now, and its mass's sd
         self.wrench: tuple[list[float], bool] | None = None  # the newest, and if it is reliable
+        self.streams_wrench = True  # else wrenches are computed in bulk, with each status
         self.beat = 0.0  # s since 1970 at which a sample came that completed a wrench
         self._outputs, self._transcript, self._clock = outputs, transcript, clock
         self._epoch: int | None = None  # the driver's clock at time 0, in ns
@@ -92,6 +93,8 @@ class Watch:
             self.beat = int(raw.received[-1]) / NANOSECONDS - self._newest + self._sensed.ready
 
     def refresh(self) -> None:
+        self.streams_wrench = self._outputs.wrench_is_awaited()
+        self._tell_wrenches()
         moved_on, now = self.unreported > 0.0, self._stamp(self._newest)
         self.status, self._refreshed = self.loop.status(), self._newest
         self._outputs.twin(now, self.loop.adopted, self.status.confirmed)
@@ -116,7 +119,8 @@ class Watch:
                 self._outputs.alarm(moment, event, self.calibration_id, threshold)
 
     def _tell_the_rest(self, events: Sequence[Event]) -> None:
-        self._tell_wrenches()
+        if self.streams_wrench:
+            self._tell_wrenches()
         if events:
             self.refresh()  # so that whoever sees an event finds its twin on the latched topics
         for event in events:
@@ -142,7 +146,8 @@ class Watch:
 
     def _hurry(self, events: Sequence[Event]) -> None:
         self._tell_alarms(events)
-        if self._span < ROW_PERIOD:  # a long batch's wrenches need what its rows have shown
+        # A long batch's wrenches need what its rows have shown.
+        if self.streams_wrench and self._span < ROW_PERIOD:
             self._tell_wrenches()
 
     def _feed(self, samples: Samples) -> None:

@@ -18,7 +18,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
 
-DRAIN_PERIOD = 0.02  # s, in the monitor; it adds to an alarm's delay, which must stay under a row
+DRAIN_PERIOD = 0.02  # s, in the monitor; it adds to the wrench's delay
 _SEQUENCE, _SENT, _RECEIVED = (
     "publication_sequence_number",
     "source_timestamp",
@@ -29,9 +29,9 @@ _Taken = tuple[bytes, dict[str, Any]]  # a message, and what the middleware says
 Received = tuple[bytes, float]  # a message, and its time of arrival in s since 1970
 
 
-def until_drain(beat: float) -> float:
+def until_drain(beat: float, period: float = DRAIN_PERIOD) -> float:
     """Seconds until the next whole period after `beat`, which is in s since 1970."""
-    return DRAIN_PERIOD - (time.time() - beat) % DRAIN_PERIOD
+    return period - (time.time() - beat) % period
 
 
 class Gate(ReentrantCallbackGroup):
