@@ -4,7 +4,7 @@ project(simgap_ros)
 
 set(SIMGAP_PYTHON "" CACHE STRING "The interpreter of the executables. Default: the build's own.")
 
-set(nodes calibrator monitor player recorder simulator visualizer web)
+set(nodes calibrator force_sensor monitor player recorder simulator visualizer web)
 set(message_packages builtin_interfaces diagnostic_msgs geometry_msgs std_msgs)
 
 find_package(ament_cmake REQUIRED)

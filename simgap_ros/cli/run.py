@@ -77,6 +77,7 @@ def given(**parameters: Any) -> dict[str, Any]:
     metavar="NAME[,NAME]",
     help="The driver's prefix of the arm's names. Several are each watched in that namespace.",
 )
+@click.option("--force-sensor", is_flag=True, help=catalogue.FORCE_SENSOR)
 @web_options
 @settings_options()
 def command(
@@ -85,6 +86,7 @@ def command(
     ros_arguments: list[str],
     web_port: int | None,
     web_host: str | None,
+    force_sensor: bool,
     **options: Any,
 ) -> None:
     """Watch a live arm until Ctrl-C.
@@ -104,7 +106,7 @@ def command(
     typed = {name: value for name, value in asdict(settings).items() if source(name) != default}
     spaces = (word.partition(":=")[2] for word in ros_arguments if word.startswith("__ns:="))
     asked = given(**asdict(robot), **options, **typed, web_port=web_port)
-    nodes, helpers = [], ["calibrator", "visualizer"]
+    nodes, helpers = [], ["calibrator", "visualizer"] + ["force_sensor"] * force_sensor
     for arm in map(dict, per_arm(asked | {"namespace": next(spaces, "")})):
         namespace, port = arm.pop("namespace"), arm.pop("web_port", None)
         own = [NodeSpec("monitor", arm, essential=True), *map(NodeSpec, helpers)]

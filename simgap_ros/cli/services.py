@@ -49,7 +49,7 @@ def running_monitor(
     return connect(namespace, ros_arguments, prefer_root)
 
 
-def _service(name: str, text: str, call: Callable[..., Any]) -> click.Command:
+def service_command(name: str, text: str, call: Callable[..., Any]) -> click.Command:
     @click.command(name, cls=RosCommand, help=text)
     @monitor_options
     @json_option
@@ -68,6 +68,9 @@ def _service(name: str, text: str, call: Callable[..., Any]) -> click.Command:
     return command
 
 
+_service = service_command
+
+
 def _declare(monitor: RunningMonitor, tool: str) -> Any:
     if not (Path(tool).expanduser().is_file() or Path(tool).suffix in (".yaml", ".yml")):
         return monitor.declare(tool)
@@ -79,18 +82,18 @@ def _declare(monitor: RunningMonitor, tool: str) -> Any:
 
 commands = {
     **{
-        name: _service(name, text, lambda monitor, name=name: monitor.trigger(name))
+        name: service_command(name, text, lambda monitor, name=name: monitor.trigger(name))
         for name, text in TRIGGERS.items()
         if name != "weigh"  # it has a command of its own, which also takes logs
     },
-    "pause": _service(
+    "pause": service_command(
         "pause",
         "Stop auditing, for intended contact or guiding.",
         lambda monitor: monitor.pause(True),
     ),
-    "resume": _service("resume", "Go on auditing.", lambda monitor: monitor.pause(False)),
+    "resume": service_command("resume", "Go on auditing.", lambda monitor: monitor.pause(False)),
     "declare": click.argument("tool")(
-        _service(
+        service_command(
             "declare",
             "Say what the flange now carries in all.\n\n"
             "TOOL is the name of a known tool, 'bare', or a tool file.",

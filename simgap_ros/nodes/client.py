@@ -58,6 +58,16 @@ class RunningMonitor:
     def trigger(self, name: str) -> Any:
         return self._call(Trigger, f"simgap/{name}", Trigger.Request())
 
+    def tare(self) -> Any:
+        client = self._client(Trigger, topics.TARE)
+        self.snapshot()
+        if not client.wait_for_service(_DISCOVERY):
+            raise RefusedError(
+                "No force sensor is running.",
+                "Start it with `simgap run --force-sensor`, or force_sensor:=true.",
+            )
+        return self._ask(client, Trigger.Request())
+
     def pause(self, paused: bool) -> Any:
         return self._call(SetBool, topics.PAUSE, SetBool.Request(data=paused))
 

@@ -66,6 +66,7 @@ _COMMON = (
     Argument("namespace", "Of all nodes; give each arm its own."),
     Argument("params_file", "A parameter file; arguments override it."),
     Argument("record", "Bag the monitor's inputs and outputs.", bool, "false"),
+    Argument("force_sensor", catalogue.FORCE_SENSOR, bool, "false"),
     Argument("rviz", "Show the arm, its load and the force on it in RViz.", bool, "false"),
     Argument("use_sim_time", "Follow /clock.", bool),
     *arguments_of("monitor", "calibrator", "web", "recorder", "visualizer"),
@@ -127,6 +128,8 @@ class Graph:
             self._node("monitor", parameters, files, on_exit=_end_launch, sigterm_timeout=patience),
             self._node("calibrator", self._given_to("calibrator"), **respawned),
         ]
+        if self.given.get("force_sensor"):
+            nodes.append(self._node("force_sensor", {}, **respawned))
         if wants_page(self.given, () if self.apart else self.pick("params_file").values()):
             nodes.append(self._node("web", self._given_to("web"), on_exit=self._serve_again))
         if self.given.get("record"):

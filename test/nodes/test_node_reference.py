@@ -80,7 +80,8 @@ def test_the_reference_lists_the_topics_services_and_parameters_that_the_monitor
         name: row[0] for name, row in table("Services").items()
     }
     published = of_monitor(node.get_publisher_names_and_types_by_node)
-    del published["simgap/fit_request"], published["simgap/_claim"]  # between our own nodes
+    del published["simgap/fit_request"]  # between our own nodes, as the hidden ones are
+    published = {name: kind for name, kind in published.items() if "/_" not in name}
     assert published == {name: row[0] for name, row in topics.items()}
     for name, (_, latched, _) in topics.items():
         (publisher,) = node.get_publishers_info_by_topic(f"/{name}")

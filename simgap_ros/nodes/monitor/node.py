@@ -15,6 +15,7 @@ from simgap_ros.logs.driver_settings import topic_warnings
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.events import Event, Status
 from simgap_ros.monitoring.exchange import Answer, Request
+from simgap_ros.nodes.force_sensor.link import SensorLink
 from simgap_ros.nodes.monitor.alarm_command import AlarmCommand
 from simgap_ros.nodes.monitor.calibrator_link import CalibratorLink
 from simgap_ros.nodes.monitor.claim import Claim
@@ -75,6 +76,7 @@ class Monitor(Node):
         self._transcript = Transcript(given.output, self._notify)
         self._outputs, self._link = Outputs(self), CalibratorLink(self, self._deliver)
         self._notices, self._description = Notices(self.get_logger()), Description()
+        self._sensor = SensorLink(self, given.settings.tcp, given.torque_topic)
         self._model_fault = self._load_warning = ""
         self._watch = self._open_named()
         joint_topics = given.joint_topics if self._named is None else given.topics_of(self._named)
@@ -286,6 +288,9 @@ class Monitor(Node):
 
     def _publish_status(self) -> Status:
         watch, health = self._watch, self._input_health()
+        if watch is not None:
+            described, names = self._description.original, watch.intake.names
+            self._sensor.update(watch.loop, described, self._source.topic, names)
         status = self._status(health)
         # Once a second, and at once when something has happened.
         if (judged := (status.state, status.alarms, watch and watch.events)) != self._judged:
@@ -321,7 +326,7 @@ class Monitor(Node):
             status = watch.status
             if fault := fault or watch.fault:
                 status = replace(status, state="waiting", message=fault)
-            warnings += [*watch.arm.warnings, *watch.session.problems]
+            warnings += [*watch.arm.warnings, *watch.session.problems, self._sensor.warning]
             warnings += [self._model_fault, self._outputs.warning, self._load_warning]
             notes += watch.intake.notes
         return replace(

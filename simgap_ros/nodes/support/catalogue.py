@@ -35,6 +35,7 @@ TRIGGERS = {
     "weigh": "Refit the flange load, on the word that nothing else has changed.",
     "withdraw": "Take back every acknowledged change, so that it raises an alarm again.",
 }
+FORCE_SENSOR = "Publish simgap/force_sensor for each joint state."
 CELL_WAVING = 15.0  # s with which the cell's story begins, to commission on
 _FOREVER = 1e9  # s
 

@@ -22,7 +22,8 @@ _CONTENTS = {
     "loads with their intervals.",
     topics.LEAKAGE: "Leakage intervals.",
     topics.PAYLOAD: "The last link's change since commissioning; negative if a tool has come off.",
-    topics.FLANGE_LOAD: "All that the bare flange carries, as adopted.",
+    topics.FLANGE_LOAD: "All that the bare flange carries, as adopted. Both give the apparent "
+    "mass.",
     topics.CORRECTED_DESCRIPTION: "The driver's URDF, else the model's, with the twin's inertias.",
     topics.RESIDUAL: "At 20 Hz: `effort` is measured minus predicted torque; NaN while unaudited.",
     topics.SNAPSHOT: "With each status, while subscribed to: the JSON of `simgap status --json`.",
@@ -36,6 +37,15 @@ _SERVICES = {
     ),
     topics.SET_LOAD: ("simgap_ros/HandOverLoad", "Hand the measured load to the driver."),
 }
+_SENSOR = (
+    (
+        f"`{topics.FORCE_SENSOR}`",
+        "`geometry_msgs/WrenchStamped`",
+        "For each joint state, with its stamp: the wrench at the `tcp`, in that frame's axes.",
+    ),
+    (f"`{topics.FORCE_SD}`", "`geometry_msgs/Vector3Stamped`", "The force's deviations, in N."),
+    (f"`{topics.TARE}`", "`std_srvs/Trigger`", "A service: what it reads now becomes zero."),
+)
 _OPENING = """\
 # ROS reference
 
@@ -56,6 +66,9 @@ def reference() -> str:
         markdown_table(("Topic", "Type", "Latched", "Content"), map(_topic, topics.PUBLISHED)),
         "## Services",
         markdown_table(("Service", "Type", "Effect"), services),
+        "## Force sensor",
+        "With `force_sensor:=true`; see [force.md](force.md). The monitor's `tcp` places it.",
+        markdown_table(("Name", "Type", "Content"), _SENSOR),
         "## Parameters",
         _ON_PARAMETERS,
     ]
