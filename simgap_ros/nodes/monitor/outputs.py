@@ -122,8 +122,8 @@ class Outputs:
     def _loads(self, header: Header, calibration: Calibration) -> None:
         loads = {topics.PAYLOAD: calibration.payload, topics.FLANGE_LOAD: calibration.flange_load}
         for name, load in loads.items():
-            borne = messages.load_inertia(load, load.apparent_mass)  # as controllers need it
-            self._send(name, InertiaStamped(header=header, inertia=borne))
+            apparent = messages.load_inertia(load, load.apparent_mass)  # as controllers need it
+            self._send(name, InertiaStamped(header=header, inertia=apparent))
         self._send(topics.LEAKAGE, messages.leakage_message(header, calibration))
         self._correct(calibration.twin.arm, calibration.twin)
 
