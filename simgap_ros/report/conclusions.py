@@ -39,7 +39,7 @@ def own_mass_of(load: Load) -> str:
     return phrases.estimate(load.mass, load.mass_interval, "kg")
 
 
-def concerns_payload(calibration: Calibration) -> bool:
+def changes_last_link(calibration: Calibration) -> bool:
     """Whether the adopted support, or one that ties with it, changes the last link."""
     supports = [calibration.twin.support, *(tie.support for tie in calibration.ties)]
     return any(calibration.twin.arm.layout.last_link in support for support in supports)
@@ -62,11 +62,11 @@ def conclude_calibration(calibration: Calibration) -> Conclusion:
         return Conclusion("good", "Commissioned", text, step)
     if calibration.ties:
         found = findings(calibration) or "no change was adopted"
-        text = f"{found}, but {rivals(calibration)} explains the data as well"
+        text = f"{found}, but {alternatives(calibration)} explains the data as well"
         return Conclusion("caution", "Tied", phrases.sentence(text), step)
     if not twin.support:
         return Conclusion("good", "No change", _unchanged(calibration), step)
-    if "mass" in calibration.payload.undetermined and concerns_payload(calibration):
+    if "mass" in calibration.payload.undetermined and changes_last_link(calibration):
         return Conclusion("caution", "Incomplete", phrases.sentence(findings(calibration)), step)
     return Conclusion("changed", "Changed", phrases.sentence(findings(calibration)), step)
 
@@ -145,11 +145,11 @@ def _flagged(calibration: Calibration) -> str:
     if not calibration.ties:
         return phrases.sentence(f"{claim}, but do not trust the payload figure")
     return phrases.sentence(
-        f"{claim}, but {rivals(calibration)} explains the data as well, so this is undecided"
+        f"{claim}, but {alternatives(calibration)} explains the data as well, so this is undecided"
     )
 
 
-def rivals(calibration: Calibration) -> str:
+def alternatives(calibration: Calibration) -> str:
     """What the tied supports hold in place of the adopted one's groups."""
     support = calibration.twin.support
     others = []

@@ -19,7 +19,7 @@ from simgap_ros.twin.summary import Z_95
 EVENTS_PER_KIND = 40  # by kind, so that a day of contacts cannot push out a calibration
 ROUTINE_KINDS = ("carry", "contact")  # they end by themselves, and a cell has hundreds an hour
 # The envelope's channels. The joints' residuals follow the last.
-EVIDENCE, LEAST_MASS, MASS, MOST_MASS, FORCE, DOUBTFUL_FORCE, RESIDUALS = range(7)
+EVIDENCE, LEAST_MASS, MASS, MOST_MASS, FORCE, UNRELIABLE_FORCE, RESIDUALS = range(7)
 _CLOSE_UP_ROWS = 600  # 30 s on either side of the last calibration
 _BATCH = 256  # rows folded into the envelope at a time
 _MARKS = 600  # on the time axis; beyond that, close ones of a kind merge
@@ -67,7 +67,7 @@ class RunRecord:
 
     @property
     def watched(self) -> float:
-        """Seconds of audited data, without gaps and pauses."""
+        """Seconds of monitored data, without gaps and pauses."""
         return self.rows * ROW_PERIOD
 
     def when_raised(self, alarm_id: int) -> str:
@@ -111,7 +111,7 @@ class RunRecord:
         points, self._unfolded = self._unfolded, []
         if not points:
             return
-        time, evidence, mass, spread, doubtful = np.array(
+        time, evidence, mass, spread, unreliable = np.array(
             [
                 (
                     row.time,
@@ -126,7 +126,7 @@ class RunRecord:
         wrench = np.array([_NO_WRENCH if row.wrench is None else row.wrench for row in points])
         force = np.linalg.norm(wrench[:, :3], axis=1)
         masses = mass - Z_95 * spread, mass, mass + Z_95 * spread
-        forces = np.where(doubtful, np.nan, force), np.where(doubtful, force, np.nan)
+        forces = np.where(unreliable, np.nan, force), np.where(unreliable, force, np.nan)
         values = np.column_stack([evidence, *masses, *forces, [row.residual for row in points]])
         if self._envelope is None:
             self._envelope = Envelope(float(time[0]), values.shape[1])

@@ -65,7 +65,7 @@ def run_section(run: RunRecord, joints: int, threshold: float) -> RunSection:
             envelope.band(record.MASS),
             interval,
         ),
-        force_chart(x, envelope.band(record.FORCE), envelope.band(record.DOUBTFUL_FORCE)),
+        force_chart(x, envelope.band(record.FORCE), envelope.band(record.UNRELIABLE_FORCE)),
         evidence_chart(x, envelope.band(record.EVIDENCE), threshold, marks),
     ]
     channels = range(record.RESIDUALS, record.RESIDUALS + joints)
@@ -79,9 +79,9 @@ def load_chart(title: str, x: Axis, mass: Band, interval: Band) -> Chart:
     return Chart(title, x, y, [band("interval", x, y, *interval), band("after", x, y, *mass)])
 
 
-def force_chart(x: Axis, force: Band, doubtful: Band) -> Chart:
-    y = axis_around([force[2], doubtful[2], np.array([_LEAST_FORCE])])
-    curves = [band("before", x, y, *doubtful), band("force", x, y, *force)]
+def force_chart(x: Axis, force: Band, unreliable: Band) -> Chart:
+    y = axis_around([force[2], unreliable[2], np.array([_LEAST_FORCE])])
+    curves = [band("before", x, y, *unreliable), band("force", x, y, *force)]
     return Chart("Force on the flange in N; grey where it is unreliable", x, y, curves)
 
 

@@ -8,11 +8,11 @@ from simgap_ros.monitoring.events import Event, Status
 from simgap_ros.report import phrases
 from simgap_ros.report.conclusions import (
     OWN_MASS,
-    concerns_payload,
+    alternatives,
+    changes_last_link,
     conclude_calibration,
     mass_of,
     own_mass_of,
-    rivals,
 )
 from simgap_ros.report.record import RunRecord
 from simgap_ros.report.summary import routine_of, summarise_run
@@ -67,14 +67,14 @@ def tell_ending(record: RunRecord, calibration: Calibration | None, status: Stat
 def _figures(calibration: Calibration, said: str) -> list[str]:
     """What there is to add to a sentence that may have given the payload's mass already."""
     lines = []
-    if concerns_payload(calibration):
+    if changes_last_link(calibration):
         lines += [] if " kg" in said else [f"payload: {mass_of(calibration.payload)}"]
         lines += _centre(calibration.payload)
         leakage = phrases.span(calibration.leakage["payload_mass"], "kg")
         lines.append(f"leakage: {leakage}, if other links may have changed too")
     lines += map(str, joint_changes(calibration))
-    if calibration.ties and rivals(calibration) not in said:
-        lines.append(f"tied: {rivals(calibration)} fits as well")
+    if calibration.ties and alternatives(calibration) not in said:
+        lines.append(f"tied: {alternatives(calibration)} fits as well")
     if calibration.flagged:
         lines.append("flagged: do not trust the payload")
     return lines

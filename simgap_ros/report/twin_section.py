@@ -12,7 +12,7 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.model.layout import JOINT_TERMS
 from simgap_ros.report import phrases
 from simgap_ros.report.charts import Axis, axis_around
-from simgap_ros.report.conclusions import OWN_MASS, concerns_payload, mass_of, own_mass_of
+from simgap_ros.report.conclusions import OWN_MASS, changes_last_link, mass_of, own_mass_of
 from simgap_ros.report.parts import PartState, part_states, skeleton
 from simgap_ros.twin.leakage import shared_directions
 from simgap_ros.twin.result import Calibration, Interval, Load
@@ -167,7 +167,7 @@ class PayloadSection:
 
 def payload_section(calibration: Calibration) -> PayloadSection | None:
     """None for a flange that carries nothing, and did not before."""
-    loads = {"Payload": calibration.payload} if concerns_payload(calibration) else {}
+    loads = {"Payload": calibration.payload} if changes_last_link(calibration) else {}
     beyond_payload = calibration.flange_load.apparent_mass - calibration.payload.apparent_mass
     if abs(beyond_payload) > _WEIGHTLESS and calibration.twin.flange_load_known:
         loads["Flange load"] = calibration.flange_load

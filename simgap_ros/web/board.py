@@ -123,12 +123,12 @@ def _point(now: Snapshot) -> tuple[float, ...]:
 
 def _tiles(now: Snapshot, points: list[tuple[float, ...]]) -> list[tuple[str, Reading, Chart]]:
     recent = np.array([point for point in points if point[0] >= points[-1][0] - _SPAN])
-    at, evidence, mass, spread, force, doubtful = recent.T
+    at, evidence, mass, spread, force, unreliable = recent.T
     ago, half = at - at[-1], Z_95 * spread
     x = linear_axis(-_SPAN, 0.0, ticks=3, unit="s")
     load = readings.load(now)
     loads = load_chart(f"{load.name} in kg", x, (ago, mass, mass), (ago, mass - half, mass + half))
-    forces = force_chart(x, (ago, force, force), (ago, doubtful, doubtful))
+    forces = force_chart(x, (ago, force, force), (ago, unreliable, unreliable))
     evidences = evidence_chart(x, (ago, evidence, evidence), now["threshold"] or 0.0, [])
     return [
         ("load", load, loads),

@@ -6,7 +6,7 @@ from report_cases import cell_work, recorded, tool_change, trace
 
 from simgap_ros.monitoring.events import Event
 from simgap_ros.report.charts import BUCKETS, Envelope, date_axis
-from simgap_ros.report.record import DOUBTFUL_FORCE, EVENTS_PER_KIND, FORCE, MASS, RunRecord
+from simgap_ros.report.record import EVENTS_PER_KIND, FORCE, MASS, UNRELIABLE_FORCE, RunRecord
 
 
 def test_a_day_of_rows_keeps_its_one_spike_and_its_gap():
@@ -60,7 +60,7 @@ def test_the_load_and_the_force_are_kept_and_a_doubtful_force_apart():
     points, events = cell_work(cycles=2)
     points[-1] = replace(points[-1], wrench=np.full(6, 100.0), unreliable="pose")
     envelope = recorded(points, events).envelope()
-    peaks = [np.nanmax(envelope.band(channel)[2]) for channel in (MASS, FORCE, DOUBTFUL_FORCE)]
+    peaks = [np.nanmax(envelope.band(channel)[2]) for channel in (MASS, FORCE, UNRELIABLE_FORCE)]
     assert peaks == pytest.approx([0.31, 20.0, 100.0 * np.sqrt(3.0)])
 
 

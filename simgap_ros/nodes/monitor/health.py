@@ -149,7 +149,7 @@ def _auditor(status: Status, health: InputHealth, summary: Summary) -> Check:
         "Smallest detectable payload change (kg)": phrases.significant(status.detectable_mass, 2),
         "Not visible in this motion": ", ".join(status.blind) or "none",
         "Open alarms": str(len(status.alarms)),
-        "Tolerated": " ".join(map(phrases.sentence, status.tolerated)) or "nothing",
+        "Accepted changes": " ".join(map(phrases.sentence, status.tolerated)) or "nothing",
         "Notes": " ".join(status.notes) or "none",
     }
     doubts = status.alarms or status.broken_assumptions or status.provisional
