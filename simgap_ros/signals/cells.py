@@ -72,7 +72,8 @@ class CellBuilder:
     """How the samples are batched changes nothing."""
 
     def __init__(self, arm: Arm, conditioning: Conditioning, segment: int = 0) -> None:
-        self._arm, self._conditioning, self._segment = arm, conditioning, segment - 1
+        self._arm, self._conditioning = conditioning.as_mounted(arm), conditioning
+        self._segment = segment - 1
         self._run: _Run | None = None
         self._latest = -np.inf
 
