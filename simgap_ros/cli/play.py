@@ -79,7 +79,7 @@ def command(
         space = own if namespace is None else "/" + namespace.strip("/")
         found = find_controller(node, designed.names, controller or "", space)
         performance = Performance(node, designed, found, topic, model)
-        said = {"motion": str(path), "speed": speed} | _figures(performance)
+        said = {"motion": str(path), "speed": speed, **_figures(performance)}
         click.echo("\n".join(map(printable, _shown(said))), err=as_json)
         if dry_run:
             ending = "checked"

@@ -71,6 +71,17 @@ def test_the_monitor_watches_a_presets_topic_in_its_namespace_until_ctrl_c(rig):
     assert not monitor.members()
 
 
+def test_one_line_starts_a_monitor_and_a_force_sensor_for_each_arm_of_a_driver(rig):
+    driver = rig.station("/cell")
+    publisher = driver.advertise("franka/joint_states")
+    options = {"arm_prefix": "left,right", "namespace": "cell", "force_sensor": "true"}
+    monitors = launch(rig, "monitor", robot="fr3v2", **options)
+    rig.until(lambda: publisher.get_subscription_count() == 2)
+    for side in ("left", "right"):
+        rig.until(lambda side=side: driver.node.count_publishers(f"{side}/{topics.FORCE_SENSOR}"))
+    assert rig.stop(monitors, signal.SIGINT) == 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -172,3 +172,5 @@ def test_joints_match_by_name_behind_one_prefix_and_never_by_number():
     assert drivers_names(["a1", "a2"], ["l_a2", "finger", "l_a1"]) == ("l_a1", "l_a2")
     assert drivers_names(["a1", "a2"], ["l_a1", "l_a2", "r_a1", "r_a2"]) == ()
     assert drivers_names(["a1", "a2"], ["b1", "b2"]) == ()
+    for ours, theirs in (("lbr_A1", "A1"), ("lbr_A1", "med_A1"), ("fer_joint1", "panda_joint1")):
+        assert drivers_names([ours], [theirs]) == (theirs,)

@@ -136,10 +136,13 @@ class Monitor(Node):
         try:
             return self._open(arm)
         except StateError:
-            stored = (self._given.state_folder(self.get_namespace(), arm), self._given.baseline)
-            if arm.preset and any(map(_is_of_a_description, filter(None, stored))):
-                return None
-            raise
+            folder = self._given.state_folder(self.get_namespace(), arm)
+            stored = filter(None, (folder, self._given.baseline))
+            if not (arm.preset and any(map(_is_of_a_description, stored))):
+                raise
+        if folder is not None:
+            self._alarm_command.keep_in(folder.expanduser())
+        return None
 
     def _open(self, arm: Arm) -> Watch:
         given, clock = self._given, self.get_clock()

@@ -67,10 +67,17 @@ def drivers_names(names: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...
 
     Joints that merely bear the same numbers may be those of another make of arm.
     """
-    prefixes = {each.removesuffix(names[0]) for each in theirs if each.endswith(names[0])}
-    whole = [prefix for prefix in prefixes if {prefix + name for name in names} <= {*theirs}]
-    prefix = "" if "" in whole else whole[0] if len(whole) == 1 else None
-    return () if prefix is None else tuple(prefix + name for name in names)
+    if {*names} <= {*theirs}:
+        return tuple(names)
+    ours, spelt = [*map(_stem, names)], {_stem(name): name for name in theirs}
+    prefixes = {each.removesuffix(ours[0]) for each in spelt if each.endswith(ours[0])}
+    whole = [prefix for prefix in prefixes if {prefix + name for name in ours} <= {*spelt}]
+    return tuple(spelt[whole[0] + name] for name in ours) if len(whole) == 1 else ()
+
+
+def _stem(name: str) -> str:
+    """KUKA's `lbr_` is only the default robot_name, and Franka has renamed the Panda."""
+    return name.removeprefix("lbr_").replace("panda_", "fer_")
 
 
 def other_joints(names: Sequence[str], theirs: str) -> RefusedError:
