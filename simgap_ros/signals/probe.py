@@ -23,7 +23,7 @@ _LINK_ERROR = 0.25  # of a link's mass; makers' models are off by 1 to 2 kg in a
 _TOOL_MASS = 0.07  # of the arm's mass; a heavier tool only makes the torques' sign clearer
 _HEAVY_TOOL = 8.0  # times that
 _LEVER = 0.08  # of the arm's length: how far from its frame a wrong mass may sit
-_OFFSET = 0.04  # of a joint's torque scale, with the friction that holds a resting motor
+_OFFSET = 0.04  # of a joint's torque scale
 _FRICTION = 0.1  # likewise, per unit of each friction term
 _ARMATURE = 0.02  # likewise, per rad/s²
 _FLOOR = 3e-4  # likewise; no residual is taken to be smaller
@@ -113,7 +113,8 @@ class Probe:
         prior[layout.links] = (wrong[:, None] * lever[:, None] ** powers).ravel()
         for term in ("coulomb", "viscous"):
             prior[layout.term(term)] = _FRICTION * self.scales
-        prior[layout.term("offset")] = _OFFSET * self.scales
+        held = np.hypot(_OFFSET, _FRICTION) if arm.torque == "motor" and not self.moves else _OFFSET
+        prior[layout.term("offset")] = held * self.scales  # a resting gearbox holds its friction
         prior[layout.armature] = _ARMATURE * self.scales
         return prior
 
