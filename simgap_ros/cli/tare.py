@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from simgap_ros.cli.services import _service
+from simgap_ros.cli.services import service_command
 
-command = _service(
+command = service_command(
     "tare",
     "Zero the force sensor: what it reads now counts as no force.",
-    lambda monitor: monitor.trigger("tare"),
+    lambda monitor: monitor.tare(),
 )

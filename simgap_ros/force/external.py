@@ -11,11 +11,12 @@ from simgap_ros.arrays import Array
 from simgap_ros.force.screen import Verdict
 from simgap_ros.force.smoothing import Smoother
 from simgap_ros.model.arm import Arm
-from simgap_ros.model.regressor import friction_terms, pinocchio_model
-from simgap_ros.noise.process import windup_after
+from simgap_ros.model.regressor import COULOMB_SPEED, STRIBECK_SPEED, pinocchio_model
 from simgap_ros.signals.conditioning import Conditioning
 
-DELAY = 0.011  # s, the mean age of a reading; a step is half there a little sooner
+_DELAY = 0.011  # s, the mean age of a reading; a step is half there a little sooner
+PRESLIDING = 0.003  # rad in which a joint's friction builds up
+_STRIBECK = -(STRIBECK_SPEED**-2)
 
 
 class ExternalTorque:
@@ -26,41 +27,51 @@ class ExternalTorque:
     """
 
     def __init__(self, arm: Arm, conditioning: Conditioning, coefficients: Array) -> None:
-        self._layout, self._conditioning = arm.layout, conditioning
+        self._layout, self._late = arm.layout, conditioning.torque_delay
         self._model = pinocchio_model(arm)
         self._data = self._model.createData()
         self._measuring = conditioning.torque_factor * np.array([1.0, conditioning.torque_lag, 0.0])
-        self.windup: Array = np.zeros(arm.joints)  # from −1 to 1, as friction turns round
+        self.windup = [0.0] * arm.joints  # from −1 to 1, as friction turns round
         self.use(coefficients)
         self.begin(arm.home, np.zeros(arm.joints))
 
     def use(self, coefficients: Array) -> None:
         self._links = coefficients[self._layout.links]
-        self._drives = coefficients[np.vstack([self._layout.terms, np.r_[self._layout.armature]])]
+        drives = np.vstack([self._layout.terms, np.r_[self._layout.armature]])
+        self._drives = coefficients[drives].T.tolist()
 
     def begin(self, position: Array, torque: Array) -> Array:
         """At the first sample of an unbroken run, where the arm is taken to be at rest."""
-        late, self._measured = self._conditioning.torque_delay, self._measuring[0] * torque
-        self._positions = Smoother(DELAY + max(late, 0.0), position)
-        self._torques = Smoother(DELAY - min(late, 0.0), torque)
+        self._positions = Smoother(_DELAY + max(self._late, 0.0), position)
+        self._torques = Smoother(_DELAY - min(self._late, 0.0), torque)
         self.state: Array = np.outer([1.0, 0.0, 0.0], position)  # q, q̇ and q̈
-        return self._needed() - self._measured
+        self._measured, self._last = self._measuring[0] * torque, position.tolist()
+        return self.advance(Verdict(), position, torque)
 
     def advance(self, steps: Verdict, position: Array, torque: Array) -> Array:
         if steps.position_step:
-            last = self.state[0]
-            if math.dist(position.tolist(), last.tolist()) > math.pi:  # an endless joint passed ±π
-                position = position - math.tau * np.round((position - last) / math.tau)
+            if math.dist(position.tolist(), self._last) > math.pi:  # an endless joint passed ±π
+                position = position - math.tau * np.round((position - self._last) / math.tau)
             self.state = self._positions.push(steps.position_step, position)
-            self.windup = windup_after(self.windup, self.state[0] - last)
         if steps.torque_step:
-            self._measured = self._measuring @ self._torques.push(steps.torque_step, torque)
-        return self._needed() - self._measured
-
-    def _needed(self) -> Array:
-        position, velocity, acceleration = self.state[0], self.state[1], self.state[2]
+            self._measured = self._measuring.dot(self._torques.push(steps.torque_step, torque))
+        state, model = self.state, self._model
         rigid = pinocchio.computeJointTorqueRegressor(
-            self._model, self._data, position, velocity, acceleration
+            model, self._data, state[0], state[1], state[2]
         )
-        terms = np.array((self.windup, *friction_terms(velocity)[1:], acceleration))
-        return np.asarray(rigid @ self._links + np.add.reduce(terms * self._drives))
+        external: Array = rigid.dot(self._links) + self._of_drives() - self._measured
+        return external
+
+    def _of_drives(self) -> list[float]:
+        """The regressor's other columns times θ, on floats: arrays take three times as long."""
+        position, velocity, acceleration = self.state.tolist()
+        joints = zip(position, self._last, self.windup, velocity, acceleration, self._drives)  # noqa: B905
+        self._last, self.windup, torques = position, [], []
+        for q, before, side, v, a, (coulomb, viscous, stribeck, square, offset, rotor) in joints:
+            side += (q - before) / PRESLIDING
+            side = 1.0 if side > 1.0 else -1.0 if side < -1.0 else side
+            starting = math.tanh(v / COULOMB_SPEED) * math.exp(_STRIBECK * v * v)
+            sliding = (viscous + square * abs(v)) * v
+            self.windup.append(side)
+            torques.append(coulomb * side + stribeck * starting + sliding + offset + rotor * a)
+        return torques

@@ -7,6 +7,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 
 _SAME_STEP = 1e-8  # s
+_RETUNING = 2e-4  # s by which the delay may be off
 _RECENT = 1.0 / 16.0  # weight of the newest step in the usual one
 
 
@@ -21,26 +22,25 @@ class Smoother:
     def __init__(self, delay: float, first: Array) -> None:
         self._delay, self._lag, self._count = delay, 0.0, 0
         self._step = self._before = self._usual = 0.0  # s
-        self._table: Array = np.zeros((4, len(first)))  # x, ẋ and ẍ, and room for u
+        self._table: Array = np.zeros((7, len(first)))  # x, ẋ and ẍ; room for u; the outputs
         self._table[0] = first
-        self._matrix: Array = np.zeros((6, 4))
+        self._matrix: Array = np.zeros((7, 4))
 
     def push(self, step: float, value: Array) -> Array:
         """(3, n): x, ẋ and ẍ. `step` is in s since the last value."""
         if not self._count:
             self._table[1], self._step = (value - self._table[0]) / step, step
         self._count += 1
-        self._usual += max(_RECENT, 1.0 / self._count) * (step - self._usual)
-        lag = max(self._delay - self._usual, 0.0)
-        changes = abs(step - self._step) + abs(self._step - self._before) + abs(lag - self._lag)
-        if changes > _SAME_STEP:
-            self._table[:2] -= (lag - self._lag) * self._table[1:3]  # or it would read as motion
-            self._before, self._step, self._lag = self._step, step, lag
-            self._matrix = _transition(step, self._before, lag)
+        if abs(step - self._step) + abs(step - self._before) + abs(step - self._usual) > _SAME_STEP:
+            self._usual += max(_RECENT, 1.0 / self._count) * (step - self._usual)
+            if abs(change := max(self._delay - self._usual, 0.0) - self._lag) > _RETUNING:
+                self._table[:2] -= change * self._table[1:3]  # or it would read as motion
+                self._lag += change
+            self._before, self._step = self._step, step
+            self._matrix = _transition(step, self._before, self._lag)
         self._table[3] = value
-        result = self._matrix @ self._table
-        self._table[:3] = result[:3]
-        return result[3:]
+        self._table = self._matrix.dot(self._table[:4])
+        return self._table[4:]
 
 
 def _transition(step: float, before: float, lag: float) -> Array:
@@ -55,6 +55,7 @@ def _transition(step: float, before: float, lag: float) -> Array:
             (1.0 + area * x, step + area * v, area * a, area * u),
             (middle * x, 1.0 + middle * v, middle * a, middle * u),
             (x, v, a, u),
+            (0.0, 0.0, 0.0, 0.0),
             (1.0, 0.0, 0.0, 0.0),
             (half * x, 1.0 + half * v, half * a, half * u),
             (x, v, a, u),

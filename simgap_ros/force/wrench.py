@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from simgap_ros.arrays import Array
 from simgap_ros.model.kinematics import CROSSED
@@ -108,3 +109,13 @@ class WrenchFit:
         beyond_elbow = energies[..., joints // 2 :].sum(axis=-1)
         before_elbow = (beyond_elbow < _LEFT_OVER * energy) & (energy > 4.0 * slack)
         return np.asarray(far | (left.sum(axis=-1) > slack) | before_elbow)
+
+
+def one_wrench(jacobian: Array, external: Array, variance: Array) -> Array:
+    """`WrenchFit.wrench` of one sample with no reach, in a third of the time."""
+    weighted = jacobian / variance
+    power, moments = weighted.dot(jacobian.T), weighted.dot(external)
+    first = dgesv(power + _WIDE, moments)[2]
+    prior = first[:, None].dot(first[None]).ravel().dot(_PRIOR).reshape(6, 6)
+    wrench: Array = dgesv(prior.dot(power) + _IDENTITY, prior.dot(moments))[2]
+    return wrench

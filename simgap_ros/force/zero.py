@@ -8,12 +8,12 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.force.compensation import Compensation
+from simgap_ros.force.external import PRESLIDING
 from simgap_ros.model.arm import Arm
 from simgap_ros.noise.process import misfit_correlation, stiction_loading
 from simgap_ros.signals.cells import stillness_at
 
 _STICTION_LEFT = 0.3  # of a slow joint's stiction, once the side that it came from is allowed for
-_SLIP = 0.003  # rad, after which a joint's friction is no longer that of the tare
 _PLAIN = 3.0  # standard deviations
 
 
@@ -67,7 +67,7 @@ def errors(
         moved = now.state[0] - tare.posture.state[0]
         alike = misfit_correlation(np.hypot.reduce(moved))
         variance = variance + (1.0 - 2.0 * alike) * compensation.misfit**2
-        slipped = np.minimum(np.abs(moved) / _SLIP, 1.0)
+        slipped = np.minimum(np.abs(moved) / PRESLIDING, 1.0)
         stiction = slipped * (stiction + tare.posture.stiction(compensation))
         of_arm = now.regressor - tare.posture.regressor
         of_load = of_arm if tare.holds_load else of_load
