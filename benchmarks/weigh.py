@@ -13,7 +13,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.table import Figure, at_most, print_figures, print_header, share, spread
+from rigs.by_hand import HABITS, weighed_by_hand
 from rigs.hoses import adopted_with_a_hose
+from rigs.lab import NO_MODELS
 from rigs.ordinary_arms import weighings
 from rigs.real_logs import PANDA_LOADS
 from simgap_ros.calibration.commissioning.baseline import commission_on_logs
@@ -88,8 +90,23 @@ def hose(roughness: float, seeds: range) -> Iterator[Figure]:
     yield share("with a hose: flagged", [each.flagged for each in last], None)
 
 
+def by_hand(seeds: range) -> Iterator[Figure]:
+    """Twelve poses bare and twelve with a tool of 0.3 to 2.5 kg, as owners might go about it."""
+    for habit in HABITS:
+        trials = [weighed_by_hand(seed, habit) for seed in seeds]
+        found, masses = zip(*trials, strict=True)
+        errors = np.subtract([each.payload.apparent_mass for each in found], masses)
+        reaches = np.array([np.ptp(each.payload.apparent_mass_interval) / 2.0 for each in found])
+        good = (np.abs(errors) <= 0.1) & (reaches <= 0.15)
+        yield share(f"{habit}: within 0.1 kg and ±0.15 kg", list(good), 0.9)
+        yield share(f"{habit}: the interval holds", list(np.abs(errors) <= reaches), 0.9)
+        yield spread(f"{habit}: error", 1e3 * errors, "g")
+        yield spread(f"{habit}: half-width", 1e3 * reaches, "g")
+        yield share(f"{habit}: flagged", [each.flagged for each in found], None)
+
+
 @click.command()
-@click.argument("cases", nargs=-1, type=click.Choice(["real", "ordinary", "hose"]))
+@click.argument("cases", nargs=-1, type=click.Choice(["real", "ordinary", "hose", "by-hand"]))
 @click.option("--more-logs", type=Path, envvar="SIMGAP_MORE_LOGS", show_envvar=True)
 @click.option("--seed", default=1000, help="Of the first simulated arm.")
 @click.option("--arms", default=60, show_default=True, help="Simulated, of each roughness.")
@@ -102,6 +119,11 @@ def main(cases: tuple[str, ...], more_logs: Path | None, seed: int, arms: int) -
                 click.echo("Skipping 'real': SIMGAP_MORE_LOGS holds no panda_loads.", err=True)
             else:
                 print_figures("real Panda", real(more_logs / "panda_loads"))
+        if "by-hand" in cases or not cases:
+            if NO_MODELS:
+                click.echo(f"Skipping 'by-hand': {NO_MODELS}", err=True)
+            else:
+                print_figures("by hand", by_hand(range(seed, seed + arms)))
         for case in (ordinary, hose):
             if case.__name__ in cases or not cases:
                 for name, roughness in (("quiet arms", QUIET), ("rough arms", ROUGH)):

@@ -10,11 +10,11 @@ from simgap_ros.api.baseline import Baseline, unchanged
 from simgap_ros.api.data import Data, logs_of, warn
 from simgap_ros.calibration import edits
 from simgap_ros.calibration import weigh as weighing
+from simgap_ros.calibration.by_hand.choice import load_usable
 from simgap_ros.calibration.commissioning.baseline import commission_on_logs
 from simgap_ros.calibration.edits import Edited, edit_calibration
 from simgap_ros.calibration.sapc import calibrate as sapc
 from simgap_ros.errors import InputError
-from simgap_ros.logs.loading import load_rows
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
 from simgap_ros.tools.file import resolve_mounted
@@ -26,11 +26,21 @@ from simgap_ros.validation import validate as validation
 from simgap_ros.validation.result import Validation
 
 
-def commission(arm: Arm, data: Data, *, settings: Settings | None = None) -> Baseline:
-    """Learn the arm's baseline and noise from logs in which it carries one load."""
+def commission(
+    arm: Arm,
+    data: Data,
+    *,
+    settings: Settings | None = None,
+    reference: tuple[Data, float] | None = None,
+) -> Baseline:
+    """Learn the arm's baseline and noise from logs of motion or still poses, with one load.
+
+    A `reference` settles the torques' scale: a log, and the kg more that the flange carries in it.
+    """
     settings = settings or Settings()
     mounted = resolve_mounted(settings.mounted)
-    baseline, _, warnings = commission_on_logs(arm, logs_of(data), settings, mounted)
+    known = reference and (logs_of(reference[0]), reference[1])
+    baseline, _, warnings = commission_on_logs(arm, logs_of(data), settings, mounted, None, known)
     warn(warnings)
     return Baseline(arm, baseline)
 
@@ -39,14 +49,14 @@ def calibrate(
     against: Baseline | Arm, data: Data, *, settings: Settings | None = None
 ) -> Calibration:
     """Find what differs from a baseline, or an arm's model, in logs that carry one load."""
-    found, warnings = _fitted(sapc.calibrate, against, data, settings)
+    found, warnings = _fitted(sapc.calibrate_usable, against, data, settings)
     warn(warnings)
     return found
 
 
 def weigh(against: Baseline | Arm, data: Data, *, settings: Settings | None = None) -> Calibration:
     """Weigh the flange load, on the word that nothing else differs from a baseline or a model."""
-    found, warnings = _fitted(weighing.weigh, against, data, settings)
+    found, warnings = _fitted(weighing.weigh_usable, against, data, settings)
     warn([*warnings, *weighing.contradictions_in(found.notes)])
     return found
 
@@ -56,8 +66,10 @@ def _fitted(
 ) -> tuple[Calibration, list[str]]:
     twin, logs = unchanged(against), logs_of(data)
     expected = None if twin.baseline is None else twin.baseline.conditioning
-    rows, _, warnings = load_rows(logs, twin.arm, expected)
-    found = replace(fit(twin, rows, settings), fitted_on=tuple(log.digest for log in logs))
+    usable, _, warnings = load_usable(logs, twin.arm, expected)
+    found = replace(
+        fit(twin, usable, settings or Settings()), fitted_on=tuple(log.digest for log in logs)
+    )
     return found, [*twin.arm.warnings, *warnings]
 
 
@@ -91,9 +103,11 @@ def randomize(
     count: int,
     into: str | Path | None = None,
     seed: int = 0,
+    *,
+    force: bool = False,
 ) -> tuple[Path, ...]:
     """Write drawn twins into copies of the model `into`; by default, of the twin's own MJCF."""
-    written = models.randomize(calibration, folder, count, into, seed)
+    written = models.randomize(calibration, folder, count, into, seed, force=force)
     warn(written.warnings)
     return written.files
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from simgap_ros.calibration.by_hand.choice import Usable, usable
+from simgap_ros.calibration.by_hand.poses import Pose
+from simgap_ros.calibration.by_hand.weighing import weigh_poses
+from simgap_ros.calibration.errors import LoadChangedError
 from simgap_ros.calibration.sapc import ambiguity, uncertainty
 from simgap_ros.calibration.sapc.adequacy import shortcomings
 from simgap_ros.calibration.sapc.analysis import Analysis, analyse
@@ -17,12 +21,12 @@ from simgap_ros.gaussian import gram_of
 from simgap_ros.model.arm import Arm
 from simgap_ros.noise.fit import ENOUGH_MOTION
 from simgap_ros.settings import Settings
-from simgap_ros.signals.rows import Rows
-from simgap_ros.twin.doubts import OWNERS_WORD
+from simgap_ros.signals.rows import Rows, no_rows
+from simgap_ros.twin.doubts import OWNERS_WORD, as_tool
 from simgap_ros.twin.hose import UNSEEN_LIFT
 from simgap_ros.twin.priors import model_covariance
 from simgap_ros.twin.result import Calibration
-from simgap_ros.twin.tool import Tool, same_load
+from simgap_ros.twin.tool import is_trifle, same_load
 from simgap_ros.twin.twin import Nuisance, Twin
 
 _CONTRADICTED = "The data contradict that only the load has changed."
@@ -47,14 +51,53 @@ def weigh(
 ) -> Calibration:
     """The twin with the flange load that the rows show. The arguments are those of `calibrate`.
 
-    The last link is fitted whatever its evidence, so there is always a figure. SAPC runs on the
-    same equations: friction that it finds is allowed for, and other links flag the result.
+    The last link is fitted whatever its evidence, so there is always a figure. Motion in a hand is
+    left out, and without enough other motion the still poses are weighed.
     """
-    settings, arm = settings or Settings(), twin.arm
+    settings = settings or Settings()
+    return weigh_usable(twin, usable(twin.arm, rows), settings, nuisance, before)
+
+
+def weigh_usable(
+    twin: Twin,
+    data: Usable,
+    settings: Settings,
+    nuisance: Nuisance | None = None,
+    before: Rows | None = None,
+) -> Calibration:
+    if data.poses:
+        found = weigh_poses(twin, data.poses, settings)
+    else:
+        found = _weigh_motion(twin, data.rows, settings, nuisance, before)
+    notes = [*found.notes, *data.notes, *[_NO_BASELINE] * (twin.baseline is None)]
+    notes += [OWNERS_WORD] * bool(found.payload.apparent_mass)
+    if twin.baseline is None and not found.flagged:
+        found = replace(found, next_step=_COMMISSION)
+    return replace(found, notes=tuple(notes))
+
+
+def weigh_by_hand(twin: Twin, poses: Sequence[Pose], settings: Settings) -> Calibration:
+    """For a monitor. It is verified if the odd poses alone and the even ones agree on the load."""
+    whole, odd, even = (
+        weigh_usable(twin, Usable(no_rows(twin.arm.joints), part), settings)
+        for part in (poses, poses[::2], poses[1::2])
+    )
+    return replace(whole, verified=same_load(as_tool(odd), as_tool(even), settings.smallest_mass))
+
+
+def _weigh_motion(
+    twin: Twin, rows: Rows, settings: Settings, nuisance: Nuisance | None, before: Rows | None
+) -> Calibration:
+    """SAPC runs on the same equations: friction that it finds is allowed for, and links flag."""
+    arm = twin.arm
     if twin.baseline is None and nuisance is None:
         new_run = Nuisance.of_new_run(twin)
         nuisance = replace(new_run, covariance=new_run.covariance + model_covariance(arm))
     found = analyse(twin, rows, settings, nuisance, before)
+    if found.screened.load_steps and found.screened.span[1] < found.screened.load_steps[-1].at:
+        cause, _ = found.screened.load_steps_in_words()
+        remedy = "Record for longer with it on, or cut it off with --end."
+        raise LoadChangedError(f"{cause} The last load is too brief to weigh.", remedy)
     fitter, sparse, last = found.fitter, found.choice.fit, arm.layout.link(-1)
     size = _WITHOUT_BASELINE if twin.baseline is None else _WITH_BASELINE
     fit = fitter.load_alone(sparse.support, size)
@@ -77,13 +120,9 @@ def weigh(
     fit = _without_trifle(twin, fit, settings)
     calibration = calibration_of(found, fit, (), doubt, lift, settings)
     calibration = ambiguity.report(replace(calibration, method="weigh"), circumstances, settings)
-    notes = [*calibration.notes, *_other_drives(sparse)]
-    notes += [_NO_BASELINE] * (twin.baseline is None) + [OWNERS_WORD] * bool(
-        calibration.payload.apparent_mass
-    )
-    advice = _COMMISSION if twin.baseline is None else missing_motion(arm, rows)
+    notes, advice = (*calibration.notes, *_other_drives(sparse)), missing_motion(arm, rows)
     next_step = advice if advice and not calibration.flagged else calibration.next_step
-    return replace(calibration, notes=tuple(notes), next_step=next_step)
+    return replace(calibration, notes=notes, next_step=next_step)
 
 
 def contradictions_in(notes: Iterable[str]) -> list[str]:
@@ -109,8 +148,8 @@ def _other_drives(sparse: Fit) -> list[str]:
 
 def _without_trifle(twin: Twin, fit: Fit, settings: Settings) -> Fit:
     """A payload too small to matter is none, so that a twin can be as commissioned again."""
-    payload = Tool("", twin.with_change(twin.change + fit.step).payload)
-    if not same_load(payload, Tool("", np.zeros(10)), settings.smallest_mass, regrasped=False):
+    payload = twin.with_change(twin.change + fit.step).payload
+    if not is_trifle(payload, settings):
         return fit
     step, last = np.zeros_like(fit.step), twin.arm.layout.link(-1)
     step[last] = -twin.change[last]

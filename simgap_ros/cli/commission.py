@@ -16,14 +16,14 @@ from simgap_ros.calibration.commissioning.baseline import commission_on_logs
 from simgap_ros.cli.log_options import log_options, open_logs
 from simgap_ros.cli.options import RobotChoice, robot_options, settings_options
 from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
-from simgap_ros.errors import InputError
-from simgap_ros.logs.log import Log, LogOptions
+from simgap_ros.cli.output_option import output_option
+from simgap_ros.logs.log import LogOptions
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
+from simgap_ros.outputs.kinds import BASELINE
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows
 from simgap_ros.store.files import save_baseline
-from simgap_ros.store.state import refuse_state_file
 from simgap_ros.tools.file import resolve_mounted
 from simgap_ros.twin.twin import Baseline, Twin
 
@@ -31,34 +31,41 @@ from simgap_ros.twin.twin import Baseline, Twin
 @click.command("commission")
 @click.argument("paths", metavar="LOG...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @robot_options
+@output_option(BASELINE, "The baseline file to write.", required=True)
 @click.option(
-    "--output",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The baseline file to write.",
+    "--reference",
+    type=(click.Path(path_type=Path), float),
+    metavar="LOG KG",
+    help="Settle the torques' scale by a log in which the flange carries so many kg more.",
 )
 @log_options
-@settings_options("mounted", "smallest_mass", "smallest_torque")
+@settings_options("mounted", "smallest_mass", "smallest_torque", "sensor_accuracy")
 @json_option
 def command(
     paths: tuple[Path, ...],
     robot: RobotChoice,
     output: Path,
+    reference: tuple[Path, float] | None,
     log_options: LogOptions,
     settings: Settings,
     as_json: bool,
 ) -> None:
     """Learn one arm's baseline and noise.
 
-    The logs must show the arm with one load; touches are left out. A second at rest is enough to
-    start from, and half a minute of varied motion is better.
+    The logs must show the arm with one load; touches are left out. Give half a minute of varied
+    motion, or about twelve poses to which you have led the arm and let go.
     """
     logs, arm = open_logs(paths, robot, log_options)
     mounted = resolve_mounted(settings.mounted)
-    _refuse_to_replace(output, logs, arm)
+    known = reference and (open_logs([reference[0]], robot, log_options)[0], reference[1])
     with progress_bar("commissioning", 100, "%") as bar:
         baseline, rows, warnings = commission_on_logs(
-            arm, logs, settings, mounted, lambda share: bar.update(round(100 * share) - bar.n)
+            arm,
+            logs,
+            settings,
+            mounted,
+            lambda share: bar.update(round(100 * share) - bar.n),
+            known,
         )
     warn(warnings)
     save_baseline(output, arm, baseline)
@@ -70,13 +77,6 @@ def command(
         click.echo(_in_words(arm, result))
 
 
-def _refuse_to_replace(output: Path, logs: Sequence[Log], arm: Arm) -> None:
-    refuse_state_file(output)
-    inputs = [arm.source.path, *(file for log in logs for file in log.files)]
-    if output.exists() and any(file is not None and output.samefile(file) for file in inputs):
-        raise InputError(f"{output} is one of the inputs.", "Give --output a file of its own.")
-
-
 def _figures(arm: Arm, baseline: Baseline, rows: Rows) -> dict[str, Any]:
     def rms(coefficients: Array) -> Array:
         return np.sqrt(np.mean(rows.residual(coefficients) ** 2, axis=0))
@@ -84,7 +84,9 @@ def _figures(arm: Arm, baseline: Baseline, rows: Rows) -> dict[str, Any]:
     return {
         "duration": baseline.duration,
         "motion_time": baseline.motion_time,
+        "poses": len(rows) * (baseline.noise.pose_scatter is not None),
         **asdict(baseline.conditioning),
+        "scale_doubt": baseline.scale_doubt,
         "mounted": {
             "origin": baseline.mounted_origin,
             "mass": baseline.mounted[0],
@@ -103,9 +105,10 @@ def _in_words(arm: Arm, result: dict[str, Any]) -> str:
     mounted = result["mounted"]
     load = f"{mounted['mass']:.3f} kg" if mounted["mass"] else "nothing"
     load = "unknown" if mounted["origin"] == "unknown" else f"{load} ({mounted['origin']})"
+    basis = f"{result['duration']:.1f} s, {result['motion_time']:.1f} s of it in motion"
+    basis = f"{result['poses']} still poses" if result["poses"] else basis
     lines = [
-        f"Commissioned {arm.preset or arm.name} on {result['duration']:.1f} s, "
-        f"{result['motion_time']:.1f} s of it in motion.",
+        f"Commissioned {arm.preset or arm.name} on {basis}.",
         f"  on the flange beyond the model: {load}",
         row("torque error, N m RMS, joint", [str(joint + 1) for joint in range(arm.joints)]),
         row("  of the model", [f"{value:.2f}" for value in result["model_rms"]]),

@@ -10,15 +10,15 @@ from typing import Any
 import click
 
 from simgap_ros.cli.output import json_option, print_json, warn
-from simgap_ros.cli.state_option import existing_folder, state_option
+from simgap_ros.cli.state_option import existing_folder, library_folder, state_option
+from simgap_ros.cli.tool_output import ToolOutput, tool_output_options
 from simgap_ros.errors import InputError, RefusedError
 from simgap_ros.model.load import with_flange
 from simgap_ros.store import library
-from simgap_ros.store.atomic import atomic_write
 from simgap_ros.store.files import load_calibration
-from simgap_ros.store.state import find_folder, mounted_origin, refuse_state_file
+from simgap_ros.store.state import mounted_origin
 from simgap_ros.tools.bodies import make_tool
-from simgap_ros.tools.export import TARGETS, export_tool, flag_warning, tool_load
+from simgap_ros.tools.export import flag_warning, tool_load
 from simgap_ros.tools.file import read_tool
 from simgap_ros.twin.describe import load_json
 from simgap_ros.twin.tool import Tool
@@ -82,7 +82,7 @@ def add(
     state: Path | None,
     as_json: bool,
 ) -> None:
-    """Add a tool from CAD figures in a YAML FILE, or as weighed."""
+    """Add a tool from a YAML FILE or Desk's endeffector-config.json, or as weighed."""
     if file is not None and mass is None and com is None:
         tool = replace(read_tool(file), name=name)
     elif file is None and mass is not None:
@@ -92,7 +92,7 @@ def add(
             "A tool's figures come from either a file or --mass.",
             "Write `simgap tools add NAME FILE` or `simgap tools add NAME --mass KG`.",
         )
-    _edit(find_folder(state), lambda tools: library.added(tools, tool), as_json)
+    _edit(library_folder(state), lambda tools: library.added(tools, tool), as_json)
 
 
 @command.command("name")
@@ -116,26 +116,18 @@ def forget(name: str, state: Path | None, as_json: bool) -> None:
 
 @command.command()
 @click.argument("name")
-@click.option(
-    "--as",
-    "target",
-    type=click.Choice(list(TARGETS)),
-    required=True,
-    help="A xacro macro, Franka Desk's figures, the iiwa's load data, or a tool file.",
-)
-@click.option("--output", type=_FILE, help="Write it to this file.")
+@tool_output_options(required=True)
 @click.option("--flange", help="The frame at the tool flange, if the monitor could only guess it.")
 @state_option
 @json_option
 def export(
     name: str,
-    target: str,
-    output: Path | None,
+    tool_output: ToolOutput,
     flange: str | None,
     state: Path | None,
     as_json: bool,
 ) -> None:
-    """Print a tool for a robot's description or controller."""
+    """Print or write a tool for a robot's description or controller."""
     folder = existing_folder(state)
     arm = None if flange is None else with_flange(load_calibration(folder).twin.arm, flange)
     stored = library.Library(folder, arm)
@@ -147,17 +139,14 @@ def export(
             "Name the frame at the tool flange with --flange, or start the monitor with the "
             "parameter flange.",
         )
-    exported = export_tool(tool, target)
+    exported = tool_output.give(tool)
     warnings = [*_caveats(folder, [tool]), *exported.warnings]
     warn(warnings)
-    if output is not None:
-        refuse_state_file(output)
-        atomic_write(output, exported.text)
     if as_json:
         figures = {"figures": exported.figures, "text": exported.text}
         print_json({"name": name, "flagged": tool.flagged, **figures, "warnings": warnings})
     else:
-        click.echo(exported.text.rstrip() if output is None else f"Wrote {output}.")
+        click.echo(tool_output.in_words(exported.text))
 
 
 def _edit(folder: Path, change: Callable[[library.Tools], library.Tools], as_json: bool) -> None:

@@ -12,21 +12,20 @@ from typing import Any
 import click
 import numpy as np
 
-from simgap_ros.calibration.weigh import contradictions_in, weigh
+from simgap_ros.calibration.weigh import contradictions_in, weigh_usable
 from simgap_ros.cli.calibrate import baseline_option, load_for_fit
 from simgap_ros.cli.log_options import log_options
 from simgap_ros.cli.options import RobotChoice, robot_options, settings_options
 from simgap_ros.cli.output import json_option, print_json, warn
 from simgap_ros.cli.services import RosCommand, monitor_options, running_monitor
-from simgap_ros.cli.state_option import state_option
+from simgap_ros.cli.state_option import library_folder, state_option
+from simgap_ros.cli.tool_output import ToolOutput, tool_output_options
 from simgap_ros.errors import InputError, RefusedError
 from simgap_ros.logs.log import LogOptions
 from simgap_ros.report import phrases
 from simgap_ros.settings import Settings
 from simgap_ros.store import library
 from simgap_ros.store.files import load_calibration
-from simgap_ros.store.state import find_folder
-from simgap_ros.tools.export import TARGETS, export_tool
 from simgap_ros.twin.describe import calibration_json
 from simgap_ros.twin.doubts import OWNERS_WORD, as_tool
 from simgap_ros.twin.result import Calibration
@@ -43,13 +42,7 @@ _ONLY_A_DIFFERENCE = (
 @click.argument("paths", metavar="[LOG...]", nargs=-1, type=click.Path(path_type=Path))
 @robot_options
 @baseline_option
-@click.option(
-    "--as",
-    "target",
-    type=click.Choice(list(TARGETS)),
-    help="Print the whole load as a xacro macro, Franka Desk's figures, the iiwa's load data "
-    "(Sunrise) or a tool file.",
-)
+@tool_output_options(required=False)
 @click.option("--name", help="Keep the whole load in the tool library under this name.")
 @state_option
 @monitor_options
@@ -60,7 +53,7 @@ def command(
     paths: tuple[Path, ...],
     robot: RobotChoice,
     baseline: Path | None,
-    target: str | None,
+    tool_output: ToolOutput | None,
     name: str | None,
     state: Path | None,
     namespace: str | None,
@@ -71,16 +64,18 @@ def command(
 ) -> None:
     """Weigh what is on the flange, on your word that nothing else has changed.
 
-    Give logs of a few seconds of free motion that tilts the wrist. Without a LOG the running
-    monitor weighs, and says what motion it still needs.
+    Give logs of a few seconds of free motion that tilts the wrist, or of about twelve poses to
+    which you have led the arm and let go. Without a LOG the running monitor weighs, and says what
+    it still needs; Ctrl-C cancels that.
     """
     calibration: Calibration | None
     warnings: list[str] = []
     if name is not None:
         library.added((), Tool(name, np.zeros(10)))  # refuse a bad name before the arm has to move
     if paths:
-        twin, logs, rows, warnings = load_for_fit(paths, robot, baseline, log_options)
-        calibration = replace(weigh(twin, rows, settings), fitted_on=tuple(x.digest for x in logs))
+        twin, logs, data, warnings = load_for_fit(paths, robot, baseline, log_options)
+        calibration = weigh_usable(twin, data, settings)
+        calibration = replace(calibration, fitted_on=tuple(log.digest for log in logs))
         result = calibration_json(calibration)
         if state is None and baseline is not None and baseline.is_dir():
             state = baseline
@@ -95,17 +90,17 @@ def command(
     warn(contradictions)
     result["warnings"] = [*warnings, *contradictions]
     if not as_json:  # with --as, standard output is the figures alone, ready for a file
-        click.echo(_in_words(result), err=target is not None)
+        click.echo(_in_words(result), err=tool_output is not None)
     try:
-        if target is not None or name is not None:
+        if tool_output is not None or name is not None:
             result |= _handed_over(
-                _whole_load(calibration), target, name, state, result["warnings"]
+                _whole_load(calibration), tool_output, name, state, result["warnings"]
             )
     finally:
         if as_json:
             print_json(result)
-    if target is not None and not as_json:
-        click.echo(result["text"].rstrip())
+    if tool_output is not None and not as_json:
+        click.echo(tool_output.in_words(result["text"]))
 
 
 def _whole_load(calibration: Calibration | None) -> Calibration:
@@ -134,19 +129,19 @@ def _whole_load(calibration: Calibration | None) -> Calibration:
 
 def _handed_over(
     calibration: Calibration,
-    target: str | None,
+    tool_output: ToolOutput | None,
     name: str | None,
     state: Path | None,
     warnings: list[str],
 ) -> dict[str, Any]:
     tool, keys = as_tool(calibration, name or calibration.tool or "tool"), {}
-    if target is not None:
-        exported = export_tool(tool, target)
+    if tool_output is not None:
+        exported = tool_output.give(tool)
         warn(exported.warnings)
         keys = {"figures": exported.figures, "text": exported.text}
         keys["warnings"] = [*warnings, *exported.warnings]
     if name is not None and name != calibration.tool:
-        folder = find_folder(state)
+        folder = library_folder(state)
 
         def stored(tools: library.Tools) -> library.Tools:
             """A monitor has entered the load already, under a name that it made up."""

@@ -7,14 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning.baseline import commission
-from simgap_ros.calibration.sapc.screening import steady_rows
+from simgap_ros.calibration.by_hand.choice import Usable, usable
+from simgap_ros.calibration.by_hand.collector import PoseCollector
+from simgap_ros.calibration.commissioning.baseline import commission_on
+from simgap_ros.calibration.errors import GuidedError, LoadChangedError
 from simgap_ros.errors import FitError, SignalError
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.model.arm import Arm
+from simgap_ros.noise.fit import ENOUGH_MOTION
 from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
-from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
+from simgap_ros.signals.rows import ROW_PERIOD, join_rows, no_rows
 from simgap_ros.signals.samples import Samples, join_samples
 from simgap_ros.signals.series import LONGEST_STEP
 from simgap_ros.twin.doubts import inherit_doubts
@@ -97,11 +100,13 @@ def commission_readings(
     settings: Settings,
     mounted: Mounted,
 ) -> FirstTwin | None:
-    """None if the load changed meanwhile, which one baseline must not average."""
+    """None if the load changed meanwhile. Raises `GuidedError` while a hand leads the arm."""
     if not readings:
         raise too_sparse()
-    rows = join_rows([reading.step.row for reading in readings])
-    return _commission(arm, rows, conditioning, settings, mounted)
+    data = usable(arm, join_rows([reading.step.row for reading in readings]))
+    if data.poses:
+        raise GuidedError("The arm is being guided from pose to pose.", "Let go in each.")
+    return _commission(arm, data, conditioning, settings, mounted)
 
 
 def learn_again(
@@ -128,7 +133,10 @@ def learn_again(
     breaks = np.diff(rows.time, prepend=rows.time[0]) > 1.5 * ROW_PERIOD
     rows = replace(rows, torque=rows.residual(twin.change), segment=np.cumsum(breaks))
     try:
-        first = _commission(twin.arm, rows, conditioning, settings, mounted)
+        data = usable(twin.arm, rows, poses=())
+        if data.rows.motion_time < ENOUGH_MOTION:
+            return None
+        first = _commission(twin.arm, data, conditioning, settings, mounted)
     except (SignalError, FitError):
         return None
     if first is None:
@@ -143,20 +151,31 @@ def learn_again(
     )
 
 
-def _commission(
-    arm: Arm, rows: Rows, conditioning: Conditioning, settings: Settings, mounted: Mounted
+def commission_poses(
+    arm: Arm, collector: PoseCollector, settings: Settings, mounted: Mounted
 ) -> FirstTwin | None:
-    mounted = mounted if rows.time[-1] <= mounted.until else Mounted()
+    """None if the load changed between the poses."""
+    data = Usable(no_rows(arm.joints), collector.poses)
+    return _commission(arm, data, collector.conditioning, settings, mounted)
+
+
+def _commission(
+    arm: Arm, data: Usable, conditioning: Conditioning, settings: Settings, mounted: Mounted
+) -> FirstTwin | None:
+    """The stream goes on as it is conditioned, so a wrong scale is carried and never corrected."""
+    end = data.poses[-1].time if data.poses else data.rows.time[-1]
+    mounted = mounted if end <= mounted.until else Mounted()
     try:
-        steady, _ = steady_rows(Twin.unchanged(arm), rows, settings)
-    except SignalError:
+        found = commission_on(arm, data, conditioning, settings, mounted.parameters, "find")
+    except LoadChangedError:
         return None
-    baseline = commission(arm, steady, conditioning, settings, mounted.parameters)
+    baseline = found.baseline
     if mounted.known_from is not None and mounted.known_from.baseline is not None:
         unknown = mounted.known_from.baseline.mounted_origin == "unknown"
         baseline = replace(baseline, mounted_origin="unknown" if unknown else "estimated")
+    basis = "still poses" if data.poses else f"{baseline.duration:.0f} s"
     return FirstTwin(
         summarise(Twin.unchanged(arm, baseline), None, settings, method="commissioning"),
-        " ".join((f"Commissioned on {baseline.duration:.0f} s.", *baseline.notes)),
-        len(steady) < len(rows),
+        " ".join((f"Commissioned on {basis}.", *baseline.notes)),
+        not data.poses and (len(found.rows) < len(data.rows) or bool(data.notes)),
     )

@@ -7,8 +7,9 @@ from itertools import product
 
 import numpy as np
 
-from simgap_ros.arrays import Array, Mask
+from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.gaussian import MEDIAN_SIZE, gram_of, narrowed
+from simgap_ros.logs.loading import SEGMENTS_PER_LOG
 from simgap_ros.model.arm import Arm
 from simgap_ros.noise.process import (
     NOISE_FLOOR,
@@ -58,6 +59,7 @@ class DenseFit:
     noise: Noise
     held_out: Array  # N m, each joint's RMS error on blocks left out of the fit
     motion_time: float  # s
+    products: Array  # [Y y]ᵀ[Y y] with unit noise
 
 
 def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
@@ -67,21 +69,23 @@ def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
     target = rows.residual(base)
     moving, motion_time = rows.moving, rows.motion_time
     resting = np.array([step.activity < 0.05 for step in steps])
-    noise, weights, ringing = _default_noise(arm), np.ones_like(target), vibration(rows, target)
+    noise, weights, ringing = default_noise(arm), np.ones_like(target), vibration(rows, target)
+    logs = rows.segment // SEGMENTS_PER_LOG
     for round_number in range(_ROUNDS + 1):
-        whitened = _whiten(steps, target, noise, weights, ringing)
+        whitened = _whiten(steps, logs, target, noise, weights, ringing)
         folds = _folds(moving if motion_time >= ENOUGH_MOTION else np.ones_like(moving))
         smooth = _low_pass(whitened)
         grams = np.array([gram_of(smooth[folds == fold]) for fold in range(_FOLDS)])
         whole = grams.sum(axis=0)
         covariance = narrowed(prior, whole[:-1, :-1])
         mean = covariance @ whole[:-1, -1]
-        held_out, ignorance = _held_out(rows, target, prior, grams, folds)
+        own = own_offsets(target - rows.regressor @ mean, logs)
+        held_out, ignorance = _held_out(rows, target - own, prior, grams, folds)
         if round_number == _ROUNDS:
             break
         scores = (whitened[..., -1] - whitened[..., :-1] @ mean) / np.sqrt(weights)
         weights = np.minimum(1.0, (_OUTLIER / np.maximum(np.abs(scores), 1e-9)) ** 2)
-        residual = target - rows.regressor @ mean
+        residual = target - own - rows.regressor @ mean
         ringing = vibration(rows, residual)
         if motion_time >= ENOUGH_MOTION:
             noise = _noise_of_motion(arm, rows, steps, residual, noise)
@@ -91,15 +95,25 @@ def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
         noise = replace(
             noise,
             at_rest=_noise_of_rest(residual, resting, noise),
-            stiction=_stiction(arm, base + mean, covariance),
+            stiction=stiction(arm, base + mean, covariance),
         )
         prior = _widen_prior(arm, prior, mean)
     if motion_time >= ENOUGH_MOTION:
         noise = replace(noise, misfit=noise.misfit * _MISFIT_MARGIN)
-    return DenseFit(mean, covariance, noise, np.sqrt(np.mean(held_out**2, axis=0)), motion_time)
+    held_out = np.sqrt(np.mean(held_out**2, axis=0))
+    return DenseFit(mean, covariance, noise, held_out, motion_time, whole)
 
 
-def _default_noise(arm: Arm) -> Noise:
+def own_offsets(residual: Array, logs: Indices) -> Array:
+    """(rows, joints): what each of several logs has of offsets beyond those that they share."""
+    own = np.zeros_like(residual)
+    for log in np.unique(logs) if np.ptp(logs) else ():
+        own[logs == log] = np.median(residual[logs == log], axis=0)
+    return own
+
+
+def default_noise(arm: Arm) -> Noise:
+    """That of a real arm, for data that show too little of it."""
     friction = unmodelled_friction(arm)
     scale = np.maximum(friction / _USUAL_FRICTION, 1.0)
     white, disturbance, misfit = np.outer(
@@ -110,13 +124,13 @@ def _default_noise(arm: Arm) -> Noise:
 
 
 def _whiten(
-    steps: list[Step], target: Array, noise: Noise, weights: Array, ringing: Array
+    steps: list[Step], logs: Indices, target: Array, noise: Noise, weights: Array, ringing: Array
 ) -> Array:
     """[regressor, target] with the noise process filtered out, joint by joint.
 
     It is the Kalman recursion of the noise alone, run on every column. The Kalman twin cannot
-    serve: it needs the baseline that this fit makes. The last state is the sensor's offset against
-    that of the first run.
+    serve: it needs the baseline that this fit makes. The last state is the sensor's offset: against
+    the start of a single log, or against the mean of several, so that their order does not matter.
     """
     joints, stationary = target.shape[1], stationary_covariance(noise)
     whitened = np.empty((*target.shape, steps[0].row.regressor.shape[2] + 1))
@@ -124,12 +138,14 @@ def _whiten(
     covariance = np.pad(stationary, ((0, 0), (0, 1), (0, 1)))
     decay, loading = np.ones((2, joints, PARTS + 1))
     move = transition(noise, Stretch.of(steps[0], steps), stationary)
+    new_log = (np.diff(logs, prepend=-1) != 0) & (np.ptp(logs) > 0)
     for index, (last, step) in enumerate(zip([steps[0], *steps], steps, strict=False)):
         decay[:, :-1], loading[:, STICTION] = move.decay[index], step.loading
+        decay[:, -1] = not new_log[index]
         mean *= decay[:, :, None]
         covariance *= decay[:, :, None] * decay[:, None, :]
         covariance[:, :-1, :-1] += move.innovation_covariance[index]
-        covariance[:, -1, -1] += starts_run(last, step) * OFFSET_SPREAD**2
+        covariance[:, -1, -1] += (new_log[index] or starts_run(last, step)) * OFFSET_SPREAD**2
         cross = (covariance @ loading[:, :, None])[..., 0]
         white = np.maximum(move.white_variance[index], ringing[index])
         spread = np.sqrt(((cross * loading).sum(axis=1) + white) / weights[index])
@@ -180,7 +196,7 @@ def _noise_of_motion(
     """Fit each joint's variogram, over the rows in which that joint moves, where it does."""
     odometer = np.array([step.odometer for step in steps])
     jolts = np.array([step.jolt_variance for step in steps]) - 5.0 * noise.white**2
-    figures, usual = [], _default_noise(arm)
+    figures, usual = [], default_noise(arm)
     defaults = np.array([usual.white, usual.disturbance, usual.misfit, usual.correlation_time]).T
     for joint in range(residual.shape[1]):
         usable = rows.stillness[:, joint] < 0.1
@@ -253,7 +269,8 @@ def _noise_of_rest(residual: Array, resting: Mask, noise: Noise) -> Array:
     return np.maximum(np.sqrt(power), NOISE_FLOOR)
 
 
-def _stiction(arm: Arm, coefficients: Array, covariance: Array) -> Array:
+def stiction(arm: Arm, coefficients: Array, covariance: Array) -> Array:
+    """N m that each still joint's friction may hold."""
     coulomb = arm.layout.term("coulomb")
     return _STICTION_MARGIN * np.sqrt(coefficients[coulomb] ** 2 + covariance[coulomb, coulomb])
 

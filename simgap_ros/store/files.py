@@ -9,12 +9,13 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from simgap_ros import __version__
+from simgap_ros import __version__, outputs
 from simgap_ros.errors import ModelError, StateError
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.flange import MUJOCO_SITE
 from simgap_ros.model.formats.urdf import uncorrected
 from simgap_ros.model.load import NO_FLANGE, with_flange
+from simgap_ros.outputs.kinds import BASELINE
 from simgap_ros.store import document, schema
 from simgap_ros.store.atomic import atomic_write
 from simgap_ros.store.codec import INTEGER, TEXT, array, optional
@@ -28,7 +29,7 @@ CALIBRATION_FILE = "calibration.json"
 def save_baseline(path: Path | str, arm: Arm, baseline: Baseline) -> None:
     with document.storing(path):
         content = {**heading(arm), "baseline": schema.baseline(arm.layout).encode(baseline)}
-    atomic_write(path, document.render("baseline", content))
+    outputs.write(path, document.render("baseline", content), BASELINE)
 
 
 def load_baseline(path: Path | str, arm: Arm) -> Baseline:

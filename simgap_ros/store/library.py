@@ -45,7 +45,13 @@ _SCALE_ERROR = 0.002  # kg, standard deviation of a kitchen scale
 _TOOL_SIZE = 0.1  # m, typical of a tool's reach from the flange, and of its radius of gyration
 _COVARIANCE = optional(array(10, 10))
 _TIE = record(Tie, support=TEXTS, payload_mass=NUMBER, change=array(None))
-_STANDING = {"doubts": TEXTS, "notes": TEXTS, "ties": tuple_of(_TIE), "lift": LIFT}
+_STANDING = {
+    "doubts": TEXTS,
+    "notes": TEXTS,
+    "ties": tuple_of(_TIE),
+    "lift": LIFT,
+    "scale_doubt": NUMBER,
+}
 
 
 def _encode_tool(tool: Tool) -> dict[str, Any]:

@@ -105,6 +105,7 @@ _CONDITIONING = record(
     torque_delay=NUMBER,
     torque_lag=NUMBER,
     position_scale=NUMBER,
+    torque_scale=NUMBER,
 )
 # Settings are stored under their parameters' names, which are public already.
 _BY_TYPE = {float: NUMBER, int: INTEGER, bool: FLAG, str: TEXT}
@@ -172,11 +173,13 @@ def baseline(layout: Layout) -> Codec:
             at_rest=per_joint,
             stiction=per_joint,
             stiction_rate=NUMBER,
+            pose_scatter=optional(per_joint),
         ),
         correction=coefficients(layout),
         covariance=covariance(layout.size),
         poses=tuple_of(per_joint),
         digest=TEXT,
+        scale_doubt=NUMBER,
     )
 
 

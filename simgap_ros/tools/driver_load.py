@@ -83,7 +83,9 @@ def compare_load(
     measured = weighed.parameters
     if _doubt(calibration) is not None or (np.abs(measured - total)[:4] <= _TOLERANCES).all():
         return None
-    inaccuracy = accuracy_covariance(calibration.twin.payload, settings.sensor_accuracy)
+    inaccuracy = accuracy_covariance(
+        calibration.twin.payload, settings.sensor_accuracy, weighed.scale_doubt
+    )
     if same_load(weighed, Tool("", total, inaccuracy), settings.smallest_mass, regrasped=False):
         return None
     return (

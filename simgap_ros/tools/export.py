@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import permutations
 from typing import Any
@@ -14,7 +14,9 @@ from simgap_ros.arrays import Array
 from simgap_ros.errors import RefusedError
 from simgap_ros.model import inertia
 from simgap_ros.model.inertia import TENSOR_NAMES
+from simgap_ros.outputs import FileKind
 from simgap_ros.settings import Settings
+from simgap_ros.tools import desk
 from simgap_ros.tools.bodies import possible_tensor, tensor_entries
 from simgap_ros.twin.priors import accuracy_covariance
 from simgap_ros.twin.result import Load
@@ -22,6 +24,15 @@ from simgap_ros.twin.summary import load_of
 from simgap_ros.twin.tool import Tool
 
 _FLAGGED = "This tool is flagged, so these figures cannot be trusted. simgap tools says why."
+_NO_INERTIA = "The inertia is not measured: it is only a possible one."
+_NO_TCP = (
+    "The file puts the TCP at the flange and has no collision model. To keep yours, download "
+    "Desk's file and give it as --into."
+)
+_MOMENTS = TENSOR_NAMES[:3]
+# Half-widths beyond which a figure is not given out.
+_USELESS_MASS = 0.1  # kg
+_USELESS_COM, _USELESS_MOMENT = 0.05, 0.03  # m and kg m, both
 
 
 @dataclass(frozen=True)
@@ -35,7 +46,8 @@ def tool_load(tool: Tool) -> Load:
     """Its figures with their intervals, which have no width where the user gave the figures."""
     covariance = np.zeros((10, 10)) if tool.covariance is None else tool.covariance
     if tool.origin == "measured":
-        covariance = covariance + accuracy_covariance(tool.parameters, Settings().sensor_accuracy)
+        accuracy = Settings.sensor_accuracy, tool.scale_doubt
+        covariance = covariance + accuracy_covariance(tool.parameters, *accuracy)
     return load_of(tool.parameters, covariance, tool.lift)
 
 
@@ -48,21 +60,56 @@ def export_tool(tool: Tool, target: str) -> Exported:
             "at commissioning, and that was not known.",
             "Commission anew with `mounted` set to 'bare' or to a tool file.",
         )
+    load = tool_load(tool)
+    _refuse_vague(tool.name, load)
     com, tensor = inertia.centre_of_mass(tool.parameters), possible_tensor(tool.parameters)
     text, figures = TARGETS[target](re.sub(r"\W", "_", tool.name), mass, com, tensor)
     if tool.flagged:  # the file outlives the terminal that showed the warning
-        text += f"<!-- {_FLAGGED} -->\n" if target == "xacro" else f"# {_FLAGGED}\n"
-    return Exported(text, figures, tuple(_warnings(tool, tensor)))
+        text += _comment(_FLAGGED, target)
+    if {*_MOMENTS} <= {*load.undetermined}:
+        text += _comment(_NO_INERTIA, target)
+    return Exported(text, figures, tuple(_warnings(tool, load, tensor)))
+
+
+def as_desk_file(exported: Exported, into: Mapping[str, Any] | None) -> Exported:
+    """An export for Desk as the file to upload, with the other keys of `into`."""
+    warnings = (*exported.warnings, *[_NO_TCP] * (into is None))
+    return Exported(desk.desk_text(exported.figures, into), exported.figures, warnings)
 
 
 def flag_warning(tool: Tool) -> str:
     return " ".join([f"'{tool.name}' is flagged, so its figures cannot be trusted.", *tool.doubts])
 
 
-def _warnings(tool: Tool, tensor: Array) -> Iterable[str]:
+def _comment(words: str, target: str) -> str:
+    return f"<!-- {words} -->\n" if target == "xacro" else f"# {words}\n"
+
+
+def _refuse_vague(name: str, load: Load) -> None:
+    """A file or a form keeps no interval, so a figure that is no better than a guess stays out."""
+    mass, (_, high) = load.apparent_mass, load.apparent_mass_interval
+    reach = float(np.max(load.com_interval[:, 1] - load.com))
+    if "mass" in load.undetermined and high - mass > min(_USELESS_MASS, mass):
+        what = f"mass of '{name}' is {mass:.2f} ± {high - mass:.2f} kg"
+    elif reach > _USELESS_COM and mass * reach > _USELESS_MOMENT:
+        what = f"centre of mass of '{name}' is known only to ± {1e3 * reach:.0f} mm"
+    else:
+        return
+    raise RefusedError(
+        f"The {what}, which is too vague to use.",
+        "Weigh it against a baseline, with the flange tilted several ways, near and far.",
+    )
+
+
+def _warnings(tool: Tool, load: Load, tensor: Array) -> Iterable[str]:
     if tool.flagged:
         yield flag_warning(tool)
-    if vague := tool_load(tool).undetermined:
+    if tool.lift.is_shown:
+        yield (
+            f"These figures include a hose's pull, as gravity compensation needs. '{tool.name}' "
+            f"itself has about {load.mass:.2f} kg."
+        )
+    if vague := load.undetermined:
         yield f"These figures of '{tool.name}' are not well known: {', '.join(vague)}."
     moved = np.abs(tensor - inertia.central_tensor(tool.parameters)).max()
     if moved > 0.01 * np.abs(tensor).max():
@@ -149,3 +196,11 @@ def _row(values: Array, decimals: int, between: str = " ", width: int = 1) -> st
 
 
 TARGETS = {"xacro": _xacro, "desk": _desk, "iiwa": _iiwa, "yaml": _tool_file}
+KINDS = {
+    "xacro": FileKind("exported tool", rb"<!-- All that the bare flange carries\. Use: "),
+    "desk": FileKind(
+        "export for Desk", rb"\AMass \(kg\) .*\nFlange to|\}%b\Z" % desk.MARK.encode()
+    ),
+    "iiwa": FileKind("export for the iiwa", rb"\AMass \(kg\) .*\nCentre of mass X Y Z"),
+    "yaml": FileKind("exported tool", rb"\Amass: \d+\.\d{6}  # kg\n.*  # m, in the flange frame\n"),
+}

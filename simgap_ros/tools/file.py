@@ -1,4 +1,4 @@
-"""Read a hand-typed tool file: YAML with `mass`, `com` and `inertia`, in the flange frame."""
+"""Read a tool file: YAML with `mass`, `com` and `inertia` in the flange frame, or Desk's JSON."""
 
 from __future__ import annotations
 
@@ -6,11 +6,14 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from functools import partial
+from math import isclose
 from pathlib import Path
 
 import numpy as np
 import yaml
 
+from simgap_ros import outputs
 from simgap_ros.arrays import Array
 from simgap_ros.errors import InputError
 from simgap_ros.model.inertia import TENSOR_NAMES
@@ -22,7 +25,10 @@ LARGEST_FILE = 64 * 2**10  # bytes; a tool takes three lines
 _EXAMPLE = (
     "Write it as: mass: 0.8, com: [0, 0, 0.06] and inertia: [0.002, 0.002, 0.001], a line each."
 )
-_SPELLINGS = {"center_of_mass": "com", "centre_of_mass": "com", "inertia_tensor": "inertia"}
+_SPELLINGS = {
+    **dict.fromkeys(["center_of_mass", "centre_of_mass", "centerofmass"], "com"),
+    "inertia_tensor": "inertia",
+}
 # Other keys are notes, but these would change what the figures mean.
 _UNSUPPORTED = ("unit", "units", "frame", "origin", "rpy", "quat", "pos", "scale", "<<")
 _LIKE_INERTIA = re.compile(r"inert|tensor|moment|^(moi|[ij]_?[xyz]{0,2})$")
@@ -42,7 +48,7 @@ def read_tool(path: Path | str) -> Tool:
     """The tool, named by the file's `name`, else after the file."""
     path = Path(path).expanduser()
     try:
-        return _tool(_top_level(_text(path)), path.stem)
+        return _tool(_top_level(_as_yaml(tool_text(path))), path.stem)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem, remedy = f"line {line} is not YAML ({error.problem})", _EXAMPLE
@@ -75,12 +81,17 @@ def resolve_mounted(mounted: str) -> Array | None:
     return read_tool(mounted).parameters
 
 
-def _text(path: Path) -> str:
+def tool_text(path: Path) -> str:
+    """Raises OSError, or ValueError for a file that is too large."""
+    outputs.note_input(path)
     with path.open("rb") as file:
         data = file.read(LARGEST_FILE + 1)
     if len(data) > LARGEST_FILE:
         raise ValueError(f"it is larger than {LARGEST_FILE // 2**10} kB")
-    text = decode_text(data)
+    return decode_text(data)
+
+
+def _as_yaml(text: str) -> str:
     text = "\n".join(text.rstrip("\x1a").replace("\xa0", " ").expandtabs(4).splitlines())
     text = re.sub(r"(?m)^```\w*$", "", text)  # pasted from a Markdown page
     return re.sub(r"(?m)^( *\w+) *[:=](?=\S| +\S)", r"\1: ", text)  # mass:0.8 and mass = 0.8
@@ -125,9 +136,13 @@ def _tool(entries: dict[str, yaml.Node], default_name: str) -> Tool:
         if key not in entries:
             raise ValueError(f"'{key}' is missing" + (f", and it has {others}" if others else ""))
     named = entries.get("name")
+    name = usable_name((isinstance(named, yaml.ScalarNode) and named.value) or default_name)
+    mass = _number(entries["mass"], _MASS_UNITS)
+    if mass == 0.0 and "transformation" in entries:  # Desk's file for no end effector
+        return Tool(name, np.zeros(10))
     return make_tool(
-        usable_name((isinstance(named, yaml.ScalarNode) and named.value) or default_name),
-        _number(entries["mass"], _MASS_UNITS),
+        name,
+        mass,
         _numbers(entries["com"], ("x", "y", "z"), _LENGTH_UNITS),
         _inertia(entries["inertia"]) if "inertia" in entries else np.zeros(3),
     )
@@ -142,7 +157,8 @@ def _inertia(node: yaml.Node) -> list[float]:
     values = [value for row in rows for value in _numbers(row, TENSOR_NAMES, units)]
     if len(values) != 9:
         return values
-    if [values[i] for i in (1, 2, 5)] != [values[i] for i in (3, 6, 7)]:
+    upper, lower = ([values[i] for i in side] for side in ((1, 2, 5), (3, 6, 7)))
+    if not all(map(partial(isclose, abs_tol=1e-12), upper, lower)):
         raise ValueError("the inertia's matrix is not symmetric")
     return [values[i] for i in (0, 4, 8, 1, 2, 5)]
 

@@ -42,6 +42,7 @@ def as_tool(calibration: Calibration, name: str = "") -> Tool:
         tuple(tie for tie in calibration.ties if tie.payload_mass != twin.payload[0]),
         tuple(note for note in calibration.notes if note == OWNERS_WORD),
         calibration.flange_load.lift,
+        twin.scale_doubt,
     )
 
 

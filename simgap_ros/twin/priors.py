@@ -95,6 +95,13 @@ def unknown_tool_covariance() -> Array:
     return tool_covariance(_TOOL_MASS)
 
 
+def on_last_link(arm: Arm, covariance: Array) -> Array:
+    """A load's covariance in the flange frame, as that of all coefficients."""
+    whole, last = np.zeros((arm.layout.size,) * 2), arm.layout.link(-1)
+    whole[last, last] = arm.flange_to_link @ covariance @ arm.flange_to_link.T
+    return whole
+
+
 def given_tool_covariance(tool: Array) -> Array:
     """How a described tool may differ from its figures, in the flange frame."""
     mass = abs(tool[0])
@@ -106,16 +113,18 @@ def given_tool_covariance(tool: Array) -> Array:
     )
 
 
-def accuracy_covariance(load: Array, sensor_accuracy: float) -> Array:
+def accuracy_covariance(load: Array, sensor_accuracy: float, scale_doubt: float = 0.0) -> Array:
     """What the arm's own inaccuracy adds to a weighed `load` φ, as 10×10 in the flange frame.
 
     a²(φφᵀ/3 + U), for the accuracy a. A gain that all sensors share scales the load, and no motion
     reveals it. U is for gains that differ, encoder offsets and a tilted base, which also move the
     centre of mass. Pass the difference that was weighed, since the baseline holds the rest.
+    A twin's `scale_doubt` takes the place of a for the shared gain, where it is larger.
     """
     mass = abs(load[0])
     moment = _UNEVEN_LEVER * mass
     uneven = body_covariance(
         inertia.centre_of_mass(load), _UNEVEN_MASS * mass, moment, moment * _UNEVEN_LEVER
     )
-    return sensor_accuracy**2 * (UNIFORM_DEVIATION**2 * np.outer(load, load) + uneven)
+    shared = UNIFORM_DEVIATION * max(sensor_accuracy, scale_doubt)
+    return shared**2 * np.outer(load, load) + sensor_accuracy**2 * uneven

@@ -53,10 +53,11 @@ def summarise(
         doubt = np.zeros((10, 10)) if fitted.any() else _unnoticed(twin)
     if not twin.payload.any():
         doubt = doubt + tool_covariance(settings.smallest_mass / Z_95)
-    of_payload = fitted + doubt + accuracy_covariance(twin.payload, settings.sensor_accuracy)
+    accuracy = settings.sensor_accuracy, twin.scale_doubt
+    of_payload = fitted + doubt + accuracy_covariance(twin.payload, *accuracy)
     weighed = twin.payload + _estimated_mount(twin)
     of_flange_load = flange_load_covariance(twin, covariance) + doubt + _unknown_mount(twin)
-    of_flange_load += accuracy_covariance(weighed, settings.sensor_accuracy)
+    of_flange_load += accuracy_covariance(weighed, *accuracy)
     lift = lift if settings.hose and twin.payload.any() else NO_LIFT
     mass = payload_mass_functional(arm)
     low, high = leakage_interval(arm, twin.coefficients, mass)

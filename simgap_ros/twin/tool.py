@@ -30,6 +30,7 @@ class Tool:
     ties: tuple[Tie, ...] = ()  # the changes of the arm that would have looked the same
     notes: tuple[str, ...] = ()  # what its owner has said of it
     lift: Lift = NO_LIFT  # of a measured tool, whose parameters are the apparent ones
+    scale_doubt: float = 0.0  # of the arm that weighed it
 
     @property
     def flagged(self) -> bool:
@@ -57,3 +58,9 @@ def same_load(
     first: Tool, second: Tool, smallest_mass: float = Settings.smallest_mass, regrasped: bool = True
 ) -> bool:
     return load_distance(first, second, smallest_mass, regrasped) <= SAME_LOAD
+
+
+def is_trifle(payload: Array, settings: Settings) -> bool:
+    """Whether these ten parameters are too small a load to matter."""
+    nothing = Tool("", np.zeros(10))
+    return same_load(Tool("", payload), nothing, settings.smallest_mass, regrasped=False)

@@ -26,6 +26,7 @@ class Noise:
     at_rest: Array
     stiction: Array  # what a still joint's friction may hold
     stiction_rate: float = 1.0  # how fast that changes, against a dry joint's
+    pose_scatter: Array | None = None  # of a still pose, where commissioning was on such poses
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,7 @@ class Baseline:
     fitted_on: tuple[str, ...] = ()  # digests of the logs behind it
     poses: tuple[Array, ...] = ()  # thinned, of the motion that last widened it
     digest: str = ""  # of the stored figures, where reading has moved them to another flange
+    scale_doubt: float = 0.0  # the share by which commissioning left all torques' scale in doubt
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,11 @@ class Twin:
         """All that the bare flange carries: a tool in the model + mounted + payload."""
         mounted = np.zeros(10) if self.baseline is None else self.baseline.mounted
         return self.arm.tool_in_model + mounted + self.payload
+
+    @property
+    def scale_doubt(self) -> float:
+        """The share by which every weighed mass may be off, as far as commissioning found one."""
+        return 0.0 if self.baseline is None else self.baseline.scale_doubt
 
     @property
     def flange_load_known(self) -> bool:

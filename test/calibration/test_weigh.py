@@ -12,6 +12,7 @@ from simgap_ros.calibration.commissioning.baseline import commission
 from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.calibration.weigh import contradictions_in, missing_motion, weigh
 from simgap_ros.cli.main import simgap
+from simgap_ros.errors import SignalError
 from simgap_ros.logs.tables.writer import write_table
 from simgap_ros.model import inertia
 from simgap_ros.model.load import load_arm
@@ -118,6 +119,21 @@ def test_a_steady_lift_is_in_the_apparent_mass_and_not_in_the_tools_own(fit):
 def test_a_downward_push_is_no_tool(fit):
     found = fit(bare(), lifted(ARM.nominal, -8.0))
     assert found.flagged and holds(found, 0.0)
+
+
+@pytest.mark.parametrize("resting", [False, True])
+def test_a_tool_that_comes_just_before_the_end_is_weighed_or_named(resting):
+    motion = Rest(ARM.home) if resting else None
+    empty, loaded = rows_of(ARM.nominal, motion=motion), rows_of(LOADED, motion=motion)
+
+    def with_tool_for(seconds):
+        late = (empty.time > empty.time[-1] - seconds)[:, None]
+        return replace(empty, torque=np.where(late, loaded.torque, empty.torque))
+
+    found = weigh(bare(), with_tool_for(1.7))
+    assert found.payload.mass == pytest.approx(0.8, abs=0.05) and "load changes" in found.notes[0]
+    with pytest.raises(SignalError, match="too brief"):
+        weigh(bare(), with_tool_for(0.6))
 
 
 def test_bursts_of_vibration_are_neither_touches_nor_mass():

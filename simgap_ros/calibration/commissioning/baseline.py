@@ -9,67 +9,184 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.calibration.commissioning.coverage import coverage_notes
+from simgap_ros.calibration.by_hand.choice import Usable, load_usable
+from simgap_ros.calibration.by_hand.fit import fit_poses, usual_scatter
+from simgap_ros.calibration.by_hand.poses import POSE_TIME
+from simgap_ros.calibration.commissioning.coverage import coverage_notes, pose_notes
+from simgap_ros.calibration.commissioning.misfit import check_fit
+from simgap_ros.calibration.commissioning.scale import Scale, find_scale
+from simgap_ros.calibration.errors import LoadChangedError
 from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.calibration.sapc.screening import steady_rows
 from simgap_ros.calibration.solver import solve_valid
+from simgap_ros.calibration.weigh import weigh_usable
 from simgap_ros.errors import FitError, SignalError
-from simgap_ros.logs.loading import load_rows
+from simgap_ros.gaussian import root_of
 from simgap_ros.logs.log import Log
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
-from simgap_ros.noise.fit import ENOUGH_MOTION, fit_dense
+from simgap_ros.noise.fit import ENOUGH_MOTION, DenseFit, default_noise, fit_dense, stiction
 from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
 from simgap_ros.twin.doubts import settled_as_tool
-from simgap_ros.twin.priors import model_covariance, unknown_tool_covariance
+from simgap_ros.twin.priors import (
+    Z_95,
+    given_tool_covariance,
+    model_covariance,
+    on_last_link,
+    unknown_tool_covariance,
+)
+from simgap_ros.twin.summary import flange_load_covariance
 from simgap_ros.twin.twin import Baseline, Twin
 
 Origin = Literal["declared", "estimated", "unknown"]
 
 FEWEST_ROWS = 4  # for the noise at rest, which takes three differences
 _NOTABLE_MISMATCH = 0.3  # N m RMS
+_REFERENCE_DOUBT = 0.1  # of its mass, within which a reference must be weighed
+
+
+class Commissioned(NamedTuple):
+    baseline: Baseline
+    rows: Rows  # that it was fitted on
+    warnings: tuple[str, ...] = ()
+
+
+def commission_on_logs(
+    arm: Arm,
+    logs: Sequence[Log],
+    settings: Settings,
+    mounted: Array | None,
+    progress: Callable[[float], None] | None = None,
+    reference: tuple[Sequence[Log], float] | None = None,
+) -> Commissioned:
+    """Contacts and guiding are left out. A change of load raises `SignalError`.
+
+    `reference` is other logs, and the kg by which the flange's load is heavier in them.
+    """
+    data, conditioning, warnings = load_usable(logs, arm, progress=progress)
+    scale: Scale | Literal["settle"] = "settle"
+    if reference is not None:
+        unscaled = commission_on(arm, data, conditioning, settings, mounted, Scale()).baseline
+        scale = _scale_by(Twin.unchanged(arm, unscaled), *reference, settings)
+    baseline, rows, _ = commission_on(arm, data, conditioning, settings, mounted, scale)
+    baseline = replace(baseline, fitted_on=tuple(log.digest for log in logs))
+    return Commissioned(baseline, rows, (*arm.warnings, *warnings))
 
 
 def commission(
     arm: Arm, rows: Rows, conditioning: Conditioning, settings: Settings, mounted: Array | None
 ) -> Baseline:
-    """The baseline of rows with one load and no contact, such as `steady_rows` leaves.
+    """The baseline of free motion with one load and no contact, such as `steady_rows` leaves.
 
     `mounted` is what the flange carries beyond the model; None has it estimated.
     """
-    if len(rows) < FEWEST_ROWS:
+    return _commission(arm, Usable(rows, ()), conditioning, settings, mounted, "find").baseline
+
+
+def commission_on(
+    arm: Arm,
+    data: Usable,
+    conditioning: Conditioning,
+    settings: Settings,
+    mounted: Array | None,
+    scale: Scale | Literal["find", "settle"] = "settle",
+) -> Commissioned:
+    """The same for any data. Unless the torques' `scale` is given, a wrong one is looked for.
+
+    To `settle` it is to take the mounted tool's figures as true, and correct the torques by them.
+    """
+    if data.poses:  # a hand makes any motion seem late or early
+        conditioning = replace(conditioning, torque_delay=0.0, torque_lag=0.0)
+    else:
+        rows, left_out = steady_rows(Twin.unchanged(arm), data.rows, settings)
+        data = Usable(rows, (), (*data.notes, *left_out))
+    return _commission(arm, data, conditioning, settings, mounted, scale)
+
+
+def _commission(
+    arm: Arm,
+    data: Usable,
+    conditioning: Conditioning,
+    settings: Settings,
+    mounted: Array | None,
+    scale: Scale | Literal["find", "settle"],
+) -> Commissioned:
+    if not data.poses and len(data.rows) < FEWEST_ROWS:
         raise SignalError(
             "There is less than half a second of undisturbed data to commission on.",
             "Record at least a second, and better half a minute of varied motion.",
         )
+    scaled = data.scaled(1.0 / scale.gain) if isinstance(scale, Scale) else data
     origin: Origin = "declared"
-    if mounted is None:
-        mounted, origin = _estimate_mounted(arm, rows, settings)
-    last, to_link = arm.layout.link(-1), arm.flange_to_link
+    carried = mounted
+    if carried is None:
+        carried, origin = _estimate_mounted(arm, scaled.rows, settings)
     base, prior = arm.nominal.copy(), model_covariance(arm)
-    base[last] += to_link @ mounted
-    if origin == "unknown":
-        prior[last, last] += to_link @ unknown_tool_covariance() @ to_link.T
-    fit = fit_dense(arm, rows, base, prior)
+    base[arm.layout.link(-1)] += arm.flange_to_link @ carried
+    tool = given_tool_covariance(carried) if origin == "declared" else unknown_tool_covariance()
+    tool = on_last_link(arm, tool)
+    fit, rows, notes = _fit(arm, scaled, base, prior + tool * (origin == "unknown"))
     correction = valid_correction(arm, fit.mean, fit.covariance)
-    notes = [
-        *_mismatch_notes(arm, rows, mounted, origin),
-        *coverage_notes(arm, rows, fit),
-    ]
-    duration = len(rows) * ROW_PERIOD
-    return Baseline(
+    if not isinstance(scale, Scale):
+        scale = find_scale(
+            arm, base, tool, fit.products, settings.sensor_accuracy, scale == "settle"
+        )
+        if scale.gain != 1.0:
+            return _commission(arm, data, conditioning, settings, mounted, scale)
+    check_fit(arm, rows, base + correction, fit.noise)
+    baseline = Baseline(
         correction,
         fit.covariance,
-        mounted,
+        carried,
         origin,
         fit.noise,
-        conditioning,
-        duration,
-        tuple(notes),
+        replace(conditioning, torque_scale=conditioning.torque_scale / scale.gain),
+        len(rows) * (POSE_TIME if data.poses else ROW_PERIOD),
+        (*scale.notes, *_mismatch_notes(arm, rows, carried, origin), *notes, *data.notes),
         fit.motion_time,
+        scale_doubt=scale.doubt,
     )
+    return Commissioned(baseline, rows)
+
+
+def _fit(arm: Arm, data: Usable, base: Array, prior: Array) -> tuple[DenseFit, Rows, list[str]]:
+    """The fit, its rows and what it covers. Poses leave inertia and the noise of motion open."""
+    if not data.poses:
+        fit = fit_dense(arm, data.rows, base, prior)
+        return fit, data.rows, coverage_notes(arm, data.rows, fit)
+    root = root_of(prior)
+    found = fit_poses(arm, data.poses, base, root, usual_scatter(Twin.unchanged(arm)))
+    if found.load_step is not None:
+        raise LoadChangedError(found.load_step_in_words(), "Use one load at a time.")
+    (mean, covariance), usual = found.standard.mapped(root), default_noise(arm)
+    noise = replace(
+        usual,
+        misfit=np.maximum(usual.misfit, found.scatter),
+        stiction=np.maximum(usual.stiction, stiction(arm, base + mean, covariance)),
+        pose_scatter=found.scatter,
+    )
+    fit = DenseFit(mean, covariance, noise, found.scatter, 0.0, found.products)
+    return fit, found.rows, [*pose_notes(arm, data.poses, found.scatter), *found.touches_in_words()]
+
+
+def _scale_by(twin: Twin, logs: Sequence[Log], mass: float, settings: Settings) -> Scale:
+    """Weigh a known load: the sensors' gain is what it seems to weigh over what it does."""
+    assert twin.baseline is not None
+    data = load_usable(logs, twin.arm, twin.baseline.conditioning).usable
+    found = weigh_usable(twin, data, settings)
+    if found.flagged:
+        raise SignalError(f"The reference cannot be weighed. {found.doubts[0]}", found.next_step)
+    seen = found.payload.apparent_mass
+    reach = Z_95 * float(flange_load_covariance(found.twin, found.covariance)[0, 0]) ** 0.5
+    if not reach < _REFERENCE_DOUBT * seen * np.sign(mass):
+        raise SignalError(
+            f"The reference of {mass:g} kg is weighed as {seen:.2f} ± {reach:.2f} kg, which cannot "
+            "settle the scale.",
+            "Use a heavier tool, and give the kg by which it differs from the other logs' load.",
+        )
+    return Scale.settled(seen / mass, reach / abs(seen))
 
 
 def valid_correction(arm: Arm, mean: Array, covariance: Array) -> Array:
@@ -129,25 +246,3 @@ def _mismatch_notes(arm: Arm, rows: Rows, mounted: Array, origin: Origin) -> lis
             "from the arm as it is now. Say what is mounted with the setting `mounted`."
         )
     return notes
-
-
-class Commissioned(NamedTuple):
-    baseline: Baseline
-    rows: Rows  # that it was fitted on
-    warnings: tuple[str, ...]
-
-
-def commission_on_logs(
-    arm: Arm,
-    logs: Sequence[Log],
-    settings: Settings,
-    mounted: Array | None,
-    progress: Callable[[float], None] | None = None,
-) -> Commissioned:
-    """Contacts are left out. A change of load raises `SignalError`, which says where to cut."""
-    rows, conditioning, warnings = load_rows(logs, arm, progress=progress)
-    rows, left_out = steady_rows(Twin.unchanged(arm), rows, settings)
-    baseline = commission(arm, rows, conditioning, settings, mounted)
-    digests = tuple(log.digest for log in logs)
-    baseline = replace(baseline, notes=(*baseline.notes, *left_out), fitted_on=digests)
-    return Commissioned(baseline, rows, (*arm.warnings, *warnings))

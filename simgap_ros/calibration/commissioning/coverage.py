@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.calibration.by_hand.advice import next_pose
+from simgap_ros.calibration.by_hand.poses import POSES_WANTED, Pose, distinct
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.probes import probe_regressor
 from simgap_ros.noise.fit import ENOUGH_MOTION, DenseFit
@@ -43,6 +47,18 @@ def coverage_notes(arm: Arm, rows: Rows, fit: DenseFit) -> list[str]:
     ]
     if idle := idle_joints(rows):
         notes.append(f"To improve it, swing joint {', '.join(map(str, idle))} further, both ways.")
+    return notes
+
+
+def pose_notes(arm: Arm, poses: Sequence[Pose], scatter: Array) -> list[str]:
+    count = distinct(poses)
+    notes = [
+        f"It rests on {count} still poses, which scatter by up to {scatter.max():.2f} N m. That "
+        "serves for weighing. Inertia and friction in motion are not measured: a monitor learns "
+        "them once the arm has moved by itself."
+    ]
+    if count < POSES_WANTED:
+        notes.append(f"{POSES_WANTED} poses are better. {next_pose(arm, poses)}")
     return notes
 
 

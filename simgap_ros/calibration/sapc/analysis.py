@@ -58,7 +58,7 @@ def analyse(
     priors = change_priors(arm, offsets=nuisance is not None)
     belief = nuisance or Nuisance.of_new_run(twin)
     believed, root = twin.coefficients + belief.mean, nuisance_root(belief)
-    screened = screen(twin, _checked(equations_of(rows, believed)), root, settings)
+    screened = screen(twin, _checked(equations_of(rows, believed)), root, settings, latest=True)
     held, misread = _misread(twin, np.zeros(size)), _misread(twin, screened.solution[:size])
     equations = side_effects.with_side_effects(arm, screened.equations, misread)
     leading = equations_of(rows[:0] if before is None else before, believed)

@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.calibration.by_hand.choice import Usable
 from simgap_ros.calibration.sapc import ambiguity, uncertainty
 from simgap_ros.calibration.sapc.adequacy import shortcomings
 from simgap_ros.calibration.sapc.analysis import Analysis, analyse
@@ -70,6 +71,12 @@ def calibrate(
     )
     calibration = calibration_of(found, fit, tied, doubt, lift, settings)
     return ambiguity.report(calibration, circumstances, settings)
+
+
+def calibrate_usable(twin: Twin, data: Usable, settings: Settings) -> Calibration:
+    """The same for logs, whose motion in a hand is left out."""
+    found = calibrate(twin, data.motion(), settings)
+    return replace(found, notes=(*found.notes, *data.notes))
 
 
 def calibration_of(

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices, Mask
+from simgap_ros.calibration.errors import LoadChangedError
 from simgap_ros.calibration.sapc.equations import PERIOD, Equations, equations_of, nuisance_root
 from simgap_ros.calibration.sapc.selection import change_priors, prior_root
 from simgap_ros.calibration.sapc.whitening import robust_scale, stiction_of
-from simgap_ros.errors import SignalError
 from simgap_ros.gaussian import gram_of, posterior
 from simgap_ros.model.layout import Layout
 from simgap_ros.noise.vibration import moving_sum
@@ -26,6 +26,7 @@ from simgap_ros.twin.twin import Nuisance, Twin
 
 SHORTEST = 1.0  # s of equations that a fit needs
 _LONGEST_TOUCH = 2.0  # s; a load that lasts longer is a change
+_LASTING = 3  # equations at the end, from which another load is no mere edge of one
 _RESTING = 0.03  # rad/s in joint space
 _GIVE = 0.1  # rad by which a pushed arm may yield and still be at rest
 _TRIED = 100  # equations that are tried as the untouched torque
@@ -86,14 +87,14 @@ class Screened:
 
 
 def steady_rows(twin: Twin, rows: Rows, settings: Settings) -> tuple[Rows, tuple[str, ...]]:
-    """The rows without contacts, and a note on any. Raises `SignalError` if the load changes."""
+    """The rows without contacts, and a note on any. Raises `LoadChangedError`."""
     equations = equations_of(rows, twin.coefficients)
     if equations.duration < 2.0 * SHORTEST:  # too little for a dense fit to have outliers
         touched, notes = _touched_at_rest(twin, equations, settings), ("A touch is left out.",)
     else:
         screened = screen(twin, equations, nuisance_root(Nuisance.of_new_run(twin)), settings)
         if screened.load_steps:
-            raise SignalError(*screened.load_steps_in_words())
+            raise LoadChangedError(*screened.load_steps_in_words())
         touched = ~np.isin(equations.time, screened.equations.time)
         notes = (screened.contacts_in_words(),)
     if not touched.any():
@@ -101,14 +102,21 @@ def steady_rows(twin: Twin, rows: Rows, settings: Settings) -> tuple[Rows, tuple
     return rows[np.interp(rows.time, equations.time, touched.astype(float)) == 0.0], notes
 
 
-def screen(twin: Twin, equations: Equations, nuisances: Array, settings: Settings) -> Screened:
-    """`nuisances` is a square root of their covariance."""
+def screen(
+    twin: Twin, equations: Equations, nuisances: Array, settings: Settings, latest: bool = False
+) -> Screened:
+    """`nuisances` is a square root of their covariance.
+
+    A fit of the `latest` load must not take one that is still there at the end for a touch.
+    """
     layout, stiction = twin.arm.layout, stiction_of(twin)
     priors = change_priors(twin.arm, offsets=True)
     groups = prior_root(priors, dict.fromkeys(priors, 1.0), len(nuisances))
     prior = np.asarray(np.linalg.qr(np.hstack([groups, nuisances]).T, mode="r")).T
     whole, floor = equations, _CONTACT_FLOOR * settings.smallest_torque
     touched = _bearable(_touched_at_rest(twin, whole, settings), most=1.0)
+    if latest and touched[-_LASTING:].all():
+        touched[_stretches(touched)[-1]] = False
     kept, contacts = np.flatnonzero(~touched), [touch.start for touch in _stretches(touched)]
     equations = whole[~touched] if contacts else whole
     steps: list[LoadStep] = []
@@ -117,7 +125,7 @@ def screen(twin: Twin, equations: Equations, nuisances: Array, settings: Setting
         window = dense.other_load(settings)
         if window is None:
             break
-        piece, touches, edges = _piece_to_keep(len(equations), *window[:2])
+        piece, touches, edges = _piece_to_keep(len(equations), *window[:2], latest)
         contacts += [kept[index] for index in touches]
         steps += [LoadStep(_instant(whole, kept[at]), sign * window[2]) for at, sign in edges]
         equations, kept = equations[piece], kept[piece]
@@ -179,12 +187,20 @@ def _bearable(touched: Mask, most: float) -> Mask:
 
 
 def _piece_to_keep(
-    count: int, start: int, end: int
+    count: int, start: int, end: int, latest: bool
 ) -> tuple[Mask, list[int], list[tuple[int, int]]]:
     """What to fit when [start, end) has another load: the mask, any touches, and any steps."""
     index = np.arange(count)
     inside = (start <= index) & (index < end)
     brief = min(_LONGEST_TOUCH / PERIOD, count / 3)
+    last = end if end < count else start  # where the load of the end begins
+    if latest and _LASTING <= count - last <= brief:
+        now = index >= last
+        return (
+            now if now.sum() * PERIOD >= SHORTEST else ~now,
+            [],
+            [(last, 1 if inside[-1] else -1)],
+        )
     if inside.sum() <= brief:
         return ~inside, [start], []
     if (~inside).sum() <= brief:

@@ -1,0 +1,1 @@
+"""Commission and weigh without a motion program: from poses in which a hand has let go."""
