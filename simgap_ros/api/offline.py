@@ -14,6 +14,7 @@ from simgap_ros.calibration.by_hand.choice import load_usable
 from simgap_ros.calibration.commissioning.baseline import commission_on_logs
 from simgap_ros.calibration.edits import Edited, edit_calibration
 from simgap_ros.calibration.sapc import calibrate as sapc
+from simgap_ros.drives.result import DrivenTwin
 from simgap_ros.errors import InputError
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
@@ -92,13 +93,15 @@ def edit(
     return edit_calibration(calibration, steps)
 
 
-def draw_twins(calibration: Calibration, count: int, seed: int = 0) -> list[draws.DrawnTwin]:
+def draw_twins(
+    calibration: Calibration | DrivenTwin, count: int, seed: int = 0
+) -> list[draws.DrawnTwin]:
     """Physically valid twins, spread as widely as the calibration is uncertain."""
     return draws.draw_twins(calibration, count, seed)
 
 
 def randomize(
-    calibration: Calibration,
+    calibration: Calibration | DrivenTwin,
     folder: str | Path,
     count: int,
     into: str | Path | None = None,
@@ -113,14 +116,17 @@ def randomize(
 
 
 def validate(
-    twin: Calibration | Baseline | Arm,
+    twin: DrivenTwin | Calibration | Baseline | Arm,
     data: Data,
     *,
     tolerance_nm: float | None = None,
     tolerance_mm: float | None = None,
+    expect: str = "",
 ) -> Validation:
     """Judge a twin or an arm's own model by its RMS torque and flange errors on logs."""
-    judged = twin.twin if isinstance(twin, Calibration) else unchanged(twin)
-    fitted_on = twin.fitted_on if isinstance(twin, Calibration) else ()
-    fitted_on += () if judged.baseline is None else judged.baseline.fitted_on
-    return validation.validate(judged, logs_of(data), tolerance_nm, tolerance_mm, fitted_on)
+    links = twin.calibration if isinstance(twin, DrivenTwin) else twin
+    plain = links.twin if isinstance(links, Calibration) else unchanged(links)
+    fitted_on = links.fitted_on if isinstance(links, Calibration) else ()
+    judged = twin if isinstance(twin, DrivenTwin) else plain
+    logs = logs_of(data)
+    return validation.validate(judged, logs, tolerance_nm, tolerance_mm, fitted_on, expect=expect)

@@ -106,6 +106,7 @@ _CONDITIONING = record(
     torque_lag=NUMBER,
     position_scale=NUMBER,
     torque_scale=NUMBER,
+    tilt=tuple_of(NUMBER),
 )
 # Settings are stored under their parameters' names, which are public already.
 _BY_TYPE = {float: NUMBER, int: INTEGER, bool: FLAG, str: TEXT}

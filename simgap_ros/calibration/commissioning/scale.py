@@ -50,7 +50,7 @@ class Scale:
 def find_scale(
     arm: Arm, base: Array, tool: Array, products: Array, accuracy: float, settle: bool
 ) -> Scale:
-    """Raises `SignalError` for a factor that is too far off, unless the mounted tool may `settle` it.
+    """A factor too far off raises `SignalError`, unless the mounted tool may `settle` it.
 
     `products` is [Y y]ᵀ[Y y] with unit noise, for the residual y of the coefficients `base`.
     `tool` is the covariance, in all coefficients, of what `base` has on the flange.
