@@ -29,8 +29,8 @@ class Unwrapper:
         before = self._before or Series(series.time[:1], position[:1])
         self._before = Series(series.time[-1:], position[-1:])
         known = np.concatenate([before.values, position])
-        within = np.abs(known).max() < math.pi * (1.0 - _NEAR)
-        if within and self._added is None and targets is None:  # as nearly always
+        target = None if targets is None else series.values[:, targets]
+        if self._added is None and _plain(known, target):
             return series
         large = np.abs(known).max(axis=1) > _LARGEST_ANGLE
         degrees = np.logical_or.accumulate(large[1:] & large[:-1]) | self._degrees
@@ -43,9 +43,19 @@ class Unwrapper:
             added = np.cumsum(np.vstack([first, -wraps]), axis=0)[1:]
             values[:, : self._joints] += added
             self._added, self.wrapped = added[-1], self.wrapped | wraps.any(axis=0)
-        if targets is not None:
-            values[:, targets] += _whole_turns(values[:, : self._joints] - values[:, targets], turn)
+        if target is not None:
+            values[:, targets] += _whole_turns(values[:, : self._joints] - target, turn)
         return Series(series.time, values)
+
+
+def _plain(known: Array, target: Array | None) -> bool:
+    """Radians in which nothing comes near a whole turn, as nearly always."""
+    least, largest = 2.0 * math.pi * (1.0 - _NEAR), np.abs(known).max()
+    if largest > _LARGEST_ANGLE or (
+        target is not None and (np.abs(known[1:] - target) > least).any()
+    ):
+        return False
+    return bool(2.0 * largest < least or np.abs(known[1:] - known[:-1]).max() < least)
 
 
 def _whole_turns(angle: Array, turn: Array, most: float = math.inf) -> Array:
