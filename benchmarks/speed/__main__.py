@@ -22,6 +22,7 @@ ROWS = {
     "services": ("live", 2.0),
     "nodes": ("live", 20.0),
     "sources": ("live", 10.0),
+    "play": ("live", 6.0),
     "sapc": ("calibration", 10.0),
     "length": ("offline", 300.0),
     "breaking": ("live", 15.0),

@@ -54,6 +54,26 @@ def publish(count: str) -> None:
         publisher.publish(message)
 
 
+def controller(*positions: str) -> None:
+    """What `simgap play` looks for: a trajectory controller whose FR3 rests in this pose."""
+    import rclpy
+    from sensor_msgs.msg import JointState
+    from trajectory_msgs.msg import JointTrajectory
+
+    node, names = _node(), [f"fr3_joint{number + 1}" for number in range(len(positions))]
+    node.declare_parameter("joints", names)
+    node.create_subscription(JointTrajectory, "~/joint_trajectory", print, 1)
+    publisher = node.create_publisher(JointState, "joint_states", _DEPTH)
+    message = JointState(name=names, position=list(map(float, positions)))
+
+    def report() -> None:
+        message.header.stamp = node.get_clock().now().to_msg()
+        publisher.publish(message)
+
+    node.create_timer(_DRAIN_PERIOD, report)
+    rclpy.spin(node)
+
+
 def decode(bag: str) -> None:
     """Decode every message with rosbags, and print the seconds that took, without the start-up."""
     from rosbags.highlevel import AnyReader

@@ -87,6 +87,7 @@ ON_SAMPLES: dict[str, Case] = {
     ),
     "Monitor.feed": _feeding,
     "ForceSensor.update": _sensing,
+    "identify_drives": lambda i: partial(api.identify_drives, i.arm, i.servo),
 }
 # And these against Pinocchio reading the arm's URDF.
 ON_FILES: dict[str, Case] = {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 
@@ -13,7 +14,7 @@ import numpy as np
 from benchmarks.speed.driver import Congested, Receiver, Run, monitors, run_baseline, run_monitors
 from benchmarks.speed.figures import Figure, compared, in_two_sizes
 from benchmarks.speed.inputs import both_sizes
-from benchmarks.speed.processes import cost_of
+from benchmarks.speed.processes import cost_of, running
 from benchmarks.speed.stream import RATE, ROBOT, pushed, sweep, working_cell
 from simgap_ros.arrays import Array, Mask
 from simgap_ros.errors import UNUSABLE_INPUT
@@ -47,7 +48,7 @@ def nodes(seconds: float) -> Iterator[Figure]:
     arms, empty = [], []
     for rate in (RATE / 10, RATE):
         with tempfile.TemporaryDirectory() as scratch:
-            more = [NodeSpec("recorder", {"bag": f"{scratch}/bag"})]
+            more = [NodeSpec("recorder", {"bag": f"{scratch}/bag"}), NodeSpec("force_sensor")]
             arms += run_monitors(sweep(_WARM_UP + seconds, _tool_changes, rate), 1, more).receivers
         alone = run_baseline("subscriber", sweep(seconds / 2, _tool_changes, rate))
         empty.append(alone.receivers[0].load("subscriber"))
@@ -73,6 +74,20 @@ def sources(seconds: float) -> Iterator[Figure]:
     yield compared(
         "`simgap demo`, whose nodes are those of `simgap run`", demo.cpu, plain, "s of CPU"
     )
+
+
+def play(seconds: float) -> Iterator[Figure]:
+    """Up to the moment at which it would ask, against starting ROS and finding the controller."""
+    os.environ.update(isolated_environment())
+    with both_sizes(seconds) as sizes:
+        motions = [inputs.fresh("motion.csv") for inputs in sizes]
+        for inputs, motion in zip(sizes, motions, strict=True):
+            design = ("--robot", ROBOT, "--duration", str(inputs.seconds), "--output", motion)
+            cost_of(*_SIMGAP, "excite", *design)
+        with running([sys.executable, *_BASELINE, "controller", *map(str, sizes[0].arm.home)]):
+            finding = cost_of(*_BASELINE, "discover", "/joint_states").cpu
+            own = [cost_of(*_SIMGAP, "play", m, "--robot", ROBOT, "--dry-run").cpu for m in motions]
+    yield in_two_sizes("`simgap play --dry-run`", own, [finding] * len(own), "s of CPU")
 
 
 def services(repeats: float) -> Iterator[Figure]:
