@@ -239,7 +239,7 @@ class Intake:
             paused = np.zeros(len(raw)) if raw.paused is None else raw.paused.astype(float)
             parts.append(paused[:, None])
         if self._numbered:
-            parts.append(np.arange(self.samples - len(raw), self.samples)[:, None])
+            parts.append(np.arange(self.samples - len(raw), self.samples, dtype=float)[:, None])
         return np.concatenate(parts, axis=1, dtype=float)
 
     def _unpack(self, series: Series, jumps: list[bool]) -> Samples:

@@ -12,7 +12,7 @@ import statistics
 from simgap_ros.signals.series import LONGEST_STEP
 
 _SMALLEST = 1e-3  # rad; a smaller jump gives less than about 0.3 rad/s² in a row
-_SMOOTH = 10.0  # rad/s² by which jerky motion may change its speed, which a slow stream shows
+_JERK = 25.0  # rad/s³ of ordinary motion, which that median does not follow in a slow stream
 _HUGE = 0.3  # rad; such a jump counts however often it comes
 _STANDS_OUT = 3.0  # times the recent jumps; frequent ones are noise, and cannot all be cut out
 _FORGETTING = 0.5  # s, the time constant of "recent"
@@ -67,7 +67,7 @@ class JumpFinder:
         misfit = abs(chord - expected)
         recent = self._peak * math.exp((self._peak_time - time) / _FORGETTING)
         # At either end of a run the median is one-sided, and takes acceleration for a jump.
-        least = max(_SMALLEST, _SMOOTH * step**2, _STANDS_OUT * recent)
+        least = max(_SMALLEST, _JERK * step**3, _STANDS_OUT * recent)
         jump = len(speeds) == 2 * _AHEAD and misfit > least
         jump = jump or misfit > _HUGE + 10.0 * expected
         if misfit > recent:

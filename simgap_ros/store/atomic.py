@@ -1,11 +1,10 @@
-"""Writes and locks that a kill, a power cut or a full disk cannot leave half done."""
+"""Writes and locks of a state folder, which a kill, a power cut or a full disk cannot leave half done."""
 
 from __future__ import annotations
 
 import fcntl
 import os
 import time
-from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -13,21 +12,15 @@ from typing import BinaryIO
 from simgap_ros.errors import StateError
 from simgap_ros.outputs.staging import PARTIAL, Staging, cannot_write
 
-__all__ = ["PARTIAL", "atomic_write", "cannot_write", "lock", "write_together"]
+__all__ = ["PARTIAL", "atomic_write", "cannot_write", "lock"]
 
 _POLL = 0.01  # s between attempts on a lock
 
 
 def atomic_write(path: Path | str, content: str | bytes) -> None:
     """Afterwards `path` holds either all of `content` or exactly what it held before."""
-    write_together({Path(path): content})
-
-
-def write_together(contents: Mapping[Path, str | bytes]) -> None:
-    """Replace several files, none before all of the new ones are safely on the disk."""
     with closing(Staging()) as staging:
-        for path, content in contents.items():
-            staging.write(path, content)
+        staging.write(Path(path), content)
         staging.commit()
 
 

@@ -138,6 +138,6 @@ def _check_format(path: Path, content: Any, kinds: tuple[str, ...]) -> None:
 
 def _foreign(path: Path, kind: str, detail: str = "") -> StateError:
     return StateError(
-        f"{path} is not a simgap {kind} file, or is damaged{detail}. It was left as it is.",
+        f"{path} is damaged{detail}, or is not a simgap {kind} file. It was left as it is.",
         "Give a file that simgap wrote, restore this one from a copy, or move it away.",
     )

@@ -195,7 +195,7 @@ def _common_factor(
 
 def _cold(factor: Array) -> Array:
     """As much of a common factor as temperature can explain, counted from the warm readings."""
-    warm = max(np.quantile(factor, 0.25), 1.0 / _COLDEST)
+    warm = max(float(np.quantile(factor, 0.25)), 1.0 / _COLDEST)
     return np.asarray(np.clip(factor / warm, 1.0 / _COLDEST, _COLDEST))
 
 

@@ -1,5 +1,6 @@
 """The rules of writing, without any command."""
 
+import errno
 import os
 
 import pytest
@@ -63,6 +64,21 @@ def test_a_failure_leaves_no_trace(tmp_path, failure):
         outputs.draft(tmp_path / "new" / "deep" / "b", NOTE).write_text("note 2")
         raise failure
     assert contents(tmp_path) == {"first": "note 1", "more_1": "note 1"}
+
+
+def test_a_disk_that_fills_up_leaves_all_files_as_they_were(tmp_path, monkeypatch):
+    room = iter([True, False])
+
+    def sync(_):
+        if not next(room):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    outputs.write(tmp_path / "a", "note 1", NOTE)
+    monkeypatch.setattr(os, "fsync", sync)
+    with pytest.raises(StateError, match="No space left"), outputs.transaction():
+        outputs.write(tmp_path / "a", "note 2", NOTE)
+        outputs.write(tmp_path / "b", "note 2", NOTE)
+    assert contents(tmp_path) == {"a": "note 1"}
 
 
 def test_a_reused_folder_holds_one_run_and_the_users_files(tmp_path):

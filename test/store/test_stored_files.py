@@ -1,6 +1,4 @@
-import errno
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -11,7 +9,7 @@ import pytest
 
 from simgap_ros.errors import StateError
 from simgap_ros.model.load import load_arm
-from simgap_ros.store.atomic import atomic_write, write_together
+from simgap_ros.store.atomic import atomic_write
 from simgap_ros.store.files import load_baseline, load_calibration, save_baseline, save_calibration
 from simgap_ros.store.results import write_results
 from simgap_ros.twin.describe import calibration_json
@@ -127,20 +125,6 @@ def test_unusable_figures_never_replace_a_sound_file(baseline_file, fr3, made_up
     with pytest.raises(StateError, match="not finite"):
         save_baseline(baseline_file, fr3, replace(made_up_baseline, mounted=np.full(10, np.nan)))
     assert baseline_file.read_bytes() == before
-
-
-def test_a_disk_that_fills_up_leaves_all_files_as_they_were(tmp_path, monkeypatch, snapshot):
-    write_together({tmp_path / "a": "old", tmp_path / "b": "old"})
-    before, room = snapshot(tmp_path), iter([True, False])
-
-    def sync(_):
-        if not next(room):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    monkeypatch.setattr(os, "fsync", sync)
-    with pytest.raises(StateError, match="No space left"):
-        write_together({tmp_path / "a": "new", tmp_path / "b": "new"})
-    assert snapshot(tmp_path) == before
 
 
 def test_a_kill_in_the_middle_of_a_write_leaves_the_old_file(tmp_path):
