@@ -12,7 +12,7 @@ import statistics
 from simgap_ros.signals.series import LONGEST_STEP
 
 _SMALLEST = 1e-3  # rad; a smaller jump gives less than about 0.3 rad/s² in a row
-_JERK = 25.0  # rad/s³ of ordinary motion, which that median does not follow in a slow stream
+_JERKY = 10.0  # rad/s² by which teleoperation changes its speed, which a slow stream shows
 _HUGE = 0.3  # rad; such a jump counts however often it comes
 _STANDS_OUT = 3.0  # times the recent jumps; frequent ones are noise, and cannot all be cut out
 _FORGETTING = 0.5  # s, the time constant of "recent"
@@ -54,20 +54,24 @@ class JumpFinder:
                     del verdicts[index:]
                     break
                 later = [chords[k] / (times[k] - times[k - 1]) for k in ahead]
-                verdicts[index] = self._stands_out(time, step, chord, [earlier, speed, *later])
+                around = [earlier, speed, *later]
+                verdicts[index] = self._stands_out(time, step, chord, around, mean_step)
             mean_step = mean_step + (step - mean_step) / _MEMORY if mean_step else step
             latest, earlier, speed = time, speed, chord / step
         self._time, self._speeds, self._mean_step = latest, (earlier, speed), mean_step
         self._waiting = times[len(verdicts) :], chords[len(verdicts) :]
         return verdicts
 
-    def _stands_out(self, time: float, step: float, chord: float, around: list[float]) -> bool:
+    def _stands_out(
+        self, time: float, step: float, chord: float, around: list[float], usual: float
+    ) -> bool:
+        """`usual` is the stream's mean step, since this one may be the very glitch."""
         speeds = [speed for speed in around if not math.isnan(speed)]
         expected = statistics.median([*speeds, chord / step]) * step
         misfit = abs(chord - expected)
         recent = self._peak * math.exp((self._peak_time - time) / _FORGETTING)
         # At either end of a run the median is one-sided, and takes acceleration for a jump.
-        least = max(_SMALLEST, _JERK * step**3, _STANDS_OUT * recent)
+        least = max(_SMALLEST, _JERKY * usual**2, _STANDS_OUT * recent)
         jump = len(speeds) == 2 * _AHEAD and misfit > least
         jump = jump or misfit > _HUGE + 10.0 * expected
         if misfit > recent:

@@ -1,4 +1,4 @@
-"""Writes and locks of a state folder, which a kill, a power cut or a full disk cannot leave half done."""
+"""A state folder's writes and locks, which a kill or a full disk cannot leave half done."""
 
 from __future__ import annotations
 

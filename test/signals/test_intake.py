@@ -183,3 +183,11 @@ def test_numbered_samples_tell_their_place_whatever_is_skipped():
     for samples in (intake.push(raw[:1234]), intake.push(raw[1234:])):
         np.testing.assert_array_equal(samples.torque, raw.effort[samples.place])
         np.testing.assert_array_equal(samples.paused, raw.paused[samples.place])
+
+
+def test_at_30_hz_a_stamp_that_skips_a_beat_is_a_jump_and_a_jerk_is_none():
+    raw = clean()[::16]
+    jerked = raw.position + 0.004 * (np.arange(len(raw)) > 50)[:, None] * np.eye(7)[0]
+    assert take_in(replace(raw, position=jerked))[0].jump is None
+    late = raw.stamp + (raw.stamp[1] - raw.stamp[0]) * (np.arange(len(raw)) >= 100)
+    assert np.flatnonzero(take_in(replace(raw, stamp=late))[0].jump).tolist() == [100]
