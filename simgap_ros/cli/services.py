@@ -68,9 +68,6 @@ def service_command(name: str, text: str, call: Callable[..., Any]) -> click.Com
     return command
 
 
-_service = service_command
-
-
 def _declare(monitor: RunningMonitor, tool: str) -> Any:
     if not (Path(tool).expanduser().is_file() or Path(tool).suffix in (".yaml", ".yml")):
         return monitor.declare(tool)

@@ -182,11 +182,9 @@ class Monitor(Node):
             self._review_source()
         elif differs and watch.arm.preset is None:
             self._model_fault = _CHANGED
-        elif (description := replace(description, conflict=_CONFLICT * differs)) != (
-            self._description
-        ):
-            self._description = description
-            self._outputs.describe(watch.arm, description, watch.loop.adopted is not None)
+        elif description.received != self._description.received:
+            self._description = replace(description, conflict=_CONFLICT if differs else "")
+            self._outputs.describe(watch.arm, self._description, watch.loop.adopted is not None)
 
     def _start_anew(self, arm: Arm) -> None:
         if self._watch is not None:
