@@ -43,6 +43,16 @@ class Congested(Exception):
     """The middleware refused a sample, since too many are still on their way."""
 
 
+@dataclass(frozen=True)
+class Setup:
+    arms: int = 1
+    more: Sequence[NodeSpec] = ()  # nodes beside each monitor
+    unread: Sequence[str] = ()  # topics
+
+
+_USUAL = Setup()
+
+
 @dataclass
 class Receiver:
     """The processes in one namespace, and what was seen of them once a second."""
@@ -116,8 +126,8 @@ class Run:
     returned: Array  # and ended
 
 
-def run_monitors(stream: Stream, arms: int = 1, more: Sequence[NodeSpec] = ()) -> Run:
-    with monitors(stream, arms, more) as receivers:
+def run_monitors(stream: Stream, setup: Setup = _USUAL) -> Run:
+    with monitors(stream, setup) as receivers:
         run = _drive(receivers, stream)
         for receiver in receivers:
             _wait(partial(receiver.accounts_for, len(run.called)), _CATCH_UP)
@@ -125,13 +135,12 @@ def run_monitors(stream: Stream, arms: int = 1, more: Sequence[NodeSpec] = ()) -
 
 
 @contextmanager
-def monitors(
-    stream: Stream, arms: int = 1, more: Sequence[NodeSpec] = ()
-) -> Iterator[list[Receiver]]:
-    """Everything on: state on disk, the live page, `more` nodes, and every output read."""
+def monitors(stream: Stream, setup: Setup = _USUAL) -> Iterator[list[Receiver]]:
+    """Everything on: state on disk, the live page, and every output read."""
     with _graph() as (node, stack):
         receivers = [
-            _start_monitor(node, stack, f"/arm{n}", stream.settings, more) for n in range(arms)
+            _start_monitor(node, stack, f"/arm{n}", stream.settings, setup)
+            for n in range(setup.arms)
         ]
         _await(receivers)
         yield receivers
@@ -158,7 +167,7 @@ def _graph() -> Iterator[tuple[Node, ExitStack]]:
 
 
 def _start_monitor(
-    node: Node, stack: ExitStack, namespace: str, settings: dict[str, Any], more: Sequence[NodeSpec]
+    node: Node, stack: ExitStack, namespace: str, settings: dict[str, Any], setup: Setup
 ) -> Receiver:
     state = stack.enter_context(tempfile.TemporaryDirectory())
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -170,7 +179,7 @@ def _start_monitor(
         NodeSpec("calibrator"),
         NodeSpec("visualizer"),
         NodeSpec("web", {"web_port": port}),
-        *more,
+        *setup.more,
     )
     placed = ["--ros-args", "-r", f"__ns:={namespace}", "--log-level", "error"]
     return Receiver(
@@ -181,6 +190,7 @@ def _start_monitor(
                 node, kind, topic if topic[0] == "/" else f"{namespace}/{topic}", _deep(qos)
             )
             for topic, (kind, qos) in (topics.OUTPUTS | _DISPLAYS).items()
+            if topic not in setup.unread
         },
     )
 

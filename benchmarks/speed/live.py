@@ -11,7 +11,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.speed.driver import Congested, Receiver, Run, monitors, run_baseline, run_monitors
+from benchmarks.speed.driver import (
+    Congested,
+    Receiver,
+    Run,
+    Setup,
+    monitors,
+    run_baseline,
+    run_monitors,
+)
 from benchmarks.speed.figures import Figure, compared, in_two_sizes
 from benchmarks.speed.inputs import both_sizes
 from benchmarks.speed.processes import cost_of, running
@@ -49,7 +57,9 @@ def nodes(seconds: float) -> Iterator[Figure]:
     for rate in (RATE / 10, RATE):
         with tempfile.TemporaryDirectory() as scratch:
             more = [NodeSpec("recorder", {"bag": f"{scratch}/bag"}), NodeSpec("force_sensor")]
-            arms += run_monitors(sweep(_WARM_UP + seconds, _tool_changes, rate), 1, more).receivers
+            arms += run_monitors(
+                sweep(_WARM_UP + seconds, _tool_changes, rate), Setup(more=more)
+            ).receivers
         alone = run_baseline("subscriber", sweep(seconds / 2, _tool_changes, rate))
         empty.append(alone.receivers[0].load("subscriber"))
     for name in arms[0].processes:
@@ -91,17 +101,17 @@ def play(seconds: float) -> Iterator[Figure]:
 
 
 def services(repeats: float) -> Iterator[Figure]:
-    """The least CPU of this many runs, against starting ROS and finding the monitor."""
+    """The quickest of this many runs, against starting ROS and finding the monitor."""
 
     def least(*arguments: str) -> float:
         runs = range(round(repeats))
-        return min(cost_of(*arguments, statuses=(0, UNUSABLE_INPUT)).cpu for _ in runs)
+        return min(cost_of(*arguments, statuses=(0, UNUSABLE_INPUT)).wall for _ in runs)
 
-    with monitors(sweep(0.0, _tool_changes)):
+    with monitors(sweep(0.0, _tool_changes), Setup(more=[NodeSpec("force_sensor")])):
         finding = least(*_BASELINE, "discover", f"/arm0/{topics.STATUS}")
         for words in SERVICE_COMMANDS:
             own = least(*_SIMGAP, *words.split(), "--namespace", "arm0")
-            yield compared(f"`simgap {words}`", own, finding, "s of CPU")
+            yield compared(f"`simgap {words}`", own, finding, "s")
 
 
 def cpu(seconds: float) -> Iterator[Figure]:
@@ -109,6 +119,7 @@ def cpu(seconds: float) -> Iterator[Figure]:
     names = ("subscriber", "drain")
     before = {name: run_baseline(name, working_cell(seconds / 4)) for name in names}
     watched = run_monitors(working_cell(_CELL_WARM_UP + seconds))
+    quiet = run_monitors(working_cell(_CELL_WARM_UP + seconds), Setup(unread=[topics.WRENCH]))
     after = {name: run_baseline(name, working_cell(seconds / 4)) for name in names}
     (arm,) = watched.receivers
     empty, floor = (
@@ -126,6 +137,9 @@ def cpu(seconds: float) -> Iterator[Figure]:
         "% of a core",
         0.35,
     )
+    yield compared("The same, against draining the raw messages", load, floor, "% of a core", 3.0)
+    load = quiet.receivers[0].load("monitor", _CELL_WARM_UP)
+    yield compared("While nobody reads simgap/wrench", load, empty, "% of a core", 0.35)
     yield compared("The same, against draining the raw messages", load, floor, "% of a core", 3.0)
     for name in ("calibrator", "visualizer", "web"):
         share = arm.load(name, _CELL_WARM_UP)
@@ -228,7 +242,7 @@ def breaking(seconds: float) -> Iterator[Figure]:
 
 
 def _endurance(name: str, arms: int, seconds: float) -> Iterator[Figure]:
-    run = run_monitors(sweep(_WARM_UP + seconds, _tool_changes), arms)
+    run = run_monitors(sweep(_WARM_UP + seconds, _tool_changes), Setup(arms))
     lost = max(_missing(run), sum(arm.status().dropped for arm in run.receivers))
     calibrations = sum(_count(arm, "calibration") for arm in run.receivers)
     yield Figure(

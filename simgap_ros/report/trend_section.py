@@ -24,6 +24,15 @@ _STEPS = {
 
 def conclude_trend(trend: Trend) -> Conclusion:
     runs = trend.readings.runs
+    joints = trend.twin.arm.joints
+    grown = [drift for drift in trend.friction_drifts.values() if min(drift.gain, drift.first) > 0]
+    if len(grown) > max(joints / 2, 1):
+        growth = 100 * np.median([drift.gain / drift.first for drift in grown])
+        text = (
+            f"Friction has grown in {len(grown)} of {joints} joints, by about "
+            f"{phrases.significant(growth, 2)} %, which is more than cold explains."
+        )
+        return Conclusion("caution", "Ageing", text, "Have the arm serviced, and keep recording.")
     if trend.findings:
         first, *others = trend.findings
         text = phrases.sentences(first.message)[0]
