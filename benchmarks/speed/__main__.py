@@ -20,6 +20,7 @@ ROWS = {
     "trend": ("offline", 300.0),
     "commands": ("live", 25.0),
     "services": ("live", 2.0),
+    "force-sensor": ("live", 90.0),
     "nodes": ("live", 20.0),
     "sources": ("live", 10.0),
     "play": ("live", 6.0),

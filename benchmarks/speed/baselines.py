@@ -22,6 +22,17 @@ def subscriber() -> None:
     rclpy.spin(node)
 
 
+def republisher() -> None:
+    """Each joint state goes out again, from rclpy's default executor."""
+    import rclpy
+    from sensor_msgs.msg import JointState
+
+    node = _node()
+    publisher = node.create_publisher(JointState, "again", _DEPTH)
+    node.create_subscription(JointState, "joint_states", lambda m: publisher.publish(m), _DEPTH)
+    rclpy.spin(node)
+
+
 def drain() -> None:
     """The floor: take the raw messages, with no executor, and do nothing."""
     from sensor_msgs.msg import JointState

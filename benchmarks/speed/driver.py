@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import WrenchStamped
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.serialization import deserialize_message
@@ -33,7 +34,9 @@ from simgap_ros.nodes.support.supervisor import NodeSpec
 _START_DEADLINE = 120.0  # s
 _CATCH_UP = 30.0  # s that a monitor gets to account for the last samples
 _HEAD_START = 0.5  # s in which the stamps are written
+_KEPT = (topics.STATUS, topics.ALARM, topics.EVENTS, topics.WRENCH, topics.FORCE_SENSOR)
 _DISPLAYS = {
+    topics.FORCE_SENSOR: (WrenchStamped, topics.RELIABLE),
     topics.MARKERS: (MarkerArray, topics.RELIABLE),
     "/diagnostics": (DiagnosticArray, topics.RELIABLE),
 }
@@ -83,7 +86,7 @@ class Receiver:
 
     def _read(self, topic: str) -> None:
         taken = self.inboxes[topic].take()
-        if topic in (topics.STATUS, topics.ALARM, topics.EVENTS, topics.WRENCH):
+        if topic in _KEPT:
             self.heard.setdefault(topic, []).extend(taken)
 
     def _measure(self, name: str) -> None:

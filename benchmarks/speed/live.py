@@ -7,7 +7,7 @@ import math
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
@@ -154,14 +154,30 @@ def cpu(seconds: float) -> Iterator[Figure]:
 
 
 def wrench(seconds: float) -> Iterator[Figure]:
-    """From the publishing of the first sample of a step in the force, until half of it arrives."""
+    yield from _steps(topics.WRENCH, seconds, 60.0, 100.0)
+
+
+def force_sensor(seconds: float) -> Iterator[Figure]:
+    run = yield from _steps(topics.FORCE_SENSOR, seconds, 20.0, RATE, NodeSpec("force_sensor"))
+    alone = run_baseline("republisher", sweep(min(seconds, 20.0), _tool_changes)).receivers[0]
+    loads = run.receivers[0].load("force_sensor", _CELL_WARM_UP), alone.load("republisher")
+    yield compared("Its CPU, against a node that republishes", *loads, "% of a core", 1.0)
+
+
+def _steps(
+    topic: str, seconds: float, limit: float, wanted: float, *more: NodeSpec
+) -> Generator[Figure, None, Run]:
+    """From the publishing of the first sample of a step in the force, until half of it arrives.
+
+    `limit` is in ms, and `wanted` is the topic's rate in Hz.
+    """
     starts = np.arange(_CELL_WARM_UP, _CELL_WARM_UP + seconds - _PUSH_PERIOD, _PUSH_PERIOD)
     force, instant = (0.0, 0.0, _PUSH), 0.1 / RATE
     # Each edge lies between two samples.
     edges = np.round(np.column_stack([starts, starts + _KNOCK]) * RATE)
     pushes = [Contact(*((pair - 0.5) / RATE).tolist(), force, ramp=instant) for pair in edges]
-    run = run_monitors(pushed(_CELL_WARM_UP + seconds, pushes))
-    heard = run.receivers[0].messages(topics.WRENCH)
+    run = run_monitors(pushed(_CELL_WARM_UP + seconds, pushes), Setup(more=more))
+    heard = run.receivers[0].messages(topic)
     if not heard:
         raise RuntimeError("No wrench was published.")
     arrived = np.array([arrival for _, arrival in heard])
@@ -173,11 +189,13 @@ def wrench(seconds: float) -> Iterator[Figure]:
         passed = (arrived > run.called[sample]) & ((newtons > _PUSH / 2) != released)
         delays.append(1e3 * (arrived[passed].min(initial=np.inf) - run.called[sample]))
     slowest = float(np.sort(delays)[math.ceil(0.99 * len(delays)) - 1])
-    work = f"Step in the force to half of it on simgap/wrench, 99th percentile of {len(delays)}"
-    yield Figure(work, f"{slowest:.3g} ms", required="at most 60 ms", met=slowest <= 60.0)
+    work = f"Step in the force to half of it on {topic}, 99th percentile of {len(delays)}"
+    yield Figure(work, f"{slowest:.3g} ms", required=f"at most {limit:g} ms", met=slowest <= limit)
     yield Figure("Its median", f"{np.median(delays):.3g} ms")
     rate = np.sum((arrived > run.called[-1] - seconds) & (arrived <= run.called[-1])) / seconds
-    yield Figure("Its rate", f"{rate:.4g} Hz", required="100 Hz", met=abs(rate - 100.0) < 1.0)
+    met = abs(rate / wanted - 1.0) < 0.01
+    yield Figure("Its rate", f"{rate:.4g} Hz", required=f"{wanted:g} Hz", met=met)
+    return run
 
 
 def commands(repeats: float) -> Iterator[Figure]:
