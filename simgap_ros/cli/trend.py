@@ -78,7 +78,8 @@ def command(
         print_json(trend_json(trend) | {"warnings": [*skipped, *warnings]})
         return
     conclusion = conclude_trend(trend)
-    lines = [finding.message for finding in trend.findings] or [conclusion.sentence]
+    lines = [conclusion.sentence] * (conclusion.label != "Drifting")  # or the first finding is it
+    lines += [finding.message for finding in trend.findings]
     lines += [f"next: {conclusion.next_step}"] * bool(conclusion.next_step)
     click.echo("\n".join([*lines, *[f"Wrote {output}."] * bool(output)]))
 
