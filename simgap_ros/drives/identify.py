@@ -145,9 +145,13 @@ def _posterior(fit: Fit, equations: Equations, known: Known) -> Posterior:
     joints, period = equations.position.shape[1], equations.period
     delay = len(PER_JOINT) * joints
     size, whole = delay + len(SHARED), np.linalg.inv(fit.precision)
-    hidden = np.zeros(size)
-    hidden[: LOGARITHMIC * joints] = np.hypot(_FINEST, period / _LOOP_TIME)
-    hidden[delay + (known.delay is not None)] = np.hypot(_FINEST_TIME, 0.05 * period)
+    hidden, timing = np.zeros(size), np.hypot(_FINEST_TIME, 0.05 * period)
+    own = hidden[:delay].reshape(-1, joints)
+    own[:LOGARITHMIC] = np.hypot(_FINEST, period / _LOOP_TIME)
+    # An error t in when a velocity or a position counts is an armature D·t or a viscous term K·t.
+    damping, armature = fit.vector[joints : 3 * joints].reshape(2, joints)
+    own[2] = np.minimum(np.hypot(own[2], 2.0 * timing * np.exp(damping - armature)), 1.0)
+    own[LOGARITHMIC] = hidden[delay + (known.delay is not None)] = timing
     covariance = whole[:size, :size] + np.diag(hidden**2)
     if known.delay is None:
         folded = fit.vector[delay + 1] < shortest_lag(equations)

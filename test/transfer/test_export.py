@@ -184,3 +184,16 @@ def test_a_gripper_too_wide_for_the_load_keeps_its_mass_and_is_reported(tmp_path
     assert_same_torques(calibration, result)
     assert model_of(result.output).body("left_finger").mass == pytest.approx(0.02)
     assert "left_finger" in result.warnings[0]
+
+
+def test_a_link_without_an_inertial_weighs_nothing_in_pybullet(tmp_path):
+    pybullet = pytest.importorskip("pybullet")
+    arm = load_arm("fr3")
+    (tmp_path / "arm.urdf").write_text(arm.source.text)
+    result = export(summarise(Twin.unchanged(arm)), tmp_path / "arm.urdf", tmp_path / "copy.urdf")
+    client = pybullet.connect(pybullet.DIRECT)
+    body = pybullet.loadURDF(str(result.output), useFixedBase=True, physicsClientId=client)
+    links = range(pybullet.getNumJoints(body, client))
+    masses = [pybullet.getDynamicsInfo(body, link, client)[0] for link in links]
+    pybullet.disconnect(client)
+    assert sum(masses) == pytest.approx(arm.nominal[:70:10].sum())

@@ -1,0 +1,1 @@
+"""How closely a twin with identified drives follows the arm."""
