@@ -73,7 +73,7 @@ def follow(
 def flange_error(arm: Arm, first: Array, second: Array) -> Array:
     """The distance in mm between the flange at two series of positions."""
     flanges = arm.flange_pose(np.array([first, second]))[..., :3, 3]
-    return np.asarray(1e3 * np.linalg.norm(flanges[0] - flanges[1], axis=1))
+    return np.asarray(1e3 * np.linalg.norm(flanges[0] - flanges[1], axis=-1))
 
 
 def joined(parts: Sequence[Followed]) -> Followed:

@@ -136,7 +136,9 @@ def problem_of(
     gain = UNIFORM_DEVIATION * Settings().sensor_accuracy * links
     covariance = (twin.baseline.covariance + calibration.covariance)[part, part]
     root = root_of(covariance + np.outer(gain, gain))
-    equations = equations_of(twin.arm, twin.coefficients, stretches)
+    equations = equations_of(
+        twin.baseline.conditioning.as_mounted(twin.arm), twin.coefficients, stretches
+    )
     return Problem(equations, links, root, Prior.of(twin.arm, known, root.shape[1])), root
 
 

@@ -46,7 +46,8 @@ def moving_stretches(logs: Sequence[Log], arm: Arm) -> list[Samples]:
     if all(map(_echoes_targets, stretches)):
         raise SignalError(
             "The logged positions are the targets themselves, so the tracking does not show.",
-            "Record the measured positions: on a KUKA, set the driver's open_loop to false.",
+            "Record both what was sent and what was measured. On a KUKA, set the driver's open_loop "
+            "to false. In a dataset, the action must not be just the next position.",
         )
     return spread(stretches, _FITTED)
 

@@ -72,7 +72,7 @@ class ExtraFriction:
         self.present = bool(self._weights.any())
 
     def __call__(self, velocity: Array) -> Array:
-        return np.einsum("tj,tj->j", self._weights, friction_terms(velocity)[:-1])
+        return np.einsum("tj,t...j->...j", self._weights, friction_terms(velocity)[:-1])
 
 
 def mujoco_model(

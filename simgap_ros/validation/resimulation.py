@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import mujoco
 import numpy as np
+from mujoco.rollout import rollout
 
-from simgap_ros.arrays import Array
+from simgap_ros.arrays import Array, Indices
 from simgap_ros.drives.following import STRIDE, flange_error
 from simgap_ros.model.arm import Arm
 from simgap_ros.simulation.controller import Gains
@@ -51,19 +54,22 @@ class Resimulator:
 
     def open_loop(self, track: Track) -> list[Run]:
         """Under the measured torque, starting again from the log at every horizon."""
-        steps, none = round(OPEN_LOOP_HORIZON / STEP), np.zeros(self.arm.joints)
-        torque = self._input(track, track.torque)
-        windows = (slice(at, at + steps + 1) for at in range(0, len(torque) - steps, steps))
-        return [self._run(track, window, torque, Gains(none, none)) for window in windows]
+        steps, torque = round(OPEN_LOOP_HORIZON / STEP), self._input(track, track.torque)
+        windows = np.arange(0, len(torque) - steps, steps)[:, None] + np.arange(steps + 1)
+        return self._runs(self._model, track, windows, torque)
 
     def closed_loop(self, track: Track, gains: Gains) -> Run:
         """Under the logged command or torque, plus PD on the twin's departure from the log.
 
         That is exactly what a feed-forward and PD controller with these gains would do to the twin.
         """
+        model = copy(self._model)
+        model.jnt_stiffness[:] = gains.stiffness
+        model.dof_damping[:] += gains.damping
+        arriving = track.velocity + STEP * track.acceleration  # MuJoCo's damping is implicit
         torque = self._input(track, closed_loop_torque(track))
-        torque += gains.stiffness * track.position + gains.damping * track.velocity
-        return self._run(track, slice(None), torque, gains)
+        torque += gains.stiffness * track.position + gains.damping * arriving
+        return self._runs(model, track, np.arange(len(torque))[None], torque)[0]
 
     def defect(self, track: Track, torque: Array) -> Array:
         """The torque that the twin lacks to follow the log exactly, every `STRIDE` steps."""
@@ -72,7 +78,7 @@ class Resimulator:
             data.qpos[:], data.qvel[:] = track.position[at], track.velocity[at]
             data.qacc[:] = track.acceleration[at]
             mujoco.mj_inverse(self._model, data)
-            given[index] -= data.qfrc_inverse + self._extra(data.qvel)
+            given[index] -= data.qfrc_inverse
         return given
 
     def step_error(self, track: Track, stride: int) -> Array:
@@ -86,28 +92,30 @@ class Resimulator:
             data, reached = mujoco.MjData(model), []
             for at in range(0, len(torque), stride):
                 data.qpos[:], data.qvel[:] = track.position[at], track.velocity[at]
-                data.qfrc_applied[:] = torque[at] - self._extra(data.qvel)
+                data.qfrc_applied[:] = torque[at]
                 mujoco.mj_step(model, data, steps)
                 reached.append(data.qvel.copy())
             speeds.append(np.array(reached))
         return richardson_error(*speeds) / STEP
 
     def _input(self, track: Track, torque: Array) -> Array:
-        return torque - self._extra.offset + self._rotors * track.acceleration
+        """The friction that MuJoCo has no parameter for is taken at the logged velocity."""
+        extra = self._extra.offset + self._extra(track.velocity)
+        return torque - extra + self._rotors * track.acceleration
 
-    def _run(self, track: Track, window: slice, torque: Array, gains: Gains) -> Run:
-        model, data, logged = self._model, mujoco.MjData(self._model), track.position[window]
-        q, v, applied = data.qpos, data.qvel, data.qfrc_applied
-        q[:], v[:] = logged[0], track.velocity[window][0]
-        positions = np.empty_like(logged)
-        for step, ahead in enumerate(torque[window]):
-            positions[step] = q
-            applied[:] = ahead - gains.stiffness * q - gains.damping * v
-            if self._extra.present:
-                applied -= self._extra(v)
-            mujoco.mj_step(model, data)
-        pair = positions[::STRIDE], logged[::STRIDE]
-        return Run(pair[0] - pair[1], flange_error(self.arm, *pair))
+    def _runs(self, model: Any, track: Track, windows: Indices, torque: Array) -> list[Run]:
+        """`windows` holds each run's steps."""
+        if not len(windows):
+            return []
+        logged, start = track.position[windows], windows[:, 0]
+        state = np.column_stack([0.0 * start, track.position[start], track.velocity[start]])
+        applied = mujoco.mjtState.mjSTATE_QFRC_APPLIED.value
+        after, _ = rollout(
+            model, mujoco.MjData(model), state, torque[windows], control_spec=applied
+        )
+        positions = np.concatenate([state[:, None], after[:, :-1]], axis=1)[..., 1 : 1 + model.nq]
+        pair = positions[:, ::STRIDE], logged[:, ::STRIDE]
+        return list(map(Run, pair[0] - pair[1], flange_error(self.arm, *pair)))
 
 
 def closed_loop_torque(track: Track) -> Array:

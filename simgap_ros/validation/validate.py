@@ -110,7 +110,8 @@ def judge(
     """The validation of recordings that were made for `compared(twin)`."""
     errors = [_in_sequence(parts) for parts in zip(*(r.errors for r in recordings), strict=True)]
     paths, gains = _tracks(twin, recordings), _gains(twin)
-    simulators = [Resimulator(twin.arm, coefficients) for coefficients in compared(twin)]
+    mounted = recordings[0].conditioning.as_mounted(twin.arm)
+    simulators = [Resimulator(mounted, coefficients) for coefficients in compared(twin)]
     replays = [_Replay.of(simulator, paths, gains) for simulator in simulators]
     stretches = targeted(twin.arm, recordings, _RESIMULATED)
     unchecked, closed = why_unchecked(loop, bool(stretches)), [each.closed for each in replays]

@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
+import h5py
 import mujoco
 import numpy as np
 import pytest
@@ -149,6 +150,9 @@ def test_a_bare_baseline_is_exported_and_gives_the_links_of_a_dataset(soft, tmp_
     assert load_arm(str(copy)).nominal[60] > ARM.nominal[60] + 0.4
     run = soft.run.samples(5, commands=True)
     dataset = write_robomimic(tmp_path / "demos.hdf5", [run[:600], run[600:]], 100.0)
+    with h5py.File(dataset, "r+") as file:
+        for number, targets in enumerate(np.split(run.commanded_position, [600])):
+            file[f"data/demo_{number}/actions"][:] = targets
     options = ("--robot", "fr3", "--baseline", baseline, "--output", tmp_path / "twin")
     result = soft.simgap("drives", dataset, *options)
     assert result.exit_code == 0, result.output
