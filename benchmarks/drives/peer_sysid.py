@@ -6,6 +6,8 @@ It is told that gravity is compensated and that velocity is fed forward.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import redirect_stdout
+from io import StringIO
 from typing import Any
 
 import mujoco
@@ -20,7 +22,7 @@ from simgap_ros.drives.stretches import resampled, targets
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.samples import Samples
 
-_ITERATIONS = 15
+_ITERATIONS = 30
 _LONGEST_DELAY = 0.03  # s
 _RANGE = np.log(100.0)  # of each figure, about its first guess
 
@@ -64,9 +66,18 @@ def fit_by_sysid(arm: Arm, coefficients: Array, runs: Sequence[Samples]) -> mujo
     states, controls, sensed = zip(*(_sequence(model, run) for run in runs), strict=True)
     names = [str(number) for number in range(len(runs))]
     sequences = sysid.ModelSequences(arm.name, spec, names, states, controls, sensed)
-    residual = sysid.build_residual_fn(models_sequences=[sequences], n_threads=1)
-    fitted, _ = sysid.optimize(free, residual, verbose=False, max_iters=_ITERATIONS)
+    residual = sysid.build_residual_fn(
+        models_sequences=[sequences], modify_residual=_in_rad, n_threads=1
+    )
+    with redirect_stdout(StringIO()):
+        fitted, _ = sysid.optimize(free, residual, verbose=False, max_iters=_ITERATIONS)
     return sysid.apply_param_modifiers(fitted, spec.copy())
+
+
+def _in_rad(_: Any, simulated: Any, measured: Any, *__: Any, **___: Any) -> tuple[Array, Any, Any]:
+    """Its own residual divides by each joint's angle, so a joint near zero would rule the fit."""
+    count = min(len(simulated.data), len(measured.data))
+    return 1e3 * (simulated.data[:count] - measured.data[:count]), simulated, measured
 
 
 def _sequence(model: mujoco.MjModel, run: Samples) -> tuple[Array, Any, Any]:

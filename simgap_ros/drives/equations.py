@@ -10,7 +10,8 @@ from scipy.fft import irfft, next_fast_len, rfft
 from scipy.ndimage import gaussian_filter1d
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.drives.stretches import resampled
+from simgap_ros.drives.servo import Structure
+from simgap_ros.drives.stretches import resampled, targets
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.kinematics import kinematics
 from simgap_ros.model.regressor import regressor
@@ -23,6 +24,7 @@ _WINDOW = 0.015  # s, its standard deviation: about 9 Hz
 _SPEED_WINDOW = 0.005  # s, for the speed that decides the friction's sign
 _STICKING = 0.03  # rad/s, below which friction is undefined
 _LEAD_IN, _LEAD_OUT = 0.12, 0.06  # s at a stretch's ends, which depend on what was not logged
+_PLAIN = Structure()
 _BRIDGE, _HOLD = 0.3, 0.7  # s between stretches, for a lag to forget the one before
 
 
@@ -73,6 +75,7 @@ class Equations:
 
     timeline: Timeline
     period: float  # s between the log's samples
+    stepped: bool  # many samples repeat the target before
     target_spectrum: Array
     position: Array
     velocity: Array
@@ -86,14 +89,15 @@ class Equations:
     unmodelled: Array  # N m that link-side sensors read beyond the twin
     command: Array | None  # N m, as logged
 
-    def target(self, delay: float = 0.0, lag: float = 0.0, held: bool = False) -> Array:
-        """u, u̇ and ü, and the first two's derivatives by the lag: u = e^(−s·delay)/(1 + s·lag).
+    def target(self, delay: float = 0.0, lag: float = 0.0, structure: Structure = _PLAIN) -> Array:
+        """u, u̇ and ü, and the first two's derivatives by the lag: u = e^(−s·delay)/(1 + s·lag/k)ᵏ.
 
-        Targets that are `held` come half a period later; a log cannot show the ripple of its rate.
+        Held targets come half a period later; a log cannot show the ripple of its own rate.
         """
-        s, delay = self.timeline.s, delay + 0.5 * self.period * held
-        lagged = 1.0 / (1.0 + s * lag)
-        spectrum = self.target_spectrum * (np.exp(-s * delay) * lagged)
+        s, order = self.timeline.s, 1 + structure.double_lag
+        delay += 0.5 * self.period * structure.held
+        lagged = 1.0 / (1.0 + s * lag / order)
+        spectrum = self.target_spectrum * (np.exp(-s * delay) * lagged**order)
         factors = np.array([np.ones_like(s), s, s * s, -s * lagged, -s * s * lagged])
         return self.timeline.values(spectrum * factors)
 
@@ -113,10 +117,12 @@ def equations_of(arm: Arm, coefficients: Array, stretches: Sequence[Samples]) ->
     whole = regressor(arm, q, v, a)
     unmodelled = line.smoothed(on_grid("torque")) - whole @ coefficients
     jacobian = kinematics(arm, q).jacobian
+    repeated = [~np.diff(targets(each), axis=0).any(axis=1) for each in stretches]
     commanded = all(each.commanded_torque is not None for each in stretches)
     return Equations(
         line,
         float(np.median(np.concatenate([np.diff(each.time) for each in stretches]))),
+        bool(np.mean(np.concatenate(repeated)) > 0.4),
         line.spectrum(on_grid("commanded_position")),
         q,
         v,

@@ -150,7 +150,7 @@ class Problem:
         delay, lag, mass, share, late, real = vector[size : size + len(SHARED) + NUISANCES]
         ahead = structure.inertia_feedforward
         share, real = (share, 1.0) if ahead else (0.0, real)
-        u, du, ddu, u_by_lag, du_by_lag = given.target(delay, lag, structure.held)
+        u, du, ddu, u_by_lag, du_by_lag = given.target(delay, lag, structure)
         lead = damping * structure.feedforward
         by_late = damping * given.acceleration - lead * ddu
         damped = lead * du - damping * given.velocity + late * by_late

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,7 +41,15 @@ _FINEST = 0.005  # relative; a sampled controller follows the continuous law no 
 _LOOP_TIME = 1.0  # s; a slow log adds a relative error of about its period over this
 _FINEST_TIME = 2.5e-4  # s
 _SAME_TORQUE = 1e-3  # N m
-_EXPLAINED_COMMAND = 0.5  # the most of a command's size that the controller may leave unexplained
+# Shares of a command that the controller leaves unexplained: it is doubted, or it is left out.
+_EXPLAINED_COMMAND, _FOREIGN_COMMAND = 0.05, 0.5
+_WORSE = 1.5  # times the tracking's residual without a doubted command, at which it is left out too
+_FOREIGN_TORQUE = {
+    "link": "The commanded torque is not a PD controller's on these targets, and is left out.",
+    "motor": "The torques are not what the controller gave the motors, so they give only the "
+    "links. If they are measured behind the gears, pass --torque link.",
+}
+_DISTURBED = 4.0  # times the median distance, beyond which the RMS is that of a few stretches
 _COUPLED = 0.5  # share of the residual
 _CLOSE = 0.5  # mm; a twin that follows this closely needs no other kind of controller
 _FAR = 0.7  # of the tracking error; a twin that is left with more has explained nothing
@@ -51,6 +60,23 @@ class Identification:
     twin: DrivenTwin
     before: Followed  # on the stretches of the fit, end to end
     after: Followed
+
+
+class _Selection(NamedTuple):
+    problem: Problem
+    link_root: Array
+    fits: list[Fit]  # the best first
+    weights: Array
+
+    @classmethod
+    def of(cls, links: Calibration, stretches: Sequence[Samples], known: Known) -> _Selection:
+        problem, root = problem_of(links, stretches, known)
+        return cls(problem, root, *select(problem, known))
+
+    @property
+    def noise(self) -> float:
+        """Of the tracking in rad, as a geometric mean over the joints."""
+        return float(np.exp(np.log(self.problem.noise(self.fits[0])[0]).mean()))
 
 
 def identify(
@@ -85,18 +111,14 @@ def identify_on(
 ) -> Identification:
     """For links that are known, and stretches with targets in rad."""
     arm, coefficients = calibration.twin.arm, calibration.coefficients
-    problem, root = problem_of(calibration, stretches, known)
-    fits, weights = select(problem, known)
-    warnings = []
-    if problem.unexplained_command(fits[0]) > _EXPLAINED_COMMAND:
-        warnings.append(
-            "The commanded torque is not that of a PD controller on these targets, and is left out."
-            + " Check --torque, which says that the torques are the motors'."
-            * (arm.torque == "motor")
-        )
-        stretches = [replace(each, commanded_torque=None) for each in stretches]
-        problem, root = problem_of(calibration, stretches, known)
-        fits, weights = select(problem, known)
+    chosen, warnings = _Selection.of(calibration, stretches, known), []
+    if (unexplained := chosen.problem.unexplained_command(chosen.fits[0])) > _EXPLAINED_COMMAND:
+        plain = [replace(each, commanded_torque=None) for each in stretches]
+        without = _Selection.of(calibration, plain, known)
+        if unexplained > _FOREIGN_COMMAND or chosen.noise > _WORSE * without.noise:
+            chosen = without
+            warnings.append(_FOREIGN_TORQUE[arm.torque])
+    problem, root, fits, weights = chosen
     posterior, *others = (_posterior(fit, problem.equations, known) for fit in fits)
     servo = servo_of(figures_of(posterior.best, arm.joints), arm.joints, fits[0].structure)
     refined = coefficients.copy()
@@ -121,7 +143,7 @@ def identify_on(
         posterior,
         1.0 / np.sqrt(np.quantile(weights[0], 0.8, axis=1)),
         tuple(_notes(servo, problem)),
-        (*warnings, *_motion_warnings(stretches)),
+        (*warnings, *_motion_warnings(stretches, distances[2])),
     )
     return Identification(twin, before, after)
 
@@ -212,6 +234,10 @@ def _notes(servo: Servo, problem: Problem) -> Iterator[str]:
             f"{1.0 / (1.0 - servo.inertia_share):.1f} instead: they track alike in free motion, "
             "and are that much too stiff in contact."
         )
+    if servo.structure.double_lag:
+        yield "The lag is of second order, which the twin approximates by a delay and a lag."
+    if problem.equations.stepped and servo.structure.feedforward:
+        yield "The twin's velocity targets are the position targets' rate in each time step."
     if servo.structure.held:
         longer = 1e3 * problem.equations.period / 2.0
         yield (
@@ -222,7 +248,13 @@ def _notes(servo: Servo, problem: Problem) -> Iterator[str]:
         yield "The arm goes beyond the model's torque limits, so the twin has none."
 
 
-def _motion_warnings(stretches: Sequence[Samples]) -> Iterator[str]:
+def _motion_warnings(stretches: Sequence[Samples], distance: Array) -> Iterator[str]:
+    usual = float(np.median(distance))
+    if np.sqrt(np.mean(distance**2)) > max(_DISTURBED * usual, _CLOSE):
+        yield (
+            "Parts of the logs do not fit, as in contact or with a part, and count for little. "
+            f"Half of the time the twin is within {usual:.2f} mm."
+        )
     travel = np.max([np.ptp(each.position, axis=0) for each in stretches], axis=0)
     if still := (np.flatnonzero(travel < reading.SMALLEST_TRAVEL) + 1).tolist():
         yield f"Too little motion of {joints_in_words(still)}: those figures are mostly guesses."

@@ -25,6 +25,7 @@ RESET = (
     "first target for the delay and five lags, or set them with mj_initCtrlHistory and data.act."
 )
 _SAG_MASS = 1e-6  # kg, of the body whose `gravcomp` stands for the uncompensated mass
+_LEAST_ARMATURE = 0.1  # of the identified one
 _PLAIN = {  # what no default class of a scene may change
     "gear": "1",
     "ctrllimited": "false",
@@ -61,16 +62,22 @@ def with_servo(text: str, arm: Arm, servo: Servo) -> str:
 
 
 def _representable(servo: Servo) -> Servo:
-    """MuJoCo feeds no inertia forward, and knows no delay below one step.
-
-    So short a delay d is, to first order, a viscous friction of K·d and an armature of D·d.
-    """
+    """The servo that moves alike within what MuJoCo has, which feeds no inertia forward."""
     servo = servo.as_plain_pd()
-    if servo.delay >= STEP:
-        return servo
-    viscous = servo.viscous + servo.stiffness * servo.delay
-    armature = servo.armature + servo.damping * servo.delay * servo.structure.feedforward
-    return replace(servo, viscous=viscous, armature=armature, delay=0.0)
+    if servo.structure.double_lag:  # one lag and a delay, with the same mean and variance
+        lag = servo.lag / math.sqrt(2.0)
+        servo = replace(servo, delay=servo.latency - lag, lag=lag)
+    # There is no delay d below one step; to first order that is viscous K·d and armature D·d.
+    short = servo.delay if servo.delay < STEP else 0.0
+    armature = servo.armature + servo.damping * short * servo.structure.feedforward
+    # An implicit step h damps the velocity at its end, which adds an inertia of D·h/2.
+    armature -= 0.5 * STEP * (servo.damping + servo.viscous)
+    return replace(
+        servo,
+        armature=np.maximum(armature, _LEAST_ARMATURE * servo.armature),
+        viscous=servo.viscous + servo.stiffness * short,
+        delay=servo.delay - short,
+    )
 
 
 def _compensate_gravity(first: Element, last: Element, arm: Arm, servo: Servo) -> None:

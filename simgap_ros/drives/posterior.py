@@ -54,9 +54,10 @@ class Posterior:
         n, best = self.joints, figures_of(self.best, self.joints)
         drawn, own = self.draw(_DRAWS, np.random.default_rng(0)), len(PER_JOINT) * n
         drawn, best = (np.hstack([x, x[..., [own]] + x[..., [own + 1]]]) for x in (drawn, best))
-        ends = drawn.mean(axis=0) + np.outer([-Z_95, Z_95], drawn.std(axis=0))
+        # At a corner of the bounds the draws lie all to one side of the best fit, so both count.
+        centres = np.sort([drawn.mean(axis=0), best], axis=0)
         lower, upper = np.hstack([np.array(bounds(n, 0))[:, : len(self.best)], [[0.0], [np.inf]]])
-        ends = np.clip([np.minimum(ends[0], best), np.maximum(ends[1], best)], lower, upper).T
+        ends = np.clip(centres + np.outer([-Z_95, Z_95], drawn.std(axis=0)), lower, upper).T
         ends[: LOGARITHMIC * n] = np.exp(ends[: LOGARITHMIC * n])
         parts = [*ends[:own].reshape(-1, n, 2), *ends[own:]]
         return dict(zip((*PER_JOINT, *SHARED, "latency"), parts, strict=True))

@@ -24,7 +24,8 @@ from simgap_ros.twin.twin import Baseline, Twin
 SMALLEST_TRAVEL = 0.05  # rad; a joint that moves less has not been tested
 RECORD_TARGETS = (
     "Record the position targets too: as columns q_cmd1, q_cmd2, ... of a table, or in a bag the "
-    "trajectory controller's controller_state, desired_joint_states, FrankaRobotState or LBRState."
+    "trajectory controller's controller_state, desired_joint_states, FrankaRobotState or LBRState. "
+    "Name other columns with --columns target=NAME."
 )
 MOST_LOGS = 24
 _FITTED = 60.0  # s of all logs together
@@ -46,8 +47,8 @@ def moving_stretches(logs: Sequence[Log], arm: Arm) -> list[Samples]:
     if all(map(_echoes_targets, stretches)):
         raise SignalError(
             "The logged positions are the targets themselves, so the tracking does not show.",
-            "Record both what was sent and what was measured. On a KUKA, set the driver's open_loop "
-            "to false. In a dataset, the action must not be just the next position.",
+            "Record both what was sent and what was measured. On a KUKA, set the driver's "
+            "open_loop to false. In a dataset, the action must not be just the next position.",
         )
     return spread(stretches, _FITTED)
 

@@ -51,7 +51,7 @@ def coupling(problem: Problem, fit: Fit, weights: Array) -> float:
     A joint-space controller gives a joint no torque for another's error. A Cartesian one does.
     """
     given, shares = problem.equations, []
-    u, du = given.target(*problem.timing(fit), fit.structure.held)[:2]
+    u, du = given.target(*problem.timing(fit), fit.structure)[:2]
     errors = np.hstack([u - given.position, fit.structure.feedforward * du - given.velocity])
     own = np.dstack([given.acceleration, given.velocity, given.sliding, np.ones_like(u)])
     for joint, (residual, weight) in enumerate(zip(fit.residual[0], weights[0], strict=True)):
@@ -69,10 +69,13 @@ def _structures(problem: Problem, known: Known) -> Iterator[Structure]:
         yield Structure(velocity, gravity)
         if velocity and gravity and problem.equations.unmodelled.any():
             yield Structure(inertia_feedforward=True)
+        if problem.equations.stepped:  # only steps show a lag's shape
+            yield Structure(velocity, gravity, double_lag=True)
         if not velocity and problem.equations.period > _SLOW_LOG:
             yield Structure(velocity, gravity, held=True)
 
 
 def _score(fit: Fit) -> float:
-    inertia, held = fit.structure.inertia_feedforward, fit.structure.held
-    return fit.log_evidence - _INERTIA_PRICE * inertia + _STEPS_BONUS * held
+    chosen = fit.structure
+    prices = _INERTIA_PRICE * chosen.inertia_feedforward + 2.0 * _TIED * chosen.double_lag
+    return fit.log_evidence - prices + _STEPS_BONUS * chosen.held

@@ -32,6 +32,7 @@ class Structure:
     feedforward: bool = True  # it damps the error in velocity, and not the velocity itself
     gravity_compensation: bool = True
     inertia_feedforward: bool = False  # it adds a share of the torque that the motion needs
+    double_lag: bool = False  # the lag is two equal ones in a row: a critically damped filter
     held: bool = False  # a slow log's targets stand until its next sample
     torque_limits: bool = True  # those of the model hold
 
@@ -40,7 +41,7 @@ class Structure:
 class Servo:
     """K·(u − q) + D·(u̇ − q̇) + gravity = links + armature·q̈ + coulomb·sgn q̇ + viscous·q̇ + bias.
 
-    u is the target after the delay and a first-order lag. Units are in `UNITS`.
+    u is the target after the delay and the lag. Units are in `UNITS`.
     """
 
     stiffness: Array

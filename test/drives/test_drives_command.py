@@ -123,10 +123,10 @@ def test_isaac_labs_settings_are_the_twins(soft, monkeypatch):
     expected = {
         "stiffness": model.actuator_gainprm[:7, 0],
         "damping": model.actuator_gainprm[7:, 0],
-        "armature": model.dof_armature,
+        "armature": soft.json["armature"],
         "friction": model.dof_frictionloss,
         "dynamic_friction": model.dof_frictionloss,
-        "viscous_friction": model.dof_damping,
+        "viscous_friction": soft.json["viscous"],
     }
     for name, values in expected.items():
         found = [written["ACTUATOR"][name][joint] for joint in ARM.joint_names]
@@ -154,7 +154,7 @@ def test_a_bare_baseline_is_exported_and_gives_the_links_of_a_dataset(soft, tmp_
         for number, targets in enumerate(np.split(run.commanded_position, [600])):
             file[f"data/demo_{number}/actions"][:] = targets
     options = ("--robot", "fr3", "--baseline", baseline, "--output", tmp_path / "twin")
-    result = soft.simgap("drives", dataset, *options)
+    result = soft.simgap("drives", dataset, *options, "--columns", "target=actions")
     assert result.exit_code == 0, result.output
     assert error_of(tmp_path / "twin/twin.xml", soft) < 0.6
 
