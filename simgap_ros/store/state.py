@@ -16,6 +16,7 @@ from typing import Any
 from simgap_ros.errors import InputError, StateError
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring.memory import Memory
+from simgap_ros.outputs.transactions import MONITOR_LOCK
 from simgap_ros.store import document, schema
 from simgap_ros.store.atomic import PARTIAL, atomic_write, lock
 from simgap_ros.store.codec import FLAG, TEXT, TEXTS, optional, put, take
@@ -25,12 +26,11 @@ from simgap_ros.store.files import (
     load_calibration,
     stored_arm,
 )
-from simgap_ros.store.library import LIBRARY_FILE
 from simgap_ros.store.reframing import reframed_calibration
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.twin import Baseline
 
-LOCK_FILE = "monitor.lock"
+LOCK_FILE = MONITOR_LOCK
 _HANDOVER = 1.0  # s that a monitor which has just been told to stop may still hold the lock
 _ROOT_NAMESPACE = "no-namespace"  # ROS names have no hyphens, so none can be called this
 _MEMORY = {"acknowledged": TEXTS}
@@ -65,20 +65,6 @@ def mounted_origin(folder: Path) -> str | None:
         baseline = load_calibration(folder).twin.baseline
         return None if baseline is None else baseline.mounted_origin
     return None
-
-
-def refuse_state_folder(folder: Path) -> None:
-    """Only a monitor writes to its state."""
-    if (folder / LOCK_FILE).exists():
-        raise StateError(f"{folder} is a monitor's state folder.", "Choose another output folder.")
-
-
-def refuse_state_file(path: Path) -> None:
-    """An output file must not take the place of a monitor's twin or of a tool library."""
-    if path.name == CALIBRATION_FILE:
-        refuse_state_folder(path.parent)
-    if path.name == LIBRARY_FILE and path.with_suffix(".lock").exists():
-        raise StateError(f"{path} is a tool library.", "Choose another output file.")
 
 
 class StateFolder:
