@@ -72,7 +72,7 @@ def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
     noise, weights, ringing = default_noise(arm), np.ones_like(target), vibration(rows, target)
     logs = rows.segment // SEGMENTS_PER_LOG
     for round_number in range(_ROUNDS + 1):
-        whitened = _whiten(steps, logs, target, noise, weights, ringing)
+        whitened = _whiten(steps, logs, target[..., None], noise, weights, ringing)
         folds = _folds(moving if motion_time >= ENOUGH_MOTION else np.ones_like(moving))
         smooth = _low_pass(whitened)
         grams = np.array([gram_of(smooth[folds == fold]) for fold in range(_FOLDS)])
@@ -104,6 +104,15 @@ def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
     return DenseFit(mean, covariance, noise, held_out, motion_time, whole)
 
 
+def products_with(arm: Arm, rows: Rows, base: Array, noise: Noise, columns: Array) -> Array:
+    """A fit's `products` with further columns (rows, joints, k) between Y and y."""
+    steps = Stepper(arm).steps(rows)
+    target, logs = steps[0].rows.residual(base), rows.segment // SEGMENTS_PER_LOG
+    more = np.concatenate([columns, target[..., None]], axis=2)
+    whitened = _whiten(steps, logs, more, noise, np.ones_like(target), vibration(rows, target))
+    return gram_of(_low_pass(whitened))
+
+
 def own_offsets(residual: Array, logs: Indices) -> Array:
     """(rows, joints): what each of several logs has of offsets beyond those that they share."""
     own = np.zeros_like(residual)
@@ -133,7 +142,7 @@ def _whiten(
     the start of a single log, or against the mean of several, so that their order does not matter.
     """
     joints, stationary = target.shape[1], stationary_covariance(noise)
-    whitened = np.empty((*target.shape, steps[0].row.regressor.shape[2] + 1))
+    whitened = np.concatenate([steps[0].rows.regressor, target], axis=2)
     mean = np.zeros((joints, PARTS + 1, whitened.shape[2]))
     covariance = np.pad(stationary, ((0, 0), (0, 1), (0, 1)))
     decay, loading = np.ones((2, joints, PARTS + 1))
@@ -150,7 +159,6 @@ def _whiten(
         white = np.maximum(move.white_variance[index], ringing[index])
         spread = np.sqrt(((cross * loading).sum(axis=1) + white) / weights[index])
         row = whitened[index]
-        row[:, :-1], row[:, -1] = step.rows.regressor[step.index], target[index]
         row -= (loading[:, None, :] @ mean)[:, 0]
         row /= spread[:, None]
         gain = cross / spread[:, None]

@@ -30,7 +30,8 @@ _EXCESS = 3.0  # times the usual scatter
 
 def weigh_poses(twin: Twin, poses: Sequence[Pose], settings: Settings) -> Calibration:
     """The twin with the flange load that the poses show; of several loads, the latest."""
-    arm, last, doubts = twin.arm, twin.arm.layout.link(-1), []
+    arm = twin.arm if twin.baseline is None else twin.baseline.conditioning.as_mounted(twin.arm)
+    last, doubts = arm.layout.link(-1), []
     unloaded = twin.change.copy()
     unloaded[last] = 0.0
     base, root, usual = twin.commissioned + unloaded, _prior_root(twin), usual_scatter(twin)

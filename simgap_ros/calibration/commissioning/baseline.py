@@ -15,6 +15,7 @@ from simgap_ros.calibration.by_hand.poses import POSE_TIME
 from simgap_ros.calibration.commissioning.coverage import coverage_notes, pose_notes
 from simgap_ros.calibration.commissioning.misfit import check_fit
 from simgap_ros.calibration.commissioning.scale import Scale, find_scale
+from simgap_ros.calibration.commissioning.tilt import find_tilt, tilted
 from simgap_ros.calibration.errors import LoadChangedError
 from simgap_ros.calibration.sapc.calibrate import calibrate
 from simgap_ros.calibration.sapc.screening import steady_rows
@@ -80,7 +81,8 @@ def commission(
 ) -> Baseline:
     """The baseline of free motion with one load and no contact, such as `steady_rows` leaves.
 
-    `mounted` is what the flange carries beyond the model; None has it estimated.
+    `mounted` is what the flange carries beyond the model; None has it estimated. The conditioning
+    stays as given.
     """
     return _commission(arm, Usable(rows, ()), conditioning, settings, mounted, "find").baseline
 
@@ -96,13 +98,16 @@ def commission_on(
     """The same for any data. Unless the torques' `scale` is given, a wrong one is looked for.
 
     To `settle` it is to take the mounted tool's figures as true, and correct the torques by them.
+    Later rows must be built with the baseline's own conditioning.
     """
     if data.poses:  # a hand makes any motion seem late or early
         conditioning = replace(conditioning, torque_delay=0.0, torque_lag=0.0)
     else:
         rows, left_out = steady_rows(Twin.unchanged(arm), data.rows, settings)
         data = Usable(rows, (), (*data.notes, *left_out))
-    return _commission(arm, data, conditioning, settings, mounted, scale)
+    return _commission(
+        arm, data, conditioning, settings, mounted, scale, not any(conditioning.tilt)
+    )
 
 
 def _commission(
@@ -112,7 +117,9 @@ def _commission(
     settings: Settings,
     mounted: Array | None,
     scale: Scale | Literal["find", "settle"],
+    level: bool = False,
 ) -> Commissioned:
+    """With `level`, a small tilt of the base is looked for, and goes into the conditioning."""
     if not data.poses and len(data.rows) < FEWEST_ROWS:
         raise SignalError(
             "There is less than half a second of undisturbed data to commission on.",
@@ -127,7 +134,14 @@ def _commission(
     base[arm.layout.link(-1)] += arm.flange_to_link @ carried
     tool = given_tool_covariance(carried) if origin == "declared" else unknown_tool_covariance()
     tool = on_last_link(arm, tool)
-    fit, rows, notes = _fit(arm, scaled, base, prior + tool * (origin == "unknown"))
+    prior += tool * (origin == "unknown")
+    fit, rows, notes = _fit(arm, scaled, base, prior)
+    if level and (tilt := find_tilt(arm, rows, base, prior, fit)) is not None:
+        angle = np.degrees(np.linalg.norm(tilt) / np.linalg.norm(arm.gravity))
+        note = f"The torques show the base {angle:.1f}° off level; the baseline allows for that."
+        data = Usable(tilted(arm, data.rows, tilt), (), (*data.notes, note))
+        conditioning = replace(conditioning, tilt=tuple(tilt.tolist()))
+        return _commission(arm, data, conditioning, settings, mounted, scale)
     correction = valid_correction(arm, fit.mean, fit.covariance)
     if not isinstance(scale, Scale):
         scale = find_scale(

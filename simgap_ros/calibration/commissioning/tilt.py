@@ -1,0 +1,48 @@
+"""A base that is a degree or two off level, which no change of the links can make up for."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from simgap_ros.arrays import Array
+from simgap_ros.gaussian import narrowed
+from simgap_ros.model.arm import Arm
+from simgap_ros.model.regressor import regressor
+from simgap_ros.noise.fit import ENOUGH_MOTION, DenseFit, products_with
+from simgap_ros.signals.rows import Rows
+
+_USUAL = np.radians(1.0)  # a standard deviation, for a bench or a cart
+_RANGE = np.radians([0.3, 3.0])  # less is the misfit's; more is for the owner to state
+_SURE = 12.0  # χ² of its two angles, which a level base exceeds once in 400 times
+
+
+def find_tilt(arm: Arm, rows: Rows, base: Array, prior: Array, fit: DenseFit) -> Array | None:
+    """The m/s² that gravity has sideways, if the rows plainly show some.
+
+    The torque is linear in it: τ = Y·θ + Σᵢ δᵢ·Y(gravity eᵢ)·θ, for the two level directions eᵢ.
+    """
+    if fit.motion_time < ENOUGH_MOTION or not arm.gravity.any():
+        return None
+    level = np.linalg.norm(arm.gravity) * np.linalg.svd(arm.gravity[None])[2][1:]
+    columns = np.stack([_weight(arm, rows, each) @ (base + fit.mean) for each in level], axis=2)
+    products = products_with(arm, rows, base, fit.noise, columns)
+    whole = np.pad(prior, (0, 2))
+    whole[-2:, -2:] = _USUAL**2 * np.eye(2)
+    covariance = narrowed(whole, products[:-1, :-1])
+    angles = (covariance @ products[:-1, -1])[-2:]
+    is_sure = angles @ np.linalg.solve(covariance[-2:, -2:], angles) > _SURE
+    return angles @ level if is_sure and _RANGE[0] < np.linalg.norm(angles) < _RANGE[1] else None
+
+
+def tilted(arm: Arm, rows: Rows, tilt: Array) -> Rows:
+    """The rows as they would have been built with this much more gravity."""
+    return replace(rows, regressor=rows.regressor + _weight(arm, rows, tilt))
+
+
+def _weight(arm: Arm, rows: Rows, gravity: Array) -> Array:
+    rest = np.zeros_like(rows.position)
+    matrix = regressor(replace(arm, gravity=gravity), rows.position, rest, rest)
+    matrix[..., arm.layout.links.stop :] = 0.0
+    return matrix
