@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -55,7 +56,7 @@ def make_tool(name: str, mass: float, com: ArrayLike, inertia: ArrayLike = (0, 0
         raise InputError(
             f"The tool's mass is {mass:g} kg.", f"Give it in kg, above 0 and up to {HEAVIEST:g}."
         )
-    if not np.linalg.norm(centre) <= FARTHEST:
+    if not math.hypot(*centre) <= FARTHEST:
         raise InputError(
             f"The tool's centre of mass, {centre.tolist()}, is not within {FARTHEST:g} m.",
             "Give it in m from the flange, not in mm.",

@@ -33,6 +33,7 @@ _SPELLINGS = {
 _UNSUPPORTED = ("unit", "units", "frame", "origin", "rpy", "quat", "pos", "scale", "<<")
 _LIKE_INERTIA = re.compile(r"inert|tensor|moment|^(moi|[ij]_?[xyz]{0,2})$")
 LONGEST_NAME = 64
+_LONGEST_VALUE = 2000  # characters; matching a longer one takes quadratic time
 _MASS_UNITS = {"": 1.0, "kg": 1.0, "g": 1e-3}
 _LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 1e-2, "mm": 1e-3}
 _INERTIA_UNITS = {"": 1.0, "kgm2": 1.0, "kgcm2": 1e-4, "kgmm2": 1e-6, "gcm2": 1e-7, "gmm2": 1e-9}
@@ -52,7 +53,7 @@ def read_tool(path: Path | str) -> Tool:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem, remedy = f"line {line} is not YAML ({error.problem})", _EXAMPLE
-    except (ValueError, RecursionError, yaml.YAMLError) as error:
+    except (ValueError, OverflowError, RecursionError, yaml.YAMLError) as error:
         problem, remedy = str(error), _EXAMPLE
     except OSError as error:
         problem, remedy = error.strerror or str(error), "Give the path of a YAML tool file."
@@ -63,7 +64,9 @@ def read_tool(path: Path | str) -> Tool:
 
 def usable_name(text: str) -> str:
     """The nearest name that a tool may have: "gripper (1)" gives "gripper 1"."""
-    kept = re.sub(r"[ ]*[^\w .+-][^\w.+-]*", " ", unicodedata.normalize("NFC", text))
+    kept = re.sub(
+        r"[ ]*[^\w .+-][^\w.+-]*", " ", unicodedata.normalize("NFC", text[:_LONGEST_VALUE])
+    )
     name = kept.lstrip(" .+-")[:LONGEST_NAME].rstrip() or "tool"
     return f"{name} tool" if name.lower() == BARE else name
 
@@ -93,7 +96,7 @@ def tool_text(path: Path) -> str:
 
 def _as_yaml(text: str) -> str:
     text = "\n".join(text.rstrip("\x1a").replace("\xa0", " ").expandtabs(4).splitlines())
-    text = re.sub(r"(?m)^```\w*$", "", text)  # pasted from a Markdown page
+    text = re.sub(r"(?m)^(```\w*| *//.*)$", "", text)  # a Markdown fence, or a comment in JSON
     return re.sub(r"(?m)^( *\w+) *[:=](?=\S| +\S)", r"\1: ", text)  # mass:0.8 and mass = 0.8
 
 
@@ -126,7 +129,7 @@ def _tool(entries: dict[str, yaml.Node], default_name: str) -> Tool:
             raise ValueError(f"'{key}' is not understood here; all is in the flange frame")
     if flat := [(key, entries.pop(key)) for key in TENSOR_NAMES if key in entries]:
         pairs = [(yaml.ScalarNode("", key), value) for key, value in flat]
-        entries["inertia"] = yaml.MappingNode("", pairs)
+        entries["inertia"] = yaml.MappingNode("", pairs, flat[0][1].start_mark)
     others = sorted(set(entries) - {"mass", "com", "inertia", "name"})
     # A misspelt inertia must not pass for a note, and leave a point mass.
     meant = get_close_matches("inertia", others, cutoff=0.75) or any(
@@ -215,4 +218,6 @@ def _typed_items(text: str) -> list[str]:
 
 
 def _plain(text: str) -> str:
+    if len(text) > _LONGEST_VALUE:
+        raise ValueError(f"a value is longer than {_LONGEST_VALUE} characters")
     return unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).lower().strip()
