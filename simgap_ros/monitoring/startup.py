@@ -163,8 +163,9 @@ def _commission(
     arm: Arm, data: Usable, conditioning: Conditioning, settings: Settings, mounted: Mounted
 ) -> FirstTwin | None:
     """The stream goes on as it is conditioned, so a wrong scale is carried and never corrected."""
-    end = data.poses[-1].time if data.poses else data.rows.time[-1]
-    mounted = mounted if end <= mounted.until else Mounted()
+    # Poses are checked against the first of them, so the word on the load need only hold for that.
+    seen = data.poses[0].time if data.poses else data.rows.time[-1]
+    mounted = mounted if seen <= mounted.until else Mounted()
     try:
         found = commission_on(arm, data, conditioning, settings, mounted.parameters, "find")
     except LoadChangedError:
