@@ -17,6 +17,7 @@ from simgap_ros.calibration.sapc.analysis import Analysis, analyse
 from simgap_ros.calibration.sapc.calibrate import calibration_of
 from simgap_ros.calibration.sapc.refit import Fit
 from simgap_ros.calibration.sapc.side_effects import pull_in
+from simgap_ros.errors import FitError
 from simgap_ros.gaussian import gram_of
 from simgap_ros.model.arm import Arm
 from simgap_ros.noise.fit import ENOUGH_MOTION
@@ -55,7 +56,10 @@ def weigh(
     left out, and without enough other motion the still poses are weighed.
     """
     settings = settings or Settings()
-    return weigh_usable(twin, usable(twin.arm, rows), settings, nuisance, before)
+    data = usable(
+        twin.arm, rows, None if nuisance is None else ()
+    )  # a monitor counts its own poses
+    return weigh_usable(twin, data, settings, nuisance, before)
 
 
 def weigh_usable(
@@ -77,12 +81,16 @@ def weigh_usable(
 
 
 def weigh_by_hand(twin: Twin, poses: Sequence[Pose], settings: Settings) -> Calibration:
-    """For a monitor. It is verified if the odd poses alone and the even ones agree on the load."""
+    """For a monitor, verified: the odd poses alone and the even ones must agree on the load."""
     whole, odd, even = (
         weigh_usable(twin, Usable(no_rows(twin.arm.joints), part), settings)
         for part in (poses, poses[::2], poses[1::2])
     )
-    return replace(whole, verified=same_load(as_tool(odd), as_tool(even), settings.smallest_mass))
+    if not same_load(as_tool(odd), as_tool(even), settings.smallest_mass):
+        raise FitError(
+            "The poses do not agree on one load.", "Let go fully in each, and weigh again."
+        )
+    return replace(whole, verified=True)
 
 
 def _weigh_motion(

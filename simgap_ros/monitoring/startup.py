@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -106,7 +107,10 @@ def commission_readings(
     data = usable(arm, join_rows([reading.step.row for reading in readings]))
     if data.poses:
         raise GuidedError("The arm is being guided from pose to pose.", "Let go in each.")
-    return _commission(arm, data, conditioning, settings, mounted)
+    try:
+        return _commission(arm, data, conditioning, settings, mounted)
+    except LoadChangedError:
+        return None
 
 
 def learn_again(
@@ -139,8 +143,6 @@ def learn_again(
         first = _commission(twin.arm, data, conditioning, settings, mounted)
     except (SignalError, FitError):
         return None
-    if first is None:
-        return None
     calibration = first.calibration
     if twin.change.any():
         changed = replace(twin, baseline=calibration.twin.baseline)
@@ -153,23 +155,20 @@ def learn_again(
 
 def commission_poses(
     arm: Arm, collector: PoseCollector, settings: Settings, mounted: Mounted
-) -> FirstTwin | None:
-    """None if the load changed between the poses."""
+) -> FirstTwin:
     data = Usable(no_rows(arm.joints), collector.poses)
     return _commission(arm, data, collector.conditioning, settings, mounted)
 
 
 def _commission(
     arm: Arm, data: Usable, conditioning: Conditioning, settings: Settings, mounted: Mounted
-) -> FirstTwin | None:
-    """The stream goes on as it is conditioned, so a wrong scale is carried and never corrected."""
+) -> FirstTwin:
+    """A tool that these sensors weighed cannot settle their scale; one that the owner gave can."""
     # Poses are checked against the first of them, so the word on the load need only hold for that.
     seen = data.poses[0].time if data.poses else data.rows.time[-1]
     mounted = mounted if seen <= mounted.until else Mounted()
-    try:
-        found = commission_on(arm, data, conditioning, settings, mounted.parameters, "find")
-    except LoadChangedError:
-        return None
+    scale: Literal["find", "settle"] = "settle" if mounted.known_from is None else "find"
+    found = commission_on(arm, data, conditioning, settings, mounted.parameters, scale)
     baseline = found.baseline
     if mounted.known_from is not None and mounted.known_from.baseline is not None:
         unknown = mounted.known_from.baseline.mounted_origin == "unknown"
