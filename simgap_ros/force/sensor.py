@@ -70,7 +70,8 @@ class Sensor:
         local: bool = False,
     ) -> None:
         self.compensation = compensation
-        self._arm, self._scale = arm, conditioning.position_scale
+        self._arm = arm = conditioning.as_mounted(arm)
+        self._scale = conditioning.position_scale
         self._screen = Screen()
         self._torques = ExternalTorque(arm, conditioning, compensation.coefficients(arm))
         # Without a tcp, the fit is made where contact is likeliest, as in the trace.

@@ -266,8 +266,8 @@ def test_a_drivers_habits_give_no_false_force(habit):
 
 @in_the_lab
 def test_it_beats_a_momentum_observer_in_the_lab_and_knows_its_error():
-    errors = lab_errors(seed=1, seconds=8.0)
-    assert errors.rms < min(0.4 * errors.rival_rms, 1.0) and errors.covered > 0.95
+    ours, rivals, covered = np.mean([lab_errors(seed, seconds=12.0) for seed in (0, 1)], axis=0)
+    assert ours < min(0.45 * rivals, 0.8) and covered > 0.95
 
 
 @pytest.mark.parametrize("kind", ["weight", "press"])
