@@ -16,14 +16,15 @@ from simgap_ros.signals.conditioning import Conditioning
 
 _DELAY = 0.011  # s, the mean age of a reading; a step is half there a little sooner
 PRESLIDING = 0.003  # rad in which a joint's friction builds up
+_ENCODER_NOISE = 5e-5  # rad; at face value it would wear a still joint's friction down
 _STRIBECK = -(STRIBECK_SPEED**-2)
 
 
 class ExternalTorque:
     """τ_ext = Y(q, q̇, q̈)·θ − τ in N m, on smoothed samples.
 
-    Coulomb friction follows the distance since a joint turned round, not the sign of its speed. So
-    it stays when the joint stops, and does not chatter at rest.
+    Coulomb friction is Dahl's: it follows the distance since a joint turned round, not the sign of
+    its speed. So it stays when the joint stops, and does not chatter at rest.
     """
 
     def __init__(self, arm: Arm, conditioning: Conditioning, coefficients: Array) -> None:
@@ -66,12 +67,14 @@ class ExternalTorque:
         """The regressor's other columns times θ, on floats: arrays take three times as long."""
         position, velocity, acceleration = self.state.tolist()
         joints = zip(position, self._last, self.windup, velocity, acceleration, self._drives)  # noqa: B905
-        self._last, self.windup, torques = position, [], []
+        self._last, self.windup, torques = [], [], []
         for q, before, side, v, a, (coulomb, viscous, stribeck, square, offset, rotor) in joints:
-            side += (q - before) / PRESLIDING
-            side = 1.0 if side > 1.0 else -1.0 if side < -1.0 else side
+            if (moved := abs(q - before)) > _ENCODER_NOISE:
+                ahead, before = 1.0 if q > before else -1.0, q
+                side = ahead + (side - ahead) * math.exp(-moved / PRESLIDING)
             starting = math.tanh(v / COULOMB_SPEED) * math.exp(_STRIBECK * v * v)
             sliding = (viscous + square * abs(v)) * v
+            self._last.append(before)
             self.windup.append(side)
             torques.append(coulomb * side + stribeck * starting + sliding + offset + rotor * a)
         return torques

@@ -13,6 +13,8 @@ from std_srvs.srv import SetBool
 
 from simgap_ros import api
 from simgap_ros.model.kinematics import kinematics
+from simgap_ros.nodes.force_sensor.link import place_tcp
+from simgap_ros.nodes.force_sensor.node import tcp_transform
 from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import Inbox
 from simgap_ros.nodes.support.messages import inertia_message
@@ -54,7 +56,7 @@ class Bench:
         return [deserialize_message(data, WrenchStamped) for data, _ in self.wrenches.take()]
 
     def measure(self, duration=0.5, **given):
-        """The forces in the base's axes. A busy machine may let samples go stale: it tries again."""
+        """Forces in the base's axes. It tries again if a busy machine lets samples go stale."""
 
         def attempt():
             self.heard()
@@ -117,3 +119,16 @@ def test_a_tcp_that_is_no_frame_is_a_warning_of_the_monitor(rig, baseline):
         lambda status: any("'fingertip' is no frame" in w for w in status.warnings)
     )
     assert "no twin" in rig.ask("tare", status=2)["message"]
+
+
+def test_the_tcp_is_a_frame_of_the_driver_or_gets_one():
+    hand = '<link name="tip"/><joint name="to_tip" type="fixed"><parent link="fr3_link8"/>'
+    hand += '<child link="tip"/><origin xyz="0 0 0.1" rpy="0 0 1"/></joint></robot>'
+    description = ARM.source.text.replace("</robot>", hand).replace("fr3_", "left_")
+    assert place_tcp(ARM, "", description)[1:] == ("left_link8", "")
+    named, given = (place_tcp(ARM, tcp, description) for tcp in ("tip", "0,0,0.1,0,0,1"))
+    assert named[1:] == ("tip", "") and named[0] == pytest.approx(given[0])
+    message = tcp_transform(*given)
+    assert (message.header.frame_id, message.child_frame_id) == ("left_link8", given[1])
+    shift, turn = message.transform.translation, message.transform.rotation
+    assert (shift.z, turn.z, turn.w) == pytest.approx((0.1, np.sin(0.5), np.cos(0.5)))

@@ -55,7 +55,7 @@ class SensorLink:
         if (basis := (arm, conditioning, description, topic, joints)) != self._basis:
             self._basis = basis
             try:
-                place, self.warning = self._place(arm, description), ""
+                place, self.warning = place_tcp(arm, self._tcp, description), ""
             except InputError as error:
                 self.warning = f"The force sensor is off. {error}"
                 return
@@ -84,14 +84,15 @@ class SensorLink:
             self._load = None
         self._adopted, self._declared, self._due = adopted, declared, 0.0
 
-    def _place(self, arm: Arm, description: str) -> tuple[Array, str, str]:
-        """The tcp's pose, its frame, and that frame's parent if TF lacks it."""
-        flange, own = arm.flange_name, frames_on_flange(tree_of(arm.source), arm.flange_name)
-        in_tf = own
-        if description:
-            flange = flange_frame(arm, description)
-            in_tf = frames_on_flange(tree_of(make_source(description)), flange)
-        pose = tcp_pose(arm, self._tcp, in_tf)
-        if not self._tcp or self._tcp in in_tf:
-            return pose, self._tcp or flange, ""
-        return pose, self._tcp if self._tcp in own else f"{flange}_simgap_tcp", flange
+
+def place_tcp(arm: Arm, tcp: str, description: str) -> tuple[Array, str, str]:
+    """The tcp's pose, its frame, and that frame's parent if the driver's TF lacks it."""
+    flange, own = arm.flange_name, frames_on_flange(tree_of(arm.source), arm.flange_name)
+    in_tf = own
+    if description:
+        flange = flange_frame(arm, description)
+        in_tf = frames_on_flange(tree_of(make_source(description)), flange)
+    pose = tcp_pose(arm, tcp, in_tf)
+    if not tcp or tcp in in_tf:
+        return pose, tcp or flange, ""
+    return pose, tcp if tcp in own else f"{flange}_simgap_tcp", flange

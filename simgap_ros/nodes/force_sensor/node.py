@@ -9,9 +9,10 @@ from importlib.util import find_spec
 import numpy as np
 from geometry_msgs.msg import TransformStamped, Vector3Stamped, WrenchStamped
 from rclpy.node import Node
-from std_msgs.msg import Float64MultiArray, String
+from std_msgs.msg import Float64MultiArray, Header, String
 from std_srvs.srv import Trigger
 
+from simgap_ros.arrays import Array
 from simgap_ros.errors import RefusedError
 from simgap_ros.force.compensation import Compensation
 from simgap_ros.force.sensor import ForceReading, Sensor
@@ -153,10 +154,14 @@ class ForceSensorNode(Node):
         if find_spec("tf2_msgs") is None:  # every ROS install has it, but pip has no wheel of it
             self.get_logger().warning(f"Without tf2_msgs, {setup.frame} cannot be put in TF.")
             return
-        frame = TransformStamped(child_frame_id=setup.frame)
-        frame.header.stamp, frame.header.frame_id = self.get_clock().now().to_msg(), setup.parent
-        shift, turn = frame.transform.translation, frame.transform.rotation
-        shift.x, shift.y, shift.z = setup.tcp[:3, 3].tolist()
-        turn.w, turn.x, turn.y, turn.z = rotation_quaternion(setup.tcp[:3, :3]).tolist()
         kind = import_module("tf2_msgs.msg").TFMessage
-        self.create_publisher(kind, "/tf_static", topics.LATCHED).publish(kind(transforms=[frame]))
+        frames = kind(transforms=[tcp_transform(setup.tcp, setup.frame, setup.parent)])
+        self.create_publisher(kind, "/tf_static", topics.LATCHED).publish(frames)
+
+
+def tcp_transform(pose: Array, frame: str, parent: str) -> TransformStamped:
+    message = TransformStamped(header=Header(frame_id=parent), child_frame_id=frame)
+    shift, turn = message.transform.translation, message.transform.rotation
+    shift.x, shift.y, shift.z = pose[:3, 3].tolist()
+    turn.w, turn.x, turn.y, turn.z = rotation_quaternion(pose[:3, :3]).tolist()
+    return message
