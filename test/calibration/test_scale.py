@@ -51,9 +51,10 @@ def test_an_ordinary_arm_carries_none(log):
     assert api.commission(ARM, log(0.0, 1.02), settings=BARE).fit.scale_doubt == 0.0
 
 
-def test_another_unit_is_refused_by_name(log):
+@pytest.mark.parametrize("undeclared", [0.0, 1.0])
+def test_another_unit_is_refused_by_name(log, undeclared):
     with pytest.raises(SignalError, match="0.74 times .* lbf ft"):
-        api.commission(ARM, log(0.0, 0.73756), settings=BARE)
+        api.commission(ARM, log(undeclared, 0.73756), settings=BARE)
 
 
 @pytest.mark.parametrize(("gain", "masses"), [(0.73756, 1.0), (1.0, 1.15)])

@@ -15,7 +15,13 @@ from simgap_ros.arrays import Array
 from simgap_ros.errors import SignalError
 from simgap_ros.gaussian import log_evidence, posterior, root_of
 from simgap_ros.model.arm import Arm
-from simgap_ros.twin.priors import UNIFORM_DEVIATION, Z_95, model_covariance
+from simgap_ros.twin.priors import (
+    UNIFORM_DEVIATION,
+    Z_95,
+    model_covariance,
+    on_last_link,
+    unknown_tool_covariance,
+)
 
 _LINK_ERRORS = np.geomspace(0.03, 3.0, 5)  # of their usual size
 _SMALL_ERRORS = _LINK_ERRORS[:3]  # with which a factor explains the arm
@@ -58,11 +64,16 @@ def find_scale(
     gram, moment = products[:-1, :-1], products[:-1, -1]
     is_link = np.arange(arm.layout.size) < arm.layout.links.stop
     usual = model_covariance(arm)
-    links, rest = root_of(usual * is_link), root_of(usual * ~is_link + tool)
+    links = root_of(usual * is_link)
+    # A tool that nobody declared must neither pass for a factor nor hide one.
+    tools = tool, tool + on_last_link(arm, unknown_tool_covariance())
+    rests = [root_of(usual * ~is_link + each) for each in tools]
     sensors, masses = base * is_link, arm.nominal * is_link
 
     def best(sizes: Array, *factors: Array) -> tuple[float, Array]:
-        roots = [np.column_stack([*factors, size * links, rest]) for size in sizes]
+        roots = [
+            np.column_stack([*factors, size * links, rest]) for size in sizes for rest in rests
+        ]
         scored = [(log_evidence(root.T @ gram @ root, moment @ root), root) for root in roots]
         return max(scored, key=lambda each: each[0])
 
