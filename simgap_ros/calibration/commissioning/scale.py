@@ -26,7 +26,8 @@ from simgap_ros.twin.priors import (
 _LINK_ERRORS = np.geomspace(0.03, 3.0, 5)  # of their usual size
 _SMALL_ERRORS = _LINK_ERRORS[:3]  # with which a factor explains the arm
 _ANY_FACTOR = 0.3  # standard deviation
-_EVIDENCE = 2.0  # nats; real arms, whose models are mostly 10 % light, reach 0.7
+_EVIDENCE = 2.0  # nats
+_LIGHT_MODEL = 1.22  # makers' models lack cables and covers: they are rough, and up to this light
 _SETTLED = 0.03  # the standard deviation within which a mounted tool has shown the sensors' gain
 _FURTHEST = 1.4  # beyond this factor an interval that carries it is of no use
 _UNITS = {"lbf ft": 0.73756}  # per N m; the diagnosis of the signals refuses those further off
@@ -70,18 +71,18 @@ def find_scale(
     rests = [root_of(usual * ~is_link + each) for each in tools]
     sensors, masses = base * is_link, arm.nominal * is_link
 
-    def best(sizes: Array, *factors: Array) -> tuple[float, Array]:
-        roots = [
-            np.column_stack([*factors, size * links, rest]) for size in sizes for rest in rests
-        ]
-        scored = [(log_evidence(root.T @ gram @ root, moment @ root), root) for root in roots]
+    def best(sizes: Array, *factors: Array) -> tuple[float, float, Array]:
+        """The evidence, the size of the links' errors and the prior's root."""
+        tried = [(s, np.column_stack([*factors, s * links, r])) for s in sizes for r in rests]
+        scored = [(log_evidence(r.T @ gram @ r, moment @ r), s, r) for s, r in tried]
         return max(scored, key=lambda each: each[0])
 
-    evidence, root = best(_SMALL_ERRORS, _ANY_FACTOR * sensors, _ANY_FACTOR * masses)
+    evidence, size, root = best(_SMALL_ERRORS, _ANY_FACTOR * sensors, _ANY_FACTOR * masses)
     mean, covariance = posterior(root.T @ gram @ root, moment @ root)
     factor = 1.0 + _ANY_FACTOR * float(mean[:2].sum())
     lead = evidence - best(_LINK_ERRORS, UNIFORM_DEVIATION * accuracy * sensors)[0]
-    if lead < _EVIDENCE or abs(factor - 1.0) <= accuracy:
+    ordinary = size == _SMALL_ERRORS[-1] and 1.0 < factor < _LIGHT_MODEL
+    if lead < _EVIDENCE * (2.0 if ordinary else 1.0) or abs(factor - 1.0) <= accuracy:
         return Scale()
     gain, spread = 1.0 + _ANY_FACTOR * float(mean[0]), _ANY_FACTOR * covariance[0, 0] ** 0.5
     if settle and spread < _SETTLED:
