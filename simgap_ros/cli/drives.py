@@ -85,7 +85,7 @@ def command(
         found = identify(
             arm, logs, commissioned, known, lambda done: bar.update(round(100 * done) - bar.n)
         )
-    twin, joints = found.twin, arm.joint_names
+    twin, joints, notes = found.twin, arm.joint_names, tuple[str, ...]()
     warn(twin.warnings)
     if output is not None:
         if into is None:
@@ -93,12 +93,12 @@ def command(
             outputs.write(output / "twin.xml", text, MODEL)
         else:
             exported = export(twin, into, output / "twin.xml", gripper=gripper)
-            warn((*exported.warnings, *exported.notes))
-            joints = tuple(exported.joints.values())
+            warn(exported.warnings)
+            joints, notes = tuple(exported.joints.values()), exported.notes
         outputs.write(output / DRIVES_FILE, drives_text(twin), _FOLDER.files[DRIVES_FILE])
         outputs.write(output / "isaac_lab.py", isaac_lab_text(twin.servo, joints), ISAAC_LAB)
         write_drives_report(output / "report.html", found, [log.path.name for log in logs])
     if as_json:
         print_json(drives_json(twin) | {"isaac_lab": isaac_lab_settings(twin.servo, joints)})
     else:
-        click.echo(tell_drives(twin))
+        click.echo("\n".join([tell_drives(twin), *map(click.wrap_text, notes)]))

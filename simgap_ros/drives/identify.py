@@ -232,7 +232,7 @@ def _notes(servo: Servo, problem: Problem) -> Iterator[str]:
             f"The controller feeds {servo.inertia_share:.0%} of the links' inertia forward, which "
             "no simulator's actuator does. The twin's files have all figures of the joints times "
             f"{1.0 / (1.0 - servo.inertia_share):.1f} instead: they track alike in free motion, "
-            "and are that much too stiff in contact."
+            "and are that much too stiff in contact. The stiffness includes the gears' own."
         )
     if servo.structure.double_lag:
         yield "The lag is of second order, which the twin approximates by a delay and a lag."

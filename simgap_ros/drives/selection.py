@@ -19,8 +19,12 @@ _TIED = 3.0  # in the log evidence
 _HOPELESS = (1000.0, 100.0, 30.0, _TIED)  # after each round of reweighting
 _SHORTEST_LAG = 0.01  # s; under the equations' window a shorter one is a delay
 _SLOW_LOG = 0.015  # s between samples, from which each is likely a step of a policy
-_STEPS_BONUS = 10.0  # so they count as held, unless the delay would then be negative
-_INERTIA_PRICE = 20.0  # clean sensors cannot tell its feed-forward from stiffer gains
+_PRICES = {  # −ln of a structure's prior odds
+    "held": -10.0,  # so steps are taken as such, unless the delay would then be negative
+    "inertia_feedforward": 2.0 * _TIED,  # clean sensors cannot tell it from stiffer gains
+    "double_lag": 2.0 * _TIED,
+    "gravity_compensation": -20.0,  # in one short move, a bias mimics the lack of it
+}
 
 
 def select(problem: Problem, known: Known) -> tuple[list[Fit], Array]:
@@ -76,6 +80,5 @@ def _structures(problem: Problem, known: Known) -> Iterator[Structure]:
 
 
 def _score(fit: Fit) -> float:
-    chosen = fit.structure
-    prices = _INERTIA_PRICE * chosen.inertia_feedforward + 2.0 * _TIED * chosen.double_lag
-    return fit.log_evidence - prices + _STEPS_BONUS * chosen.held
+    prices = (price * getattr(fit.structure, name) for name, price in _PRICES.items())
+    return fit.log_evidence - float(sum(prices))

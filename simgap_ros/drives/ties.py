@@ -24,6 +24,10 @@ _RIVALS = {
         "The controller may compensate gravity or not.",
         "Record poses that load the joints more differently.",
     ),
+    "inertia_feedforward": (
+        "Stiff gains track like softer ones that feed the inertia forward.",
+        "Give --stiffness, or log the commanded torque.",
+    ),
     "held": ("The targets may stand between the samples, or run smoothly.", "Log them faster."),
 }
 

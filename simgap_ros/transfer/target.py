@@ -143,7 +143,10 @@ def prepare(
         preset=None,
     )
     back = np.linalg.inv(alignment.frames[-1])
-    light = twin.flange_load[0] < _WEIGHED_SHARE * beyond[0]
+    load = twin.flange_load[0]
+    if twin.baseline is not None and not twin.flange_load_known:  # the last link has taken it in
+        load += twin.baseline.correction[arm.layout.link(-1)][0]
+    light = load < _WEIGHED_SHARE * beyond[0]
     target = Target(
         twin=twin,
         arm=arm,
