@@ -142,7 +142,7 @@ def _beside_peer(
     """Both get the same links, from `logs`. Our time includes the intervals and two simulations."""
     from benchmarks.drives.peer_sysid import fit_by_sysid
 
-    links = reading.links_of(logs, arm, None, lambda _: None)[0]
+    links = reading.links_of(logs, arm, None)[0]
     start = time.process_time()
     ours = _model(identify_on(links, fitted, Known()).twin)
     between = time.process_time()

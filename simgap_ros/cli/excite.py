@@ -126,7 +126,7 @@ def command(
             "start": pose,
             "gain": design.gain,
         }
-        ties = [asdict(tie) for tie in (*design.ties, *forecasts)]
+        ties = [*map(asdict, design.ties), *map(asdict, forecasts)]
         print_json(about | files | {"ties": ties, "warnings": [*warnings, _UNCHECKED]})
     else:
         click.echo("\n".join(map(click.wrap_text, _told(design, forecasts, files))))
@@ -183,6 +183,6 @@ def _told(design: Design, forecasts: Sequence[Forecast], files: dict[str, str]) 
             yield f"Against {rival}: at best {tie.separation:.1f} standard deviations.{short}"
     for each in forecasts:
         name = "The latency" if each.joint is None else f"The stiffness of joint {each.joint}"
-        stays = "" if each.separable else " The tie stays: raise the limits, or see its remedy."
+        stays = "" if each.separable else " If the tie stays, allow more speed, or see its remedy."
         yield f"{name}: an interval {each.narrowing:.1f} times as narrow.{stays}"
     yield _UNCHECKED

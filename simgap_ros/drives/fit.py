@@ -54,7 +54,8 @@ class Problem:
         own = np.arange(len(PER_JOINT) * n).reshape(-1, n).T
         common = np.arange(own.size, len(prior.mean))
         self._columns = np.hstack([own, np.tile(common, (n, 1))])
-        self._static = self._command = np.zeros(0)
+        self._static: Array = np.zeros(0)
+        self._command: Array = np.zeros(0)
         if equations.command is not None:
             self._static = _static_torques(equations)
             command = self._dynamic(equations.command.T[..., None])[..., 0]

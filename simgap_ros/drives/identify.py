@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.calibration.errors import LoadChangedError
 from simgap_ros.calibration.solver import valid_equivalent
 from simgap_ros.drives import reading
 from simgap_ros.drives.equations import Equations, equations_of
@@ -23,11 +24,12 @@ from simgap_ros.drives.parameters import (
 )
 from simgap_ros.drives.posterior import Intervals, Posterior
 from simgap_ros.drives.result import DrivenTwin, TrackingErrors
+from simgap_ros.drives.routine import FreeMotion
 from simgap_ros.drives.selection import coupling, select, shortest_lag
 from simgap_ros.drives.servo import PER_JOINT, SHARED, Servo, Structure, stock_servo
 from simgap_ros.drives.stretches import targets, thinned
 from simgap_ros.drives.ties import joints_in_words, ties_of
-from simgap_ros.errors import FitError, InputError
+from simgap_ros.errors import FitError, InputError, SignalError
 from simgap_ros.gaussian import root_of
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
@@ -35,7 +37,7 @@ from simgap_ros.settings import Settings
 from simgap_ros.signals.samples import Samples
 from simgap_ros.twin.priors import UNIFORM_DEVIATION
 from simgap_ros.twin.result import Calibration
-from simgap_ros.twin.twin import Baseline
+from simgap_ros.twin.twin import Baseline, Twin
 
 _FINEST = 0.005  # relative; a sampled controller follows the continuous law no more closely
 _LOOP_TIME = 1.0  # s; a slow log adds a relative error of about its period over this
@@ -95,9 +97,19 @@ def identify(
     logs = [logs[index] for index in chosen]
     stretches = reading.moving_stretches(logs, arm)
     progress(0.2)
-    calibration, conditioning, warnings = reading.links_of(
-        logs, arm, baseline, lambda done: progress(0.2 + 0.4 * done)
-    )
+    try:
+        calibration, conditioning, warnings = reading.links_of(
+            logs, arm, baseline, lambda done: progress(0.2 + 0.4 * done)
+        )
+    except (
+        LoadChangedError
+    ) as refusal:  # at work the load changes, which takes the monitor to sort out
+        try:
+            logs = [FreeMotion(log, Twin.unchanged(arm, baseline), "parts,contact") for log in logs]
+            stretches = reading.moving_stretches(logs, arm)
+            calibration, conditioning, warnings = reading.links_of(logs, arm, baseline)
+        except SignalError:
+            raise refusal from None
     calibration = replace(calibration, fitted_on=tuple(log.digest for log in logs))
     stretches = [reading.conditioned(each, arm, conditioning) for each in stretches]
     found = identify_on(calibration, stretches, known)

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, SubElement, indent
 
 import numpy as np
 
-from simgap_ros.arrays import Array
+from simgap_ros.arrays import Array, Mask
 from simgap_ros.drives.servo import Servo
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.formats.document import annotate, parse, words
@@ -161,5 +161,5 @@ def _retarget(
         key.set("act", words(states))
 
 
-def _spans(sizes: Array, kept: list[int]) -> Array:
+def _spans(sizes: Array, kept: list[int]) -> Mask:
     return np.isin(np.repeat(np.arange(len(sizes)), sizes.astype(int)), kept)

@@ -9,6 +9,7 @@ import numpy as np
 
 from simgap_ros.calibration.commissioning.baseline import commission_on_logs
 from simgap_ros.calibration.sapc.calibrate import calibrate
+from simgap_ros.calibration.sapc.screening import steady_rows
 from simgap_ros.drives.stretches import slots, spread, targets, thinned, with_targets
 from simgap_ros.errors import FitError, SignalError
 from simgap_ros.logs.loading import load_rows
@@ -54,16 +55,25 @@ def moving_stretches(logs: Sequence[Log], arm: Arm) -> list[Samples]:
 
 
 def links_of(
-    logs: Sequence[Log], arm: Arm, baseline: Baseline | None, progress: Callable[[float], None]
+    logs: Sequence[Log],
+    arm: Arm,
+    baseline: Baseline | None,
+    progress: Callable[[float], None] | None = None,
 ) -> tuple[Calibration, Conditioning, tuple[str, ...]]:
-    """The baseline with any load that has come since, or else one from the logs; and warnings."""
+    """The baseline with any load that has come since, or else one from the logs; and warnings.
+
+    Raises `LoadChangedError` if the load changes within them.
+    """
     if baseline is None:
         baseline, _, warnings = commission_on_logs(arm, logs, Settings(), None, progress)
         return _unchanged(arm, baseline), baseline.conditioning, warnings
     rows, conditioning, warnings = load_rows(logs, arm, baseline.conditioning, progress)
     warnings = (*arm.warnings, *warnings)
+    twin = Twin.unchanged(arm, baseline)
+    rows, left_out = steady_rows(twin, rows, Settings())
+    warnings += left_out
     try:
-        found = calibrate(Twin.unchanged(arm, baseline), rows)
+        found = calibrate(twin, rows)
     except (FitError, SignalError):  # too little for a fit of its own, which a baseline is for
         return _unchanged(arm, baseline), conditioning, warnings
     if not found.support:

@@ -55,7 +55,8 @@ def coupling(problem: Problem, fit: Fit, weights: Array) -> float:
     A joint-space controller gives a joint no torque for another's error. A Cartesian one does.
     """
     given, shares = problem.equations, []
-    u, du = given.target(*problem.timing(fit), fit.structure)[:2]
+    delay, lag = problem.timing(fit)
+    u, du = given.target(delay, lag, fit.structure)[:2]
     errors = np.hstack([u - given.position, fit.structure.feedforward * du - given.velocity])
     own = np.dstack([given.acceleration, given.velocity, given.sliding, np.ones_like(u)])
     for joint, (residual, weight) in enumerate(zip(fit.residual[0], weights[0], strict=True)):

@@ -39,7 +39,8 @@ _TIES = codec.tuple_of(
 
 def drives_json(twin: DrivenTwin) -> dict[str, Any]:
     """What `drives --json` prints, and drives.json starts with."""
-    servo, figures = twin.servo, {}
+    servo = twin.servo
+    figures: dict[str, Any] = {}
     for name in (*PER_JOINT, *SHARED, "latency"):
         figures |= {name: getattr(servo, name), f"{name}_interval": twin.intervals[name]}
     return {
@@ -114,7 +115,7 @@ def _driven(path: Path, content: dict[str, Any], arm: Arm | None) -> DrivenTwin:
 
 def _commissioned_arm(path: Path, content: dict[str, Any], robot: str | None) -> Arm:
     with document.blamed_on(path):
-        made_for = content.get("made_for")
+        made_for = content.get("made_for", {})
         name, flange, torque = (codec.TEXT.take(made_for, k) for k in ("robot", "flange", "torque"))
         gravity = codec.array(3).take(made_for, "gravity")
     if robot is None and name not in PRESET_NAMES:

@@ -67,14 +67,15 @@ def ties_of(
             f"{joints_in_words(joints)}: only their sum is known.",
             "Log the commanded torque, or give --damping.",
         )
-    if np.ptp(intervals["latency"]) > LOOSE_TIME:
+    latency = float(np.ptp(intervals["latency"]))
+    if latency > LOOSE_TIME:
         yield DriveTie(
             ("latency", "viscous", "armature"),
             (),
             "A longer delay with less viscous friction and armature tracks alike.",
             f"Log the commanded torque, or give --delay; {_EXCITE}.",
         )
-    if np.ptp(intervals["lag"]) > max(LOOSE_TIME, 2.0 * np.ptp(intervals["latency"])):
+    if np.ptp(intervals["lag"]) > max(LOOSE_TIME, 2.0 * latency):
         low, high = 1e3 * intervals["latency"]
         yield DriveTie(
             ("lag", "delay"),

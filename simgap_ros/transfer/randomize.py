@@ -69,7 +69,8 @@ def randomize(
         target = prepare(twin, source, flange, gripper)
         roomy = target.with_room(twin.coefficients)
         centre, kept = (twin.coefficients, 0.0) if roomy is None else (roomy, target.kept)
-        last, drawn = twin.arm.layout.link(-1).start, []
+        last = twin.arm.layout.link(-1).start
+        drawn: list[DrawnTwin] = []
         for draw in draws(calibration, count, seed, runs, drive_range, centre, kept):
             grown = (draw.coefficients - kept)[last] / (centre - kept)[last]
             revision = _with_drives(target.revision(draw.coefficients, grown), target.arm, draw)

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from simgap_ros.calibration.sapc.screening import listed
 from simgap_ros.drives.following import STRIDE
 from simgap_ros.drives.reading import SMALLEST_TRAVEL
 from simgap_ros.logs.log import Log
@@ -78,11 +77,6 @@ def remedy(validation: Validation) -> list[str]:
     if "torque" not in failed:
         return [_IDENTIFY] * bool(failed)
     return [_REMEDIES[each.name] for each in validation.shares if each.fraction > 0.5]
-
-
-def left_out(spans: Sequence[tuple[float, float]]) -> str:
-    times = listed([f"{max(first, 0.0):.1f} to {last:.1f} s" for first, last in sorted(spans)])
-    return f"Routine parts and contacts are left out: {times}."
 
 
 def fitted_warning(log: Log) -> str:

@@ -21,7 +21,6 @@ from simgap_ros.signals.diagnosis import COMPENSATED, no_free_stretch
 from simgap_ros.signals.rows import Rows
 from simgap_ros.signals.samples import Samples, join_samples
 from simgap_ros.twin.twin import Twin
-from simgap_ros.validation.routine import Span, paused_in
 
 MOVING = 0.1  # stillness below which friction is defined
 _FEWEST_MOVING = 40  # rows
@@ -88,7 +87,6 @@ def read_recording(
     twin: Twin,
     candidates: Sequence[Array],
     progress: Callable[[float], None] = lambda _: None,
-    left_out: Sequence[Span] = (),
 ) -> Recording:
     """The log's recording, searched for faults."""
     log.wants_targets = True
@@ -98,7 +96,7 @@ def read_recording(
 
     def batches() -> Iterable[Samples]:
         for samples in log.samples(arm):
-            yield paused_in(samples, left_out)
+            yield samples
             progress(log.progress)
 
     recording = record(batches(), arm, candidates, conditioning)

@@ -11,6 +11,7 @@ from simgap_ros.arrays import Array
 from simgap_ros.drives.following import STRIDE
 from simgap_ros.drives.parameters import Known
 from simgap_ros.drives.result import DrivenTwin
+from simgap_ros.drives.routine import FreeMotion
 from simgap_ros.errors import InputError, ModelError, SignalError
 from simgap_ros.findings.finding import Finding
 from simgap_ros.findings.thorough import explain_with_timing
@@ -28,7 +29,6 @@ from simgap_ros.validation.resimulation import (
     motion_error,
 )
 from simgap_ros.validation.result import Check, Gap, Validation
-from simgap_ros.validation.routine import routine_spans
 from simgap_ros.validation.shares import shares
 from simgap_ros.validation.tracks import STEP, Track, tracks
 from simgap_ros.validation.verdict import overall, rms_limits
@@ -76,23 +76,20 @@ def validate(
     if not logs:
         raise InputError("No log is given.", "Give at least one that the twin was not fitted on.")
     fitted_on = {*fitted_on, *(() if twin.baseline is None else twin.baseline.fitted_on)}
-    recordings, warnings, notes = [], [], []
+    recordings, warnings = [], []
     for index, log in enumerate(logs):
 
         def advance(done: float, before: int = index) -> None:
             progress((before + done) / len(logs))
 
-        spans = routine_spans(log, twin, expect)
-        recordings.append(read_recording(log, twin, compared(twin), advance, spans))
+        free = FreeMotion(log, twin, expect) if expect.strip() else log
+        recordings.append(read_recording(free, twin, compared(twin), advance))
         where = f"{log.path.name}: " if len(logs) > 1 else ""
         warnings += [where + warning for warning in recordings[-1].warnings]
-        notes += [where + describe.left_out(spans)] if spans else []
         if fitted_on and log.digest in fitted_on:
             warnings.append(describe.fitted_warning(log))
     validation = judge(twin, recordings, tolerance, loop)
-    return replace(
-        validation, warnings=(*warnings, *validation.warnings), notes=(*validation.notes, *notes)
-    )
+    return replace(validation, warnings=(*warnings, *validation.warnings))
 
 
 def compared(twin: Twin) -> list[Array]:

@@ -33,7 +33,7 @@ def links(tmp_path_factory):
     arm = lab()
     arm.wave(15)
     log = open_log(arm.record().write(tmp_path_factory.mktemp("links") / "wave.csv", 5))
-    return links_of([log], ARM, None, lambda _: None)[0]
+    return links_of([log], ARM, None)[0]
 
 
 def error_of(twin, run):
@@ -85,6 +85,20 @@ def test_given_gains_are_kept_and_settle_the_drives(links):
     servo = identify_on(links, [run], Known(arm.stiffness, arm.damping, 0.004)).twin.servo
     np.testing.assert_allclose(servo.stiffness, arm.stiffness, rtol=1e-3)
     np.testing.assert_allclose(servo.coulomb, arm.model.dof_frictionloss, rtol=0.03)
+
+
+def test_parts_that_a_policy_carries_stay_out_of_the_twin(links, tmp_path):
+    arm = lab()
+    arm.roam(6, 0.4)
+    arm.pick(0.8)
+    arm.roam(4, 0.4)
+    arm.put()
+    arm.roam(6, 0.4)
+    log = open_log(arm.record().write(tmp_path / "work.csv", 5, ("q_cmd",)))
+    twin = identify(ARM, [log], links.twin.baseline).twin
+    arm.roam(3, 0.4)
+    assert any("left out" in warning for warning in twin.warnings)
+    assert error_of(twin, arm.record().samples(commands=True)) < 0.6
 
 
 def test_cartesian_impedance_is_named_as_not_fitting(links):

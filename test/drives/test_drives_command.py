@@ -153,8 +153,9 @@ def test_a_bare_baseline_is_exported_and_gives_the_links_of_a_dataset(soft, tmp_
     with h5py.File(dataset, "r+") as file:
         for number, targets in enumerate(np.split(run.commanded_position, [600])):
             file[f"data/demo_{number}/actions"][:] = targets
+    columns = "position=obs/robot0_joint_pos,torque=obs/robot0_joint_torques,target=actions"
     options = ("--robot", "fr3", "--baseline", baseline, "--output", tmp_path / "twin")
-    result = soft.simgap("drives", dataset, *options, "--columns", "target=actions")
+    result = soft.simgap("drives", dataset, *options, "--columns", columns)
     assert result.exit_code == 0, result.output
     assert error_of(tmp_path / "twin/twin.xml", soft) < 0.6
 

@@ -197,7 +197,8 @@ class _Stream:
         self, batches: Iterator[RawSamples], names: tuple[str, ...], by_receipt: bool = False
     ) -> None:
         self._batches, self.names, self._by_receipt = batches, names, by_receipt
-        self._times, self._values = np.zeros(0, np.int64), np.zeros((0, 2 * len(names)))
+        self._times: Indices = np.zeros(0, np.int64)
+        self._values: Array = np.zeros((0, 2 * len(names)))
 
     def at(self, batch: RawSamples, longest_step: int, held: bool = False) -> Array:
         """Its positions and then its efforts, at the batch's times."""

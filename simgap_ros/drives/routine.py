@@ -2,30 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from simgap_ros.calibration.sapc.screening import listed
 from simgap_ros.logs.log import Log
+from simgap_ros.model.arm import Arm
 from simgap_ros.playback import play
 from simgap_ros.session import Session
 from simgap_ros.settings import Settings
+from simgap_ros.signals.raw import RawSamples
 from simgap_ros.signals.samples import Samples
 from simgap_ros.twin.summary import summarise
 from simgap_ros.twin.twin import Twin
 
-Span = tuple[float, float]  # s
 _MARGIN = 1.0  # s to either side, for a load that comes and goes gently, and the arm's settling
 _FREE_AT_FIRST = 5.0  # s; a load that is found sooner may have been there all along
 _TOUCHING = 4.0  # N; a force at the log's very end that is no noise
 
 
-def routine_spans(log: Log, twin: Twin, expect: str) -> list[Span]:
-    """When the arm held a part or touched something, as far as `expect` calls that routine."""
+class FreeMotion(Log):
+    """A log that is paused while the arm holds a part or touches something, if `expect` says so."""
+
+    def __init__(self, log: Log, twin: Twin, expect: str) -> None:
+        super().__init__(log.path, log.files, log.options)
+        self._log, self._spans = log, sorted(_routine_spans(log, twin, expect))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        times = listed([f"{max(first, 0.0):.1f} to {last:.1f} s" for first, last in self._spans])
+        return (*self._log.warnings, *[f"Parts and contacts are left out: {times}."] * bool(times))
+
+    @cached_property
+    def digest(self) -> str:
+        return self._log.digest
+
+    def raw(self, arm: Arm | None = None) -> Iterator[RawSamples]:
+        return self._log.raw(arm)
+
+    def samples(self, arm: Arm) -> Iterator[Samples]:
+        self._log.wants_targets = self.wants_targets
+        first, last = np.reshape(self._spans, (-1, 2)).T[..., None]
+        for samples in self._log.samples(arm):
+            paused = ((first <= samples.time) & (samples.time <= last)).any(axis=0)
+            self.progress = self._log.progress
+            yield replace(
+                samples, paused=paused if samples.paused is None else paused | samples.paused
+            )
+
+
+def _routine_spans(log: Log, twin: Twin, expect: str) -> list[tuple[float, float]]:
+    """From when to when, in s."""
     settings = Settings(expect=expect)
-    if not settings.routine:
-        return []
     start = None if twin.baseline is None else summarise(twin)
     session, spans = Session(twin.arm, settings, None, start), []
     free_until = end = 0.0
@@ -48,11 +79,3 @@ def routine_spans(log: Log, twin: Twin, expect: str) -> list[Span]:
     if _FREE_AT_FIRST < free_until < end < free_until + settings.longest_hold:
         spans.append((free_until, end))
     return [(first - _MARGIN, last + _MARGIN) for first, last in spans]
-
-
-def paused_in(samples: Samples, spans: Sequence[Span]) -> Samples:
-    if not spans:
-        return samples
-    first, last = np.transpose(spans)[..., None]
-    inside = ((first <= samples.time) & (samples.time <= last)).any(axis=0)
-    return replace(samples, paused=inside if samples.paused is None else inside | samples.paused)
