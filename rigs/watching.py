@@ -48,7 +48,10 @@ class Run:
     def adoptions(self, start: float = -np.inf, end: float = np.inf) -> list[tuple[float, float]]:
         """When each calibration was adopted, and the kg by which it left the run's first twin."""
         return [
-            (event.time, event.calibration.payload.mass - self.before.payload.mass)
+            (
+                event.time,
+                event.calibration.payload.apparent_mass - self.before.payload.apparent_mass,
+            )
             for event in self.of_kind("calibration", start, end)
             if event.calibration
         ]

@@ -17,7 +17,7 @@ from simgap_ros.monitoring.loop import Loop
 from simgap_ros.monitoring.memory import Attention, Memory
 from simgap_ros.settings import Settings
 from simgap_ros.signals.samples import Samples
-from simgap_ros.store.attention import read_attention, write_attention
+from simgap_ros.store.attention import read_attention, with_acknowledged_converted, write_attention
 from simgap_ros.store.files import baseline_digest, load_baseline
 from simgap_ros.store.history import History
 from simgap_ros.store.library import Library, Tools, merged, same_tools
@@ -71,9 +71,11 @@ class Session:
             self._attention = read_attention(folder.path)
             attention = self._attention if resumed is stored else _for_new_twin(self._attention)
             memory = replace(resumed, tools=(*self._stored_tools, *new), attention=attention)
-            self.loop = Loop(arm, settings, memory, mounted, calibrator)
+            converted = with_acknowledged_converted(memory)
+            self.loop = Loop(arm, settings, converted, mounted, calibrator)
             self._keeping = folder, library, History(folder.path, self.loop, settings)
-            self._saved = self.loop.revision if resumed is stored and not folder.outdated else None
+            current = resumed is stored and converted is memory and not folder.outdated
+            self._saved = self.loop.revision if current else None
             self._merged: int | None = None
             on_failure.pop_all()
 
@@ -149,13 +151,13 @@ class Session:
         return Memory(replace(first, identifier=stored.identifier + 1), stored)
 
     def _save(self, folder: StateFolder) -> list[Event]:
-        if self._saved != self.loop.revision:
-            folder.save(self.loop.memory(), self._started_from)
-            self._saved = self.loop.revision
         attention = self.loop.memory().attention
         if attention is not self._attention:
             write_attention(folder.path, attention)
             self._attention = attention
+        if self._saved != self.loop.revision:
+            folder.save(self.loop.memory(), self._started_from)
+            self._saved = self.loop.revision
         return []
 
     def _merge_tools(self, library: Library) -> list[Event]:

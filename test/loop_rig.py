@@ -74,14 +74,14 @@ class Rig:
         )
 
     def run(self, duration, coefficients=None, extra=None):
-        """The kinds of the events in this stretch, without the routine ones."""
+        """The kinds of this stretch's events, but for a payload that is merely confirmed."""
         events = self.loop.feed(self.samples(duration, coefficients, extra))
         self.events += events
-        return [event.kind for event in events if event.kind not in ("confirmed", "warning")]
+        return [event.kind for event in events if not event.message.startswith("Payload conf")]
 
     def last(self, kind):
         return [event for event in self.events if event.kind == kind][-1]
 
     @property
     def mass(self):
-        return self.loop.adopted.payload.mass
+        return self.loop.adopted.payload.apparent_mass

@@ -27,7 +27,7 @@ LAYERS = (
     ("force",),
     ("estimation",),
     ("detection",),
-    ("explanation", "tracking"),
+    ("tracking",),
     ("monitoring",),
     ("store",),
     ("session", "playback"),

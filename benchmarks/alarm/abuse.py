@@ -80,6 +80,8 @@ def cables(trial: Trial) -> Iterator[Line]:
                 trial.watch(memory, rough.run(task, 70.0, extra=cable(rough.arm, size, _ONSET)))
             )
     yield "A cable of 0.2 to 1 N m, there from the start", *alarm_counts(from_start)
-    booked = sum(bool(run.memory.adopted and run.memory.adopted.payload.mass) for run in added)
+    booked = sum(
+        bool(run.memory.adopted and run.memory.adopted.payload.apparent_mass) for run in added
+    )
     ours, *rivals = alarm_counts(added)
     yield "The same, added later", f"{ours}, booked as a tool in {booked}", *rivals

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simgap_ros.arrays import Array, Indices
+from simgap_ros.arrays import Array
 from simgap_ros.detection.absorbed import Absorbed
 from simgap_ros.detection.evidence import log_sum, mixture_log_evidence
 from simgap_ros.detection.hypotheses import ChangeHypotheses
@@ -66,13 +66,13 @@ class _Sums(NamedTuple):
 
 
 class Presumption(NamedTuple):
-    """That a load is zero, though the filter leaves it free, and so lets it soak up a new tool.
+    """That the payload is the adopted one, though the filter leaves it free to soak up a new tool.
 
-    The bets on a tool may count it as one more row: 0 = whitener·x[states] + N(0, I).
+    The alternatives with a tool may count it as one more row, whose signature is `whitener`·a.
     """
 
-    states: Indices
-    whitener: Array
+    whitener: Array  # on the payload's states
+    scores: Array  # of the tracked payload against the adopted one
     against: float  # the log evidence that it is not, which those bets must then beat as well
 
 
@@ -91,16 +91,11 @@ class Auditor:
     """
 
     def __init__(self, bets: ChangeHypotheses) -> None:
-        self.bets, self._joints = bets, len(bets.shapeless)
-        joints, self._width = self._joints, len(bets.null_scale)
-        self._tools = (np.array(bets.names) == bets.names[joints - 1])[:, None]
+        self._joints, self._width = len(bets.shapeless), len(bets.null_scale)
+        self._tools = (np.array(bets.names) == bets.names[self._joints - 1])[:, None]
         self._transient_odds = np.where(self._tools, _TRANSIENT_OR_TOOL, _TRANSIENT_OR_OTHER)
         self._variance = np.ones((WIDTH, 1, 1)) * bets.scales[:-1, None] ** 2
-        nulls = np.square([bets.null_scale, bets.misfit_scale])
-        self._nulls = (
-            nulls.reshape(2, -1, WIDTH, 1).swapaxes(1, 2),
-            nulls[:, bets.shapeless, None, None],
-        )
+        self.weigh_by(bets)
         self._absorbed = Absorbed()
         self._directions = bets.directions.astype(np.float32)
         self._information: Array = np.zeros(self._width // WIDTH)
@@ -111,6 +106,14 @@ class Auditor:
         self._plain: Array = np.zeros(0)  # (bets, onsets), against no change at all
         self._rows = self._motion = 0
         self.evidence = -np.inf
+
+    def weigh_by(self, bets: ChangeHypotheses) -> None:
+        """The same alternatives, against other nulls. The evidence so far stays."""
+        self.bets, nulls = bets, np.square([bets.null_scale, bets.misfit_scale])
+        self._nulls = (
+            nulls.reshape(2, -1, WIDTH, 1).swapaxes(1, 2),
+            nulls[:, bets.shapeless, None, None],
+        )
 
     def restart(self) -> None:
         """Forget all onsets: the next row is the start of a run."""
@@ -220,11 +223,11 @@ class Auditor:
     ) -> _Sums:
         """A step's signature there is what the states have swallowed of it: s = whitener·a."""
         row = np.zeros((len(presumed.whitener), len(innovation.belief.mean)), np.float32)
-        row[:, presumed.states] = presumed.whitener
+        row[:, innovation.belief.space.payload] = presumed.whitener
         swallowed = signatures @ (innovation.gain @ row.T).astype(np.float32)
         if old:
             swallowed[:old] += self._absorbed.seen_by(row)
-        return self._block_sums(swallowed.astype(float), row @ innovation.belief.mean)
+        return self._block_sums(swallowed.astype(float), presumed.scores)
 
     def _plain_evidence(self, sums: _Sums) -> Array:
         groups = mixture_log_evidence(sums.groups.take(self.bets.groups, axis=2), self._variance)

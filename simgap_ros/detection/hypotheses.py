@@ -8,14 +8,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.calibration.commissioning.coverage import workspace_regressor
-from simgap_ros.estimation.causes import (
-    LEVER,
-    MASS_SCALE,
-    TORQUE_SCALE,
-    USUAL_WEAR,
-    WIDTH,
-    change_directions,
-)
+from simgap_ros.estimation.causes import LEVER, WIDTH, change_directions
 from simgap_ros.estimation.state_space import StateSpace
 from simgap_ros.gaussian import posterior_covariance
 from simgap_ros.model.arm import Arm
@@ -26,6 +19,7 @@ SHAPELESS = "unknown"
 # Most changes are tools, and friction changes far more often than a link does.
 _PAYLOAD_WEIGHT, _JOINTS_WEIGHT = 0.48, 0.4
 _LINKS_WEIGHT = _FORCE_WEIGHT = _SHAPELESS_WEIGHT = 0.04
+USUAL_WEAR = 0.4  # N m
 _LIGHT_TOOL = 0.15  # of the usual scale: a narrower bet wins sooner on a small change
 # The null's spread, as a share of the smallest change that matters: that change then lies ten
 # deviations out, which is the evidence that an alarm takes.
@@ -57,7 +51,7 @@ def change_hypotheses(space: StateSpace, noise: Noise, settings: Settings) -> Ch
     layout, joints, directions = arm.layout, arm.joints, change_directions(arm)
     mimicked = _mimicked(arm, noise, directions)
     of_payload, as_force = mimicked[joints - 1], np.full(WIDTH, mimicked[joints - 1, 0])
-    mass, torque = settings.smallest_mass / MASS_SCALE, settings.smallest_torque / TORQUE_SCALE
+    mass, torque = settings.smallest_mass, settings.smallest_torque
     tolerances = np.repeat([mass, torque, mass], [joints * WIDTH, joints * WIDTH, WIDTH])
     others, tool = [_LINKS_WEIGHT / max(joints - 1, 1)] * (joints - 1), _PAYLOAD_WEIGHT / 2.0
     weights = [
@@ -79,7 +73,7 @@ def change_hypotheses(space: StateSpace, noise: Noise, settings: Settings) -> Ch
         force=space.size + pull[[0, 1, 2, 5]],  # with the moment about the vertical
         null_scale=np.minimum(NULL_SHARE * tolerances, 0.5),
         misfit_scale=np.minimum(NULL_SHARE * _MISFIT_REACH * np.append(mimicked, as_force), 0.5),
-        mimicked=of_payload * MASS_SCALE * [1.0, *[LEVER] * 3],
+        mimicked=of_payload * [1.0, *[LEVER] * 3],
     )
 
 

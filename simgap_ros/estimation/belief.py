@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.estimation.causes import Cause, Kind
+from simgap_ros.estimation.causes import LOAD_ROOT
 from simgap_ros.estimation.retuning import Retuner
 from simgap_ros.estimation.state_space import Reading, StateSpace
 from simgap_ros.gaussian import Gaussian
@@ -37,8 +37,20 @@ _LEFTOVER_DELAY = 0.003  # s, after one has been measured and compensated
 _SHORT_DELAY = 0.008  # s that the state takes up well
 _DELAY_DOUBT = 8.0  # the slope's change, in rows, that a longer delay leaves unfitted
 _FIT_DOUBT = 4.0  # on a short fit's covariance, since further rows lie in other poses
-_UNEVEN_PULL = 0.1  # of a force's torque, which is misfit: a hose rubs, and is never quite a spring
+UNEVEN_PULL = 0.1  # of a force's torque, which is misfit: a hose rubs, and is never quite a spring
+_BUILD_UP = 0.0015  # kg/√s by which the payload may creep, up to `_MOST_CREEP`
+_MOST_CREEP = 0.015  # kg of standard deviation
 _LEAST_DISTURBANCE = 0.1  # of the white variance, so that the retuner has something to raise
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """Some of the library's columns, whose weights the state holds."""
+
+    columns: Indices
+    drift: Array | None = None  # the variance that each weight gains in a second
+    since: float | None = None  # s; from then on, its last column grows with the time
+    is_force: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +64,7 @@ class Belief:
     wander: Array  # the covariance that the links gain in a radian of travel
     retuner: Retuner
     last: Reading | None = None
-    causes: tuple[Cause, ...] = ()
+    terms: tuple[Term, ...] = ()
 
     @classmethod
     def of(cls, twin: Twin, change_covariance: Array, space: StateSpace | None = None) -> Belief:
@@ -71,7 +83,7 @@ class Belief:
         return belief.changed(twin.change, change_covariance)
 
     def drifted(self, step: Step) -> Array:
-        """The covariance with all that wanders up to this step, but for the slow parts."""
+        """The covariance with what wanders up to this step, but for slow parts and terms."""
         space, last = self.space, step if self.last is None else self.last.step
         covariance, elapsed = self.covariance.copy(), abs(step.time - last.time)
         variance = covariance.reshape(-1)[:: len(covariance) + 1]
@@ -84,6 +96,8 @@ class Belief:
         friction = np.maximum(np.abs(self.mean[space.frictions]), 1.0)
         variance[space.offsets] += OFFSET_DRIFT**2 * elapsed
         variance[space.frictions] += FRICTION_DRIFT**2 * elapsed * friction**2
+        if travel and variance[space.payload.start] < _MOST_CREEP**2:
+            covariance[space.payload, space.payload] += _BUILD_UP**2 * elapsed * space.unit_load
         return covariance
 
     def noise_over(self, stretch: Stretch) -> Transition:
@@ -96,10 +110,10 @@ class Belief:
         stationary = stationary_covariance(noise)
         stationary[:, DISTURBANCE, DISTURBANCE] += _LEAST_DISTURBANCE * noise.white**2
         stationary[:, STICTION, STICTION] = self.band**2
-        pulls = [cause for cause in self.causes if cause.kind in (Kind.PULL, Kind.PUSH)]
-        if pulls and self.last is not None:
-            pull = self.last.matrix[:, space.size :] @ self.weights(pulls)
-            stationary += misfit_covariance(_UNEVEN_PULL * pull)
+        for term in self.terms:
+            if term.is_force and self.last is not None:
+                pull = self.last.matrix[:, space.size + term.columns] @ self.mean[self.block(term)]
+                stationary += misfit_covariance(UNEVEN_PULL * pull)
         move = transition(noise, stretch, stationary, self.retuner.factors(stretch.activity))
         white = move.white_variance
         np.maximum(white, stretch.ringing - white, out=white)
@@ -111,18 +125,18 @@ class Belief:
     @cached_property
     def band(self) -> Array:
         """N m that each joint's friction may hold at rest, as a standard deviation."""
-        dry = self.space.frictions[0]
-        band = np.maximum(self.noise.stiction, np.abs(self.mean[dry]))
-        for cause in self.causes:
-            if cause.kind is Kind.FRICTION and cause.shape.group:
-                joint = self.space.library.bodily[dry, cause.shape.columns[0]]
-                band = band + joint * abs(self.mean[self.block(cause)[0]])
-        return band
+        dry, library = self.space.frictions[0], self.space.library
+        friction = self.mean[dry]
+        for term in self.terms:
+            if len(term.columns) < library.size:
+                to_dry = library.coefficients[dry].take(term.columns, axis=1)
+                friction = friction + to_dry @ self.mean[self.block(term)]
+        return np.maximum(self.noise.stiction, np.abs(friction))
 
     @property
     def columns(self) -> Indices:
         """Where each state's column lies in a reading's matrix."""
-        return _layout(self.space.size, self.causes)[0]
+        return _layout(self.space.size, self.terms)[0]
 
     @cached_property
     def by_column(self) -> Array:
@@ -130,8 +144,8 @@ class Belief:
         width = self.space.size + self.space.library.size
         return np.asarray(np.bincount(self.columns, self.mean, width), float)
 
-    def block(self, cause: Cause) -> Indices:
-        return _layout(self.space.size, self.causes)[1][cause]
+    def block(self, term: Term) -> Indices:
+        return _layout(self.space.size, self.terms)[1][term]
 
     def marginal(self, indices: Indices) -> Gaussian:
         return Gaussian(self.mean[indices], self.covariance.take(indices, 0).take(indices, 1))
@@ -142,70 +156,74 @@ class Belief:
         block, to_flange = self.space.payload, self.space.arm.link_to_flange
         return Gaussian(self.mean[block], self.covariance[block, block]).mapped(to_flange)
 
-    def mass(self, cause: Cause) -> float:
-        """kg, of a load that stands."""
-        if cause.kind is not Kind.LOAD or cause not in self.causes:
-            return 0.0
-        return float(self.space.library.load_root[0] @ self.mean[self.block(cause)])
+    def weights(self, term: Term, columns: Indices) -> Gaussian:
+        """ξ of some of a term's columns, given that its other weights are zero."""
+        whole = self.marginal(self.block(term))
+        if len(columns) == len(term.columns):
+            return whole
+        own, precision = np.searchsorted(term.columns, columns), np.linalg.inv(whole.covariance)
+        covariance = np.linalg.inv(precision.take(own, 0).take(own, 1))
+        return Gaussian(covariance @ (precision[own] @ whole.mean), covariance)
 
-    def weights(self, causes: Iterable[Cause]) -> Array:
-        """ξ of these causes together, over the whole library."""
-        weights = np.zeros(self.space.library.size)
-        for cause in causes:
-            weights[cause.shape.columns] += self.mean[self.block(cause)]
-        return weights
-
-    def load(self, causes: Iterable[Cause]) -> Gaussian:
-        """What these causes add to the flange's load, as ten parameters in its frame."""
-        total = np.zeros((10, len(self.mean)))
-        for cause in causes:
-            if cause.kind in (Kind.LOAD, Kind.MIXED):
-                total[:, self.block(cause)[:10]] = self.space.library.load_root
-        return Gaussian(self.mean, self.covariance).mapped(total)
-
-    def with_cause(self, cause: Cause, weights: Gaussian | None = None) -> Belief:
-        """With a cause of which nothing is known but its shape, or else these `weights`."""
-        size, width = len(self.mean), len(cause.shape.columns)
+    def with_term(self, term: Term, weights: Gaussian | None = None) -> Belief:
+        """With weights that are N(0, I), or else these."""
+        size, width = len(self.mean), len(term.columns)
         mean, covariance = np.zeros(size + width), np.zeros((size + width,) * 2)
         mean[:size], covariance[:size, :size] = self.mean, self.covariance
         mean[size:], covariance[size:, size:] = weights or (0.0, np.eye(width))
-        return replace(self, mean=mean, covariance=covariance, causes=(*self.causes, cause))
+        return replace(self, mean=mean, covariance=covariance, terms=(*self.terms, term))
 
-    def beside(self, other: Belief, causes: Collection[Cause]) -> Belief:
-        """With those of these causes that it lacks, as the other belief knows them."""
-        belief = self
-        for cause in other.causes:
-            if cause in causes and cause not in self.causes:
-                belief = belief.with_cause(cause, other.marginal(other.block(cause)))
+    def beside(self, other: Belief, terms: Collection[Term]) -> Belief:
+        """With just these terms. Those that it lacks are as the other belief knows them."""
+        belief = self.without({*self.terms} - {*terms})
+        for term in other.terms:
+            if term in terms and term not in self.terms:
+                belief = belief.with_term(term, other.marginal(other.block(term)))
         return belief
 
-    def without(self, causes: Collection[Cause]) -> Belief:
-        """These causes act no longer; what was learnt of all else while they did stays."""
-        kept = tuple(cause for cause in self.causes if cause not in causes)
+    def without(self, terms: Collection[Term]) -> Belief:
+        """These terms act no longer; what was learnt of all else while they did stays."""
+        kept = tuple(term for term in self.terms if term not in terms)
         mean, covariance = self.marginal(
             np.concatenate([np.arange(self.space.size), *map(self.block, kept)])
         )
-        return replace(self, mean=mean, covariance=covariance, causes=kept)
+        return replace(self, mean=mean, covariance=covariance, terms=kept)
 
-    def ruling_out(self, cause: Cause) -> Belief:
-        """Given that the cause never acted: x ← x − P_xξ·P_ξξ⁻¹·ξ, and P likewise."""
-        block = self.block(cause)
-        gain = np.linalg.solve(self.marginal(block).covariance, self.covariance[block]).T
-        mean = self.mean - gain @ self.mean[block]
-        covariance = self.covariance - gain @ self.covariance[block]
-        return replace(self, mean=mean, covariance=covariance).without([cause])
+    def given(self, indices: Indices, known: Gaussian) -> Belief:
+        """After measuring some states: x ← x + K·(z − x_i), with K = P_xi·(P_ii + R)⁻¹."""
+        mean, covariance = self.marginal(indices)
+        gain = np.linalg.lstsq(covariance + known.covariance, self.covariance[indices], None)[0].T
+        covariance = self.covariance - gain @ self.covariance[indices]
+        mean = self.mean + gain @ (known.mean - mean)
+        return replace(self, mean=mean, covariance=(covariance + covariance.T) / 2.0)
 
-    def absorbing(self, cause: Cause, into: Cause | None = None) -> Belief:
-        """With the cause added to another of its shape, or else to the arm's own coefficients."""
-        merge, block = np.eye(len(self.mean)), self.block(cause)
-        if into is None:
-            merge[np.ix_(self.space.homes, block)] = self.space.library.bodily[
-                :, cause.shape.columns
-            ]
-        else:
-            merge[self.block(into), block] = 1.0
-        mean, covariance = Gaussian(self.mean, self.covariance).mapped(merge)
-        return replace(self, mean=mean, covariance=covariance).without([cause])
+    def merged(self, terms: Collection[Term], into: Term) -> Belief:
+        """With the sum of these terms as one. Their weights on other columns are ruled out."""
+        belief = self.with_term(into, Gaussian(np.zeros(len(into.columns)), np.zeros(())))
+        merge = np.eye(len(belief.mean))
+        for term in terms:
+            kept, block = np.isin(term.columns, into.columns), belief.block(term)
+            if not kept.all():
+                belief = belief.given(block[~kept], Gaussian(np.zeros(()), np.zeros(())))
+            places = np.searchsorted(into.columns, term.columns[kept])
+            merge[belief.block(into)[places], block[kept]] = 1.0
+        return belief._mapped(merge).without(terms)
+
+    def poured(self, term: Term, to_now: Array) -> Belief:
+        """With the last term, which is a load and its rate, as the load that it has become."""
+        mapping, block = np.eye(len(self.mean))[:-1], self.block(term)
+        mapping[np.ix_(block[:-1], block)] = to_now
+        return replace(self._mapped(mapping), terms=(*self.terms[:-1], Term(term.columns[:-1])))
+
+    def absorbing(self, term: Term) -> Belief:
+        """With the term added to the arm's own coefficients."""
+        merge, coefficients = np.eye(len(self.mean)), self.space.library.coefficients
+        merge[np.ix_(self.space.homes, self.block(term))] = coefficients[:, term.columns]
+        return self._mapped(merge).without([term])
+
+    def _mapped(self, matrix: Array) -> Belief:
+        mean, covariance = Gaussian(self.mean, self.covariance).mapped(matrix)
+        return replace(self, mean=mean, covariance=covariance)
 
     def loosened(self, indices: Indices, spread: Array | float) -> Belief:
         """With independent uncertainty added to some states."""
@@ -218,10 +236,17 @@ class Belief:
         cold = COLD_FRICTION * self.mean[self.space.frictions]
         return self.loosened(self.space.offsets, OFFSET_SPREAD).loosened(self.space.frictions, cold)
 
-    def afresh(self, twin: Twin, change_covariance: Array, causes: Collection[Cause]) -> Belief:
-        """The stored twin in a new run. Of all that was learnt, only these causes stay."""
-        stored = Belief.of(twin, change_covariance, self.space).in_new_run()
-        return replace(stored, last=self.last).beside(self, causes)
+    def with_unknown_load(self) -> Belief:
+        """Any load may have been added to the payload, or taken off it."""
+        root, block = self.space.arm.flange_to_link @ LOAD_ROOT, self.space.payload
+        covariance = self.covariance.copy()
+        covariance[block, block] += root @ root.T
+        return replace(self, covariance=covariance)
+
+    def afresh(self, adopted: Calibration, terms: Collection[Term]) -> Belief:
+        """The stored twin in a new run. Of all that was learnt, only these terms stay."""
+        stored = Belief.of(adopted.twin, adopted.covariance, self.space).in_new_run()
+        return replace(stored, last=self.last).beside(self, terms)
 
     def with_delay(self, measured: bool) -> Belief:
         spread = _LEFTOVER_DELAY if measured else _UNSEEN_DELAY
@@ -284,7 +309,7 @@ class Belief:
 
 
 @lru_cache(maxsize=32)
-def _layout(size: int, causes: tuple[Cause, ...]) -> tuple[Indices, dict[Cause, Indices]]:
-    columns = np.concatenate([np.arange(size), *(size + cause.shape.columns for cause in causes)])
-    edges = np.cumsum([size, *(len(cause.shape.columns) for cause in causes)])
-    return columns, dict(zip(causes, map(np.arange, edges, edges[1:]), strict=False))
+def _layout(size: int, terms: tuple[Term, ...]) -> tuple[Indices, dict[Term, Indices]]:
+    columns = np.concatenate([np.arange(size), *(size + term.columns for term in terms)])
+    edges = np.cumsum([size, *(len(term.columns) for term in terms)])
+    return columns, dict(zip(terms, map(np.arange, edges, edges[1:]), strict=False))

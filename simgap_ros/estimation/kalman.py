@@ -46,7 +46,7 @@ def innovate(before: Belief, readings: Sequence[Reading]) -> Innovation:
 
     Within the block, each slow part is divided by its decay so far, which H takes over. That makes
     it a random walk, which has gained the covariance Wᵢ by row i. So for the rows j ≥ i, which are
-    all that L needs, Sⱼᵢ = Hⱼ·(P + Wᵢ)·Hᵢᵀ.
+    all that L needs, Sⱼᵢ = Hⱼ·(P + Wᵢ)·Hᵢᵀ. Drifting weights are random walks already.
     """
     space, count, joints = before.space, len(readings), len(readings[0].torque)
     stretch = Stretch.of((before.last or readings[0]).step, [each.step for each in readings])
@@ -55,10 +55,17 @@ def innovate(before: Belief, readings: Sequence[Reading]) -> Innovation:
     gained = np.add.accumulate(move.innovation_covariance / decay[..., None] / decay[..., None, :])
     matrix = np.array([each.matrix for each in readings])
     observation = matrix.take(before.columns, axis=2)
+    if before.terms and (since := before.terms[-1].since) is not None:
+        observation[..., -1] *= np.array([[each.time - since] for each in readings])
     slow, flat = space.own_slow_parts(observation), observation.reshape(count * joints, -1)
     slow *= decay
     cross = flat @ covariance
     space.own_slow_parts(cross.reshape(observation.shape))[:] += (gained @ slow[..., None])[..., 0]
+    drifting = [(before.block(t), t.drift) for t in before.terms if t.drift is not None]
+    for block, drift in drifting:
+        ages = np.abs(np.add.accumulate(stretch.advances[:, 0, 0]))
+        cross[:, block] += flat[:, block] * np.outer(np.repeat(ages, joints), drift)
+        covariance[block, block] += ages[-1] * drift
     expected = cross @ flat.T
     expected.reshape(-1)[:: len(expected) + 1] += move.white_variance.ravel()
     error = np.concatenate([each.torque for each in readings]) - flat @ before.mean
@@ -69,7 +76,9 @@ def innovate(before: Belief, readings: Sequence[Reading]) -> Innovation:
     each_row = np.einsum("iaib->iab", factor.T.reshape(count, joints, count, joints))
     spread = np.sqrt(np.einsum("iab,iab->ib", each_row, each_row) / outliers[:, None])
     marginal = (scores.reshape(count, 1, joints) @ each_row)[:, 0] / spread
-    retuner = before.retuner.updated(marginal, stretch.activity[:, 0])
+    retuner = before.retuner
+    if not drifting:  # a random walk's errors are no noise
+        retuner = retuner.updated(marginal, stretch.activity[:, 0])
     mean, kept = before.mean.copy(), decay[-1].ravel()
     space.slow_blocks(covariance)[:] += gained[-1]
     for moved in (mean, cross, covariance, covariance.T):
@@ -82,7 +91,7 @@ def innovate(before: Belief, readings: Sequence[Reading]) -> Innovation:
     held, most = mean[space.slow][STICTION::PARTS], _MOST_BANDS * before.band + _MOST_HYSTERESIS
     np.minimum(np.maximum(held, -most), most, out=held)
     belief = Belief(
-        space, mean, covariance, before.noise, before.wander, retuner, readings[-1], before.causes
+        space, mean, covariance, before.noise, before.wander, retuner, readings[-1], before.terms
     )
     whitened = whitener, scores, gain
     return Innovation(
@@ -102,13 +111,6 @@ def errors_of(belief: Belief, readings: Sequence[Reading]) -> Array:
     matrix = np.array([each.matrix for each in readings])
     matrix[..., belief.space.slow] *= remaining(belief, readings).reshape(len(readings), 1, -1)
     return np.array([each.torque for each in readings]) - matrix @ belief.by_column
-
-
-def doubt_of(belief: Belief, readings: Sequence[Reading]) -> Array:
-    """(rows, joints) (N m)²: diag H·P·Hᵀ, the variance of what it expects, the noise aside."""
-    matrix = np.concatenate([each.matrix for each in readings]).take(belief.columns, axis=1)
-    matrix[:, belief.space.slow] = 0.0
-    return ((matrix @ belief.covariance) * matrix).sum(axis=1).reshape(len(readings), -1)
 
 
 def remaining(belief: Belief, readings: Sequence[Reading]) -> Array:

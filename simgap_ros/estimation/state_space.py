@@ -10,13 +10,13 @@ import numpy as np
 
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.calibration.commissioning.coverage import workspace_regressor
-from simgap_ros.estimation.causes import Library
+from simgap_ros.estimation.causes import Library, pushed_joints
 from simgap_ros.gaussian import gram_of, narrowed
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.kinematics import kinematics
 from simgap_ros.noise.process import PARTS, STICTION, Step, Stretch
 from simgap_ros.signals.rows import Rows
-from simgap_ros.twin.priors import model_covariance
+from simgap_ros.twin.priors import model_covariance, tool_root
 
 # A cycle repeats its misfit, which the filter takes for ever better evidence on the links. So they
 # wander: in this travel (rad, about a quarter of an hour's work), each direction by the misfit.
@@ -30,7 +30,7 @@ class StateSpace:
     keeps when it stops, and the noise's slow parts.
 
     The payload has a block of its own, so that changing tools never disturbs the baseline. A belief
-    appends the weights of whatever causes stand.
+    appends the weights of whatever has changed.
     """
 
     arm: Arm
@@ -72,6 +72,12 @@ class StateSpace:
     @cached_property
     def payload(self) -> slice:
         return slice(self.coefficients.stop, self.coefficients.stop + 10)
+
+    @cached_property
+    def unit_load(self) -> Array:
+        """The covariance of a usual load of about 1 kg, in the last link's frame."""
+        root = self.arm.flange_to_link @ tool_root(1.0)
+        return root @ root.T
 
     @cached_property
     def delay(self) -> int:
@@ -131,7 +137,7 @@ class StateSpace:
     def read(self, steps: Sequence[Step], rows: Rows, motion: int = 0) -> list[Reading]:
         """`rows` are those of the steps, and `motion` counts the moving rows before them."""
         library, joints = self.library, np.arange(self.arm.joints)
-        where = kinematics(self.arm, rows.position, library.pushed_joints)
+        where = kinematics(self.arm, rows.position, pushed_joints(self.arm))
         matrix = np.zeros((len(rows), len(joints), self.size + library.size))
         matrix[..., self.coefficients] = rows.regressor
         matrix[..., self.payload] = rows.regressor[..., self.arm.layout.link(-1)]
@@ -142,8 +148,8 @@ class StateSpace:
         matrix[:, joints, self.kept_friction] = kept = stretch.loading * (stretch.windup - signs)
         matrix[..., self.size :] = library.columns(rows, where, kept)
         counts = (motion + np.cumsum([step.moving for step in steps])).tolist()
-        times = rows.time.tolist()
-        return list(map(Reading, steps, times, counts, rows.torque, matrix, where.jacobian))
+        geometry = where.jacobian, where.flange[:, :3, 3]
+        return list(map(Reading, steps, rows.time.tolist(), counts, rows.torque, matrix, *geometry))
 
 
 @dataclass(eq=False, slots=True)
@@ -156,3 +162,4 @@ class Reading:
     torque: Array  # (joints,) N m
     matrix: Array  # (joints, state + library)
     jacobian: Array  # (6, joints) of the flange, in the base's axes
+    place: Array  # (3,) m, of the flange

@@ -8,7 +8,6 @@ import numpy as np
 
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.estimation.belief import COLD_FRICTION, Belief
-from simgap_ros.estimation.causes import USUAL_WEAR, Cause
 from simgap_ros.noise.process import Step
 from simgap_ros.settings import Settings
 from simgap_ros.twin.twin import Twin
@@ -18,7 +17,7 @@ _WARMING_TIME = 720.0  # s of work
 _COOLING_TIME = 1800.0  # s of rest
 _WEAR = 1.5  # times the smallest sudden change, since temperature moves friction too
 _WEAR_SHARE = 0.1  # of a joint's friction
-_CERTAINTY = 3.0  # standard deviations
+SURE = 3.0  # standard deviations
 
 
 class WearMeter:
@@ -71,26 +70,11 @@ class WearMeter:
         # The tracked friction began as the reference, so their errors do not add.
         doubt = np.maximum(self.spread(belief.covariance), np.hypot(*map(self.spread, reference)))
         limit = np.maximum(_WEAR * settings.smallest_torque, _WEAR_SHARE * adopted)
-        allowed = np.hypot(limit, _CERTAINTY * doubt)
+        allowed = np.hypot(limit, SURE * doubt)
         excess = growth - allowed - COLD_FRICTION * self._coldness * np.abs(adopted)
         excess[ignore] = 0.0
         joint = int(excess.argmax())
         return (joint, float(growth[joint])) if excess[joint] > 0.0 else None
-
-    def stepped(
-        self, belief: Belief, lookout: Cause, twin: Twin, settings: Settings
-    ) -> tuple[int, float, float]:
-        """The likeliest joint to have a step in friction, its size in N m, and the log evidence.
-
-        That is ½·m²/S + ½·ln(S/prior) for the reading m. S also holds what cold and misfit can do.
-        """
-        mean, covariance = belief.marginal(belief.block(lookout))
-        cold = COLD_FRICTION * self._coldness * self.friction(twin.coefficients)
-        slack = np.square([cold, belief.noise.misfit, 0.0 * cold + settings.smallest_torque])
-        variance = covariance.diagonal() + slack.sum(axis=0) / _CERTAINTY**2
-        evidence = 0.5 * (mean**2 / variance + np.log(variance / USUAL_WEAR**2))
-        joint = int(evidence.argmax())
-        return joint, float(mean[joint]), float(evidence[joint])
 
     def without_drift(self, belief: Belief, twin: Twin, covariance: Array, joint: int) -> Belief:
         """The belief with this joint's friction back at the adopted figures, for SAPC to see."""

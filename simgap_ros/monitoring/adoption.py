@@ -7,14 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.errors import RefusedError
-from simgap_ros.estimation.causes import BODILY, Kind
-from simgap_ros.explanation.restless import UNSTEADY_TIME
-from simgap_ros.gaussian import Gaussian
-from simgap_ros.monitoring import phrases
-from simgap_ros.monitoring.concerns import Concern
-from simgap_ros.monitoring.endings import load_between, put_down
+from simgap_ros.monitoring import endings, phrases
 from simgap_ros.monitoring.events import Event
-from simgap_ros.monitoring.watch import AdoptedPart, Offer, Watch
+from simgap_ros.monitoring.watch import Offer, Watch
+from simgap_ros.tracking.changes import Change
 from simgap_ros.twin.doubts import PULLED, with_doubt
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.summary import summarise
@@ -23,10 +19,12 @@ from simgap_ros.twin.summary import summarise
 def propose(watch: Watch, offer: Offer) -> None:
     """Adopt a verified twin, or have it wait. What was not declared is an alarm first."""
     declared = watch.task.is_met_by(offer.calibration) or offer.calibration.method == "declared"
-    for cause in offer.causes:
-        concern = watch.concern_of(cause)
-        if cause.kind is not Kind.LOAD or (watch.task.expected is None):
-            watch.raise_alarm(concern)
+    changes = [change for change in watch.tracker.changes if change in offer.changes]
+    told = any(watch.label(change).alarms for change in changes)
+    for change in changes:
+        if not told and (not change.is_load or watch.task.expected is None):
+            watch.raise_alarm(change)
+            told = True
     watch.task.pending &= not declared
     if watch.settings.auto_adopt and not watch.history.attention.ask_first:
         adopt(watch, offer)
@@ -36,20 +34,16 @@ def propose(watch: Watch, offer: Offer) -> None:
     watch.events.append(
         Event(watch.now, "candidate", message, calibration=calibration, advice=phrases.ACCEPT)
     )
-    for cause in offer.causes:
-        concern = watch.concern_of(cause)
-        concern.due = np.inf if declared else concern.due
-        watch.alarms.advise(concern.alarm, phrases.ACCEPT)
+    for label in map(watch.label, changes):
+        label.due = np.inf if declared or told else label.due
+        watch.alarms.advise(label.alarms, phrases.ACCEPT)
 
 
 def accept(watch: Watch) -> None:
     offer = watch.offer
     assert offer is not None
-    if watch.tracker.departure is not None or any(
-        cause.kind in BODILY and cause not in offer.causes and not watch.is_passing(cause)
-        for concern in watch.active
-        for cause in concern.causes
-    ):
+    others = (change for change in watch.active if change not in offer.changes)
+    if not all(change.is_external or watch.is_passing(change) for change in others):
         raise RefusedError(
             "The arm has changed again since the candidate.", "Wait for the next one."
         )
@@ -59,29 +53,34 @@ def accept(watch: Watch) -> None:
 def adopt(watch: Watch, offer: Offer) -> None:
     tracker, history, old = watch.tracker, watch.history, watch.history.adopted
     candidate, layout = _on_present_twin(watch, offer.calibration), old.twin.arm.layout
-    keep = history.adopt_fit if candidate.is_fitted else history.adopt
-    adopted = keep(candidate, offer.refinement)
-    tracker.adopt(old.twin, adopted, offer.causes, offer.refinement)
-    watch.offer = None
-    concerns = [watch.release(cause) for cause in offer.causes]
-    onset = min((concern.onset for concern in concerns), default=None)
+    changes = [change for change in tracker.changes if change in offer.changes]
+    if candidate.is_fitted:  # what came little by little is no tool
+        is_tool = not any(change.lifted or change.origin == "creep" for change in changes)
+        adopted = history.adopt_fit(candidate, offer.refinement, is_tool)
+    else:
+        adopted = history.adopt(candidate, offer.refinement)
+    tracker.adopt(adopted, changes, offer.refinement)
+    watch.offer, labels = None, [watch.forget(change) for change in changes]
     if layout.last_link in adopted.selected:
-        _note_part(watch, old, adopted, onset)
+        _note_load(watch, changes, (adopted.twin.payload - old.twin.payload)[0])
         watch.weighed_at = watch.now if candidate.is_fitted else -np.inf
         watch.inherited = [] if adopted.verified else watch.inherited
+        if candidate.method == "weigh":
+            watch.slow.load_was_weighed()
+        elif watch.slow.in_doubt or not adopted.verified:
+            watch.slow.doubt_the_load(tracker.recent[-1], 0.0)
     if watch.task.is_met_by(adopted):
         watch.load_was_declared()
-    elif watch.task.expected is not None:
-        # The task may yet declare it, within the grace time.
-        watch.concerns += [c for c in concerns[:1] if c.alarm is None and c not in watch.concerns]
-    _announce(watch, adopted, onset)
+    elif watch.task.expected is not None and changes and not labels[0].alarms:
+        watch.labels[changes[0]] = labels[0]  # the task may yet declare it, within the grace time
+    _announce(watch, adopted, changes[0].onset if changes else None)
 
 
-def doubt_the_load(watch: Watch, concern: Concern) -> None:
+def doubt_the_load(watch: Watch, force: Change) -> None:
     """A lasting force that shows so soon after a load was weighed has been there all along."""
-    history = watch.history
-    soon = concern.is_touch and abs(concern.onset - watch.weighed_at) < UNSTEADY_TIME
-    if soon and history.twin.payload.any() and PULLED not in history.adopted.doubts:
+    history, soon = watch.history, watch.settings.longest_hold / 2.0
+    unflagged = history.twin.payload.any() and PULLED not in history.adopted.doubts
+    if unflagged and abs(force.age(watch.weighed_at)) < soon:
         _announce(watch, history.adopt_fit(with_doubt(history.adopted, PULLED), refinement=True))
 
 
@@ -100,16 +99,15 @@ def _on_present_twin(watch: Watch, candidate: Calibration) -> Calibration:
         return replace(candidate, twin=replace(candidate.twin, baseline=adopted.twin.baseline))
     covariance[columns] = covariance[:, columns] = 0.0
     covariance[np.ix_(columns, columns)] = candidate.covariance[np.ix_(columns, columns)]
-    merged = summarise(adopted.twin.with_change(change), covariance, watch.settings)
+    lift = (candidate if layout.last_link in candidate.selected else adopted).payload.lift
+    merged = summarise(adopted.twin.with_change(change), covariance, watch.settings, lift=lift)
     return replace(merged, verified=candidate.verified, selected=candidate.selected)
 
 
-def _note_part(watch: Watch, old: Calibration, new: Calibration, onset: float | None) -> None:
-    change, doubt = load_between(old, new)
-    if onset is None:  # the same load, weighed better
-        part = watch.part
-        watch.part = part and AdoptedPart(part.onset, Gaussian(part.load.mean + change, doubt))
-    elif change[0] > 0.0:
-        watch.part = AdoptedPart(onset, Gaussian(change, doubt))
-    else:
-        put_down(watch, change[0], onset)
+def _note_load(watch: Watch, changes: list[Change], step: float) -> None:
+    """The adopted load has changed by so many kg."""
+    loads = [change for change in changes if change.is_load and change.onset is not None]
+    if loads and step > 0.0:
+        watch.tracker.part = None if loads[0].origin else loads[0]
+    elif changes:
+        endings.put_down(watch, step, changes[0].onset or watch.now)

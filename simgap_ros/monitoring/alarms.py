@@ -11,10 +11,7 @@ from simgap_ros.monitoring.twin_history import TwinHistory
 
 _NEEDS_NOBODY = ("contact", "carry", "acknowledged")
 _MOST_ENDED = 50  # that stay open; the history keeps older ones
-_AFTERWARDS = {
-    "calibration": "Check that the change was meant, then run simgap acknowledge. If it was not, "
-    "mend the arm or run simgap rollback.",
-}
+_CHECK = "Check that the change was meant, then run simgap acknowledge."
 
 
 class AlarmBook:
@@ -36,17 +33,20 @@ class AlarmBook:
         self._history.attend(alarms=(*self.open, alarm), raised=number)
         return replace(event, alarm_id=number)
 
-    def close(self, event: Event, standing: Collection[int | None] = ()) -> Event:
-        """The event ends every alarm but those whose causes are still `standing`."""
+    def close(self, event: Event, standing: Collection[int] = ()) -> Event:
+        """The event ends every alarm but those whose changes are still `standing`."""
         ending = tuple(number for number in self.ongoing if number not in standing)
         if not ending:
             return event
         seen, alarms = self._history.attention.seen, []
-        advice = _AFTERWARDS.get(event.kind, "Read what happened, then run simgap acknowledge.")
+        usual = _CHECK + " If it was not, mend the arm or run simgap rollback." * (
+            event.kind == "calibration"
+        )
         for alarm in self.open:
             if alarm.alarm_id not in ending:
                 alarms.append(alarm)
             elif event.kind not in _NEEDS_NOBODY and alarm.alarm_id not in seen:
+                advice = alarm.advice if alarm.cause == "task" else usual
                 alarms.append(
                     replace(alarm, ended_by=event.kind, outcome=event.message, advice=advice)
                 )
@@ -57,9 +57,12 @@ class AlarmBook:
         )
         return replace(event, closes=ending)
 
-    def advise(self, number: int | None, advice: str) -> None:
-        """More is known of an alarm, and so of what to do."""
-        alarms = (replace(a, advice=advice) if a.alarm_id == number else a for a in self.open)
+    def advise(self, numbers: Collection[int], advice: str, message: str = "") -> None:
+        """More is known of these alarms, and so of what to do."""
+        alarms = (
+            replace(a, advice=advice, message=message or a.message) if a.alarm_id in numbers else a
+            for a in self.open
+        )
         self._history.attend(alarms=tuple(alarms))
 
     def acknowledge(self) -> int:

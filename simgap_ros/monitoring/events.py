@@ -33,6 +33,7 @@ class Part:
     mass: float  # kg
     mass_interval: Interval  # 95 %
     com: tuple[float, ...]  # m, in the flange frame
+    mass_at_end: float | None = None  # kg, if it changed while it was held; `mass` is at the lift
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,7 @@ class OpenAlarm:
     raised: float  # Unix time
     message: str
     advice: str
-    cause: str = ""  # "wear", "swap" or "task"; empty for a sudden change
+    cause: str = ""  # "wear", "swap", "creep" or "task"; empty for a sudden change
     ended_by: str = ""  # the kind of its closing event; empty while it goes on
     outcome: str = ""  # that event's message
 
@@ -114,8 +115,9 @@ class Status:
     warnings: tuple[str, ...] = ()  # each with its remedy
     notes: tuple[str, ...] = ()  # what was found in the signals, and is compensated
     alarms: tuple[OpenAlarm, ...] = ()
-    tolerated: tuple[str, ...] = ()  # acknowledged changes that still stand
+    tolerated: tuple[str, ...] = ()  # accepted changes that still stand
     provisional: bool = False  # the baseline was learnt at rest, and will be learnt again
+    zeroed: bool = False  # free motion has shown the sensors' offsets, and so the force's zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,3 +133,4 @@ class TracePoint:
     wrench: Array | None = None  # (6,) N and N m on the arm, at the flange, in the base's axes
     external: Array | None = None  # N m that the surroundings put on each joint
     unreliable: str = ""  # why the wrench is: "pose" or "link"
+    force_sd: Array | None = None  # (3,) N, the standard deviations of the wrench's force

@@ -1,4 +1,7 @@
-"""A lasting change: gather its free stretches, have SAPC fit them, and wait for fresh motion."""
+"""A lasting change: gather its free stretches, have SAPC fit them, and wait for fresh rows.
+
+A rest in a new pose is evidence too, so its first seconds count like motion.
+"""
 
 from __future__ import annotations
 
@@ -9,12 +12,14 @@ import numpy as np
 
 from simgap_ros.calibration.weigh import missing_motion
 from simgap_ros.estimation.state_space import Reading
-from simgap_ros.explanation.steady import SteadyRow
-from simgap_ros.explanation.tracker import Tracker
 from simgap_ros.monitoring.exchange import Dispatcher, Request, Ticket
 from simgap_ros.monitoring.judgement import LONGEST, Findings, Judge, Question, Verdict, longest_fit
 from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
+from simgap_ros.tracking.steady import SteadyRow
+from simgap_ros.tracking.tracker import Tracker
 
+MORE_MOTION = "Keep the arm moving: only motion can decide what has changed."
+_SWAPPED = 0.6
 _LEAST_TRAVEL = 0.5  # rad; weight and a push differ only from pose to pose
 
 
@@ -27,8 +32,12 @@ class Investigation:
         self.ticket: Ticket | None = None
         self.refutations = 0
         self.refines: int | None = None  # the identifier of its own adopted answer
-        self._since = -np.inf if question.before.last is None else question.before.last.time
-        self._needed, self._gathered = tracker.settings.collecting_time, 0.0
+        self._since = question.since
+        # The time also lets a part pass, and what came during a gap is none.
+        unseen = [tracker.came_in_a_gap(change) for change in question.changes]
+        share = _SWAPPED if unseen and all(unseen) else 1.0
+        self._needed, self._gathered = share * tracker.settings.collecting_time, 0.0
+        self._verifying = share * tracker.settings.verifying_time
         self._not_before = 0  # rows of motion
         self._lacking = ""
 
@@ -40,22 +49,22 @@ class Investigation:
     def missing(self) -> str:
         """What the arm must still do."""
         if self.ticket is not None:
-            return "Scoring a candidate on fresh motion."
+            return "Scoring a candidate on fresh samples."
         if not self._gathered:
-            return "Move the arm: only motion can decide what it is."
+            return MORE_MOTION
         gathered = min(self._gathered, self._needed)
         return f"Gathering motion: {gathered:.1f} of {self._needed:.1f} s. {self._lacking}".strip()
 
     def advance(self, newest: Reading) -> Verdict | None:
-        """Call it now and then, outside departures."""
+        """Call it now and then, while no change is open."""
         if newest.motion < self._not_before:
             return None
-        ticket, settings = self.ticket, self._tracker.settings
+        ticket = self.ticket
         if ticket is None:
             self._request_if_ready(newest)
             return None
         self._dispatcher.remind(ticket, newest.time)
-        if _motion_time(self._steady(ticket.request.rows.time[-1])) < settings.verifying_time:
+        if _duration(self._steady(ticket.request.rows.time[-1])) < self._verifying:
             return None
         if ticket.answer is None:
             return None
@@ -68,9 +77,15 @@ class Investigation:
             return None
         return verdict
 
+    def finish(self) -> Verdict | None:
+        """No more rows will come. What came during a gap is judged on those that have."""
+        ticket, swapped = self.ticket, self._verifying < self._tracker.settings.verifying_time
+        fresh = ticket is not None and self._steady(ticket.request.rows.time[-1])
+        return self._judge(ticket) if ticket and ticket.answer and fresh and swapped else None
+
     def refine(self, identifier: int) -> bool:
         """Its answer was adopted. Go on to twice as many rows, unless there is no room for them."""
-        self.question = replace(self.question, causes=frozenset(), gradual=False)
+        self.question = replace(self.question, changes=frozenset(), gradual=False)
         self.refines, self._needed = identifier, 2.0 * self._gathered
         return self._needed <= LONGEST
 
@@ -84,9 +99,8 @@ class Investigation:
         self.question = replace(self.question, earlier=())
 
     def _steady(self, since: float) -> list[SteadyRow]:
-        """The rows in which just these causes stood."""
-        wanted = self.question.causes.union(self.question.before.causes)
-        return self._tracker.steady.with_just(wanted, since)
+        """The rows in which just these changes stood."""
+        return self._tracker.steady.with_just(self.question.changes | self.question.beside, since)
 
     def _readings(self, rows: Sequence[SteadyRow]) -> list[Reading]:
         """With the torque of known tools that came and went meanwhile taken out."""
@@ -102,8 +116,8 @@ class Investigation:
 
     def _request_if_ready(self, newest: Reading) -> None:
         question, steady = self.question, self._steady(self._since)
-        self._gathered = _motion_time(steady)
-        if self._gathered < self._needed or not newest.step.moving:
+        self._gathered = _duration(steady)
+        if self._gathered < self._needed:
             return
         if steady[-1].reading.step.odometer - steady[0].reading.step.odometer < _LEAST_TRAVEL:
             return
@@ -119,7 +133,7 @@ class Investigation:
         self.ticket = self._dispatcher.send(request, newest.time)
 
     def _rows(self, readings: Sequence[Reading]) -> Rows:
-        """For SAPC, which knows no cables: less the torque of the causes that stand beside."""
+        """For SAPC, which knows no cables: less the torque of the changes that stand beside."""
         before = self.question.before
         beside = slice(before.space.size, None)
         columns, weights = before.columns[beside], before.mean[beside]
@@ -133,10 +147,10 @@ class Investigation:
         if (fit := ticket.answer.calibration) is None:
             return Verdict("refuted", reason=f"The fit failed. {ticket.answer.failure}")
         steady = self._steady(self._since)
-        self._gathered = _motion_time(steady)
-        rows = ticket.request, self._readings(steady), self._gathered
+        self._gathered = _duration(steady)
+        rows = ticket.request, self._readings(steady)
         return Judge(self.question, self._tracker, self._findings, *rows).verdict(fit)
 
 
-def _motion_time(rows: Sequence[SteadyRow]) -> float:
-    return (sum(row.reading.step.moving for row in rows) + 0.5) * ROW_PERIOD if rows else 0.0
+def _duration(rows: Sequence[SteadyRow]) -> float:
+    return (len(rows) + 0.5) * ROW_PERIOD if rows else 0.0

@@ -11,27 +11,29 @@ import numpy as np
 
 from simgap_ros.calibration.commissioning.coverage import one_way_joints
 from simgap_ros.estimation.belief import Belief
-from simgap_ros.estimation.causes import BODILY, Cause, Kind
+from simgap_ros.estimation.causes import FRICTION, LINK, LOAD
 from simgap_ros.estimation.state_space import Reading
-from simgap_ros.explanation.recognition import with_payload
-from simgap_ros.explanation.scores import MARGIN, Explanation
-from simgap_ros.explanation.tracker import Tracker
-from simgap_ros.explanation.verification import Trial, agrees, explain_rows, in_words
 from simgap_ros.findings import Finding
 from simgap_ros.gaussian import Gaussian
 from simgap_ros.monitoring.exchange import Request
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.tracking.changes import Change
+from simgap_ros.tracking.priors import Circumstances
+from simgap_ros.tracking.recognition import with_payload
+from simgap_ros.tracking.scores import CLEAR, MARGIN, Explanation, Hypothesis
+from simgap_ros.tracking.settling import SLIGHT
+from simgap_ros.tracking.tracker import Tracker
+from simgap_ros.tracking.verification import agrees, explain_rows
 from simgap_ros.twin.doubts import as_tool, with_doubt
+from simgap_ros.twin.hose import UNSEEN_LIFT, Lift
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.summary import summarise
 from simgap_ros.twin.tool import Tool, same_load
 from simgap_ros.twin.twin import Nuisance, Twin
 
-LONGEST = 30.0  # s of motion in one fit, or the collecting time if that is more
+LONGEST = 30.0  # s of rows in one fit, or the collecting time if that is more
 _PATIENCE = 2.5  # times the collecting time for which a doubtful answer waits for more motion
-_DISPUTED = "Another fit gives {:.2f} kg: a hose or a cable may pull on the tool."
-_IMPOSTOR_SHARE = 0.25  # of a candidate's torque
 
 Findings = Callable[[Twin, Nuisance, float, float], list[Finding]]  # between two times
 
@@ -42,29 +44,26 @@ def longest_fit(settings: Settings) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """gone: the rows agree with the adopted twin. unsure: they cannot tell yet.
+    """gone: the rows agree with the adopted twin. unsure: they cannot tell yet."""
 
-    left: the fit weighed a load that the fresh rows lack. It went where its weight hardly shows.
-    """
-
-    outcome: Literal["verified", "gone", "left", "unsure", "refuted"]
+    outcome: Literal["verified", "gone", "unsure", "refuted"]
     candidate: Calibration | None = None
     reason: str = ""
     beside: bool = False  # a force came with the change, and stands beside the candidate
-    end: float = 0.0  # s, about when the load left
 
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """What is to be fitted, against which twin, in the rows after the belief `before`."""
+    """What is to be fitted, against which twin, in the rows after `since` (s)."""
 
     adopted: Calibration
-    before: Belief  # it holds the causes that stand beside those asked about, and no others
-    causes: frozenset[Cause] = frozenset()
+    before: Belief  # it holds the terms of the changes `beside`, and no others
+    since: float
+    changes: frozenset[Change] = frozenset()
+    beside: frozenset[Change] = frozenset()
     earlier: Sequence[Reading] = ()  # from just before the change, which then shows as a step
     gradual: bool = False  # no step vouches for it, so it may be a new work area's misfit
     tool_only: bool = False  # the owner's word
-    swapped: bool = False  # the load has already stood clear of what the misfit can mimic
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,140 +73,141 @@ class Judge:
     findings: Findings
     request: Request
     readings: Sequence[Reading]  # the request's, and the fresh ones
-    gathered: float  # s of motion in them
 
     def verdict(self, fit: Calibration) -> Verdict:
         if self.question.tool_only:
             reason = "The weighed load did not predict fresh motion."
-            return Verdict("verified" if self._trial.predicts(fit) else "refuted", fit, reason)
-        return self._faint(fit) or self._unsteady(fit) or self._unturned(fit) or self._weigh(fit)
+            return Verdict("verified" if self._predicts(fit) else "refuted", fit, reason)
+        return self._faint(fit) or self._unreversed(fit) or self._weigh(fit)
 
     @cached_property
     def _found(self) -> Explanation:
-        return explain_rows(self.tracker, self.question.before, self.readings)
+        """What all the rows come to. Whether a load is a force has been decided before."""
+        return self._explain(self.question.before, self.readings, Circumstances(lasted=True))
 
     @cached_property
-    def _trial(self) -> Trial:
-        fresh = [each for each in self.readings if each.time > self.request.rows.time[-1]]
-        return Trial(self.tracker, self.question.adopted.twin, self.question.before, fresh)
+    def _fresh(self) -> list[Reading]:
+        return [each for each in self.readings if each.time > self.request.rows.time[-1]]
+
+    def _explain(
+        self, belief: Belief, rows: Sequence[Reading], given: Circumstances | None = None
+    ) -> Explanation:
+        return explain_rows(self.tracker.scorer, belief, rows, given or Circumstances())
+
+    def _predicts(self, candidate: Calibration) -> bool:
+        belief = self.question.before.holding(self.question.adopted.twin, candidate)
+        return self._explain(belief, self._fresh).score < CLEAR
+
+    @property
+    def _gathered(self) -> float:
+        return len(self.readings) * ROW_PERIOD
 
     @property
     def _is_patient(self) -> bool:
-        return self.gathered < _PATIENCE * self.tracker.settings.collecting_time
+        return self._gathered < _PATIENCE * self.tracker.settings.collecting_time
 
     @property
     def _has_room(self) -> bool:
         """For more rows in one fit."""
-        return self.gathered < longest_fit(self.tracker.settings)
+        return self._gathered < longest_fit(self.tracker.settings)
 
     def _faint(self, fit: Calibration) -> Verdict | None:
-        question, best = self.question, self._found.best
-        vouched = question.swapped and fit.selected == (fit.twin.arm.layout.last_link,)
-        faint = self._found.score < 2.0 * MARGIN and not vouched
-        if not (faint or (question.gradual and not self._trial.shows_again(best))):
-            return None
-        return Verdict("unsure" if self._is_patient or (best.came and self._has_room) else "gone")
-
-    def _unsteady(self, fit: Calibration) -> Verdict | None:
-        """The fresh rows speak against what all the rows show."""
+        """A swap has already stood clear of what the misfit can mimic."""
         question, found = self.question, self._found
-        if not found.fits or (support := self._trial.support_for(found)) >= 0.0:
-            return None
-        absent = support < -MARGIN / 2.0
-        part = [shape.kind for shape in found.best.came] == [Kind.LOAD] and not question.gradual
-        if part and absent and fit.payload.mass > question.adopted.payload.mass:
-            return Verdict("left", fit, end=float(self.request.rows.time[-1]))
-        refuted = absent or not self._is_patient
-        return Verdict("refuted" if refuted else "unsure", reason="It comes and goes.")
+        swapped = any(change.origin == "swap" for change in question.changes)
+        vouched = swapped and fit.selected == (fit.twin.arm.layout.last_link,)
+        faint = found.evidence < CLEAR and not vouched
+        if question.gradual and not faint:
+            faint = not {*self._explain(question.before, self._fresh).best.came} & {
+                *found.best.came
+            }
+        waits = self._is_patient or (found.evidence > MARGIN and self._has_room)
+        return Verdict("unsure" if waits else "gone") if faint else None
 
-    def _unturned(self, fit: Calibration) -> Verdict | None:
-        """Friction is an offset until its joint has turned round."""
+    def _unreversed(self, fit: Calibration) -> Verdict | None:
+        """Coulomb friction and a bias cannot be told apart until the velocity reverses."""
         found, best = self._found, self._found.best
         one_way = {f"joint{joint + 1}" for joint in one_way_joints(self.request.rows)}
-        unturned = one_way & {*fit.selected, *(shape.group for shape in best.came)}
-        if not unturned or (found.fits and not best.has(*BODILY)):
+        doubtful = one_way & {*fit.selected, *(cause.group for cause in best.came)}
+        decided = found.fits and best.has(FRICTION) and found.lead >= 2.0 * MARGIN
+        if not doubtful or (not self._is_patient and (decided or best.has(LOAD, LINK))):
             return None
-        if self._is_patient:
-            return Verdict("unsure")
-        decided = found.fits and best.has(Kind.FRICTION) and found.rival[1] >= 2.0 * MARGIN
-        if decided or best.has(Kind.LOAD, Kind.LINK):
-            return None
-        reason = in_words(Kind.OFFSET, min(unturned))
+        reason = f"The friction or the bias of {min(doubtful)} has changed, but it never reverses."
         return Verdict("unsure" if self._has_room else "refuted", reason=reason)
 
     def _weigh(self, fit: Calibration) -> Verdict:
         """SAPC's answer if the explanation agrees with it, or else the explanation's own."""
         found, best = self._found, self._found.best
-        sound = fit.explained and not (self.question.before.causes and best.has(Kind.LOAD))
-        rubs = best.has(Kind.FRICTION) and fit.explained  # or it may be a hand that follows along
-        if fit.selected and sound and agrees(found, fit) and self._trial.predicts(fit):
+        sound = fit.explained and not (self.question.beside and best.has(LOAD))
+        rubs = best.has(FRICTION) and fit.explained  # or it may be a hand that follows along
+        if fit.selected and sound and agrees(found, fit) and self._predicts(fit):
             candidate = fit
-        elif found.fits and (best.has(Kind.LOAD) or rubs) and not best.has(Kind.LINK):
+        elif found.fits and (best.has(LOAD) or rubs) and not best.has(LINK):
             candidate = self._from_explanation(fit if sound else None)
         else:
-            return Verdict("refuted", reason=self._instead())
-        beside = found.fits and any(shape.kind not in BODILY for shape in best.came)
+            named = " and ".join(cause.description for cause in best.came if found.fits)
+            reason = f"It looks like {named or 'a torque of no known form'}."
+            return Verdict("refuted", reason=self._impostor(0.0) or reason)
+        beside = found.fits and any(cause.model.external for cause in best.came)
+        if beside and self._is_patient:
+            return Verdict("unsure")
         return replace(self._scrutinise(candidate), beside=beside)
 
-    def _instead(self) -> str:
-        """What the change is, if no twin can hold it. A force is no reason to blame a sensor."""
-        found = self._found
-        forced = found.best.has(Kind.PULL, Kind.PUSH) and found.rival[1] >= MARGIN
-        shapes = " ".join(in_words(shape.kind, shape.group) for shape in found.best.came)
-        if forced:
-            return shapes
-        return self._impostor(0.0) or (shapes if found.fits else "") or in_words(Kind.MIXED)
-
     def _scrutinise(self, candidate: Calibration) -> Verdict:
-        """Whether it is large enough to matter, and nothing else could pass for it."""
+        """Whether it is large enough to matter, and no sensor's fault could pass for it."""
         twin, settings, found = self.question.adopted.twin, self.tracker.settings, self._found
         step = candidate.twin.change - twin.change
         size = np.sqrt(np.mean((self.request.rows.regressor @ step) ** 2, axis=0)).max()
-        if twin.arm.layout.last_link not in candidate.selected:
-            if size < 0.5 * settings.smallest_torque and "link" not in "".join(candidate.selected):
-                return Verdict("gone")
-        elif len(candidate.selected) == 1 and same_load(
+        if "link" not in "".join(candidate.selected) and size < 0.5 * settings.smallest_torque:
+            return Verdict("gone")
+        if candidate.selected == (twin.arm.layout.last_link,) and same_load(
             as_tool(candidate), Tool("", twin.flange_load), settings.smallest_mass, False
         ):
-            return Verdict("unsure" if self.gathered < LONGEST / 2.0 else "gone")
-        elif self.question.before.causes and self._is_massless(candidate):
-            return Verdict("gone")  # it is a change of what stands beside it
-        rival, lead = found.rival
-        if found.fits and found.best.has(Kind.LOAD) and lead >= MARGIN:
-            return Verdict("verified", candidate)
-        if impostor := self._impostor(_IMPOSTOR_SHARE * size):
+            return Verdict("unsure" if self._gathered < LONGEST / 2.0 else "gone")
+        low, high = candidate.payload.apparent_mass_interval
+        massless = (
+            candidate.selected == (twin.arm.layout.last_link,) and low < twin.payload[0] < high
+        )
+        if massless and self.question.beside:
+            return Verdict("gone")  # it is a change of the force beside it
+        sure = found.fits and found.best.has(LOAD) and found.lead >= MARGIN
+        if impostor := "" if sure else self._impostor(SLIGHT * size):
             return Verdict("refuted", reason=impostor)
-        outside = [shape for shape in rival.came if shape.kind not in BODILY]
-        if found.fits and found.best.has(Kind.LOAD) and outside:
-            if self._is_patient:
-                return Verdict("unsure")
-            other = in_words(outside[0].kind, outside[0].group)
-            doubt = f"Something else fits nearly as well as this load. {other}"
-            candidate = with_doubt(candidate, doubt)
         return Verdict("verified", candidate)
 
-    def _is_massless(self, candidate: Calibration) -> bool:
-        low, high = candidate.payload.mass_interval
-        return low <= self.question.adopted.payload.mass <= high and len(candidate.selected) == 1
-
     def _from_explanation(self, rival: Calibration | None) -> Calibration:
-        """The filter's own answer, where SAPC has none or cannot know what else stands."""
+        """The filter's own answer, where SAPC has none or cannot know what else stands.
+
+        Its interval holds the rival's mass too, and it is flagged if the two disagree.
+        """
         adopted, settings, found = self.question.adopted, self.tracker.settings, self._found
-        twin, library = adopted.twin, self.question.before.space.library
-        groups = tuple(s.group for s in found.best.came if s.kind in BODILY)
-        friction = found.effect(found.best, [Kind.FRICTION])
-        step, doubt = friction.mapped(library.bodily)
-        step = np.where(step != 0.0, np.maximum(step, -np.abs(twin.coefficients)), 0.0)
-        covariance = adopted.covariance + found.repeats * doubt
-        calibration = summarise(twin.with_change(twin.change + step), covariance, settings)
-        if found.best.has(Kind.LOAD):
-            mean, doubt = found.load(found.best)
-            held = self.question.before.payload
+        twin, best, last = adopted.twin, found.best, adopted.twin.arm.layout.last_link
+        calibration, own = adopted, tuple(cause for cause in best.came if cause.model.adoptable)
+        if best.has(FRICTION):
+            to_twin = self.tracker.library.coefficients[:, own[-1].columns]
+            step, doubt = found.weights(best, own[-1]).mapped(to_twin)
+            step = np.where(step != 0.0, np.maximum(step, -np.abs(twin.coefficients)), 0.0)
+            covariance = adopted.covariance + found.repeats * doubt
+            changed = twin.with_change(twin.change + step)
+            calibration = summarise(changed, covariance, settings, lift=adopted.payload.lift)
+        if best.has(LOAD):
+            # A twin holds the apparent load. A pull that came with it is the lift beside that.
+            held, (mean, doubt) = self.question.before.payload, found.load(Hypothesis(came=own))
+            lift = UNSEEN_LIFT if twin.payload.any() or self.question.beside else found.lift
+            if own != best.came:
+                body = found.load(best)
+                lift = Lift(body.mean[0] - mean[0], float(np.hypot(body.spread, lift.spread)))
             payload = Gaussian(held.mean + mean, held.covariance + found.repeats * doubt)
-            calibration = with_payload(calibration, payload, settings)
-            if rival is not None and twin.arm.layout.last_link in rival.selected:
-                calibration = _beside_a_rival(calibration, payload, rival, settings)
-        return replace(calibration, selected=groups)
+            other = rival.payload.apparent_mass if rival and last in rival.selected else None
+            payload.covariance[0, 0] += 0.0 if other is None else (other - payload.mean[0]) ** 2 / 2
+            calibration = with_payload(calibration, payload, settings, lift=lift)
+            if rival and other is not None and not same_load(as_tool(rival), as_tool(calibration)):
+                disputed = f"Another fit gives {other:.2f} kg: a hose or a cable may pull on it."
+                calibration = with_doubt(calibration, disputed, *rival.doubts)
+            if rival and other is None and "link" in "".join(rival.selected):
+                tied = f"A change of {' and '.join(rival.selected)} fits as well."
+                calibration = with_doubt(calibration, tied)
+        return replace(calibration, selected=tuple(cause.group for cause in own))
 
     def _impostor(self, least: float) -> str:
         """A sensor's fault or a cable that would account for at least this torque."""
@@ -217,13 +217,3 @@ class Judge:
             return ""  # the samples hold parts or contacts that the rows leave out
         found = self.findings(request.twin, request.nuisance, *span)
         return " ".join(each.message for each in found if each.mimics_mass and each.torque >= least)
-
-
-def _beside_a_rival(
-    own: Calibration, payload: Gaussian, rival: Calibration, settings: Settings
-) -> Calibration:
-    """With an interval that holds the rival's mass too, and flagged if the two disagree."""
-    disputed = not same_load(as_tool(rival), as_tool(own))
-    payload.covariance[0, 0] += (rival.payload.mass - payload.mean[0]) ** 2 / 2.0
-    doubts = (_DISPUTED.format(rival.payload.mass), *rival.doubts) * disputed
-    return with_doubt(with_payload(own, payload, settings), *doubts)

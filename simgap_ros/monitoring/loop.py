@@ -9,7 +9,6 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.errors import InputError, RefusedError
-from simgap_ros.explanation.recognition import known_loads
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring import adoption, phrases
 from simgap_ros.monitoring.alarms import AlarmBook
@@ -22,15 +21,15 @@ from simgap_ros.monitoring.startup import Mounted
 from simgap_ros.monitoring.states import State
 from simgap_ros.monitoring.stream import Stream
 from simgap_ros.monitoring.task import Task
-from simgap_ros.monitoring.tolerances import without_old_tolerance
 from simgap_ros.monitoring.twin_history import TwinHistory
 from simgap_ros.monitoring.wrenches import Wrenches
 from simgap_ros.settings import LIVE_SETTINGS, Settings
 from simgap_ros.signals.samples import Samples
+from simgap_ros.tracking.recognition import known_loads
 from simgap_ros.twin.doubts import as_tool
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.tool import COMMISSIONED, Tool, same_load
-from simgap_ros.twin.twin import Twin
+from simgap_ros.twin.twin import Nuisance, Twin
 
 
 class Loop:
@@ -95,9 +94,10 @@ class Loop:
         status = self._stream.status()
         if self._paused or self._driver_paused:
             who = "on request" if self._paused else "by the driver's mode"
-            status = replace(status, state=State.PAUSED.value, message=f"Auditing is paused {who}.")
-        memory = self.memory()
-        tolerated = (*memory.acknowledged, *(each.message for each in memory.attention.tolerances))
+            message = f"Auditing is paused {who}."
+            message = status.message if self._stream.is_by_hand else message  # it counts the poses
+            status = replace(status, state=State.PAUSED.value, message=message)
+        tolerated = tuple(each.message for each in self._history.attention.tolerances)
         calibrator, alarms = self._dispatcher.state, self._alarms.open
         return replace(status, calibrator=calibrator, alarms=alarms, tolerated=tolerated)
 
@@ -144,6 +144,11 @@ class Loop:
         twin = self._history.twin
         return twin.flange_load - twin.payload + payload.mean, payload.spread
 
+    def nuisance(self) -> Nuisance | None:
+        """The offsets and drifts to add to the adopted twin, as free motion last showed them."""
+        run = self._stream.run
+        return None if run is None else run.tracker.zero.belief.nuisance(self._history.twin)
+
     def recent_samples(self, start: float, end: float) -> Samples | None:
         return self._stream.ring.between(start, end)
 
@@ -167,13 +172,25 @@ class Loop:
 
     def recalibrate(self) -> list[Event]:
         """Fit the coming motion against the adopted twin, whatever the auditor thinks."""
-        self._run().lasting.ask(tool_only=False)
+        self._run().fits.ask(tool_only=False)
         return self._run().take_events()
 
     def weigh(self) -> list[Event]:
         """The same, on the owner's word that nothing but the flange's load has changed."""
-        self._run().lasting.ask(tool_only=True)
+        if self._paused or self._driver_paused:
+            raise RefusedError(
+                "Nothing is weighed while the monitor is paused.", "Resume it first."
+            )
+        self._run().fits.ask(tool_only=True)
+        self._stream.weigh(True)
         return self._run().take_events()
+
+    def cancel(self) -> list[Event]:
+        """Give up a weighing or a fit that was asked for."""
+        if self._stream.run is not None:
+            self._stream.run.fits.asked = None
+        self._stream.weigh(False)
+        return []
 
     def accept(self) -> list[Event]:
         """Adopt the waiting candidate. Without one, take the word that a tied load is a tool."""
@@ -188,10 +205,12 @@ class Loop:
         """Somebody has seen the alarms, and accepts the wear and whatever stands unexplained."""
         seen, run = self._alarms.acknowledge(), self._stream.run and self._run()
         parts = [f"{seen} alarm{'s are' if seen > 1 else ' is'} acknowledged."] * bool(seen)
-        accepted = run.tolerances.accept() if run else []
-        parts += [concern.tolerated for concern in accepted]
+        accepted = run.accepted.accept() if run else []
+        parts += map(phrases.accepted, accepted)
         if run and any(joint.worn for joint in self.status().joints):
-            self._history.attend(wear=tuple(run.wear.friction(self._history.twin.change).tolist()))
+            self._history.attend(
+                wear=tuple(run.slow.wear.friction(self._history.twin.change).tolist())
+            )
             parts.append("The wear so far is accepted.")
         if not parts:
             raise RefusedError("No alarm is open.", "There is nothing to acknowledge.")
@@ -204,19 +223,13 @@ class Loop:
         return run.take_events()
 
     def withdraw(self) -> list[Event]:
-        """End every tolerance, so that what still stands raises an alarm again."""
+        """Take back every acceptance, so that what still stands raises an alarm again."""
         if not self.status().tolerated:
-            raise RefusedError("Nothing is tolerated.", "There is nothing to withdraw.")
-        history = self._history
-        if history.memory.acknowledged:
-            noise = without_old_tolerance(history.baseline.noise)
-            history.set_baseline(replace(history.baseline, noise=noise))
-            history.forget_acknowledged()
-            self._stream.restart()
+            raise RefusedError("No change is accepted.", "There is nothing to withdraw.")
         if self._stream.run is not None:
-            self._run().tolerances.withdraw()
-        history.attend(tolerances=())
-        return [Event(self._time, "configured", "Nothing is tolerated any longer.")]
+            self._run().accepted.withdraw()
+        self._history.attend(tolerances=())
+        return [Event(self._time, "configured", "No change is accepted any longer.")]
 
     def rollback(self) -> list[Event]:
         if self._stream.commissioning:

@@ -11,15 +11,16 @@ from simgap_ros.twin.tool import Tool
 
 
 @dataclass(frozen=True, eq=False)
-class Tolerance:
-    """One acknowledged cause. It is tracked like any other, and ends when it goes."""
+class AcceptedChange:
+    """It is tracked like any other, and ends when it goes."""
 
     message: str
-    kind: str  # with `group`, it names a shape of the library
+    kind: str  # with `group`, it names a cause of the library
     group: str
-    mean: Array  # of that shape's weights
+    mean: Array  # of its weights
     covariance: Array  # flat
-    misfit: Array | None = None  # N m, for a cause that is taken for noise
+    columns: tuple[int, ...] = ()  # of the library, that those belong to; by default the cause's
+    drift: Array | None = None  # the variance that each gains in a second
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Attention:
     alarms: tuple[OpenAlarm, ...] = ()
     seen: tuple[int, ...] = ()  # alarms that were acknowledged before they ended
     raised: int = 0  # alarms so far
-    tolerances: tuple[Tolerance, ...] = ()
+    tolerances: tuple[AcceptedChange, ...] = ()
     wear: tuple[float, ...] = ()  # N m on each joint that have been acknowledged
     ask_first: bool = False  # after a rollback, the same change must not just come back
 
@@ -39,5 +40,5 @@ class Memory:
     adopted: Calibration | None = None  # its twin holds the baseline, as updated so far
     previous: Calibration | None = None  # what a rollback returns to
     tools: tuple[Tool, ...] = ()
-    acknowledged: tuple[str, ...] = ()  # changes that release 0.1 tolerated by a wider misfit
+    acknowledged: tuple[str, ...] = ()  # as the first format stored them; reading converts them
     attention: Attention = Attention()

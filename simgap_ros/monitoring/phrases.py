@@ -1,70 +1,113 @@
-"""The loop's events in words, each with what to do next."""
+"""The loop's events in words, each with what to do next. Displays add the time."""
 
 from __future__ import annotations
 
-from simgap_ros.explanation.recognition import Match
-from simgap_ros.explanation.swap import SwapReading
+from simgap_ros.estimation.causes import LOAD, PRESS
 from simgap_ros.gaussian import Gaussian
-from simgap_ros.monitoring.concerns import Concern
 from simgap_ros.monitoring.events import Event, Part
+from simgap_ros.tracking.changes import Change, Contact
+from simgap_ros.tracking.open_change import LOUD, OpenChange
+from simgap_ros.tracking.recognition import Match
 from simgap_ros.twin.doubts import PULLED
 from simgap_ros.twin.priors import accuracy_covariance
-from simgap_ros.twin.result import Calibration, Interval
+from simgap_ros.twin.result import Calibration, Load
 from simgap_ros.twin.summary import load_of
+
+Accuracy = tuple[float, float]  # the setting `sensor_accuracy`, and the twin's `scale_doubt`
 
 LOOK = "Look for a touch, a snagged cable or a new load. Keep the arm moving, to have it weighed."
 UNEXPLAINED = "Remove the cause. To live with it, run simgap acknowledge; or simgap recommission."
 MOVE = "Move the arm, or let go of it."
 ACCEPT = "Run simgap accept to adopt it, or simgap acknowledge to keep the twin as it is."
-SERVICE = "Have the joint checked, and run simgap acknowledge to accept the wear so far."
+SERVICE = "Have the joint inspected, or accept the wear so far with `simgap acknowledge`."
+NOT_CONFIRMED = "Not confirmed by further motion; the model is unchanged."
+GONE = "The change has gone, and the joint torques agree with the model again."
+_DIFFER = "Joint torques differ from the model."
 _ADVICE = {
     "swap": "If a tool was swapped, keep the arm moving to have it weighed, or declare it.",
+    "creep": "Look for build-up on the tool, or a container that fills or leaks.",
     "wear": SERVICE,
     "task": "Check the gripper and the part, then run simgap acknowledge.",
 }
 
 
-def weight(mass: float, interval: Interval) -> str:
-    spread = (interval[1] - interval[0]) / 2.0
+def weight(load: Load) -> str:
+    spread = (load.apparent_mass_interval[1] - load.apparent_mass_interval[0]) / 2.0
     digits = 3 if spread < 0.03 else 2
-    return f"{mass:.{digits}f} ± {spread:.{digits}f} kg"
+    return f"{load.apparent_mass:.{digits}f} ± {spread:.{digits}f} kg"
 
 
-def alarm(time: float, concern: Concern | None, text: str, details: dict[str, str]) -> Event:
-    """`text` says more than that the torques have left the twin, if more is known."""
-    origin = "" if concern is None else concern.origin
+def weighed(load: Gaussian, accuracy: Accuracy) -> Load:
+    """With the sensors' accuracy in its intervals."""
+    return load_of(load.mean, load.covariance + accuracy_covariance(load.mean, *accuracy))
+
+
+def suspicion(opened: OpenChange) -> str:
+    """By the rows so far."""
+    found = opened.explanation
+    if opened.change.finding or found is None or not found.best.came or not found.fits:
+        return opened.change.finding or _DIFFER
+    if found.best.has(LOAD, PRESS) and not opened.path.has_left:
+        return "A vertical force acts on the tool, or its load has changed."
+    if found.best.has(LOAD):
+        return _seems_to_carry(found.load(found.best).mean[0])
+    return f"There seems to be {found.best.came[0].description}."
+
+
+def standing(change: Change | None) -> str:
+    if change is None or change.cause is None or change.finding:
+        return _DIFFER if change is None else change.finding or _DIFFER
+    if change.is_load:
+        return _seems_to_carry(change.mass) + " Its mass is changing." * change.is_drifting
+    return f"There seems to be {change.cause.description}."
+
+
+def _seems_to_carry(mass: float) -> str:
+    return f"The flange seems to carry {abs(mass):.2f} kg {'more' if mass > 0.0 else 'less'}."
+
+
+def accepted(change: Change) -> str:
+    assert change.cause is not None
+    what = change.cause.description
+    if change.is_load:
+        what = f"{abs(change.mass):.2f} kg of {'extra' if change.mass > 0 else 'missing'} payload"
+    return f"{what[0].upper()}{what[1:]} is accepted, but not in the model."
+
+
+def alarm(time: float, change: Change | None, text: str, details: dict[str, str]) -> Event:
+    origin = "" if change is None else change.origin
     advice = _ADVICE.get("task" if "task" in details else origin, LOOK)
-    if concern is None:
+    if change is None:
         return Event(time, "alarm", text, details=details, advice=advice)
-    found, details = concern.suspicion, details | ({"cause": origin} if origin else {})
-    finding = concern.finding or f"The torques have left the twin since {found.onset:.2f} s."
-    text = f"{finding} {text}".strip()
-    evidence = None if origin == "wear" else found.evidence
-    about = found.onset, found.suspects, evidence
+    about = change.onset, change.suspects, change.evidence or None
+    details = details | ({"cause": origin} if origin else {})
     return Event(time, "alarm", text, *about, details=details, advice=advice)
 
 
-def contact(time: float, concern: Concern) -> Event:
-    message = (
-        f"A contact of up to {concern.peak_force:.1f} N ({concern.peak:.1f} N m) "
-        f"from {concern.onset:.2f} s has ended."
-    )
-    details = {"peak": f"{concern.peak:.3f}"}
-    return Event(
-        time, "contact", message, concern.onset, details=details, peak_force=concern.peak_force
-    )
+def contact(time: float, change: Change, peak: Contact) -> Event:
+    size = f"{peak.force:.1f} N ({peak.torque:.1f} N m)"
+    size = size if peak.force >= 1.0 else f"{peak.torque:.2f} N m on a joint"
+    message = f"A contact of up to {size} has ended."
+    details = {"peak": f"{peak.torque:.3f}", "peak_force_sd": f"{peak.force_sd:.2f}"}
+    if 1.0 <= peak.force < LOUD / 2.0 * peak.force_sd:
+        message += f" Its peak is doubtful, by {2.0 * peak.force_sd:.0f} N."
+        details["doubtful"] = "true"
+    return Event(time, "contact", message, change.onset, details=details, peak_force=peak.force)
 
 
-def carry(time: float, onset: float, end: float, part: Gaussian) -> Event:
-    load = load_of(*part)
-    message = f"A part of {weight(load.mass, load.mass_interval)} was held for {end - onset:.1f} s."
-    weighed = Part(end, load.mass, load.mass_interval, tuple(load.com.tolist()))
-    return Event(time, "carry", message, onset, part=weighed)
+def carry(time: float, change: Change, end: float, accuracy: Accuracy) -> Event:
+    load = weighed(change.lifted or change.load, accuracy)
+    message = f"A part of {weight(load)} was held for {change.age(end):.1f} s."
+    at_end = None if change.lifted is None else change.mass
+    if at_end is not None:
+        message += f" By then it weighed {at_end:.2f} kg."
+    part = Part(end, load.mass, load.mass_interval, tuple(load.com.tolist()), at_end)
+    return Event(time, "carry", message, change.onset, part=part)
 
 
 def adoption(calibration: Calibration) -> str:
     layout, payload = calibration.twin.arm.layout, calibration.payload
-    mass = weight(payload.mass, payload.mass_interval) if payload.mass else "nothing"
+    mass = weight(payload) if payload.apparent_mass else "nothing"
     if calibration.method == "declared" and not calibration.verified:
         return f"'{calibration.tool}' is taken as declared; this motion cannot check it."
     if calibration.method in ("declared", "known_tool"):
@@ -78,12 +121,12 @@ def adoption(calibration: Calibration) -> str:
     return " ".join(parts)
 
 
-def undecided(time: float, concern: Concern, match: Match | None, moving: bool) -> Event:
+def undecided(time: float, change: Change, match: Match | None, moving: bool) -> Event:
     if match is None:
         text = (
             "At rest a steady push looks like a mass, so this stays undecided until the arm moves."
         )
-        return Event(time, "undecided", text, concern.onset, advice=MOVE)
+        return Event(time, "undecided", text, change.onset, advice=MOVE)
     text = f"The load looks like '{match.tool.name}'; that is provisional until the arm moves."
     if match.alike:
         names = ", ".join(f"'{name}'" for name in (match.tool.name, *match.alike))
@@ -91,20 +134,12 @@ def undecided(time: float, concern: Concern, match: Match | None, moving: bool) 
         text = f"The load is one of {names}, which are too alike to tell apart {where}."
     details = {"tool": match.tool.name, "alike": ",".join(match.alike)}
     advice = "Say which it is with simgap declare." if match.alike else MOVE
-    return Event(time, "undecided", text, concern.onset, details=details, advice=advice)
+    return Event(time, "undecided", text, change.onset, details=details, advice=advice)
 
 
-def log_ended(change: Gaussian, accuracy: float) -> str:
+def log_ended(change: Gaussian, accuracy: Accuracy) -> str:
     """`change` is the load beyond the adopted payload, as far as the rows have shown one."""
     text = "The log ended before the change could be decided; the twin stays as it was."
-    load = load_of(change.mean, change.covariance + accuracy_covariance(change.mean, accuracy))
-    if abs(load.mass) <= 2.0 * change.spread:
+    if abs(change.mean[0]) <= 2.0 * change.spread:
         return text
-    return f"{text} Unverified, it weighs {weight(load.mass, load.mass_interval)}."
-
-
-def swapped(swap: SwapReading) -> str:
-    return (
-        f"The payload seems {swap.mass:+.2f} ± {2.0 * swap.spread:.2f} kg off "
-        "since the arm was last watched."
-    )
+    return f"{text} Unverified, it weighs {weight(weighed(change, accuracy))}."

@@ -41,17 +41,20 @@ class RowSource:
         self.waiting: list[Reading] = []  # for their block to fill
         self._reviews = 0
 
-    def review(self, block: Sequence[Reading], suspicious: bool) -> Diagnosis | None:
-        """A new diagnosis, if the first saw too little motion and there is cause to look again."""
+    def review(self, block: Sequence[Reading], suspicious: bool, since: float) -> Diagnosis | None:
+        """A new diagnosis, if the first saw too little motion and there is cause to look again.
+
+        It takes the samples `since` (s) the last contact, whose torque could pass for a delay.
+        """
         if self.diagnosis.sign_decided and self.diagnosis.timing_decided:
             return None
         step, motion = block[-1].step, block[-1].motion * ROW_PERIOD
         scheduled = sum(motion >= due for due in _REVIEWS)
         due = scheduled > self._reviews or (suspicious and step.moving)
-        if not due or self._reviews >= len(_REVIEWS):
+        if not due or since >= step.ready or self._reviews >= len(_REVIEWS):
             return None
         self._reviews = max(self._reviews + 1, scheduled)
-        samples = self._ring.between(step.ready - _REVIEW_SPAN, step.ready)
+        samples = self._ring.between(max(step.ready - _REVIEW_SPAN, since), step.ready)
         try:
             return (
                 None

@@ -8,13 +8,15 @@ from enum import Enum
 import numpy as np
 
 from simgap_ros.monitoring import phrases
-from simgap_ros.monitoring.concerns import LONGEST_TOUCH
 from simgap_ros.monitoring.events import JointStatus, Status
+from simgap_ros.monitoring.investigation import MORE_MOTION
+from simgap_ros.monitoring.labels import LONGEST_TOUCH
 from simgap_ros.monitoring.run import Run
 from simgap_ros.noise.fit import ENOUGH_MOTION
 from simgap_ros.noise.process import NEW_RUN_GAP
 
 _BLIND = 5.0  # kg or N m; no real change is larger
+_NO_ZERO = "The force's zero is unknown until the arm has moved freely."
 
 
 class State(Enum):
@@ -51,14 +53,14 @@ def state_of(facts: Facts) -> State:
 def run_status(run: Run, time: float) -> Status:
     tracker, watch = run.tracker, run.watch
     twin, joints = watch.history.twin, _joints(run)
-    sizes = tracker.detectable().tolist()
+    sizes = tracker.auditor.detectable(tracker.threshold).tolist()
     detectable = dict(zip(twin.arm.layout.groups, sizes, strict=False))
     recent = run.last is None or time - run.last.time < NEW_RUN_GAP
     measured = bool(np.isfinite(sizes).any())
     warnings = [
-        f"Joint {index + 1} has {joint.wear:.2f} N m more friction than at commissioning. "
-        + phrases.SERVICE
-        for index, joint in enumerate(joints)
+        f"Joint {index} has {abs(joint.wear):.2f} N m {'more' if joint.wear > 0 else 'less'} "
+        f"friction than at commissioning. {phrases.SERVICE}"
+        for index, joint in enumerate(joints, 1)
         if joint.worn
     ]
     if tracker.health.skipped:
@@ -67,13 +69,15 @@ def run_status(run: Run, time: float) -> Status:
             "Check the stream with simgap inspect, and commission anew if this goes on."
         )
     state, message = _state(run, time)
+    provisional = watch.history.baseline.motion_time < ENOUGH_MOTION
+    zeroed = tracker.zero.is_known and not provisional
     return Status(
         state.value,
         message,
         time=time,
-        evidence=tracker.evidence_now,
+        evidence=run.evidence,
         threshold=tracker.threshold,
-        suspects=next((c.suspicion.suspects for c in watch.active[::-1] if c.alarm), ()),
+        suspects=next((c.suspects for c in watch.active[::-1] if watch.label(c).alarms), ()),
         confirmed=run.is_confirmed and recent,
         detectable_mass=detectable[twin.arm.layout.last_link],
         detectable={group: size for group, size in detectable.items() if size < _BLIND},
@@ -81,58 +85,59 @@ def run_status(run: Run, time: float) -> Status:
         broken_assumptions=tracker.health.broken_assumptions(tracker.belief.retuner),
         joints=joints,
         warnings=tuple(warnings),
-        provisional=watch.history.baseline.motion_time < ENOUGH_MOTION,
+        notes=() if zeroed else (_NO_ZERO,),
+        provisional=provisional,
+        zeroed=zeroed,
     )
 
 
 def _state(run: Run, time: float) -> tuple[State, str]:
-    watch, current = run.watch, run.lasting.current
-    routine = bool(watch.settings.routine)
-    open_ = [c for c in watch.active if c.alarm is not None or not (routine or c.awaits)]
-    reasons = [concern.unexplained for concern in open_ if concern.unexplained]
-    ages = tuple(time - concern.onset for concern in open_ if not concern.unexplained)
+    watch, current, asked = run.watch, run.fits.current, run.fits.asked
+    routine, labels = bool(watch.settings.routine), {c: watch.label(c) for c in watch.active}
+    told = {c: each for c, each in labels.items() if each.alarms or not (routine or each.unproven)}
+    reasons = [label.unexplained for label in told.values() if label.unexplained]
+    ages = tuple(change.age(time) for change, label in told.items() if not label.unexplained)
     scoring = current is not None and current.ticket is not None
     state = state_of(Facts(ages, bool(reasons), scoring, watch.offer is not None))
-    asked = run.lasting.asked
     if watch.offer is not None:
         return state, "A verified candidate waits for the accept service."
-    if asked is not None and asked.question.tool_only and not asked.refining:
+    if asked is not None and run.fits.is_weighing:
         return state, f"Weighing the load. {asked.missing}"
     if state is State.UNEXPLAINED:
         return state, f"The change is unexplained. {' '.join(reasons)} {phrases.UNEXPLAINED}"
     if state is State.SUSPECT:
-        return state, "The torques have left the twin; waiting to see whether it is a touch."
+        return state, "Joint torques differ from the model; waiting to see whether it is a touch."
     if state is not State.WATCHING:
-        if current is not None:
-            return state, current.missing
-        moved = run.last is not None and any(run.last.motion > c.motion for c in open_)
-        return (
-            state,
-            "Gathering motion." if moved else "Move the arm: only motion can decide what it is.",
-        )
+        if any(change.is_load and change.is_drifting for change in told):
+            return state, "The load's mass is changing. It is followed until it is steady."
+        return state, MORE_MOTION if current is None else current.missing
     if asked is not None and not asked.refining:
         return state, f"Refitting in the background. {asked.missing}"
-    if routine and watch.active:
+    if routine and labels:
         return state, "The arm carries a part or is in contact, as expected."
-    if not run.is_confirmed and not watch.active:
+    if run.slow.disagrees:
+        return state, "Unconfirmed: the load seems to differ from the twin's. Run simgap weigh."
+    if run.slow.in_doubt:
         return state, "Unconfirmed: move the arm, to tell new offsets from a swapped tool."
+    if not run.is_confirmed and not labels:
+        return state, "An accepted load is not in the twin. Run simgap weigh to adopt it."
     return state, "The twin agrees with the arm."
 
 
 def _joints(run: Run) -> tuple[JointStatus, ...]:
-    tracker, history, wear = run.tracker, run.watch.history, run.wear
+    tracker, history, wear = run.tracker, run.watch.history, run.slow.wear
     belief, twin = tracker.anchor, history.twin
     drift = belief.drift(twin)
-    standing = tracker.expectation.coefficients - belief.mean[belief.space.coefficients]
+    friction = wear.friction(drift + tracker.library.coefficients @ tracker.expectation().changes)
     adopted = wear.friction(twin.change)
-    unaccepted = adopted - (history.attention.wear or 0.0)
+    unaccepted = np.minimum(adopted, adopted + friction) - (history.attention.wear or 0.0)
     figures = (
         np.sqrt(tracker.health.power),
         tracker.health.spread,
         belief.retuner.whiteness,
         drift[belief.space.offsets],
-        wear.friction(drift + standing),
-        adopted + wear.friction(drift + standing),
+        friction,
+        adopted + friction,
     )
     worn = (unaccepted > tracker.settings.smallest_torque).tolist()
     return tuple(map(JointStatus, *(column.tolist() for column in figures), worn))

@@ -52,7 +52,6 @@ class TwinHistory:
 
     def commission(self, calibration: Calibration, refinement: bool = False) -> Calibration:
         """A new baseline forgives all that stood. A tool that it estimated joins the library."""
-        self._write(acknowledged=())
         self.attend(wear=(), tolerances=())
         baseline = calibration.twin.baseline
         if (
@@ -72,11 +71,14 @@ class TwinHistory:
         self.attend(ask_first=False)
         return self.adopted
 
-    def adopt_fit(self, calibration: Calibration, refinement: bool = False) -> Calibration:
-        """A load that was weighed joins the library, and one that was not keeps its doubts."""
+    def adopt_fit(
+        self, calibration: Calibration, refinement: bool = False, is_tool: bool = True
+    ) -> Calibration:
+        """A tool that was weighed joins the library. A load that was not keeps its doubts."""
         calibration = inherit_doubts(calibration, self.adopted)
         twin, last = calibration.twin, calibration.twin.arm.layout.last_link
-        if last in calibration.selected and last in twin.support and twin.flange_load[0] > 0.0:
+        weighed = is_tool and last in calibration.selected and last in twin.support
+        if weighed and twin.flange_load[0] > 0.0:
             again = refinement or calibration.method == "weigh"
             same = again and same_load(as_tool(calibration), as_tool(self.adopted))
             calibration = self._filed(calibration, self.adopted.tool if refinement or same else "")
@@ -106,9 +108,6 @@ class TwinHistory:
             kept = replace(old, noise=baseline.noise, conditioning=baseline.conditioning)
             self._write(previous=replace(previous, twin=replace(previous.twin, baseline=kept)))
         self._write(adopted=replace(self.adopted, twin=replace(self.twin, baseline=baseline)))
-
-    def forget_acknowledged(self) -> None:
-        self._write(acknowledged=())
 
     def set_tools(self, tools: Sequence[Tool]) -> None:
         """A tool that was renamed keeps its figures, and so the adopted twin follows its name."""

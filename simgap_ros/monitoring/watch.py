@@ -1,55 +1,40 @@
-"""The changes that are being watched, and when each is worth an alarm."""
+"""Read the tracker's list of changes, and raise the alarms that are due."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from simgap_ros.detection.auditor import Suspicion
-from simgap_ros.estimation.belief import Belief
-from simgap_ros.estimation.causes import BODILY, Cause, Kind
-from simgap_ros.explanation.departure import Departure
-from simgap_ros.explanation.tracker import Tracker
-from simgap_ros.gaussian import Gaussian
+from simgap_ros.estimation.causes import LINK
 from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.alarms import AlarmBook
-from simgap_ros.monitoring.concerns import LONGEST_TOUCH, Concern, Proof, alarm_time, routine_for
 from simgap_ros.monitoring.events import Event
+from simgap_ros.monitoring.labels import LONGEST_TOUCH, Label, alarm_time
 from simgap_ros.monitoring.task import Task
 from simgap_ros.monitoring.twin_history import TwinHistory
 from simgap_ros.settings import Settings
+from simgap_ros.tracking.changes import Change
+from simgap_ros.tracking.open_change import OpenChange
+from simgap_ros.tracking.scores import MARGIN
+from simgap_ros.tracking.settling import SLIGHT
+from simgap_ros.tracking.slow import SlowChanges
+from simgap_ros.tracking.tracker import Tracker
 from simgap_ros.twin.result import Calibration
 
 _SUDDEN = 8.0  # s; evidence that took longer may be only the misfit of a new work area
-_TOUCHES_APART = 2.0  # s; a change this soon after a touch is most likely another one
-_ECHO = 0.05  # of that touch; a change this small is its tail, or the friction that it left
+_ECHO = 0.05  # of a touch; a change this small just after it is its tail, or the friction it left
 _ONSET_ERROR = 0.15  # s
-_BEFORE = 2.0  # s of rows ahead of an onset that a fit may lean on
 
 
 @dataclass(frozen=True, eq=False)
 class Offer:
-    """A verified twin, and the causes that it would account for."""
+    """A verified twin, and the changes that it would account for."""
 
     calibration: Calibration
-    causes: frozenset[Cause]
+    changes: frozenset[Change]
     refinement: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class AdoptedPart:
-    """A load that was adopted so early that it may still turn out to be a part."""
-
-    onset: float
-    load: Gaussian
-
-
-class Touch(NamedTuple):
-    end: float  # s
-    peak: float  # N m
 
 
 class Watch:
@@ -57,140 +42,120 @@ class Watch:
 
     def __init__(self, history: TwinHistory, task: Task, tracker: Tracker) -> None:
         self.history, self.task, self.tracker = history, task, tracker
-        self.alarms = AlarmBook(history)
-        self.concerns: list[Concern] = []
+        self.alarms, self.slow = AlarmBook(history), SlowChanges(tracker)
+        # Of the live changes, and of adopted ones that the task may yet declare.
+        self.labels: dict[Change, Label] = {}
         self.offer: Offer | None = None  # it waits for `accept`
-        self.part: AdoptedPart | None = None
         self.inherited = self.alarms.ongoing  # from before a gap, until the load is confirmed
         self.events: list[Event] = []
         self.now = 0.0
         self.weighed_at = -np.inf  # s, when a fitted load was last adopted
-        self.last_touch = Touch(-np.inf, 0.0)
+        self.last_touch = -np.inf, 0.0  # when it ended (s), and its peak (N m)
 
     @property
     def settings(self) -> Settings:
         return self.tracker.settings
 
     @property
-    def active(self) -> list[Concern]:
-        """Those that are not settled, by an adoption or by the owner."""
-        return [c for c in self.concerns if (c.departure or c.causes) and not c.tolerated]
+    def accuracy(self) -> phrases.Accuracy:
+        return self.settings.sensor_accuracy, self.history.twin.scale_doubt
 
     @property
-    def tolerated(self) -> list[Concern]:
-        return [concern for concern in self.concerns if concern.tolerated]
+    def active(self) -> list[Change]:
+        """The live changes that nobody has accepted."""
+        return [change for change in self.tracker.live if not self.label(change).accepted]
 
-    def concern_of(self, subject: Cause | Departure) -> Concern:
-        """A departure's is opened when it is first met."""
-        for concern in self.concerns:
-            if subject is concern.departure or subject in concern.causes:
-                return concern
-        assert isinstance(subject, Departure)
-        return self._open(subject)
+    def label(self, change: Change) -> Label:
+        if change not in self.labels:
+            onset, touched = change.onset or 0.0, self.last_touch[0]
+            again = onset - touched < 2.0 * LONGEST_TOUCH
+            delay = LONGEST_TOUCH * (again or any(not e.unproven for e in self.labels.values()))
+            if self.task.expected is not None:
+                delay = max(delay, self.settings.grace_time + _ONSET_ERROR)
+            self.task.something_changed()
+            self.labels[change] = Label(self.history.adopted, onset + delay, unproven=True)
+        return self.labels[change]
 
     def tell(self, event: Event) -> None:
-        """An event that ends every alarm whose cause no longer stands."""
-        standing = [concern.alarm for concern in self.active]
+        """An event that ends every alarm whose change no longer stands."""
+        standing = [number for change in self.active for number in self.labels[change].alarms]
         self.events.append(self.alarms.close(event, [*standing, *self.inherited]))
 
-    def raise_alarm(self, concern: Concern | None, text: str = "", **details: str) -> None:
-        if concern is not None and concern.alarm is not None and not details:
-            return
-        event = self.alarms.enter(phrases.alarm(self.now, concern, text, details))
-        self.events.append(event)
-        if concern is not None and concern.alarm is None:
-            concern.alarm, concern.awaits = event.alarm_id, None
+    def raise_alarm(self, change: Change | None, text: str = "", **details: str) -> None:
+        label = Label(self.history.adopted, 0.0) if change is None else self.label(change)
+        if details or not label.alarms:
+            text = text or self.in_words(change)
+            event = self.alarms.enter(phrases.alarm(self.now, change, text, details))
+            self.events.append(event)
+            label.alarms, label.unproven = label.alarms or [event.alarm_id or 0], False
 
-    def due(self) -> Iterator[Concern]:
-        """The concerns that are worth an alarm by now. A declared change is awaited first."""
-        for concern in list(self.concerns):
-            if concern.awaits is Proof.SEGMENT and concern.departure and self.tracker.is_borne_out:
-                concern.awaits = None
-            if concern.alarm is None and not concern.tolerated and self.now >= concern.due:
-                needs = self.needs(concern)
-                late = self.now >= alarm_time(concern, needs or (), self.settings)
-                if late and needs is not None and not self.task.pending:
-                    yield concern
+    def in_words(self, change: Change | None) -> str:
+        opened = self.tracker.open
+        if change is None or opened is None or change is not opened.change:
+            return phrases.standing(change)
+        return phrases.suspicion(opened)
 
-    def needs(self, concern: Concern) -> list[str] | None:
-        """For each of its causes, what would make it routine. None while it seems to be over."""
-        departure = concern.departure
-        if departure is None:
-            return [self.need_of(cause) for cause in concern.causes]
-        found = departure.explanation
-        if found is None:
-            return ["contact"]
-        if not found.best.came and concern.due > concern.onset:
-            return None
-        pulled = any(cause.kind not in BODILY for cause in self.tracker.causes)
-        if pulled and not found.best.has(*BODILY):
-            return None  # it may be no more than a change of what stands
-        mass = found.load(found.best, new=True).mean[0]
-        return [routine_for(shape.kind, mass) for shape in found.best.came]
+    def due(self) -> Iterator[Change]:
+        """The changes that are worth an alarm by now. A declared one is awaited first."""
+        for change, label in list(self.labels.items()):
+            if not (label.alarms or label.accepted or self.task.pending):
+                needs, onset = self.needs(change), change.onset or 0.0
+                if needs and self.now >= alarm_time(label, onset, needs, self.settings):
+                    yield change
 
-    def need_of(self, cause: Cause) -> str:
-        return routine_for(cause.kind, self.tracker.anchor.mass(cause))
+    def needs(self, change: Change) -> set[str]:
+        """The values of `expect` that would make it routine, "" for a change of the arm itself.
 
-    def is_passing(self, cause: Cause) -> bool:
+        There are none while it seems to be no more than the end or a revision of another.
+        """
+        opened = self.tracker.open
+        if opened is None or change is not opened.change:
+            causes = change.rivals if change.lead < MARGIN else filter(None, [change.cause])
+            return {cause.model.routine for cause in causes} or {"contact"}
+        if (found := opened.explanation) is None:
+            return {"contact"}
+        others = [each for each in self.tracker.changes if self.label(each).alarms]
+        mass = found.load(found.best).mean[0]
+        for other in others:
+            if other.is_external and found.best.is_external:
+                return set()
+            if other.is_load and mass and opened.revises(other, mass):
+                return set()
+        if not found.best.came:
+            return set() if self.labels[change].due > (change.onset or 0.0) else {"contact"}
+        likely = [each for each, behind in found.plausible.items() if behind < MARGIN]
+        needs = {each.came[-1].model.routine for each in likely if each.came}
+        return needs if opened.path.has_left else needs | {"contact"}
+
+    def is_passing(self, change: Change) -> bool:
         """Whether it is routine, and has not yet lasted."""
-        young = self.now - cause.onset < self.settings.longest_hold
-        return young and self.need_of(cause) in self.settings.routine
+        routine = change.cause is not None and change.cause.model.routine in self.settings.routine
+        return routine and self.tracker.may_pass(change)
 
-    def take_up(self, cause: Cause, before: Belief, origin: str, evidence: float = 0.0) -> Concern:
-        """A cause that the filter holds, though the auditor did not find it."""
-        suspicion = Suspicion(cause.onset, (cause.shape.group,), evidence, before)
-        motion = 0 if before.last is None else before.last.motion
-        concern = Concern(suspicion, self.history.adopted, motion, self.now, None, [cause])
-        concern.origin = origin
-        self.concerns.append(concern)
-        return concern
+    def judge(self, opened: OpenChange) -> None:
+        """Take back the benefit of the doubt once nothing harmless can account for the change."""
+        label, change, tracker = self.label(opened.change), opened.change, self.tracker
+        if not label.unproven or change.origin:
+            label.unproven &= change.origin == "wear"
+            return
+        (touched, touch), found = self.last_touch, opened.explanation
+        slow = opened.found_after > _SUDDEN and opened.first.step.moving and not opened.is_loud
+        recent = opened.first.time - touched < 2.0 * LONGEST_TOUCH
+        beside = [SLIGHT * each.peak.torque for each in tracker.changes if each.is_external]
+        forced = found is None or not found.best.came or found.best.is_external
+        echo = opened.peak.max() < max([_ECHO * touch * recent, *(beside if forced else ())])
+        inner = {cause.group for cause in tracker.library.of(LINK)}
+        flexing = inner.issuperset(change.suspects) and opened.first.step.moving
+        flexing &= found is None or found.score < tracker.threshold
+        label.unproven = slow or echo or flexing or opened.is_negligible(self.settings)
 
-    def abandon(self, concerns: Collection[Concern]) -> None:
-        """A new run will find them again, or else end their alarms when it confirms the twin."""
-        self.inherited += [each.alarm for each in concerns if each.alarm is not None]
-        self.concerns = [each for each in self.concerns if each not in concerns]
-        if self.offer is not None and any(self.offer.causes & {*each.causes} for each in concerns):
+    def forget(self, change: Change) -> Label:
+        if self.offer is not None and change in self.offer.changes:
             self.offer = None
+        label = self.label(change)
+        del self.labels[change]
+        return label
 
     def load_was_declared(self) -> None:
         """A change that has been adopted already is no surprise after all."""
-        self.concerns = [each for each in self.concerns if each.departure or each.causes]
-
-    def _open(self, departure: Departure) -> Concern:
-        tracker, suspicion = self.tracker, replace(departure.suspicion, before=departure.anchor)
-        onset = suspicion.onset
-        soon = onset - self.last_touch.end < _TOUCHES_APART
-        again = soon or any(not each.awaits for each in self.concerns)
-        delay = LONGEST_TOUCH * again
-        if self.task.expected is not None:
-            delay = max(delay, self.settings.grace_time + _ONSET_ERROR)
-        self.task.something_changed()
-        concern = Concern(suspicion, self.history.adopted, departure.first.motion, onset + delay)
-        concern.departure = departure
-        concern.earlier = [
-            r for r in tracker.since(onset - _BEFORE) if r.time < departure.first.time
-        ]
-        concern.awaits = self._proof_for(departure, soon)
-        self.concerns.append(concern)
-        if not delay and not self.settings.routine and not concern.awaits:
-            self.raise_alarm(concern)
-        return concern
-
-    def _proof_for(self, departure: Departure, after_a_touch: bool) -> Proof | None:
-        newest, library = self.tracker.recent[-1], self.tracker.scorer.library
-        slow = self.now - departure.onset > _SUDDEN and newest.motion > departure.first.motion
-        echo = after_a_touch and departure.peak.max() < _ECHO * self.last_touch.peak
-        if slow or echo or departure.is_harmless(newest, self.settings):
-            return Proof.FIT
-        inner = {shape.group for shape in library.of_kind(Kind.LINK)}
-        flexing = inner.issuperset(departure.suspicion.suspects) and departure.first.step.moving
-        return Proof.SEGMENT if flexing else None
-
-    def release(self, cause: Cause) -> Concern:
-        concern = self.concern_of(cause)
-        concern.causes.remove(cause)
-        if not concern.causes:
-            self.concerns.remove(concern)
-        if self.offer is not None and cause in self.offer.causes:
-            self.offer = None
-        return concern
+        self.labels = {change: self.label(change) for change in self.tracker.live}

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.estimation.wrench import Expectation, WrenchFit
+from simgap_ros.estimation.external import Expectation
+from simgap_ros.estimation.state_space import Reading
+from simgap_ros.force.wrench import WrenchFit, torque_variance
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.kinematics import flange_jacobian
-from simgap_ros.noise.process import Step, stiction_loading, windup_after
+from simgap_ros.noise.process import stiction_loading, windup_after
 from simgap_ros.signals.cells import Cells, join_cells
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.twin import Noise
@@ -42,6 +44,7 @@ class WrenchStream:
     def __init__(self, arm: Arm) -> None:
         self._arm = arm
         self._signs = np.s_[:, np.arange(arm.joints), arm.layout.term("coulomb")]
+        self._noise: Noise | None = None
         self._cells: deque[Cells] = deque()
         self._believed: deque[tuple[float, _Believed]] = deque([], round(_KEPT_TIME / ROW_PERIOD))
 
@@ -52,14 +55,15 @@ class WrenchStream:
         while len(waiting) > 1 and waiting[0].time[-1] < waiting[-1].time[0] - _KEPT_TIME:
             waiting.popleft()
 
-    def believe(self, expected: Expectation, step: Step) -> None:
-        held = expected.stiction, expected.kept_friction
+    def believe(self, expected: Expectation, reading: Reading) -> None:
+        step, self._noise = reading.step, expected.zero.noise
+        held = expected.held_at([reading])[0], expected.kept_friction
         moved = step.position, step.windup, np.array([step.activity])
         self._believed.append((step.ready, _Believed(expected.coefficients, *held, *moved)))
 
-    def take(self, noise: Noise) -> Wrenches | None:
+    def take(self) -> Wrenches | None:
         """τ_ext = Y·θ + loading·(stiction + kept·(windup − sign)) − τ, in N m."""
-        if not self._cells:
+        if not self._cells or self._noise is None:
             return None
         cells = join_cells(self._cells)
         self._cells.clear()
@@ -72,7 +76,8 @@ class WrenchStream:
         external = needed + loading * (believed.stiction + kept) - cells.torque
         slipping = loading * np.maximum(believed.activity, 1.0 - loading.min(1, keepdims=True))
         jacobian = flange_jacobian(self._arm, position)
-        return Wrenches(cells.time, WrenchFit(jacobian, external, noise, slipping), ready[-1])
+        fit = WrenchFit(jacobian, external, torque_variance(self._noise, slipping))
+        return Wrenches(cells.time, fit, ready[-1])
 
     def _at(self, times: list[float]) -> _Believed:
         """The newest from before each time. Those that no later time can need are dropped."""

@@ -90,6 +90,10 @@ class Step:
         return self.table[_JOLT]
 
     @property
+    def ringing(self) -> Array:
+        return self.table[-1]
+
+    @property
     def windup(self) -> Array:
         return self.table[_WINDUP]
 
@@ -263,12 +267,6 @@ def _stationary_covariance(noise: Noise) -> Array:
 def sliding_variance(noise: Noise) -> Array:
     """(N m)² of a row in motion: all of the noise but the stiction."""
     return noise.white**2 + noise.disturbance**2 + noise.misfit**2
-
-
-def misfit_for(errors: Array, travel: float) -> Array:
-    """The misfit (N m) that has both the size and the slope of these errors (rows, joints)."""
-    slope = np.sqrt(np.square(np.diff(errors, axis=0)).sum(axis=0) * len(errors)) / travel
-    return np.maximum(np.sqrt(np.mean(errors**2, axis=0)), slope * np.sqrt(_MISFIT_TRAVEL.prod()))
 
 
 def misfit_correlation(travel: Array) -> Array:

@@ -10,7 +10,8 @@ from rigs.watching import started, watch
 from simgap_ros.detection.auditor import Auditor
 from simgap_ros.detection.evidence import mixture_log_evidence
 from simgap_ros.detection.hypotheses import change_hypotheses
-from simgap_ros.estimation.causes import WIDTH, Cause, Kind
+from simgap_ros.estimation.belief import Term
+from simgap_ros.estimation.causes import LINK, WIDTH
 from simgap_ros.estimation.kalman import innovate
 from simgap_ros.settings import Settings
 from simgap_ros.simulation.rough_arm import QUIET, ROUGH
@@ -55,11 +56,11 @@ def test_the_auditors_recursion_agrees_with_a_filter_that_holds_the_change(monke
     sums = auditor._sums.groups[:, :, 3, auditor._onsets.index(auditor._anchors[0])]
     covariance = np.linalg.inv(sums[:, :WIDTH] + np.eye(WIDTH))
 
-    cause = Cause(belief.space.library.of_kind(Kind.LINK)[3], 0.0)
-    held = first.with_cause(cause)
+    term = Term(belief.space.library.of(LINK)[3].columns)
+    held = first.with_term(term)
     for start in range(0, len(readings), block):
         held = innovate(held, readings[start : start + block]).belief
-    expected = held.marginal(held.block(cause))
+    expected = held.marginal(held.block(term))
     np.testing.assert_allclose(covariance.diagonal(), expected.covariance.diagonal(), rtol=0.05)
     error = (covariance @ sums[:, WIDTH] - expected.mean) / np.sqrt(covariance.diagonal())
     assert np.abs(error).max() < 0.05

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from loop_rig import ARM, MOTION, linear_belief, readings_of
 
-from simgap_ros.estimation.belief import OFFSET_DRIFT, Belief
-from simgap_ros.estimation.causes import Cause
+from simgap_ros.estimation.belief import OFFSET_DRIFT, Belief, Term
 from simgap_ros.estimation.kalman import filtered, innovate
 from simgap_ros.estimation.retuning import Retuner
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.simulation.motion import Rest
 
@@ -41,7 +41,8 @@ def test_a_block_gives_the_scores_and_the_belief_of_its_rows_one_by_one(belief, 
     monkeypatch.setattr(Belief, "drifted", lambda self, _: self.covariance.copy())
     monkeypatch.setattr(Belief, "band", belief.band)
     readings = readings_of(belief, MOTION, 1.5)
-    single = belief = filtered(belief, readings[:-8])
+    wandering = Term(belief.space.library.any_torque.columns, np.full(7, 0.01))
+    single = belief = filtered(belief.with_term(wandering), readings[:-8])
     block, scores = innovate(belief, readings[-8:]), []
     for reading in readings[-8:]:
         step = innovate(single, [reading])
@@ -52,9 +53,10 @@ def test_a_block_gives_the_scores_and_the_belief_of_its_rows_one_by_one(belief, 
 
 
 def test_ruling_a_cause_out_leaves_the_belief_that_never_held_it(belief):
-    readings, cause = readings_of(belief, MOTION, 2.0), Cause(belief.space.library.load, 0.0)
-    held, plain = filtered(belief.with_cause(cause), readings), filtered(belief, readings)
-    np.testing.assert_allclose(held.ruling_out(cause).mean, plain.mean, atol=2e-3)
+    readings, term = readings_of(belief, MOTION, 2.0), Term(belief.space.library.load.columns)
+    held, plain = filtered(belief.with_term(term), readings), filtered(belief, readings)
+    ruled_out = held.given(held.block(term), Gaussian(np.zeros(10), np.zeros((10, 10))))
+    np.testing.assert_allclose(ruled_out.without([term]).mean, plain.mean, atol=2e-3)
 
 
 def test_an_indefinite_covariance_skips_the_row_and_is_repaired(belief):

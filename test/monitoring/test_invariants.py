@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from loop_rig import ARM, Rig, holding, pushed, ripple
-from property_settings import SEEDED
+from property_settings import SEEDED, UNSHRUNK
 
-from simgap_ros.errors import RefusedError
+from simgap_ros.errors import RefusedError, SignalError
 from simgap_ros.monitoring.loop import Loop
 from simgap_ros.monitoring.states import Facts, State, state_of
 from simgap_ros.signals.samples import join_samples
@@ -50,7 +50,8 @@ actions = st.one_of(
 def act(rig, kind, *details):
     loop = rig.loop
     if kind == "run":
-        rig.run(details[0], holding(details[1]), FORCES[details[2]])
+        with suppress(SignalError):  # no baseline fits a force
+            rig.run(details[0], holding(details[1]), FORCES[details[2]])
     elif kind == "call":
         with suppress(RefusedError):
             rig.events += getattr(loop, details[0])()
@@ -80,7 +81,7 @@ def check_the_book(rig):
 
 
 @pytest.mark.slow
-@settings(SEEDED, max_examples=25)
+@settings(UNSHRUNK, max_examples=25)
 @given(st.lists(actions, min_size=2, max_size=10))
 def test_after_any_history_each_alarm_ends_once_and_a_new_load_is_heard(history):
     rig = Rig(rate=100.0)
@@ -97,7 +98,7 @@ def test_after_any_history_each_alarm_ends_once_and_a_new_load_is_heard(history)
 
 
 @pytest.mark.slow
-@settings(SEEDED, max_examples=8)
+@settings(UNSHRUNK, max_examples=8)
 @given(st.lists(stretches, min_size=1, max_size=4), st.sampled_from(EXPECTATIONS))
 def test_batching_changes_no_event_and_a_prefix_gives_a_prefix(story, expect):
     source = Rig(rate=100.0)
@@ -115,7 +116,7 @@ def test_batching_changes_no_event_and_a_prefix_gives_a_prefix(story, expect):
 
 
 @pytest.mark.slow
-@settings(SEEDED, max_examples=8)
+@settings(UNSHRUNK, max_examples=8)
 @given(st.lists(st.tuples(st.floats(0.3, 6.0), st.sampled_from([*FORCES])), max_size=4))
 def test_contact_changes_neither_the_twin_nor_the_library(story):
     rig = Rig(rate=100.0)

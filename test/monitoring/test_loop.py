@@ -39,7 +39,7 @@ def test_batching_and_a_prompt_remote_calibrator_change_nothing():
         while waiting:
             live.deliver(solve(waiting.pop()))
     assert [(e.kind, e.time) for e in events] == [(e.kind, e.time) for e in expected]
-    assert live.adopted.payload.mass == pytest.approx(whole.mass, abs=1e-5)
+    assert live.adopted.payload.apparent_mass == pytest.approx(whole.mass, abs=1e-5)
     assert whole.mass == pytest.approx(0.4, rel=0.03)
 
 
@@ -64,7 +64,8 @@ def test_a_second_change_during_a_calibration_ends_at_the_final_load():
     rig = Rig()
     rig.run(2.0)
     kinds = rig.run(2.0, holding(0.8)) + rig.run(9.0, holding(0.3))
-    assert kinds == ["alarm", "alarm", "carry", "calibration"]
+    assert kinds == ["alarm", "carry", "calibration"]
+    assert rig.last("carry").part.mass == pytest.approx(0.5, rel=0.03)
     assert rig.mass == pytest.approx(0.3, rel=0.03)
 
 
@@ -124,7 +125,7 @@ def test_a_change_that_was_rolled_back_is_not_adopted_again_by_itself():
     rig.run(6.0, holding(0.8))
     rig.loop.rollback()
     assert rig.run(3.0, holding(0.8)) == ["alarm", "candidate"]
-    assert rig.run(3.0) == ["carry"]
+    assert rig.run(3.0) == [] and rig.last("confirmed").closes
     assert rig.run(3.0, holding(0.8)) == ["alarm", "candidate"]
     assert rig.mass == 0.0
     with pytest.raises(RefusedError, match="no earlier twin"):
@@ -198,7 +199,7 @@ def test_commissioning_anew_keeps_the_known_load_as_mounted():
     rig.loop.recommission()
     assert rig.run(6.5, holding(0.8)) == ["commissioned"]
     assert rig.mass == 0.0
-    assert rig.loop.adopted.flange_load.mass == pytest.approx(0.8, rel=0.02)
+    assert rig.loop.adopted.flange_load.apparent_mass == pytest.approx(0.8, rel=0.02)
     rig.run(1.0, holding(0.8))
     assert rig.run(1.5) == ["alarm", "calibration"]
     assert rig.mass == pytest.approx(-0.8, rel=0.02)
@@ -212,7 +213,7 @@ def test_commissioning_anew_in_a_pause_does_not_trust_the_old_load():
     rig.loop.recommission()
     rig.loop.pause(False)
     rig.run(10.5, holding(1.0))
-    assert rig.loop.adopted.flange_load.mass == pytest.approx(1.0, rel=0.02)
+    assert rig.loop.adopted.flange_load.apparent_mass == pytest.approx(1.0, rel=0.02)
 
 
 def test_a_stream_that_is_too_sparse_is_refused():
@@ -225,7 +226,7 @@ def test_a_load_that_changes_during_commissioning_is_not_averaged():
     rig = Rig(memory=Memory())
     assert rig.run(5.0) + rig.run(6.0, holding(0.8)) == []
     assert rig.run(10.0, holding(0.8)) == ["commissioned"]
-    assert rig.loop.adopted.flange_load.mass == pytest.approx(0.8, rel=0.02)
+    assert rig.loop.adopted.flange_load.apparent_mass == pytest.approx(0.8, rel=0.02)
 
 
 @pytest.mark.parametrize(("swapped", "expected"), [(0.0, []), (0.1, ["alarm", "calibration"])])

@@ -30,7 +30,7 @@ def test_a_tool_added_to_a_real_log_is_caught_and_weighed(both_ways):
     onset = half.time[0] + 2.0
     run = watch(memory, [with_tool_torque(arm, half, onset, 0.8)])
     assert onset < run.first_alarms[0] < onset + 0.5
-    assert run.memory.adopted.payload.mass == pytest.approx(0.8, rel=0.1)
+    assert run.memory.adopted.payload.apparent_mass == pytest.approx(0.8, rel=0.1)
 
 
 def test_a_light_tool_is_heard_through_a_slow_arms_misfit(real_logs):

@@ -66,7 +66,7 @@ def test_a_tool_is_heard_and_weighed_beside_a_hose_that_is_no_spring():
 
         run = watch(memory, rough.run(task, 55.0, extra=extra), rivals=False)
         assert run.of_kind("alarm", 40.0, 42.0) and not run.adoptions(end=40.0)
-        low, high = run.memory.adopted.payload.mass_interval
+        low, high = run.memory.adopted.payload.apparent_mass_interval
         assert 0.2 < low < 0.5 < high
 
 

@@ -10,6 +10,7 @@ from simgap_ros.errors import RefusedError
 from simgap_ros.model import inertia
 from simgap_ros.simulation.dynamics import force_torque, with_tool
 from simgap_ros.simulation.motion import Rest, WithRests
+from simgap_ros.store.attention import with_acknowledged_converted
 from simgap_ros.twin.doubts import OWNERS_WORD, as_tool
 
 GRIPPER = with_tool(ARM, ARM.nominal, inertia.parameters(1.05, (0.0, 0.0, 0.062), 1e-4 * np.eye(3)))
@@ -67,29 +68,28 @@ def test_a_withdrawn_tolerance_alarms_again():
     rig.loop.acknowledge()
     rig.loop.withdraw()
     assert rig.run(2.0, extra=hose)[0] == "alarm"
-    with pytest.raises(RefusedError, match="Nothing is tolerated"):
+    with pytest.raises(RefusedError, match="No change is accepted"):
         rig.loop.withdraw()
 
 
-def test_a_tolerance_that_the_first_release_stored_shows_and_can_be_withdrawn():
+def test_a_tolerance_that_the_first_release_stored_stands_until_its_cause_goes():
     memory = baseline_memory()
     twin = memory.adopted.twin
     noise = replace(twin.baseline.noise, misfit=np.full(7, 2.0))
     twin = replace(twin, baseline=replace(twin.baseline, noise=noise))
     blunt = replace(memory, adopted=replace(memory.adopted, twin=twin), acknowledged=("A hose.",))
-    rig = Rig(memory=blunt)
-    rig.run(3.0)
+    rig = Rig(memory=with_acknowledged_converted(blunt))
+    assert rig.run(6.0, extra=hose) == []
     assert rig.loop.status().tolerated == ("A hose.",)
-    rig.loop.withdraw()
+    assert "alarm" not in rig.run(8.0)
     assert rig.loop.status().tolerated == ()
-    rig.run(4.0)
     assert rig.run(8.0, holding(0.25))[:2] == ["alarm", "calibration"]
 
 
 def test_a_change_is_heard_while_a_torque_of_no_shape_stands():
     rig = Rig()
     rig.run(2.0)
-    rig.run(14.0, extra=ripple)
+    rig.run(24.0, extra=ripple)
     assert rig.run(2.0, holding(1.0), ripple)[0] == "alarm"
 
 
@@ -112,7 +112,7 @@ def test_a_tool_that_brings_a_hose_is_flagged_or_its_interval_holds(anchor, stif
     for each in adoptions:
         low, high = each.payload.mass_interval
         assert each.flagged or low < 0.8 < high
-    assert all(0.0 < each.payload.mass < 1.0 for each in adoptions)  # never counted twice
+    assert all(0.0 < each.payload.apparent_mass < 1.0 for each in adoptions)  # never counted twice
 
 
 @pytest.mark.slow

@@ -38,7 +38,7 @@ def test_in_yesterdays_poses_it_raises_one_alarm_and_is_weighed(evening):
     loop, events = morning(*evening, SWAPPED, 90.0)
     (alarm,) = [event for event in events if event.kind == "alarm"]
     assert alarm.details == {"cause": "swap"} and alarm.suspects == ("link7",)
-    low, high = loop.adopted.payload.mass_interval
+    low, high = loop.adopted.payload.apparent_mass_interval
     assert 0.0 < low < SWAPPED < high
 
 
@@ -87,7 +87,7 @@ def test_in_new_areas_a_quarter_kilogram_is_weighed_and_passes_for_nothing_else(
         assert "contact" not in {event.kind for event in events}
         assert "wear" not in [event.details.get("cause") for event in events]
         assert set(loop.adopted.support) <= {"link7"}
-        weighed += abs(loop.adopted.payload.mass - 0.25) < 0.1
+        weighed += abs(loop.adopted.payload.apparent_mass - 0.25) < 0.1
     assert weighed >= 9
 
 
@@ -109,4 +109,4 @@ def test_a_true_declaration_at_the_start_raises_no_alarm(evening, area):
 def test_a_wrong_declaration_at_the_start_is_found_out(evening):
     loop, events = morning_in_new_area(evening, 5, 20.0, mass=0.0, declared=0.25)
     assert "alarm" in [event.kind for event in events]
-    assert abs(loop.adopted.payload.mass) < 0.05
+    assert abs(loop.adopted.payload.apparent_mass) < 0.05

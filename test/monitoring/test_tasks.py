@@ -113,5 +113,5 @@ def test_an_unknown_part_is_not_taken_for_the_nearest_known_one():
 def test_the_interval_holds_even_for_a_part_that_passes_for_a_known_one(known, held):
     rig = rig_with(cup=known)
     rig.run(6.0, holding(held))
-    low, high = rig.loop.adopted.payload.mass_interval
+    low, high = rig.loop.adopted.payload.apparent_mass_interval
     assert 0.0 < low < held < high

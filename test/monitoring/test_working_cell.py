@@ -78,7 +78,9 @@ def test_a_lasting_change_amid_the_routine_alarms_and_is_adopted(robot, change, 
     _, run = worked(robot, 85.0, BOTH, [change], presses=True, wipes=True)
     assert change.start < run.first_alarms[0] < change.start + 30.0
     assert run.memory.adopted.support == (group,)
-    assert run.memory.adopted.payload.mass == pytest.approx(getattr(change, "mass", 0), abs=0.04)
+    assert run.memory.adopted.payload.apparent_mass == pytest.approx(
+        getattr(change, "mass", 0), abs=0.04
+    )
 
 
 def test_a_tool_that_comes_with_a_light_part_is_weighed_without_it(robot):
@@ -89,5 +91,5 @@ def test_a_tool_that_comes_with_a_light_part_is_weighed_without_it(robot):
     run = watch(memory_of(robot), scene, BOTH, rivals=False)
     assert run.adoptions()
     for event in run.of_kind("calibration"):
-        low, high = event.calibration.payload.mass_interval
-        assert low < run.before.payload.mass + 0.4 < high
+        low, high = event.calibration.payload.apparent_mass_interval
+        assert low < run.before.payload.apparent_mass + 0.4 < high

@@ -13,11 +13,10 @@ import numpy as np
 from simgap_ros.detection.auditor import YOUNGEST
 from simgap_ros.estimation.kalman import LONGEST_BLOCK
 from simgap_ros.estimation.state_space import Reading
-from simgap_ros.explanation.tracker import Tracker
-from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.tracking.scores import MARGIN
+from simgap_ros.tracking.tracker import Tracker
 
 _JUMP = 3.0  # times an outlier's chi-square, over two rows: what cannot wait for its block
-_STIRRING = 5.0  # log evidence
 _SHAKING = 10.0  # times the white variance
 
 
@@ -38,11 +37,11 @@ def block_size(tracker: Tracker, waiting: Sequence[Reading], longest: int) -> in
 def patience(tracker: Tracker) -> int:
     """The size of a block without a jump."""
     if tracker.recent and tracker.settings.routine:
-        return LONGEST_BLOCK
+        found = None if tracker.open is None else tracker.open.explanation
+        return YOUNGEST if found is not None and found.best.gone else LONGEST_BLOCK
     if not tracker.recent or tracker.calm_rows < YOUNGEST - 1:
         return 1
-    if tracker.auditor.evidence > _STIRRING or tracker.belief.retuner.burst.max() > _SHAKING:
+    if tracker.auditor.evidence > MARGIN or tracker.belief.retuner.burst.max() > _SHAKING:
         return 2
-    departure = tracker.departure
-    age = np.inf if departure is None else tracker.recent[-1].time - departure.start.time
-    return LONGEST_BLOCK if age > LONGEST_BLOCK * ROW_PERIOD else YOUNGEST
+    young = tracker.open is not None and tracker.open.path.rows <= LONGEST_BLOCK
+    return YOUNGEST if young else LONGEST_BLOCK

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from simgap_ros.gaussian import Gaussian, log_density
 from simgap_ros.model import inertia
 from simgap_ros.settings import Settings
 from simgap_ros.twin.cones import lifted
+from simgap_ros.twin.hose import UNSEEN_LIFT, Lift
 from simgap_ros.twin.priors import (
     accuracy_covariance,
     given_tool_covariance,
@@ -91,7 +93,11 @@ def recognise(
 
 
 def with_payload(
-    adopted: Calibration, payload: Gaussian, settings: Settings, **fields: object
+    adopted: Calibration,
+    payload: Gaussian,
+    settings: Settings,
+    lift: Lift = UNSEEN_LIFT,
+    **fields: Any,
 ) -> Calibration:
     """The adopted twin with another payload, given in the flange frame. It stays a valid body."""
     twin, layout = adopted.twin, adopted.twin.arm.layout
@@ -100,8 +106,8 @@ def with_payload(
     change[last] = _valid_change(twin.commissioned[last], mean)
     covariance[last] = covariance[:, last] = 0.0
     covariance[last, last] = block
-    calibration = summarise(twin.with_change(change), covariance, settings)
-    return replace(calibration, selected=(layout.last_link,), **fields)  # type: ignore[arg-type]
+    calibration = summarise(twin.with_change(change), covariance, settings, lift=lift)
+    return replace(calibration, selected=(layout.last_link,), **fields)
 
 
 def _valid_change(link: Array, change: Array) -> Array:

@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from simgap_ros.arrays import Array
-from simgap_ros.estimation.causes import Cause
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.tracking.changes import Change
 
 _KEPT_ROWS = 1200  # for the longest fit and its verification
-_ACTIVE = 0.5  # rows of less activity add nothing to a fit, and may hold a hand
+_ACTIVE = 5e-4  # the activity 3 s after a stop; a longer rest adds nothing to a fit
 
 
 @dataclass(eq=False)
 class SteadyRow:
     reading: Reading
-    causes: frozenset[Cause]
+    changes: frozenset[Change]
     payload: Array  # the adopted one, in the last link's frame
 
 
@@ -33,27 +33,28 @@ class SteadyRows:
     def __iter__(self) -> Iterator[SteadyRow]:
         return iter(self._rows)
 
-    def add(self, readings: Iterable[Reading], causes: frozenset[Cause]) -> None:
+    def add(self, readings: Iterable[Reading], changes: Iterable[Change]) -> None:
+        standing = frozenset(changes)
         active = (reading for reading in readings if reading.step.activity >= _ACTIVE)
-        self._rows.extend(SteadyRow(reading, causes, self.payload) for reading in active)
+        self._rows.extend(SteadyRow(reading, standing, self.payload) for reading in active)
 
     def drop_from(self, time: float) -> None:
         while self._rows and self._rows[-1].reading.time >= time:
             self._rows.pop()
 
-    def with_just(self, causes: frozenset[Cause], after: float) -> list[SteadyRow]:
+    def with_just(self, changes: frozenset[Change], after: float) -> list[SteadyRow]:
         newer = takewhile(lambda row: row.reading.time > after, reversed(self._rows))
-        return [row for row in newer if row.causes == causes][::-1]
+        return [row for row in newer if row.changes == changes][::-1]
 
-    def adopt(self, payload: Array, causes: Collection[Cause], refinement: bool) -> None:
-        """The twin now holds these causes, and so it did in the rows in which they stood."""
+    def adopt(self, payload: Array, changes: Collection[Change], refinement: bool) -> None:
+        """The twin now holds these changes, and so it did in the rows in which they stood."""
         before, self.payload = self.payload, payload
         for row in self._rows:
-            if row.causes.issuperset(causes) if causes else refinement and row.payload is before:
-                row.causes, row.payload = row.causes.difference(causes), payload
+            if row.changes.issuperset(changes) if changes else refinement and row.payload is before:
+                row.changes, row.payload = row.changes.difference(changes), payload
 
-    def backdate(self, cause: Cause) -> None:
-        """It has turned out to have stood since its onset."""
+    def backdate(self, change: Change, since: float) -> None:
+        """It has turned out to have stood since then."""
         for row in self._rows:
-            if row.reading.time >= cause.onset:
-                row.causes |= {cause}
+            if row.reading.time >= since:
+                row.changes |= {change}

@@ -1,1 +1,0 @@
-"""Cut the stream into segments, and explain each by one score."""

@@ -1,0 +1,1 @@
+"""Keep the list of what has changed: cut the stream at detections, and explain each segment."""

@@ -1,0 +1,195 @@
+"""Changes that no step announces: a load that was swapped unseen or has crept, and wear.
+
+The filter follows the payload and the friction as they drift. Where one stands clear of the adopted
+twin and of what the misfit can mimic, it is put back, and the difference is opened as a change.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simgap_ros.arrays import Array, Indices
+from simgap_ros.detection.auditor import Presumption
+from simgap_ros.detection.evidence import log_sum
+from simgap_ros.estimation.belief import UNEVEN_PULL, Belief
+from simgap_ros.estimation.causes import FRICTION, LEVER
+from simgap_ros.estimation.state_space import Reading
+from simgap_ros.estimation.wear import SURE, WearMeter
+from simgap_ros.gaussian import Gaussian, log_density
+from simgap_ros.noise.known_poses import is_known
+from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.tracking.changes import Change
+from simgap_ros.tracking.standing import CYCLE_ROWS
+from simgap_ros.tracking.tracker import Tracker
+from simgap_ros.twin.priors import accuracy_covariance, tool_covariance
+
+LONGEST_UNSEEN = 3600.0  # s that a gap counts for at most, and that a start counts for
+_LONGEST_LOOK = 12 * CYCLE_ROWS  # of motion; a vague baseline may never rule out a small swap
+# No swap, then the sizes (kg) that are tried.
+_PRIORS = np.array([tool_covariance(size)[:4, :4] for size in (0.0, 0.15, 0.4, 1.5)])
+
+
+@dataclass(frozen=True, eq=False)
+class Deviation:
+    """The tracked payload less the adopted one, as mass and first moments (kg, kg m)."""
+
+    load: Gaussian
+    slack: Array  # the covariance of what the misfit can mimic, and of the adopted figures
+
+    @property
+    def mass(self) -> float:
+        return float(self.load.mean[0])
+
+    @property
+    def spread(self) -> float:
+        return float(np.sqrt(self.load.covariance[0, 0] + self.slack[0, 0]))
+
+    @property
+    def is_likely(self) -> bool:
+        return abs(self.mass) > SURE * self.spread
+
+    @property
+    def evidence(self) -> float:
+        """ln N(m; 0, S + Π) − ln N(m; 0, S), for the deviation m ± S and a swap's prior Π."""
+        spreads = self.load.covariance + self.slack + _PRIORS
+        densities = log_density(np.tile(self.load.mean, (len(spreads), 1)), spreads)
+        return log_sum(densities[1:] - densities[0]) - float(np.log(len(_PRIORS) - 1))
+
+    def rules_out(self, smallest_mass: float) -> bool:
+        limit = max(SURE * smallest_mass, (SURE + 1.0) * np.sqrt(self.slack[0, 0]))
+        return abs(self.mass) + 2.0 * self.load.spread < limit and not self.is_likely
+
+
+class SlowChanges:
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker, self.wear = tracker, WearMeter(tracker.adopted.twin)
+        self.in_doubt = False  # motion has yet to bear the payload out; no timeout does
+        self.disagrees = False  # it probably differs from the adopted one
+        self._unseen = 0.0  # s
+        self._since: Reading | None = None  # the first row of a look for a swap
+        self._agreed_at = 0.0  # s, when the deviation was last within its spread
+        self._loosened = True
+        self._familiar = np.zeros(2)  # looks that found the arm in known poses, and all looks
+        self._wear_due = 0  # rows of motion
+        tracker.presume = self._presumption
+
+    @property
+    def is_looking(self) -> bool:
+        """Whether the filter leaves the payload free, so that it may book a swap as anything."""
+        return self._since is not None
+
+    def doubt_the_load(self, first: Reading, gap: float) -> None:
+        """It may have changed in the `gap` (s) before this row."""
+        self._unseen = min(max(gap, self._unseen * self.in_doubt), LONGEST_UNSEEN)
+        self.in_doubt, self._since, self._loosened = True, first, False
+        self._familiar = np.zeros(2)
+        self.loosen()
+
+    def loosen(self) -> None:
+        """An open change's own jump holds any swap, so this waits for it to be settled."""
+        tracker = self._tracker
+        if not self._loosened and tracker.open is None:
+            self._loosened = True
+            tracker.resume(tracker.belief.with_unknown_load())
+            tracker.zero.edit(Belief.with_unknown_load)
+
+    def load_was_weighed(self) -> None:
+        self.in_doubt, self.disagrees, self._since, self._loosened = False, False, None, True
+
+    def deviation(self, belief: Belief) -> Deviation:
+        """In poses that the baseline knows, it holds half of what the misfit can mimic."""
+        tracker, (known, looks) = self._tracker, self._familiar
+        adopted, (mean, covariance) = tracker.adopted, belief.payload
+        share = 0.5 if 4 * known >= 3 * max(looks, CYCLE_ROWS / 10) else 1.0
+        pull = sum(each.peak.force for each in tracker.changes if each.is_external)
+        small = np.hypot(tracker.settings.smallest_mass / 5.0, UNEVEN_PULL * pull / 9.81)
+        small *= np.array([1.0, *[LEVER] * 3])
+        slack = np.diag((share * tracker.auditor.bets.mimicked) ** 2 + small**2)
+        to_flange = belief.space.arm.link_to_flange
+        inaccuracy = accuracy_covariance(adopted.twin.payload, tracker.settings.sensor_accuracy)
+        slack += (self._adopted_payload()[1].mapped(to_flange).covariance + inaccuracy)[:4, :4]
+        return Deviation(Gaussian((mean - adopted.twin.payload)[:4], covariance[:4, :4]), slack)
+
+    def review(self) -> Deviation | None:
+        """Call it now and then, while no change is open.
+
+        Returns the deviation when it has just confirmed the load, or is likely after a long look.
+        """
+        tracker, since, newest = self._tracker, self._since, self._tracker.recent[-1]
+        if since is not None and newest.step.moving and tracker.adopted.twin.baseline:
+            poses = np.array(tracker.adopted.twin.baseline.poses)
+            self._familiar += is_known(poses, newest.step.position), 1
+        found, motion = self.deviation(tracker.belief), newest.motion - (since or newest).motion
+        # A swap stands for every unseen row, so false alarms keep their rate by the clock.
+        rows = max(self._unseen / ROW_PERIOD, 1.0) if motion >= CYCLE_ROWS / 2 else 1.0
+        self.disagrees = found.is_likely
+        self._agreed_at = self._agreed_at if abs(found.mass) > found.spread else newest.time
+        # A load that the auditor has found without a step is this one, and is being fitted.
+        fitted = any(
+            c.is_load and c.circumstances.gradual and tracker.may_pass(c) for c in tracker.changes
+        )
+        if (evidence := found.evidence + np.log(rows)) >= tracker.threshold and not fitted:
+            self._open_load(found, evidence)
+            return None
+        confirmed = self.in_doubt and found.rules_out(tracker.settings.smallest_mass)
+        self.in_doubt &= not confirmed
+        negligible = abs(found.mass) + SURE * found.load.spread < SURE * found.slack[0, 0] ** 0.5
+        over = motion >= _LONGEST_LOOK or (since is not None and negligible and not self.in_doubt)
+        if over and not tracker.evidence_is_rising:
+            self._since = None
+            if not self.in_doubt and not found.is_likely:
+                tracker.resume(tracker.belief.given(*self._adopted_payload()))
+        return found if confirmed or (over and found.is_likely and self._since is None) else None
+
+    def review_wear(self) -> None:
+        """Likewise. A cycle's misfit can pass for wear, so that is suspected only seldom."""
+        tracker, newest = self._tracker, self._tracker.recent[-1]
+        twin, causes = tracker.adopted.twin, tracker.library.of(FRICTION)
+        if twin.baseline is None or newest.motion < self._wear_due:
+            return
+        reference = twin.baseline.covariance, tracker.adopted.covariance
+        standing = {cause for each in tracker.changes for cause in (each.cause, *each.rivals)}
+        ignored = [joint for joint, cause in enumerate(causes) if cause in standing]
+        worn = self.wear.worn(tracker.belief, twin, reference, tracker.settings, ignored)
+        if worn is not None:
+            (joint, growth), self._wear_due = worn, newest.motion + 3 * CYCLE_ROWS
+            before = self.wear.without_drift(tracker.belief, twin, np.add(*reference), joint)
+            text = f"The friction of joint {joint + 1} has grown by {growth:.2f} N m."
+            change = Change(newest.time, before, 0.0, (causes[joint].group,), "wear", text)
+            tracker.suspect(change, causes[joint], [newest])
+
+    def _open_load(self, found: Deviation, evidence: float) -> None:
+        """After a swap the new offsets may hold part of it, so they are learnt anew."""
+        tracker, since, (states, adopted) = self._tracker, self._since, self._adopted_payload()
+        rows, before = [tracker.recent[-1]], tracker.belief.replaced(states, *adopted)
+        text = f"The payload has changed by {found.mass:+.2f} ± {2.0 * found.spread:.2f} kg"
+        if since is not None:
+            rows = tracker.since(max(tracker.steady_since, tracker.gap_until))
+            before = replace(before.afresh(tracker.adopted, before.terms), last=None)
+        onset, origin = (
+            (self._agreed_at, "creep")
+            if since is None
+            else (max(since.time, tracker.gap_until), "swap")
+        )
+        text += ", little by little." if since is None else " since the arm was last watched."
+        change = Change(onset, before, evidence, (tracker.library.load.group,), origin, text)
+        self.load_was_weighed()
+        tracker.zero.edit(lambda zero: zero.replaced(states, *adopted))
+        tracker.suspect(change, tracker.library.load, rows)
+
+    def _adopted_payload(self) -> tuple[Indices, Gaussian]:
+        """The payload's states, and their adopted figures."""
+        adopted, space = self._tracker.adopted, self._tracker.belief.space
+        last, states = space.arm.layout.link(-1), np.arange(space.size)[space.payload]
+        return states, Gaussian(adopted.twin.change[last], adopted.covariance[last, last])
+
+    def _presumption(self, belief: Belief) -> Presumption | None:
+        """That the deviation is within its slack: L⁻¹ of it is N(0, I), for L·Lᵀ = S."""
+        if self._since is None:
+            return None
+        found = self.deviation(belief)
+        whitener = np.linalg.inv(np.linalg.cholesky(found.load.covariance + found.slack))
+        on_states = whitener @ belief.space.arm.link_to_flange[:4]
+        return Presumption(on_states, whitener @ found.load.mean, max(found.evidence, 0.0))

@@ -1,0 +1,41 @@
+"""Decide on a candidate twin, by the score that explains segments, on rows that it has not seen."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from simgap_ros.estimation.belief import Belief, Term
+from simgap_ros.estimation.causes import LINK, LOAD
+from simgap_ros.estimation.kalman import filtered
+from simgap_ros.estimation.state_space import Reading
+from simgap_ros.tracking.priors import Circumstances
+from simgap_ros.tracking.scores import MARGIN, Explanation, Scorer
+from simgap_ros.tracking.standing import CYCLE_ROWS
+from simgap_ros.twin.result import Calibration
+
+
+def explain_rows(
+    scorer: Scorer, before: Belief, readings: Sequence[Reading], given: Circumstances
+) -> Explanation:
+    """What came between a belief and all these rows. The belief's own terms stay."""
+    jump = Term(scorer.library.everything.columns)
+    belief = filtered(before.with_term(jump), readings)
+    repeats = max(sum(reading.step.moving for reading in readings) / CYCLE_ROWS, 1.0)
+    return Explanation(scorer, belief, jump, given, pairs=True, repeats=repeats)
+
+
+def agrees(found: Explanation, candidate: Calibration) -> bool:
+    """Whether SAPC, which knows only links and joints, has not been misled by something else."""
+    layout, best = candidate.twin.arm.layout, found.best
+    if not found.fits:
+        return True
+    if not all(cause.model.adoptable for cause in best.came):
+        return False
+    links = {group for group in candidate.selected if group.startswith("link")}
+    inner = bool(links - {layout.last_link})
+    if best.has(LOAD) and not links:
+        return False
+    causes = found.belief.space.library.of(LINK)
+    if any({cause.group} == links and found.fits_better(cause) for cause in causes):
+        return True
+    return inner == best.has(LINK) or not (inner or found.lead >= MARGIN)
