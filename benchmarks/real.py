@@ -159,7 +159,7 @@ def med7_external(trial: Trial) -> Iterator[Figure]:
     torque = np.column_stack([table[f"tau_ext_{joint}"] for joint in range(arm.joints)])
     time = np.arange(len(table)) / source[2]
     theirs = _slow_rms(time[time >= half], torque[time >= half])
-    yield at_most(f"{ours:.2f} N m over the controller's {theirs:.2f}", ours / theirs, 0.6)
+    yield at_most(f"{ours:.2f} N m over the controller's {theirs:.2f}", ours / theirs, 0.4)
 
 
 def panda_external(trial: Trial) -> Iterator[Figure]:

@@ -23,11 +23,11 @@ class ForceSensor:
     """
 
     def __init__(self, twin: Baseline | Calibration, tcp: str | ArrayLike | None = None) -> None:
-        whole = twin.twin if isinstance(twin, Calibration) else unchanged(twin)
-        if whole.baseline is None:
+        whole = unchanged(twin) if isinstance(twin, Baseline) else getattr(twin, "twin", None)
+        if whole is None or whole.baseline is None:
             raise InputError(
                 "The twin has no baseline, so its torques' sign and noise are unknown.",
-                "Give what commission returns, or a calibration that was made against that.",
+                "Give what commission or load_baseline returns, or a calibration against that.",
             )
         nuisance = Nuisance.of_new_run(whole)
         if isinstance(twin, Calibration):

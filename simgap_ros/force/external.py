@@ -28,13 +28,21 @@ class ExternalTorque:
     """
 
     def __init__(self, arm: Arm, conditioning: Conditioning, coefficients: Array) -> None:
-        self._layout, self._late = arm.layout, conditioning.torque_delay
-        self._model = pinocchio_model(arm)
+        self._layout, self._model = arm.layout, pinocchio_model(arm)
         self._data = self._model.createData()
-        self._measuring = conditioning.torque_factor * np.array([1.0, conditioning.torque_lag, 0.0])
+        self._positions = self._torques = Smoother(_DELAY, arm.home)
+        self.retime(conditioning)
         self.windup = [0.0] * arm.joints  # from −1 to 1, as friction turns round
         self.use(coefficients)
         self.begin(arm.home, np.zeros(arm.joints))
+
+    def retime(self, conditioning: Conditioning) -> None:
+        """Whichever of position and torque comes sooner waits for the other. A lag is inverted."""
+        late = conditioning.torque_delay
+        self._delays = _DELAY + max(late, 0.0), _DELAY - min(late, 0.0)
+        self._measuring = conditioning.torque_factor * np.array([1.0, conditioning.torque_lag, 0.0])
+        self._positions.retune(self._delays[0])
+        self._torques.retune(self._delays[1])
 
     def use(self, coefficients: Array) -> None:
         self._links = coefficients[self._layout.links]
@@ -43,8 +51,7 @@ class ExternalTorque:
 
     def begin(self, position: Array, torque: Array) -> Array:
         """At the first sample of an unbroken run, where the arm is taken to be at rest."""
-        self._positions = Smoother(_DELAY + max(self._late, 0.0), position)
-        self._torques = Smoother(_DELAY - min(self._late, 0.0), torque)
+        self._positions, self._torques = map(Smoother, self._delays, (position, torque))
         self.state: Array = np.outer([1.0, 0.0, 0.0], position)  # q, q̇ and q̈
         self._measured, self._last = self._measuring[0] * torque, position.tolist()
         return self.advance(Verdict(), position, torque)

@@ -128,6 +128,10 @@ class Sensor:
             self._fading = self._still_fading() + self._zero - zero - change
             self._faded = self._time
 
+    def retime(self, conditioning: Conditioning) -> None:
+        """Allow for another delay and lag of the torques, and keep the tare."""
+        self._torques.retime(conditioning)
+
     @property
     def is_settled(self) -> bool:
         return self._count > 2 and self._time - self._began >= _SETTLING
@@ -148,7 +152,7 @@ class Sensor:
 
     def _latest(self, seconds: float, fewest: int) -> Array:
         """The external torques of that time, oldest first, with the tare still in them."""
-        count = np.count_nonzero(self._times[: self._count] >= self._time - seconds)
+        count = int(np.count_nonzero(self._times[: self._count] >= self._time - seconds))
         places = np.arange(self._count - max(min(fewest, self._count), count, 1), self._count)
         return self._recent.take(places, axis=0, mode="wrap")
 

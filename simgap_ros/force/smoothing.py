@@ -26,6 +26,9 @@ class Smoother:
         self._table[0] = first
         self._matrix: Array = np.zeros((7, 4))
 
+    def retune(self, delay: float) -> None:
+        self._delay, self._before = delay, 0.0  # so that the next step makes a new matrix
+
     def push(self, step: float, value: Array) -> Array:
         """(3, n): x, ẋ and ẍ. `step` is in s since the last value."""
         if not self._count:

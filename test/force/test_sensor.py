@@ -105,6 +105,25 @@ def test_a_drivers_sign_delay_and_lag_are_undone():
     assert np.abs(forces(sensor, (time, position, -np.array(lagging)))[300:]).max() < 0.3
 
 
+def test_a_delay_that_is_found_later_is_undone_and_the_tare_stays():
+    twin = Twin.unchanged(ARM, baseline().fit)
+    given = twin.baseline.conditioning, Compensation.of(twin, Nuisance.of_new_run(twin))
+    sensor, (time, position, _) = Sensor(ARM, *given, np.eye(4)), stream(3.0, start=1.0)
+    samples = time, position, stream(3.0, start=0.97)[2] + 1.0
+    moments, still, torque = rest()
+    last(sensor, (moments, still, torque + 1.0))
+    sensor.tare()
+    before = np.abs(forces(sensor, [each[:1500] for each in samples])[500:]).max()
+    sensor.retime(replace(given[0], torque_delay=0.03))
+    assert np.abs(forces(sensor, [each[1500:] for each in samples])[100:]).max() < 0.2 * before
+
+
+@pytest.mark.parametrize("twin", [ARM, "baseline.json"])
+def test_a_twin_without_a_baseline_is_refused(twin):
+    with pytest.raises(api.InputError, match="commission"):
+        api.ForceSensor(twin)
+
+
 def test_the_moment_is_about_the_tcp():
     at_flange, at_tcp = (
         last(api.ForceSensor(baseline(), tcp), rest(force=3 * FORCE)) for tcp in (None, [0, 0, 0.2])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,10 +35,11 @@ class Setup:
 
     def measures_as(self, other: Setup) -> bool:
         """Whether one sensor, with its tare, serves both."""
-        alike = self.arm.fingerprint == other.arm.fingerprint
-        return (
-            alike and self.conditioning == other.conditioning and np.allclose(self.tcp, other.tcp)
+        ours, theirs = (
+            (each.arm.fingerprint, replace(each.conditioning, torque_delay=0.0, torque_lag=0.0))
+            for each in (self, other)
         )
+        return ours == theirs and np.allclose(self.tcp, other.tcp)
 
 
 _SETUP = record(

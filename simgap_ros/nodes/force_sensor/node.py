@@ -118,10 +118,11 @@ class ForceSensorNode(Node):
         self._source.review()
         if new.parent:
             self._publish_frame(new)
-        if old is None or not old.measures_as(new):
+        if self._sensor is not None and old is not None and old.measures_as(new):
+            self._sensor.retime(new.conditioning)
+        elif self._twin is not None:
             self._sensor = None
-            if self._twin is not None:
-                self._follow(self._twin)
+            self._follow(self._twin)
 
     def _follow(self, message: Float64MultiArray) -> None:
         self._twin, setup = message, self._setup
