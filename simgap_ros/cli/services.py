@@ -81,7 +81,7 @@ commands = {
     **{
         name: service_command(name, text, lambda monitor, name=name: monitor.trigger(name))
         for name, text in TRIGGERS.items()
-        if name != "weigh"  # it has a command of its own, which also takes logs
+        if name not in ("weigh", "cancel")  # `simgap weigh`, which also takes logs, calls both
     },
     "pause": service_command(
         "pause",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from std_srvs.srv import SetBool, Trigger
 
 from simgap_ros.errors import InputError, RefusedError
 from simgap_ros.nodes.support import topics
-from simgap_ros.nodes.support.process import command_node
+from simgap_ros.nodes.support.process import command_node, noting_signals
 
 # In wall seconds.
 _DISCOVERY = 7.0  # for a monitor to be found; DDS repeats a lost announcement after 3 s
@@ -90,13 +91,24 @@ class RunningMonitor:
 
     def weigh(self, progress: Callable[[str], None]) -> dict[str, Any]:
         """The snapshot with the weighed load. `progress` is told what motion is missing."""
-        client = self._client(Trigger, "simgap/weigh")
+        client, cancel = (self._client(Trigger, f"simgap/{name}") for name in ("weigh", "cancel"))
         seen = max((event["number"] for event in self.snapshot()["recent"]), default=0)
-        reply = self._ask(client, Trigger.Request())
-        if not reply.success:
-            raise RefusedError(reply.message, "")
+        with noting_signals(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+            reply = self._ask(client, Trigger.Request())
+            if not reply.success:
+                raise RefusedError(reply.message, "")
+            if said := self._weighed(seen, progress, signals):
+                return said
+            self._ask(cancel, Trigger.Request())  # or it would go on, and later rewrite a tool
+        progress("The weighing is cancelled.")
+        raise KeyboardInterrupt
+
+    def _weighed(
+        self, seen: int, progress: Callable[[str], None], signals: list[int]
+    ) -> dict[str, Any] | None:
+        """None if a signal comes first. `seen` is the number of the last earlier event."""
         message = ""
-        while True:
+        while not signals:
             said = self.snapshot()
             for event in (event for event in said["recent"] if event["number"] > seen):
                 seen = event["number"]
@@ -108,6 +120,7 @@ class RunningMonitor:
                     )
             if said["message"] != message:
                 progress(message := said["message"])
+        return None
 
     def _hear(self, message: String) -> None:
         self._said = json.loads(message.data)

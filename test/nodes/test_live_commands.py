@@ -11,6 +11,7 @@ import pytest
 from geometry_msgs.msg import Inertia
 from rig import EPOCH, extra, moving, seconds
 from std_msgs.msg import Bool
+from std_srvs.srv import SetBool
 
 from simgap_ros.model import inertia
 from simgap_ros.monitoring.events import EVENT_KINDS
@@ -121,6 +122,18 @@ def test_parts_become_routine_while_it_runs_and_a_load_is_weighed_on_request(rig
     station.drive(moving(20, 32, LOAD))
     assert rig.end_of(weighing) == 0, weighing.stderr
     assert json.loads(weighing.stdout)["flange_load"]["mass"] == pytest.approx(LOAD[0], rel=0.02)
+
+
+def test_ctrl_c_cancels_a_weighing_and_a_paused_monitor_refuses_one(rig):
+    station = rig.station()
+    station.watching()
+    weighing = rig.simgap("weigh", "--namespace", "/")
+    rig.until(lambda: weighing.stderr)
+    assert rig.stop(weighing, signal.SIGINT) != 0 and "cancelled" in weighing.stderr
+    station.drive(moving(11, 22))
+    assert not station.events("calibration", "candidate")
+    assert station.call("pause", SetBool, data=True).success
+    assert not station.call("weigh").success
 
 
 class MockDriver:

@@ -27,6 +27,7 @@ Execute = Callable[[Command], str]  # returns what came of it, in words
 _UNDER_WAY = {
     "simgap/recalibrate": "The coming motion will be fitted; the outcome is told on simgap/events.",
     "simgap/recommission": "The coming motion will be the new baseline.",
+    "simgap/cancel": "Nothing that was asked for is under way any longer.",
 }
 _ROUNDING = 1e-9  # kg m², by which a point mass or a flat part may look impossible
 

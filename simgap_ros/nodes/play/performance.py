@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,12 +23,14 @@ from simgap_ros.nodes.play.arm_state import STALE, ArmState
 from simgap_ros.nodes.play.trajectory import Trajectory, stop_from
 from simgap_ros.nodes.support import topics
 from simgap_ros.nodes.support.inbox import Inbox
+from simgap_ros.nodes.support.process import noting_signals
 
 _FOLLOWING = 0.1  # rad by which a joint may miss the motion, beside what its delay explains
 _DELAY = 0.25  # s by which the arm may trail: the message's way, and the controller's lag
 _MOVED = 0.02  # rad; an arm that has gone less far is where it was
 _SETTLING = 0.5  # s after the last point
 _STOPS = 4  # attempts; the controller's subscription may be best effort
+# Ctrl-Z too, which would leave the arm moving and unwatched.
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
 
 
@@ -65,7 +66,7 @@ class Performance:
             raise RefusedError("The arm has moved meanwhile. Nothing was sent.", "Play it again.")
         if not self._publisher.get_subscription_count():
             raise RefusedError(f"{self.controller} has gone. Nothing was sent.", "Start it again.")
-        with _noting_signals() as signals:
+        with noting_signals(*_SIGNALS) as signals:
             played = False
             try:
                 self._publisher.publish(control.trajectory_message(self.plan))
@@ -156,15 +157,3 @@ def _limits(names: Sequence[str], model: Arm | None, description: Inbox) -> list
         )
         for drives in zip(*known, strict=True)
     ]
-
-
-@contextmanager
-def _noting_signals() -> Iterator[list[int]]:
-    """A second Ctrl-C must not break into the stop, nor Ctrl-Z leave the arm unwatched."""
-    noted: list[int] = []
-    before = [signal.signal(each, lambda number, _: noted.append(number)) for each in _SIGNALS]
-    try:
-        yield noted
-    finally:
-        for each, handler in zip(_SIGNALS, before, strict=True):
-            signal.signal(each, handler)

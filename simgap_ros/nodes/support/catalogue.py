@@ -33,6 +33,7 @@ TRIGGERS = {
     "recalibrate": "Gather motion and fit now, without an alarm.",
     "recommission": "Learn the baseline anew from the coming motion.",
     "weigh": "Refit the flange load, on the word that nothing else has changed.",
+    "cancel": "Give up a weighing or a fit that was asked for.",
     "withdraw": "Take back every acknowledged change, so that it raises an alarm again.",
 }
 FORCE_SENSOR = "Publish simgap/force_sensor for each joint state."

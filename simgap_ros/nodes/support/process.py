@@ -74,6 +74,18 @@ def command_node(name: str, ros_arguments: Sequence[str]) -> Iterator[Node]:
         rclpy.try_shutdown()
 
 
+@contextmanager
+def noting_signals(*numbers: signal.Signals) -> Iterator[list[int]]:
+    """They are only listed meanwhile, so that a second one cannot break into the cleaning up."""
+    noted: list[int] = []
+    before = [signal.signal(each, lambda number, _: noted.append(number)) for each in numbers]
+    try:
+        yield noted
+    finally:
+        for each, handler in zip(numbers, before, strict=True):
+            signal.signal(each, handler)
+
+
 def check_shared_arguments(arguments: list[str]) -> None:
     """Refuse, once, the ROS arguments for several nodes of which each would complain."""
     if any(argument.startswith(("__node:=", "__name:=")) for argument in arguments):
