@@ -367,6 +367,7 @@ class Monitor(Node):
             "tolerated": "\n".join(status.tolerated),
             "provisional": status.provisional,
             "expect": self._settings.expect,
+            "zeroed": status.zeroed,
         }
         if watch is not None and watch.load is not None:
             extra["load_mass_sd"] = f"{watch.load[1]:.3g}"
