@@ -65,6 +65,7 @@ class Belief:
     retuner: Retuner
     last: Reading | None = None
     terms: tuple[Term, ...] = ()
+    ripple: float = 0.0  # 1/s², the variance of an aliased ripple; none where samples are fast
 
     @classmethod
     def of(cls, twin: Twin, change_covariance: Array, space: StateSpace | None = None) -> Belief:
@@ -100,7 +101,7 @@ class Belief:
             covariance[space.payload, space.payload] += _BUILD_UP**2 * elapsed * space.unit_load
         return covariance
 
-    def noise_over(self, stretch: Stretch) -> Transition:
+    def noise_over(self, stretch: Stretch, ripple: Array | None = None) -> Transition:
         """The noise process as retuned, with leniency for forces, ringing and a long delay.
 
         The state fits a delay only while the torque's slope is steady. Leniency for the slope
@@ -114,9 +115,13 @@ class Belief:
             if term.is_force and self.last is not None:
                 pull = self.last.matrix[:, space.size + term.columns] @ self.mean[self.block(term)]
                 stationary += misfit_covariance(UNEVEN_PULL * pull)
+        if ripple is not None:  # (rows, joints) (N m)², which may beat or stand still
+            stationary += misfit_covariance(np.sqrt(ripple.max(axis=0)))
+            stationary[:, DISTURBANCE, DISTURBANCE] += ripple.max(axis=0)
         move = transition(noise, stretch, stationary, self.retuner.factors(stretch.activity))
         white = move.white_variance
         np.maximum(white, stretch.ringing - white, out=white)
+        white += 0.0 if ripple is None else ripple
         excess = abs(self.mean[space.delay]) - _SHORT_DELAY
         if excess > 0.0:
             white += (_DELAY_DOUBT * excess * stretch.slope_change) ** 2
@@ -246,7 +251,7 @@ class Belief:
     def afresh(self, adopted: Calibration, terms: Collection[Term]) -> Belief:
         """The stored twin in a new run. Of all that was learnt, only these terms stay."""
         stored = Belief.of(adopted.twin, adopted.covariance, self.space).in_new_run()
-        return replace(stored, last=self.last).beside(self, terms)
+        return replace(stored, last=self.last, ripple=self.ripple).beside(self, terms)
 
     def with_delay(self, measured: bool) -> Belief:
         spread = _LEFTOVER_DELAY if measured else _UNSEEN_DELAY

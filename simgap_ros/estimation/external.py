@@ -13,8 +13,8 @@ from simgap_ros.estimation.belief import OFFSET_DRIFT, Belief
 from simgap_ros.estimation.kalman import remaining
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.force.wrench import torque_variance
-from simgap_ros.noise.process import STICTION, Step
-from simgap_ros.twin.twin import Noise
+from simgap_ros.noise.process import STICTION
+from simgap_ros.noise.ripple import UNEVEN
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Expectation:
         """τ_ext = H·x − τ, as (rows, joints) in N m."""
         space = self.zero.space
         weights = np.concatenate([self.zero.mean[: space.size], self.changes])
-        weights[space.slow] = 0.0
+        weights[space.slow] = weights[space.ripple] = 0.0
         needed = np.array([each.matrix @ weights - each.torque for each in readings])
         return needed + self.held_at(readings) * [each.step.loading for each in readings]
 
@@ -62,18 +62,22 @@ class Expectation:
         known = slice(0, space.slow.start)
         matrix = reading.matrix[:, known].copy()
         kilogram = matrix[:, space.payload] @ space.arm.flange_to_link[:, 0]
-        matrix[:, space.payload] = 0.0
+        matrix[:, space.payload] = matrix[:, space.ripple] = 0.0
         doubt = matrix @ zero.covariance[known, known] @ matrix.T
         doubt += self.load_doubt * np.outer(kilogram, kilogram)
         drift = OFFSET_DRIFT**2 * abs(reading.time - (zero.last or reading).time)
         return doubt + drift * np.eye(len(doubt))
 
 
-def row_variance(noise: Noise, steps: Sequence[Step]) -> Array:
-    """(rows, joints) (N m)² of the external torque: noise, stiction, vibration and jolts."""
+def row_variance(belief: Belief, readings: Sequence[Reading]) -> Array:
+    """(rows, joints) (N m)² of the external torque: noise, stiction, vibration, jolts, ripple."""
+    steps = [each.step for each in readings]
     slipping = np.array([step.activity * step.loading for step in steps])
     shaking = np.array([np.maximum(step.ringing, step.jolt_variance) for step in steps])
-    return torque_variance(noise, slipping) + shaking
+    if belief.ripple:
+        momentum = np.array([each.matrix[:, belief.space.ripple] for each in readings])
+        shaking += (1.0 + UNEVEN) * belief.ripple * momentum**2
+    return torque_variance(belief.noise, slipping) + shaking
 
 
 def weight_of(

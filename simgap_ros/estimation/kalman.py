@@ -18,6 +18,8 @@ from simgap_ros.arrays import Array, Mask
 from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.noise.process import PARTS, STICTION, Stretch, fading
+from simgap_ros.noise.ripple import BEAT_TIME, UNEVEN, retuned
+from simgap_ros.signals.rows import ROW_PERIOD
 
 LONGEST_BLOCK = 8  # rows; more would cost more arithmetic than it saves calls, and delay alarms
 _MOST_BANDS, _MOST_HYSTERESIS = 2.0, 1.0  # and the N m beyond those that a touch can leave behind
@@ -50,10 +52,11 @@ def innovate(before: Belief, readings: Sequence[Reading]) -> Innovation:
     """
     space, count, joints = before.space, len(readings), len(readings[0].torque)
     stretch = Stretch.of((before.last or readings[0]).step, [each.step for each in readings])
-    move, covariance = before.noise_over(stretch), before.drifted(readings[-1].step)
+    matrix = np.array([each.matrix for each in readings])
+    uneven = UNEVEN * before.ripple * matrix[..., space.ripple] ** 2 if before.ripple else None
+    move, covariance = before.noise_over(stretch, uneven), before.drifted(readings[-1].step)
     decay = np.multiply.accumulate(move.decay)
     gained = np.add.accumulate(move.innovation_covariance / decay[..., None] / decay[..., None, :])
-    matrix = np.array([each.matrix for each in readings])
     observation = matrix.take(before.columns, axis=2)
     if before.terms and (since := before.terms[-1].since) is not None:
         observation[..., -1] *= np.array([[each.time - since] for each in readings])
@@ -62,8 +65,10 @@ def innovate(before: Belief, readings: Sequence[Reading]) -> Innovation:
     cross = flat @ covariance
     space.own_slow_parts(cross.reshape(observation.shape))[:] += (gained @ slow[..., None])[..., 0]
     drifting = [(before.block(t), t.drift) for t in before.terms if t.drift is not None]
-    for block, drift in drifting:
-        ages = np.abs(np.add.accumulate(stretch.advances[:, 0, 0]))
+    ages = np.abs(np.add.accumulate(stretch.advances[:, 0, 0]))
+    beat = max(before.ripple - covariance[space.ripple, space.ripple], 0.0) / BEAT_TIME
+    beating = [(np.array([space.ripple]), np.array([beat / max(ages[-1] / BEAT_TIME, 1.0)]))]
+    for block, drift in drifting + beating * bool(beat):
         cross[:, block] += flat[:, block] * np.outer(np.repeat(ages, joints), drift)
         covariance[block, block] += ages[-1] * drift
     expected = cross @ flat.T
@@ -90,9 +95,13 @@ def innovate(before: Belief, readings: Sequence[Reading]) -> Innovation:
     # Friction is bounded, or it would follow a slow press all the way up.
     held, most = mean[space.slow][STICTION::PARTS], _MOST_BANDS * before.band + _MOST_HYSTERESIS
     np.minimum(np.maximum(held, -most), most, out=held)
-    belief = Belief(
-        space, mean, covariance, before.noise, before.wander, retuner, readings[-1], before.terms
-    )
+    if ripple := before.ripple:
+        moved_time = ROW_PERIOD * sum(each.step.moving for each in readings)
+        ripple = retuned(
+            ripple, mean[space.ripple], covariance[space.ripple, space.ripple], moved_time
+        )
+    kept_as_is = before.noise, before.wander, retuner, readings[-1], before.terms, ripple
+    belief = Belief(space, mean, covariance, *kept_as_is)
     whitened = whitener, scores, gain
     return Innovation(
         belief, readings, matrix, observation, *whitened, kept, spread[-1], outliers > 1.0
@@ -110,6 +119,7 @@ def errors_of(belief: Belief, readings: Sequence[Reading]) -> Array:
     """(rows, joints) N m: measured minus expected, by a belief that takes none of them in."""
     matrix = np.array([each.matrix for each in readings])
     matrix[..., belief.space.slow] *= remaining(belief, readings).reshape(len(readings), 1, -1)
+    matrix[..., belief.space.ripple] = 0.0
     return np.array([each.torque for each in readings]) - matrix @ belief.by_column
 
 

@@ -15,6 +15,7 @@ from simgap_ros.gaussian import gram_of, narrowed
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.kinematics import kinematics
 from simgap_ros.noise.process import PARTS, STICTION, Step, Stretch
+from simgap_ros.noise.ripple import momentum
 from simgap_ros.signals.rows import Rows
 from simgap_ros.twin.priors import model_covariance, tool_root
 
@@ -26,8 +27,8 @@ _OUTLIER_SPREADS = 4.0  # of the chi-square of a row; a larger row is scaled dow
 
 @dataclass(frozen=True, eq=False)
 class StateSpace:
-    """The state: all coefficients, the payload, a torque delay, the friction that a joint
-    keeps when it stops, and the noise's slow parts.
+    """The state: all coefficients, the payload, a torque delay, an aliased ripple, the friction
+    that a joint keeps when it stops, and the noise's slow parts.
 
     The payload has a block of its own, so that changing tools never disturbs the baseline. A belief
     appends the weights of whatever has changed.
@@ -84,8 +85,12 @@ class StateSpace:
         return self.payload.stop
 
     @cached_property
+    def ripple(self) -> int:
+        return self.delay + 1
+
+    @cached_property
     def kept_friction(self) -> Indices:
-        return self.delay + 1 + np.arange(self.arm.joints)
+        return self.ripple + 1 + np.arange(self.arm.joints)
 
     @cached_property
     def slow(self) -> slice:
@@ -93,7 +98,7 @@ class StateSpace:
 
     @cached_property
     def size(self) -> int:
-        return self.delay + 1 + (1 + PARTS) * self.arm.joints
+        return self.ripple + 1 + (1 + PARTS) * self.arm.joints
 
     @cached_property
     def slow_parts(self) -> Indices:
@@ -142,6 +147,7 @@ class StateSpace:
         matrix[..., self.coefficients] = rows.regressor
         matrix[..., self.payload] = rows.regressor[..., self.arm.layout.link(-1)]
         matrix[..., self.delay] = -rows.torque_rate
+        matrix[..., self.ripple] = momentum(self.arm, rows)
         stretch, signs = Stretch.of(steps[0], steps), rows.regressor[:, joints, self.frictions[0]]
         slow = self.own_slow_parts(matrix)
         slow[:], slow[..., STICTION] = 1.0, stretch.loading

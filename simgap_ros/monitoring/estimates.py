@@ -76,7 +76,7 @@ class Estimates:
         self.payload = mean, covariance = tracker.load()
         expected = tracker.expectation(covariance[0, 0])
         external = expected.external(block)
-        variance = row_variance(tracker.belief.noise, [each.step for each in block])
+        variance = row_variance(tracker.belief, block)
         if held := tracker.pourable:  # the filter lags behind what is poured; the torque does not
             weight = weight_of(block, external, variance, tracker.belief.space.arm.gravity)
             covariance[0, 0] += min(abs(weight), held) ** 2 / 2.0

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Sequence
 
+import numpy as np
+
 from simgap_ros.errors import SignalError
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.model.arm import Arm
@@ -27,6 +29,12 @@ class SampleRing:
         while batches and batches[0].time[-1] < batches[-1].time[0] - RING_TIME:
             batches.popleft()
         batches.append(samples)
+
+    @property
+    def rate(self) -> float:
+        """Hz, of the newest samples."""
+        time = np.concatenate([batch.time[-100:] for batch in [*self._batches][-100:]])
+        return 1.0 / float(np.median(np.diff(time))) if len(time) > 1 else np.inf
 
     def between(self, start: float, end: float) -> Samples | None:
         parts = [b for b in self._batches if b.time[-1] >= start and b.time[0] < end]

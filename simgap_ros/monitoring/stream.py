@@ -38,6 +38,7 @@ from simgap_ros.monitoring.twin_history import TwinHistory
 from simgap_ros.monitoring.watch import Offer
 from simgap_ros.noise.fit import ENOUGH_MOTION
 from simgap_ros.noise.process import NEW_RUN_GAP
+from simgap_ros.noise.ripple import ALIASING_RATE, LEAST_RIPPLE
 from simgap_ros.settings import Settings
 from simgap_ros.signals.cells import Cells
 from simgap_ros.signals.conditioning import Conditioning
@@ -292,6 +293,8 @@ class Stream:
         adopted = self._history.adopted
         belief = Belief.of(adopted.twin, adopted.covariance, self._space)
         belief = belief.with_delay(source.diagnosis.timing_decided)
+        if self.ring.rate < ALIASING_RATE:
+            belief = replace(belief, ripple=LEAST_RIPPLE)
         calibrator = self._dispatcher, self._findings
         run = Run(self._history, self._task, belief, self.settings, calibrator, after_gap)
         self._running, self._watched_from, self._relearn_at = (source, run), self.time, 0

@@ -21,6 +21,7 @@ from simgap_ros.estimation.kalman import LONGEST_BLOCK, errors_of
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.force.wrench import WrenchFit
 from simgap_ros.noise.process import STICTION
+from simgap_ros.noise.ripple import PLAIN_RIPPLE
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.tracking.changes import NO_LOAD, Change, Contact, Path
@@ -163,7 +164,8 @@ class OpenChange:
         loudest = [each for each in self._loudest if each[0].time <= until] or self._loudest[:1]
         readings, errors = [each[0] for each in loudest], np.array([each[1] for each in loudest])
         jacobian = np.array([each.jacobian for each in readings])
-        variance = row_variance(self.anchor.noise, [each.step for each in readings])
+        beating = replace(self.anchor, ripple=4.0 * self.anchor.ripple)  # a beat peaks that high
+        variance = row_variance(beating, readings)
         if self.motion < LEAST_MOTION and not self.first.step.moving:  # the misfit is as it was
             variance = self._quick_noise**2 + np.maximum([e.step.ringing for e in readings], 0.0)
         coming = np.array([each.matrix[:, self.anchor.space.size :] @ stays for each in readings])
@@ -172,6 +174,8 @@ class OpenChange:
         row = int((beyond**2 / variance).sum(axis=1).argmax())
         fit = WrenchFit(jacobian[[row, row]], np.array([errors[row], beyond[row]]), variance[row])
         (force, excess), spread = np.linalg.norm(fit.wrench[:, :3], axis=1), fit.force_sd.max()
+        if self.anchor.ripple > PLAIN_RIPPLE and np.all(beyond[row] ** 2 < LOUD**2 * variance[row]):
+            return None
         if not self.is_loud or (stays.any() and excess < max(_GRASP_FORCE, LOUD * spread)):
             return None
         return Contact(float(force), float(spread), float(np.abs(errors[row]).max()))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from simgap_ros.estimation.causes import LOAD, PRESS, Cause
+from simgap_ros.estimation.causes import FRICTION, LOAD, PRESS, Cause
 
 # Natural logarithms of odds, to be added to those of the table of causes.
 UNLIKELY, RARE, IMPOSSIBLE = -3.0, -6.0, -1e3
@@ -24,11 +24,14 @@ class Circumstances:
     level: bool = False  # the flange has kept its height since, as it does on a bench
     lasted: bool = False  # for longer than `longest_hold`
     handled: float = 0.0  # from 0 to 1: a varying force was on the moving arm just before
+    rippled: bool = False  # an aliased ripple passes for friction
     suspect: Cause | None = None  # the filter's slow drift has shown it already
 
     def log_prior(self, cause: Cause) -> float:
         if cause is self.suspect:
             return -2.0 * RARE
+        if self.rippled and cause.model is FRICTION:
+            return IMPOSSIBLE
         needs = cause.model.routine
         unexpected = bool(self.routine and needs) and needs not in self.routine
         return cause.model.log_prior + UNLIKELY * (unexpected and not self.lasted)

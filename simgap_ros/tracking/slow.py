@@ -19,6 +19,7 @@ from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wear import SURE, WearMeter
 from simgap_ros.gaussian import Gaussian, log_density
 from simgap_ros.noise.known_poses import is_known
+from simgap_ros.noise.ripple import PLAIN_RIPPLE
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.tracking.changes import Change
 from simgap_ros.tracking.standing import CYCLE_ROWS
@@ -148,6 +149,8 @@ class SlowChanges:
         tracker, newest = self._tracker, self._tracker.recent[-1]
         twin, causes = tracker.adopted.twin, tracker.library.of(FRICTION)
         if twin.baseline is None or newest.motion < self._wear_due:
+            return
+        if tracker.belief.ripple > PLAIN_RIPPLE:
             return
         reference = twin.baseline.covariance, tracker.adopted.covariance
         standing = {cause for each in tracker.changes for cause in (each.cause, *each.rivals)}

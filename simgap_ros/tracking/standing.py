@@ -68,7 +68,7 @@ def _have_ceased(tracker: Tracker, forces: list[Change], newest: Reading) -> boo
     belief, force = tracker.belief, forces[0]
     states = np.concatenate([belief.block(each.term) for each in forces])
     torque = newest.matrix[:, belief.columns[states]] @ belief.mean[states]
-    variance = row_variance(belief.noise, [newest.step])
+    variance = row_variance(belief, [newest])
     if np.abs(torque).max() > force.peak.torque:
         fit = WrenchFit(newest.jacobian[None], torque[None], variance)
         size = np.linalg.norm(fit.wrench[0, :3]), fit.force_sd.max(), np.abs(torque).max()

@@ -21,6 +21,7 @@ from simgap_ros.estimation.health import Health
 from simgap_ros.estimation.kalman import LONGEST_BLOCK, filtered, innovate
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.gaussian import Gaussian
+from simgap_ros.noise.ripple import PLAIN_RIPPLE
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.tracking.changes import Change, Path, sum_of
@@ -208,6 +209,7 @@ class Tracker:
             removable=removable,
             held=max([0.0, *(each.mass for each in (*loads, *parts))]),
             handled=max(change.circumstances.handled, 1.0 * any(map(self._is_young_force, loads))),
+            rippled=self.belief.ripple > PLAIN_RIPPLE,
             level=path.is_level(twin.arm.gravity),
             lasted=change.age(path.last.time) > self.settings.longest_hold,
         )
@@ -284,6 +286,7 @@ class Tracker:
         return self.open
 
     def _begin(self, opened: OpenChange, start: Reading) -> None:
+        opened.anchor = replace(opened.anchor, ripple=self.belief.ripple)
         self.belief, self._explained = opened.begin_segment(start), 0
         self.auditor.restart()
 
@@ -332,6 +335,7 @@ class Tracker:
     def _settle(
         self, opened: OpenChange, found: Explanation, hypothesis: Hypothesis | None = None
     ) -> Belief:
+        opened.anchor = replace(opened.anchor, ripple=self.belief.ripple)
         belief, settlement = settle(opened, found, self.changes, hypothesis)
         self.changes = [c for c in (*self.changes, *settlement.came) if c not in settlement.gone]
         for change in settlement.came:

@@ -12,9 +12,9 @@ from collections.abc import Callable
 import numpy as np
 
 from simgap_ros.estimation.belief import OFFSET_DRIFT, Belief
+from simgap_ros.estimation.external import row_variance
 from simgap_ros.estimation.kalman import errors_of
 from simgap_ros.estimation.state_space import Reading
-from simgap_ros.force.wrench import torque_variance
 from simgap_ros.tracking.open_change import QUIET, STEADY_ROWS
 from simgap_ros.twin.twin import OFFSET_SPREAD
 
@@ -69,7 +69,7 @@ class Zero:
 
     def _agrees(self, reading: Reading) -> bool:
         zero, step = self.belief, reading.step
-        variance = torque_variance(zero.noise, step.loading) + np.maximum(step.ringing, 0.0)
+        variance = row_variance(zero, [reading]) + (step.loading * zero.noise.stiction) ** 2
         variance += OFFSET_DRIFT**2 * abs(reading.time - (zero.last or reading).time)
         variance += OFFSET_SPREAD**2 * (not self.is_known)
         return bool(np.all(errors_of(zero, [reading]) ** 2 < QUIET**2 * variance))
