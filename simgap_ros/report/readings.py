@@ -46,7 +46,8 @@ def force(now: Snapshot) -> Reading:
         return Reading("Force", "")
     if not wrench["reliable"]:
         return Reading("Force", "unreliable", "in this pose, or on a link")
-    return Reading("Force", f"{math.hypot(*wrench['force']):.1f} N", "on the flange")
+    remark = "on the flange" if now["zeroed"] else "its zero is not known yet"
+    return Reading("Force", f"{math.hypot(*wrench['force']):.1f} N", remark)
 
 
 def evidence(now: Snapshot) -> Reading:

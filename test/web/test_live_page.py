@@ -32,6 +32,7 @@ def snapshot(**changes):
         "health": "ok",
         "summary": asdict(Summary("good", "Healthy", "The twin agrees.")),
         "confirmed": True,
+        "zeroed": True,
         "alarms": [],
         "payload": LOAD,
         "flange_load": LOAD,
@@ -137,6 +138,7 @@ def test_it_says_when_the_monitor_or_the_server_dies_and_recovers_by_itself(site
         ({"flagged": True}, "do not trust"),
         ({"wrench": {"force": [1, 2, 3], "reliable": False}}, "unreliable"),
         ({"payload": None, "joints": [], "robot": None}, "no twin"),
+        ({"zeroed": False}, "zero is not known"),
         ({"evidence": 997.0}, "over 20"),
     ],
 )

@@ -16,6 +16,7 @@ from simgap_ros.twin.describe import calibration_json
 _OF_THE_STATUS = (
     *("state", "message", "time", "confirmed", "provisional", "evidence", "threshold", "suspects"),
     *("detectable_mass", "calibrator", "warnings", "notes", "broken_assumptions", "tolerated"),
+    "zeroed",
 )
 _OF_THE_WATCH = (
     "robot",
