@@ -63,9 +63,7 @@ class SensorLink:
             self._setups.publish(String(data=setup.text()))
         if not self.warning and (now := time.monotonic()) >= self._due:
             self._due = now + _PERIOD
-            whole = Compensation.of(
-                twin, getattr(loop, "nuisance", lambda: None)() or Nuisance.of_new_run(twin)
-            )
+            whole = Compensation.of(twin, loop.nuisance() or Nuisance.of_new_run(twin))
             whole = whole if self._load is None else whole.carrying(self._load)
             message = Float64MultiArray()
             message.data = array("d", whole.flattened().tobytes())
