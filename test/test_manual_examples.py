@@ -24,7 +24,7 @@ from simgap_ros.simulation.synthetic import synthetic_samples
 ROOT = Path(__file__).parents[1]
 ARM = api.load_arm("fr3")
 # The nodes' own tests run these, so here they are only parsed.
-LIVE = re.compile(r"simgap (demo|run|status|acknowledge|weigh --name)")
+LIVE = re.compile(r"simgap (demo|run|status|acknowledge|weigh --(name|as))")
 
 pytestmark = pytest.mark.slow
 
