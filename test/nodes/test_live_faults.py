@@ -183,7 +183,8 @@ def test_two_arms_in_two_namespaces_share_nothing_and_a_third_on_the_same_names_
     right.await_status(lambda status: "on another computer" in " ".join(status.warnings))
     told = rig.simgap("status", "--namespace", "left")
     assert rig.end_of(told) == 0
-    assert "fr3 in /left" in told.stdout and "ALARM" in told.stdout and "0.80 ±" in told.stdout
+    assert "fr3 in /left" in told.stdout and "ALARM" in told.stdout
+    assert f"{stored['left']:.2f} ±" in told.stdout
 
 
 def test_run_restarts_a_killed_calibrator_and_ends_every_process_on_a_double_ctrl_c(rig):
