@@ -42,6 +42,8 @@ from simgap_ros.twin.twin import Baseline, Twin
 _FINEST = 0.005  # relative; a sampled controller follows the continuous law no more closely
 _LOOP_TIME = 1.0  # s; a slow log adds a relative error of about its period over this
 _FINEST_TIME = 2.5e-4  # s
+# How much of the shortest lag may be a delay instead, as a deviation. Only steps tell them apart.
+_TRADED = {"folded": 0.4, "smooth": 1.5, "stepped": 0.05}
 _SAME_TORQUE = 1e-3  # N m
 # Shares of a command that the controller leaves unexplained: it is doubted, or it is left out.
 _EXPLAINED_COMMAND, _FOREIGN_COMMAND = 0.05, 0.5
@@ -190,8 +192,10 @@ def _posterior(fit: Fit, equations: Equations, known: Known) -> Posterior:
     own[LOGARITHMIC] = hidden[delay + (known.delay is not None)] = timing
     covariance = whole[:size, :size] + np.diag(hidden**2)
     if known.delay is None:
-        folded = fit.vector[delay + 1] < shortest_lag(equations)
-        traded = (0.4 if folded else 0.05) * shortest_lag(equations) * np.array([1.0, -1.0])
+        shortest = shortest_lag(equations)
+        kind = "stepped" if equations.stepped else "smooth"
+        share = _TRADED["folded" if fit.vector[delay + 1] < shortest else kind]
+        traded = share * shortest * np.array([1.0, -1.0])
         covariance[delay : delay + 2, delay : delay + 2] += np.outer(traded, traded)
     return Posterior(fit.vector[:size], (fit.vector - whole @ fit.gradient)[:size], covariance)
 

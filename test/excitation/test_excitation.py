@@ -98,8 +98,8 @@ def test_a_mass_on_the_last_axis_is_declared_inseparable():
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("--start 0,0,0", "not a list of numbers"),
-        ("--start 0,0,0,0,0,0,0", "not a list of numbers"),
+        ("--start 0,0,0", "not a pose"),
+        ("--start 0,0,0,0,0,0,0", "not a pose"),
         ("--start up", "not a list of numbers"),
         ("--box 0 0 0 0.2 0.2 0.2", "out of the box"),
         ("--box 1 1 1 0 0 0", "is empty"),
