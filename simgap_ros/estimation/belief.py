@@ -9,7 +9,6 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.estimation.causes import LOAD_ROOT
 from simgap_ros.estimation.retuning import Retuner
 from simgap_ros.estimation.state_space import Reading, StateSpace
 from simgap_ros.gaussian import Gaussian
@@ -241,11 +240,10 @@ class Belief:
         cold = COLD_FRICTION * self.mean[self.space.frictions]
         return self.loosened(self.space.offsets, OFFSET_SPREAD).loosened(self.space.frictions, cold)
 
-    def with_unknown_load(self) -> Belief:
-        """Any load may have been added to the payload, or taken off it."""
-        root, block = self.space.arm.flange_to_link @ LOAD_ROOT, self.space.payload
-        covariance = self.covariance.copy()
-        covariance[block, block] += root @ root.T
+    def with_unknown_load(self, mass: float) -> Belief:
+        """A load of about so many kg may have been added to the payload, or taken off it."""
+        block, covariance = self.space.payload, self.covariance.copy()
+        covariance[block, block] += mass**2 * self.space.unit_load
         return replace(self, covariance=covariance)
 
     def afresh(self, adopted: Calibration, terms: Collection[Term]) -> Belief:

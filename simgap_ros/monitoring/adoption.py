@@ -59,16 +59,19 @@ def adopt(watch: Watch, offer: Offer) -> None:
         adopted = history.adopt_fit(candidate, offer.refinement, is_tool)
     else:
         adopted = history.adopt(candidate, offer.refinement)
+    unchecked = watch.slow.deviation(tracker.anchor)
     tracker.adopt(adopted, changes, offer.refinement)
     watch.offer, labels = None, [watch.forget(change) for change in changes]
     if layout.last_link in adopted.selected:
-        _note_load(watch, changes, (adopted.twin.payload - old.twin.payload)[0])
+        step = (adopted.twin.payload - old.twin.payload)[0]
+        _note_load(watch, changes, step)
         watch.weighed_at = watch.now if candidate.is_fitted else -np.inf
         watch.inherited = [] if adopted.verified else watch.inherited
         if candidate.method == "weigh":
             watch.slow.load_was_weighed()
         elif watch.slow.in_doubt or not adopted.verified:
-            watch.slow.doubt_the_load(tracker.recent[-1], 0.0)
+            mass = abs(unchecked.mass) + unchecked.spread + abs(step) * (not adopted.verified)
+            watch.slow.doubt_the_load(tracker.recent[-1], 0.0, mass)
     if watch.task.is_met_by(adopted):
         watch.load_was_declared()
     elif watch.task.expected is not None and changes and not labels[0].alarms:

@@ -70,11 +70,16 @@ def _revised(watch: Watch, elder: Change, change: Change, label: Label) -> None:
 
 
 def _went(watch: Watch, change: Change, settlement: Settlement) -> None:
-    label, faded = watch.label(change), settlement.opened is None
+    label, faded = watch.label(change), settlement.faded
     if change.is_external and not label.unproven:
         _alarm_unless_routine(watch, change, "contact")
         _touched(watch, change, change.peak, settlement.end)
-    elif change.is_load and not faded and change.onset is not None and _was_a_part(change):
+    elif (
+        change.is_load
+        and (change.lifted or not faded)
+        and change.onset is not None
+        and _was_a_part(change)
+    ):
         _alarm_unless_routine(watch, change, "parts")
         watch.tell(phrases.carry(watch.now, change, settlement.end, watch.accuracy))
     elif label.alarms or label.accepted:

@@ -135,6 +135,8 @@ class Fits:
         earlier = oldest.earlier if stepped and not oldest.origin else ()
         gradual = all(watch.label(change).unproven and not change.origin for change in changes)
         since, before = max(oldest.onset or 0.0, revised), before.beside(tracker.belief, terms)
+        if watch.slow.is_looking and not watch.slow.deviation(before).is_likely:
+            before = watch.slow.without_swap(before)  # the look for one goes on after the adoption
         return Question(adopted, before, since, frozenset(changes), beside, earlier, gradual)
 
     def _conclude(self, investigation: Investigation, verdict: Verdict) -> None:
@@ -146,8 +148,8 @@ class Fits:
             self.asked = None
         if verdict.candidate is not None and verdict.outcome == "verified":
             self._verified(investigation, replace(verdict.candidate, verified=True), verdict.beside)
-        elif changes and verdict.outcome == "gone":
-            self._dismiss(changes)
+        elif changes and verdict.outcome in ("gone", "left"):
+            self._dismiss(changes, left=verdict.outcome == "left")
         elif changes and investigation.refutations >= _REFUTATIONS:
             self._unexplained([*changes], verdict.reason)
         elif verdict.outcome == "gone" and not (changes or investigation.refining):
@@ -184,8 +186,8 @@ class Fits:
         if adopted is not before and layout.last_link in adopted.selected and rough and steady:
             self.asked = investigation if investigation.refine(adopted.identifier) else None
 
-    def _dismiss(self, changes: frozenset[Change]) -> None:
-        self._tracker.dismiss(changes)
+    def _dismiss(self, changes: frozenset[Change], left: bool = False) -> None:
+        self._tracker.dismiss(changes, left)
         endings.conclude(self._watch)
 
     def _unexplained(self, changes: list[Change], reason: str) -> None:

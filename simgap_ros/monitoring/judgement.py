@@ -44,9 +44,12 @@ def longest_fit(settings: Settings) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """gone: the rows agree with the adopted twin. unsure: they cannot tell yet."""
+    """gone: the rows agree with the adopted twin. unsure: they cannot tell yet.
 
-    outcome: Literal["verified", "gone", "unsure", "refuted"]
+    left: the fit weighed a load that the fresh rows lack.
+    """
+
+    outcome: Literal["verified", "gone", "left", "unsure", "refuted"]
     candidate: Calibration | None = None
     reason: str = ""
     beside: bool = False  # a force came with the change, and stands beside the candidate
@@ -78,7 +81,7 @@ class Judge:
         if self.question.tool_only:
             reason = "The weighed load did not predict fresh motion."
             return Verdict("verified" if self._predicts(fit) else "refuted", fit, reason)
-        return self._faint(fit) or self._unreversed(fit) or self._weigh(fit)
+        return self._faint(fit) or self._absent() or self._unreversed(fit) or self._weigh(fit)
 
     @cached_property
     def _found(self) -> Explanation:
@@ -88,6 +91,11 @@ class Judge:
     @cached_property
     def _fresh(self) -> list[Reading]:
         return [each for each in self.readings if each.time > self.request.rows.time[-1]]
+
+    @cached_property
+    def _afresh(self) -> Explanation:
+        """What the fresh rows come to by themselves."""
+        return self._explain(self.question.before, self._fresh)
 
     def _explain(
         self, belief: Belief, rows: Sequence[Reading], given: Circumstances | None = None
@@ -118,11 +126,18 @@ class Judge:
         vouched = swapped and fit.selected == (fit.twin.arm.layout.last_link,)
         faint = found.evidence < CLEAR and not vouched
         if question.gradual and not faint:
-            faint = not {*self._explain(question.before, self._fresh).best.came} & {
-                *found.best.came
-            }
+            faint = not {*self._afresh.best.came} & {*found.best.came}
         waits = self._is_patient or (found.evidence > MARGIN and self._has_room)
         return Verdict("unsure" if waits else "gone") if faint else None
+
+    def _absent(self) -> Verdict | None:
+        """The fresh rows speak against the rest: a part can leave where its weight hardly shows."""
+        support = self._afresh.support_for(self._found) if self._found.fits else 0.0
+        if support < -MARGIN / 2.0 and self._found.best.has(LOAD) and not self.question.gradual:
+            return Verdict("left")
+        if support < 0.0:
+            return Verdict("unsure" if self._is_patient else "refuted", reason="It comes and goes.")
+        return None
 
     def _unreversed(self, fit: Calibration) -> Verdict | None:
         """Coulomb friction and a bias cannot be told apart until the velocity reverses."""

@@ -146,8 +146,10 @@ class Watch:
         echo = opened.peak.max() < max([_ECHO * touch * recent, *(beside if forced else ())])
         inner = {cause.group for cause in tracker.library.of(LINK)}
         flexing = inner.issuperset(change.suspects) and opened.first.step.moving
-        flexing &= found is None or found.score < tracker.threshold
-        label.unproven = slow or echo or flexing or opened.is_negligible(self.settings)
+        faint = found is None or found.evidence < tracker.threshold
+        cut = change.evidence < tracker.threshold and not opened.leapt  # that takes less evidence
+        harmless = slow or echo or ((flexing or cut) and faint)
+        label.unproven = harmless or opened.is_negligible(self.settings)
 
     def forget(self, change: Change) -> Label:
         if self.offer is not None and change in self.offer.changes:

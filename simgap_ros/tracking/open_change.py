@@ -99,7 +99,7 @@ class OpenChange:
         self.doubt = float(shares @ misses**2 / shares.sum())
         if self.path.motion >= STEADY_ROWS and not found.fits:  # a load may be part of it
             weight = found.load(Hypothesis(came=(self.anchor.space.library.load,))).mean[0]
-            self.doubt = max(self.doubt, weight**2 / 2.0)
+            self.doubt = max(self.doubt, weight**2 / 2.0 * (weight > 0.0 or not best.is_external))
 
     def is_decided(self, found: Explanation) -> bool:
         """While the segment goes on, so that waiting would bring more rows.

@@ -187,6 +187,13 @@ class Explanation:
         own = self._evidence[0, 0, self._scorer.places[cause]]
         return bool(own >= self._evidence[self._at] + MARGIN)
 
+    def support_for(self, other: Explanation) -> float:
+        """bᵀδ − ½·δᵀAδ: the log likelihood ratio of the other's winner δ, against no change."""
+        jump, form = np.zeros(self._scorer.library.size), self._jump
+        for cause in other.best.came:
+            jump[cause.columns] += other.weights(other.best, cause).mean
+        return float(form[-1, :-1] @ jump - 0.5 * jump @ form[:-1, :-1] @ jump)
+
     def score_of(self, *came: Cause) -> float:
         """With nothing gone. Of two causes, the first is the load."""
         return float(self._scores[0, len(came) - 1, self._scorer.places[came[-1]]])

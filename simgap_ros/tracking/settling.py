@@ -26,7 +26,7 @@ _MOST_CHANGES = 4  # beyond which each costs more than it tells, and alike ones 
 
 @dataclass(frozen=True, eq=False)
 class Settlement:
-    """What an open change turned out to be. Without one, standing changes have faded."""
+    """What an open change turned out to be. Without one, standing changes have gone unseen."""
 
     opened: OpenChange | None
     gone: Sequence[Change] = ()
@@ -34,6 +34,7 @@ class Settlement:
     revised: Change | None = None  # it was only a change of this one
     contact: Contact | None = None  # a force came and went meanwhile
     end: float = 0.0  # s, when the present steady state began
+    faded: bool = False  # what has gone was too faint to have been there
 
 
 def settle(

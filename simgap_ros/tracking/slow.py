@@ -14,7 +14,7 @@ from simgap_ros.arrays import Array, Indices
 from simgap_ros.detection.auditor import Presumption
 from simgap_ros.detection.evidence import log_sum
 from simgap_ros.estimation.belief import UNEVEN_PULL, Belief
-from simgap_ros.estimation.causes import FRICTION, LEVER
+from simgap_ros.estimation.causes import FRICTION, LEVER, LOAD_ROOT
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wear import SURE, WearMeter
 from simgap_ros.gaussian import Gaussian, log_density
@@ -71,7 +71,7 @@ class SlowChanges:
         self._unseen = 0.0  # s
         self._since: Reading | None = None  # the first row of a look for a swap
         self._agreed_at = 0.0  # s, when the deviation was last within its spread
-        self._loosened = True
+        self._unknown = 0.0  # kg by which the payload is yet to be left free
         self._familiar = np.zeros(2)  # looks that found the arm in known poses, and all looks
         self._wear_due = 0  # rows of motion
         tracker.presume = self._presumption
@@ -81,23 +81,26 @@ class SlowChanges:
         """Whether the filter leaves the payload free, so that it may book a swap as anything."""
         return self._since is not None
 
-    def doubt_the_load(self, first: Reading, gap: float) -> None:
-        """It may have changed in the `gap` (s) before this row."""
+    def doubt_the_load(self, first: Reading, gap: float, mass: float = LOAD_ROOT[0, 0]) -> None:
+        """It may be off by about `mass` kg, or have changed in the `gap` (s) before this row."""
         self._unseen = min(max(gap, self._unseen * self.in_doubt), LONGEST_UNSEEN)
-        self.in_doubt, self._since, self._loosened = True, first, False
+        self.in_doubt, self._since, self._unknown = True, first, mass
         self._familiar = np.zeros(2)
         self.loosen()
 
     def loosen(self) -> None:
         """An open change's own jump holds any swap, so this waits for it to be settled."""
-        tracker = self._tracker
-        if not self._loosened and tracker.open is None:
-            self._loosened = True
-            tracker.resume(tracker.belief.with_unknown_load())
-            tracker.zero.edit(Belief.with_unknown_load)
+        tracker, mass = self._tracker, self._unknown
+        if mass and tracker.open is None:
+            self._unknown = 0.0
+            tracker.resume(tracker.belief.with_unknown_load(mass))
+            tracker.zero.edit(lambda zero: zero.with_unknown_load(mass))
 
     def load_was_weighed(self) -> None:
-        self.in_doubt, self.disagrees, self._since, self._loosened = False, False, None, True
+        self.in_doubt, self.disagrees, self._since, self._unknown = False, False, None, 0.0
+
+    def without_swap(self, belief: Belief) -> Belief:
+        return belief.given(*self._adopted_payload())
 
     def deviation(self, belief: Belief) -> Deviation:
         """In poses that the baseline knows, it holds half of what the misfit can mimic."""
@@ -141,7 +144,7 @@ class SlowChanges:
         if over and not tracker.evidence_is_rising:
             self._since = None
             if not self.in_doubt and not found.is_likely:
-                tracker.resume(tracker.belief.given(*self._adopted_payload()))
+                tracker.resume(self.without_swap(tracker.belief))
         return found if confirmed or (over and found.is_likely and self._since is None) else None
 
     def review_wear(self) -> None:

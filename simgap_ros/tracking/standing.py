@@ -85,8 +85,8 @@ def _has_faded(tracker: Tracker, change: Change, newest: Reading) -> bool:
     young = change.onset is None and change.motion < CYCLE_ROWS
     if young or change.origin in ("swap", "wear") or not newest.step.moving:
         return False
-    if change.is_drifting:
-        return False
+    if change.is_drifting:  # a part that is put down gently passes for one that is poured out
+        return change.lifted is not None and abs(change.mass) < change.load.spread
     settings = tracker.settings
     least = settings.smallest_mass if change.is_load else settings.smallest_torque
     return standing_evidence(change.weights, NULL_SHARE * least) < _FADED

@@ -170,13 +170,15 @@ class Tracker:
         self._rezero(self.belief.with_term(change.term, weights))
         weigh(change, self.belief)
 
-    def dismiss(self, changes: Collection[Change]) -> None:
-        """They have gone unnoticed, or are so faint that the filter takes them up as drift."""
-        belief, forced = self.belief, any(change.is_external for change in self.changes)
+    def dismiss(self, changes: Collection[Change], left: bool = False) -> None:
+        """They have `left` unnoticed, or are so faint that the filter takes them up as drift."""
+        belief, forced = self.belief, left or any(change.is_external for change in self.changes)
         for change in changes:  # beside a force, they may be no more than its misfit
             belief = belief.without([change.term]) if forced else belief.absorbing(change.term)
         self._drop(changes, belief)
-        self.settlements.append(Settlement(None, tuple(changes), end=self.recent[-1].time))
+        self.settlements.append(
+            Settlement(None, tuple(changes), end=self.recent[-1].time, faded=not left)
+        )
 
     def adopt(self, new: Calibration, changes: Collection[Change], refinement: bool) -> None:
         """The twin now holds these changes."""
