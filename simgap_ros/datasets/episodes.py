@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from simgap_ros.datasets.kinds import EPISODES
 from simgap_ros.errors import LogError
 from simgap_ros.logs.bags.files import bag_files
 from simgap_ros.logs.log import Log, LogOptions
@@ -26,6 +27,10 @@ _OWN_FILE = re.compile(r"episode_(\d+)\.parquet")  # of LeRobot v2.1
 class Episode(NamedTuple):
     path: Path
     member: str | None = None  # its group or its number, in a file that may hold several
+
+    def __str__(self) -> str:
+        named = self.member is None or _OWN_FILE.fullmatch(self.path.name)
+        return str(self.path) if named else f"{self.path}#{self.member}"
 
     def open(self, options: LogOptions) -> Log:
         return open_log(self.path, replace(options, topic=self.member or options.topic))
@@ -62,7 +67,7 @@ def episode_logs(path: Path, options: LogOptions) -> Iterator[Log]:
 
 def _members(path: Path) -> list[str]:
     if own := _OWN_FILE.fullmatch(path.name):  # spares opening each of many thousands
-        return [str(int(own[1]))] if lerobot.info_above(path) else []
+        return [str(int(own[1]))] if lerobot.root_above(path) else []
     try:
         return episodes_in(path) if path.is_file() else []
     except (LogError, OSError):
@@ -90,9 +95,13 @@ def _logs(path: Path, seen: set[Path]) -> Iterator[Path]:
             yield from _logs(each, seen)
 
 
+def _is_output(folder: Path) -> bool:
+    return EPISODES.describes(folder / "episodes.csv")
+
+
 def _entries(folder: Path) -> list[Path]:
     entries = sorted(folder.glob("[!.]*"))
-    folders = [each for each in entries if each.is_dir()]
+    folders = [each for each in entries if each.is_dir() and not _is_output(each)]
     kinds = {each: Path(each.name.lower().removesuffix(".gz")).suffix for each in entries}
     files = [each for each, kind in kinds.items() if kind in SUFFIXES + _BAGS]
     if (sure := [file for file in files if kinds[file] not in _NOTES]) or folders:

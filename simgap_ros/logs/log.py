@@ -6,12 +6,9 @@ import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
-
-import numpy as np
 
 from simgap_ros.arrays import Indices
 from simgap_ros.errors import InputError, LogError
@@ -103,11 +100,14 @@ class Log(ABC):
                     digest.update(block)
         return digest.hexdigest()
 
-    def samples(self, arm: Arm) -> Iterator[Samples]:
-        """Clean, non-empty batches between the start and the end, in the log's own time."""
+    def samples(self, arm: Arm, numbered: bool = False) -> Iterator[Samples]:
+        """Clean, non-empty batches between the start and the end, in the log's own time.
+
+        If `numbered`, each sample tells its `place` among all that hold the arm's joints.
+        """
         start, end = self.options.window
         whole, kept, latest = (start, end) == (0.0, math.inf), 0, 0.0
-        for batch, arrived in self._cleaned(arm):
+        for batch, arrived in self._cleaned(arm, numbered):
             inside = batch.between(start, end)
             kept += len(inside)
             self.count = arrived if whole else kept
@@ -124,25 +124,11 @@ class Log(ABC):
         """All samples at once."""
         return join_samples(list(self.samples(arm)))
 
-    def frames(self, arm: Arm) -> Iterator[tuple[Samples, Indices]]:
-        """The whole log, with each clean sample's place among all that hold the arm's joints."""
-        self.intake = intake = Intake(arm, self._joints(arm))
-        for raw in chain(self.raw(arm), [None]):
-            if raw is None:
-                samples = intake.flush()
-            else:  # the places pass through the cleaning in the stead of the targets
-                places = np.indices(raw.position.shape, float)[0] + intake.samples
-                samples = intake.push(replace(raw, commanded_position=places))
-            self.count = intake.samples
-            if samples.commanded_position is not None and len(samples):
-                kept = samples.commanded_position[:, 0].astype(int)
-                yield replace(samples, commanded_position=None), kept
-
     def _joints(self, arm: Arm) -> Sequence[str] | None:
         return self.options.joints
 
-    def _cleaned(self, arm: Arm) -> Iterator[tuple[Samples, int]]:
-        self.intake = intake = Intake(arm, self._joints(arm))
+    def _cleaned(self, arm: Arm, numbered: bool) -> Iterator[tuple[Samples, int]]:
+        self.intake = intake = Intake(arm, self._joints(arm), numbered)
         for raw in self.raw(arm):
             yield intake.push(raw), intake.samples
         yield intake.flush(), intake.samples

@@ -1,17 +1,18 @@
 """Cut a recording into spans of one flange load each, leaving contacts out.
 
 The live loop does this too, but only against a commissioned twin, towards which it pulls its
-estimates. A trend needs each recording read by itself, perhaps with no baseline at all.
+estimates. A trend or a dataset needs each recording read by itself, perhaps with no baseline.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from simgap_ros.arrays import Array
+from simgap_ros.arrays import Array, Indices
 from simgap_ros.calibration.sapc.equations import PERIOD, Equations
 from simgap_ros.calibration.sapc.whitening import robust_scale
 from simgap_ros.gaussian import Gaussian, gram_of, posterior
@@ -22,11 +23,25 @@ from simgap_ros.twin.priors import unknown_tool_covariance
 from simgap_ros.twin.twin import Twin
 
 _ROUNDS = 3  # of cutting and fitting, after as many robust fits on even pieces
-_STEP = 2  # equations between the places at which a span may begin
-_SHORTEST, _LONGEST = 1.0, 15.0  # s of a span; a longer one is cut, which loses little
-_OUTLIER = 2.0  # standard deviations, RMS over the joints, beyond which equations are left out
+_STEP = 0.2  # s between the places at which a span may begin
+SHORTEST_SPAN = 1.0  # s
+_LONGEST_SPAN = 15.0  # s; a longer one is cut, which loses little
+OUTLIER = 2.0  # standard deviations, RMS over the joints, beyond which equations are left out
 _USUAL_SPEED = 0.3  # rad/s
-_ALIKE = 5.0  # consecutive equations that count as one, since their errors are correlated
+ALIKE = 0.5  # s within which equations count as one, since their errors are correlated
+_ENDS_AT_ONCE = 128  # which bounds the working memory
+
+
+class SpanCause(NamedTuple):
+    """What may act throughout a span: it adds `columns` · z, for z ~ N(0, I)."""
+
+    columns: Array  # (equations, joints, k); with k = 0, nothing acts
+    log_prior: float = 0.0
+
+
+class Span(NamedTuple):
+    at: slice  # of the equations
+    cause: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +63,7 @@ def load_columns(arm: Arm) -> Array:
 def without_load(gram: Array, load: Array) -> Array:
     """The Gram matrix with a load of its own marginalised: G − G L (LᵀG L + I)⁻¹ LᵀG."""
     cross = load.T @ gram[:-1]
-    return gram - cross.T @ np.linalg.solve(cross[:, :-1] @ load + np.eye(10), cross)
+    return gram - cross.T @ np.linalg.solve(cross[:, :-1] @ load + np.eye(len(cross)), cross)
 
 
 def load_of(gram: Array, load: Array, solution: Array) -> Gaussian:
@@ -75,7 +90,7 @@ def find_spans(twin: Twin, equations: Equations, root: Array) -> Spans:
     `root` is a square root of x's prior covariance.
     """
     stacked, load = np.dstack([equations.design, equations.target]), load_columns(twin.arm)
-    piece = round(_SHORTEST / PERIOD)
+    piece = round(SHORTEST_SPAN / PERIOD)
     slices = [slice(first, first + piece) for first in range(0, len(equations), piece)]
     spans = Spans(slices, np.zeros(len(root)), np.gradient(equations.target, axis=0))
     for number in range(2 * _ROUNDS):
@@ -84,12 +99,13 @@ def find_spans(twin: Twin, equations: Equations, root: Array) -> Spans:
         weights = 1.0 / np.hypot(scale, stiction * equations.stillness)
         if number < _ROUNDS:
             excess = np.mean((spans.residual * weights) ** 2, axis=1, keepdims=True)
-            weights = weights / np.maximum(excess / _OUTLIER**2, 1.0)
+            weights = weights / np.maximum(excess / OUTLIER**2, 1.0)
         else:
             left = equations.target - equations.design @ spans.solution
             # Mass and first moments are enough to tell loads apart.
-            slices = _partition(np.dstack([equations.design @ load[:, :4], left]), weights)
-        weighted = stacked * weights[..., None] / np.sqrt(_ALIKE)
+            cause = SpanCause(equations.design @ load[:, :4] * weights[..., None])
+            slices = [span.at for span in partition([cause], left * weights, PERIOD)]
+        weighted = stacked * weights[..., None] * np.sqrt(PERIOD / ALIKE)
         grams = [gram_of(weighted[span]) for span in slices]
         if not grams:
             return Spans([], spans.solution, spans.residual)
@@ -101,30 +117,63 @@ def find_spans(twin: Twin, equations: Equations, root: Array) -> Spans:
     return spans
 
 
-def _partition(stacked: Array, weights: Array) -> list[slice]:
-    """The likeliest spans, by dynamic programming (optimal partitioning).
+def partition(
+    causes: Sequence[SpanCause],
+    residual: Array,
+    period: float,
+    longest: float = _LONGEST_SPAN,
+) -> list[Span]:
+    """The likeliest spans and their causes, by dynamic programming (optimal partitioning).
 
-    With G = [A b]ᵀ[A b] of a span, its cost −2 log evidence is bᵀb − bᵀA (AᵀA + I)⁻¹ Aᵀb +
-    log det(AᵀA + I). An equation that is left out costs as much as one at the outlier limit.
+    A span costs −2·(log prior + log evidence) of its best cause. An equation that is left out costs
+    as much as one at the outlier limit. Equations are `period` s apart, and whitened.
     """
-    weighted = stacked * weights[..., None] / np.sqrt(_ALIKE)
-    products = np.einsum("tja,tjb->tab", weighted, weighted)
-    sums = np.cumsum(np.insert(products, 0, 0.0, axis=0), axis=0)[::_STEP]
-    lengths = np.arange(*(round(time / PERIOD / _STEP) for time in (_SHORTEST, _LONGEST)))
-    left_out = _STEP * stacked.shape[1] * _OUTLIER**2 / _ALIKE
-    costs, begins = np.zeros(len(sums)), np.full(len(sums), -1)
-    for end in range(1, len(sums)):
-        starts = end - lengths[lengths <= end]
-        # The factor's diagonal holds both the determinant and what the load leaves of bᵀb.
-        factor = np.linalg.cholesky(sums[end] - sums[starts] + np.eye(5))
-        diagonal = np.diagonal(factor, axis1=1, axis2=2)
-        total = costs[starts] + diagonal[:, -1] ** 2 + 2.0 * np.log(diagonal[:, :-1]).sum(axis=1)
-        costs[end] = costs[end - 1] + left_out
-        if len(starts) and total.min() < costs[end]:
-            costs[end], begins[end] = total.min(), starts[total.argmin()]
-    slices, end = [], len(sums) - 1
+    step, share = max(round(_STEP / period), 1), period / ALIKE
+    edges = np.append(np.arange(0, len(residual) - step // 2, step), len(residual))
+    lengths = np.arange(*(round(time / period / step) for time in (SHORTEST_SPAN, longest)))
+    costs = np.array(
+        [
+            _span_costs(np.dstack([columns, residual]) * share**0.5, edges, lengths)
+            - 2.0 * log_prior
+            for columns, log_prior in causes
+        ]
+    )
+    best, left_out = costs.min(axis=0), np.diff(edges) * residual.shape[1] * OUTLIER**2 * share
+    totals, chosen = np.zeros(len(edges)), np.full(len(edges), -1)
+    for end in range(1, len(edges)):
+        options = totals[np.maximum(end - lengths, 0)] + best[end]
+        totals[end], length = totals[end - 1] + left_out[end - 1], options.argmin()
+        if options[length] < totals[end]:
+            totals[end], chosen[end] = options[length], length
+    spans, end = [], len(edges) - 1
     while end > 0:
-        if begins[end] >= 0:
-            slices.append(slice(_STEP * begins[end], _STEP * end))
-        end = begins[end] if begins[end] >= 0 else end - 1
-    return slices[::-1]
+        start = end - (lengths[chosen[end]] if chosen[end] >= 0 else 1)
+        if chosen[end] >= 0:
+            cause = int(costs[:, end, chosen[end]].argmin())
+            spans.append(Span(slice(int(edges[start]), int(edges[end])), cause))
+        end = start
+    return spans[::-1]
+
+
+def _span_costs(weighted: Array, edges: Indices, lengths: Indices) -> Array:
+    """(ends, lengths): bᵀb − bᵀA·(AᵀA + I)⁻¹·Aᵀb + ln det(AᵀA + I), for each span of [A b].
+
+    Gaussian elimination leaves the first two terms, and its pivots give the last. It runs on all
+    spans at once, which is several times faster than a factorisation of each.
+    """
+    products = weighted.swapaxes(1, 2) @ weighted
+    sums = np.cumsum(np.insert(products, 0, 0.0, axis=0), axis=0)[edges].transpose(1, 2, 0).copy()
+    costs = np.full((len(edges), len(lengths)), np.inf)
+    for first in range(0, len(edges), _ENDS_AT_ONCE):
+        ends = np.arange(first, min(first + _ENDS_AT_ONCE, len(edges)))
+        end, length = np.nonzero(ends[:, None] >= lengths)
+        end += first
+        start, determinant = end - lengths[length], np.ones(len(end))
+        upper = [row[at:].take(end, 1) - row[at:].take(start, 1) for at, row in enumerate(sums)]
+        for at, row in enumerate(upper[:-1]):
+            pivot = np.maximum(row[0], 0.0) + 1.0
+            determinant *= pivot
+            for later, factor in enumerate(row[1:] / pivot, 1):
+                upper[at + later] -= factor * row[later:]
+        costs[end, length] = upper[-1][0] + np.log(determinant)
+    return costs

@@ -189,12 +189,15 @@ def test_lerobot_gives_each_episode_with_its_action_as_the_target(tmp_path, vers
         read(root)
 
 
-def test_an_action_that_is_no_joint_position_gives_no_target(tmp_path):
+def test_an_action_is_a_target_only_if_it_is_near_the_positions(tmp_path):
     path = write_robomimic(tmp_path / "demo.hdf5", [OTHER] * 10 + [RUN], 25)
     assert [each.member for each in find_episodes([path])] == [f"data/demo_{n}" for n in range(11)]
     samples = read(path, topic="demo_10")
     assert_same(samples)
     assert samples.commanded_position is None
+    with h5py.File(path, "r+") as file:
+        file["data/demo_10/actions"][:] = Q
+    np.testing.assert_allclose(read(path, topic="demo_10").commanded_position, Q)
 
 
 def test_a_gripper_may_end_every_vector(tmp_path):

@@ -31,11 +31,10 @@ def read_info(root: Path) -> dict[str, Any]:
     return _read(root / INFO, (root / INFO).stat().st_mtime_ns)
 
 
-def info_above(file: Path) -> dict[str, Any]:
-    """That of the dataset which a file under data/ belongs to; else nothing."""
-    folders = file.absolute().parents[:3]
-    roots = (each.parent for each in folders if each.name == "data" and is_dataset(each.parent))
-    return next(map(read_info, roots), {})
+def root_above(file: Path) -> Path | None:
+    """The dataset that a file under data/ belongs to, if any."""
+    roots = (each.parent for each in file.absolute().parents[:3] if each.name == "data")
+    return next(filter(is_dataset, roots), None)
 
 
 def feature(info: dict[str, Any], key: str, width: int) -> tuple[list[str], list[str]] | None:

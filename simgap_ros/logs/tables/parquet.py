@@ -45,7 +45,7 @@ class _ParquetTable(ArrayTable):
                     f"Give --topic a number from {min(by_episode)} to {max(by_episode)}.",
                 )
             length, first = _first_row(self._version)
-            info = lerobot.info_above(path)
+            info = lerobot.read_info(root) if (root := lerobot.root_above(path)) else {}
             features = {
                 name: lerobot.feature(info, name, len(headings)) or (headings, [])
                 for name in first.column_names

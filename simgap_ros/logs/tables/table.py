@@ -47,7 +47,8 @@ class Table(Log):
         )
         self._command = partners(self._position, torques.columns.of("commanded torque"))
         self._target = partners(self._position, positions.columns.of("commanded position"))
-        self._target = self._target or partners(self._position, positions.columns.of("action"))
+        actions = positions.columns.of("action").values()  # a bare vector, so paired by place
+        self._target = self._target or dict(zip(self._position, actions, strict=False))
         self._describe()
 
     @cached_property
