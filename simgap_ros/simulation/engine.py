@@ -69,6 +69,7 @@ class ExtraFriction:
         terms["viscous"] = np.minimum(terms["viscous"], 0.0)
         self.offset = terms.pop("offset")
         self._weights = np.array(list(terms.values()))
+        self.present = bool(self._weights.any())
 
     def __call__(self, velocity: Array) -> Array:
         return np.einsum("tj,t...j->...j", self._weights, friction_terms(velocity)[:-1])
