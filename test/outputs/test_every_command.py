@@ -1,6 +1,5 @@
 """Every output of every command, aimed at an earlier output, at another file and at an input."""
 
-import os
 import shutil
 import signal
 import subprocess
@@ -148,7 +147,7 @@ def test_a_reused_folder_loses_what_judged_or_drew_the_earlier_twin(here):
     assert not (here / "twin" / "validation.html").exists()
     for count in (3, 1):
         assert run(f"randomize twin --count {count} --output out").exit_code == 0
-    assert sorted(os.listdir(here / "out")) == ["draws.json", "twin_0000.xml"]
+    assert {path.name for path in contents(here / "out")} == {"draws.json", "twin_0000.xml"}
 
 
 @pytest.mark.parametrize("name", ["twin.urdf", "calibration.json", "twin_0000.urdf", "any.urdf"])
