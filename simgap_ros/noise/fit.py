@@ -46,6 +46,7 @@ _MISFIT_SHARE = 0.7  # of a joint's quick noise: the least misfit that it is tak
 _STICTION_MARGIN = 1.2  # breakaway friction exceeds sliding friction
 _CALM = 0.6  # the share of rows that count for the variogram however much they jolt
 _SLOWEST_STICTION = 0.05  # of the usual rate, so that it is still forgotten
+_SAME_POSE = 0.3  # rad in joint space
 _FEWEST_PAIRS = 8  # of rows, for one point of a variogram
 _FEWEST_STILL_PAIRS = 3  # for the noise at rest
 
@@ -67,10 +68,10 @@ def fit_dense(arm: Arm, rows: Rows, base: Array, prior: Array) -> DenseFit:
     steps = Stepper(arm).steps(rows)
     rows = steps[0].rows
     target = rows.residual(base)
-    moving, motion_time = rows.moving, rows.motion_time
+    logs = rows.segment // SEGMENTS_PER_LOG
+    moving, motion_time = rows.moving, _new_motion(rows, logs)
     resting = np.array([step.activity < 0.05 for step in steps])
     noise, weights, ringing = default_noise(arm), np.ones_like(target), vibration(rows, target)
-    logs = rows.segment // SEGMENTS_PER_LOG
     for round_number in range(_ROUNDS + 1):
         whitened = _whiten(steps, logs, target[..., None], noise, weights, ringing)
         folds = _folds(moving if motion_time >= ENOUGH_MOTION else np.ones_like(moving))
@@ -111,6 +112,20 @@ def products_with(arm: Arm, rows: Rows, base: Array, noise: Noise, columns: Arra
     more = np.concatenate([columns, target[..., None]], axis=2)
     whitened = _whiten(steps, logs, more, noise, np.ones_like(target), vibration(rows, target))
     return gram_of(_low_pass(whitened))
+
+
+def _new_motion(rows: Rows, logs: Indices) -> float:
+    """Seconds of motion, where a pose that n logs pass counts 1/n in each.
+
+    Short logs of one path share its misfit, so together they show no more of it than one does.
+    """
+    position, logs = rows.position[rows.moving], logs[rows.moving]
+    visits, squares = np.ones(len(logs)), np.square(position).sum(axis=1)
+    for log in np.unique(logs):
+        own = logs == log
+        apart = squares[~own, None] + squares[own] - 2.0 * position[~own] @ position[own].T
+        visits[~own] += apart.min(axis=1) < _SAME_POSE**2
+    return float(np.sum(1.0 / visits) * ROW_PERIOD)
 
 
 def own_offsets(residual: Array, logs: Indices) -> Array:

@@ -10,7 +10,7 @@ from simgap_ros.arrays import Array
 from simgap_ros.gaussian import narrowed
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.regressor import regressor
-from simgap_ros.noise.fit import ENOUGH_MOTION, DenseFit, products_with
+from simgap_ros.noise.fit import ENOUGH_MOTION, DenseFit, fit_dense, products_with
 from simgap_ros.signals.rows import Rows
 
 _USUAL = np.radians(1.0)  # a standard deviation, for a bench or a cart
@@ -19,12 +19,22 @@ _SURE = 12.0  # χ² of its two angles, which a level base exceeds once in 400 t
 
 
 def find_tilt(arm: Arm, rows: Rows, base: Array, prior: Array, fit: DenseFit) -> Array | None:
-    """The m/s² that gravity has sideways, if the rows plainly show some.
-
-    The torque is linear in it: τ = Y·θ + Σᵢ δᵢ·Y(gravity eᵢ)·θ, for the two level directions eᵢ.
-    """
+    """The m/s² that gravity has sideways, if the rows plainly show some."""
     if fit.motion_time < ENOUGH_MOTION or not arm.gravity.any():
         return None
+    tilt, evidence = _fit_tilt(arm, rows, base, prior, fit)
+    angle = np.linalg.norm(tilt) / np.linalg.norm(arm.gravity)
+    if evidence < _SURE or not _RANGE[0] < angle < _RANGE[1]:
+        return None
+    # The first fit took the tilt for noise, and so left a tenth of it to the links.
+    rows = tilted(arm, rows, tilt)
+    return tilt + _fit_tilt(arm, rows, base, prior, fit_dense(arm, rows, base, prior))[0]
+
+
+def _fit_tilt(
+    arm: Arm, rows: Rows, base: Array, prior: Array, fit: DenseFit
+) -> tuple[Array, float]:
+    """In m/s², with its χ². τ = Y·θ + Σᵢ δᵢ·Y(gravity eᵢ)·θ, for the two level directions eᵢ."""
     level = np.linalg.norm(arm.gravity) * np.linalg.svd(arm.gravity[None])[2][1:]
     columns = np.stack([_weight(arm, rows, each) @ (base + fit.mean) for each in level], axis=2)
     products = products_with(arm, rows, base, fit.noise, columns)
@@ -32,8 +42,7 @@ def find_tilt(arm: Arm, rows: Rows, base: Array, prior: Array, fit: DenseFit) ->
     whole[-2:, -2:] = _USUAL**2 * np.eye(2)
     covariance = narrowed(whole, products[:-1, :-1])
     angles = (covariance @ products[:-1, -1])[-2:]
-    is_sure = angles @ np.linalg.solve(covariance[-2:, -2:], angles) > _SURE
-    return angles @ level if is_sure and _RANGE[0] < np.linalg.norm(angles) < _RANGE[1] else None
+    return angles @ level, float(angles @ np.linalg.solve(covariance[-2:, -2:], angles))
 
 
 def tilted(arm: Arm, rows: Rows, tilt: Array) -> Rows:
