@@ -20,7 +20,7 @@ from simgap_ros.calibration.sapc.side_effects import pull_in
 from simgap_ros.errors import FitError
 from simgap_ros.gaussian import gram_of
 from simgap_ros.model.arm import Arm
-from simgap_ros.noise.fit import ENOUGH_MOTION
+from simgap_ros.twin.twin import ENOUGH_MOTION
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows, no_rows
 from simgap_ros.twin.doubts import OWNERS_WORD, as_tool

@@ -11,11 +11,12 @@ from simgap_ros.arrays import Array
 from simgap_ros.calibration.by_hand.choice import Usable, usable
 from simgap_ros.calibration.by_hand.collector import PoseCollector
 from simgap_ros.calibration.commissioning.baseline import commission_on
+from simgap_ros.calibration.commissioning.mounted import Carried, weighed
 from simgap_ros.calibration.errors import GuidedError, LoadChangedError
 from simgap_ros.errors import FitError, SignalError
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.model.arm import Arm
-from simgap_ros.noise.fit import ENOUGH_MOTION
+from simgap_ros.twin.twin import ENOUGH_MOTION
 from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.rows import ROW_PERIOD, join_rows, no_rows
@@ -83,15 +84,10 @@ class FirstTwin:
 
 @dataclass(frozen=True, eq=False)
 class Mounted:
-    """What the flange carries beyond the model, as far as anybody knows."""
+    """What is known of the flange's load, beyond the model."""
 
-    parameters: Array | None = None
-    known_from: Twin | None = None  # the twin that says so, rather than the user
-    until: float = float("inf")  # s; after a pause or a gap, that twin vouches for nothing
-
-    @classmethod
-    def on(cls, twin: Twin, until: float) -> Mounted:
-        return cls(twin.flange_load - twin.arm.tool_in_model, twin, until)
+    parameters: Array | None = None  # the owner's word
+    earlier: Twin | None = None  # to weigh it against, at a new commissioning
 
 
 def commission_readings(
@@ -129,18 +125,18 @@ def learn_again(
     if not free or moving[-1] < min(needed, _LONGEST_RELEARNING):
         return None
     rows = join_rows([r.step.row for r in free[-int(np.searchsorted(moving, needed)) - 1 :]])
-    assert twin.baseline is not None
-    if mounted is None:
-        mounted = Mounted(
-            twin.baseline.mounted if twin.baseline.mounted_origin == "declared" else None
-        )
+    old = twin.baseline
+    assert old is not None
+    as_before: Mounted | Carried = Mounted()
+    if old.mounted_origin == "declared" or old.mounted_doubt is not None:
+        as_before = Carried(old.mounted, old.mounted_origin, old.mounted_doubt)
     breaks = np.diff(rows.time, prepend=rows.time[0]) > 1.5 * ROW_PERIOD
     rows = replace(rows, torque=rows.residual(twin.change), segment=np.cumsum(breaks))
     try:
         data = usable(twin.arm, rows, poses=())
         if data.rows.motion_time < ENOUGH_MOTION:
             return None
-        first = _commission(twin.arm, data, conditioning, settings, mounted)
+        first = _commission(twin.arm, data, conditioning, settings, mounted or as_before)
     except (SignalError, FitError):
         return None
     calibration = first.calibration
@@ -160,19 +156,24 @@ def commission_poses(
     return _commission(arm, data, collector.conditioning, settings, mounted)
 
 
+def _carried(
+    data: Usable, conditioning: Conditioning, settings: Settings, mounted: Mounted
+) -> Carried | None:
+    if mounted.earlier is not None and mounted.earlier.baseline is not None:
+        return weighed(mounted.earlier, mounted.parameters, data, conditioning, settings)
+    return None if mounted.parameters is None else Carried(mounted.parameters)
+
+
 def _commission(
-    arm: Arm, data: Usable, conditioning: Conditioning, settings: Settings, mounted: Mounted
+    arm: Arm,
+    data: Usable,
+    conditioning: Conditioning,
+    settings: Settings,
+    mounted: Mounted | Carried,
 ) -> FirstTwin:
-    """A tool that these sensors weighed cannot settle their scale; one that the owner gave can."""
-    # Poses are checked against the first of them, so the word on the load need only hold for that.
-    seen = data.poses[0].time if data.poses else data.rows.time[-1]
-    mounted = mounted if seen <= mounted.until else Mounted()
-    scale: Literal["find", "settle"] = "settle" if mounted.known_from is None else "find"
-    found = commission_on(arm, data, conditioning, settings, mounted.parameters, scale)
+    known = mounted if isinstance(mounted, Carried) else _carried(data, conditioning, settings, mounted)
+    found = commission_on(arm, data, conditioning, settings, known)
     baseline = found.baseline
-    if mounted.known_from is not None and mounted.known_from.baseline is not None:
-        unknown = mounted.known_from.baseline.mounted_origin == "unknown"
-        baseline = replace(baseline, mounted_origin="unknown" if unknown else "estimated")
     basis = "still poses" if data.poses else f"{baseline.duration:.0f} s"
     return FirstTwin(
         summarise(Twin.unchanged(arm, baseline), None, settings, method="commissioning"),

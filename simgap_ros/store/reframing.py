@@ -42,7 +42,9 @@ def reframed_baseline(baseline: Baseline, old: Arm, new: Arm) -> Baseline:
     if same_flange(old, new) or not baseline.mounted.any():
         return baseline
     if baseline.mounted_origin != "declared":
-        return replace(baseline, mounted=_move(old, new) @ baseline.mounted)
+        move, doubt = _move(old, new), baseline.mounted_doubt
+        doubt = None if doubt is None else move @ doubt @ move.T
+        return replace(baseline, mounted=move @ baseline.mounted, mounted_doubt=doubt)
     # The fit has made up for a declared tool in the wrong place, and that comes out of it again.
     last, correction = new.layout.link(-1), baseline.correction.copy()
     correction[last] += (old.flange_to_link - new.flange_to_link) @ baseline.mounted

@@ -181,6 +181,7 @@ def baseline(layout: Layout) -> Codec:
         poses=tuple_of(per_joint),
         digest=TEXT,
         scale_doubt=NUMBER,
+        mounted_doubt=optional(array(10, 10)),
     )
 
 

@@ -102,7 +102,10 @@ def load_of(parameters: Array, covariance: Array, lift: Lift = NO_LIFT) -> Load:
 
 def flange_load_covariance(twin: Twin, covariance: Array) -> Array:
     """Of the payload and an estimated tool beneath it, as the sensors read them."""
-    return _in_flange_frame(twin, covariance) + _estimated_mount(twin).any() * _unnoticed(twin)
+    beneath = None if twin.baseline is None else twin.baseline.mounted_doubt
+    if beneath is None:
+        beneath = _estimated_mount(twin).any() * _unnoticed(twin)
+    return _in_flange_frame(twin, covariance) + beneath
 
 
 def _in_flange_frame(twin: Twin, covariance: Array) -> Array:

@@ -12,6 +12,7 @@ from simgap_ros.arrays import Array
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.conditioning import Conditioning
 
+ENOUGH_MOTION = 4.0  # s; a baseline with less is provisional, and has a real arm's usual noise
 OFFSET_SPREAD = 0.4  # N m, standard deviation of a torque sensor's offset from one run to the next
 
 
@@ -46,6 +47,7 @@ class Baseline:
     poses: tuple[Array, ...] = ()  # thinned, of the motion that last widened it
     digest: str = ""  # of the stored figures, where reading has moved them to another flange
     scale_doubt: float = 0.0  # the share by which commissioning left all torques' scale in doubt
+    mounted_doubt: Array | None = None  # (10, 10), if that was weighed against an earlier baseline
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from simgap_ros.calibration.by_hand.advice import next_pose
 from simgap_ros.calibration.by_hand.guiding import free_of_hands
 from simgap_ros.calibration.by_hand.poses import POSES_WANTED, Pose, PoseFinder, distinct
 from simgap_ros.model.arm import Arm
-from simgap_ros.noise.fit import ENOUGH_MOTION
+from simgap_ros.twin.twin import ENOUGH_MOTION
 from simgap_ros.signals.builder import RowBuilder
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.rows import Rows, join_rows, no_rows

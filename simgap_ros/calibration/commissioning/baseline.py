@@ -17,7 +17,7 @@ from simgap_ros.calibration.commissioning.misfit import check_fit
 from simgap_ros.calibration.commissioning.scale import Scale, find_scale
 from simgap_ros.calibration.commissioning.tilt import find_tilt, tilted
 from simgap_ros.calibration.errors import LoadChangedError
-from simgap_ros.calibration.sapc.calibrate import calibrate
+from simgap_ros.calibration.commissioning.mounted import Carried, estimated
 from simgap_ros.calibration.sapc.screening import steady_rows
 from simgap_ros.calibration.solver import solve_valid
 from simgap_ros.calibration.weigh import weigh_usable
@@ -26,7 +26,8 @@ from simgap_ros.gaussian import root_of
 from simgap_ros.logs.log import Log
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
-from simgap_ros.noise.fit import ENOUGH_MOTION, DenseFit, default_noise, fit_dense, stiction
+from simgap_ros.twin.twin import ENOUGH_MOTION
+from simgap_ros.calibration.commissioning.dense import DenseFit, default_noise, fit_dense, stiction
 from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
@@ -40,8 +41,6 @@ from simgap_ros.twin.priors import (
 )
 from simgap_ros.twin.summary import flange_load_covariance
 from simgap_ros.twin.twin import Baseline, Twin
-
-Origin = Literal["declared", "estimated", "unknown"]
 
 FEWEST_ROWS = 4  # for the noise at rest, which takes three differences
 _NOTABLE_MISMATCH = 0.3  # N m RMS
@@ -67,7 +66,7 @@ def commission_on_logs(
     `reference` is other logs, and the kg by which the flange's load is heavier in them.
     """
     data, conditioning, warnings = load_usable(logs, arm, progress=progress)
-    scale: Scale | Literal["settle"] = "settle"
+    scale: Scale | None = None
     if reference is not None:
         unscaled = commission_on(arm, data, conditioning, settings, mounted, Scale()).baseline
         scale = _scale_by(Twin.unchanged(arm, unscaled), *reference, settings)
@@ -84,7 +83,7 @@ def commission(
     `mounted` is what the flange carries beyond the model; None has it estimated. The conditioning
     stays as given.
     """
-    return _commission(arm, Usable(rows, ()), conditioning, settings, mounted, "find").baseline
+    return _commission(arm, Usable(rows, ()), conditioning, settings, mounted, None, as_given=True).baseline
 
 
 def commission_on(
@@ -92,12 +91,12 @@ def commission_on(
     data: Usable,
     conditioning: Conditioning,
     settings: Settings,
-    mounted: Array | None,
-    scale: Scale | Literal["find", "settle"] = "settle",
+    mounted: Array | Carried | None,
+    scale: Scale | None = None,
 ) -> Commissioned:
     """The same for any data. Unless the torques' `scale` is given, a wrong one is looked for.
 
-    To `settle` it is to take the mounted tool's figures as true, and correct the torques by them.
+    A declared tool may settle it.
     Later rows must be built with the baseline's own conditioning.
     """
     if data.poses:  # a hand makes any motion seem late or early
@@ -106,8 +105,7 @@ def commission_on(
         rows, left_out = steady_rows(Twin.unchanged(arm), data.rows, settings)
         data = Usable(rows, (), (*data.notes, *left_out))
     return _commission(
-        arm, data, conditioning, settings, mounted, scale, not any(conditioning.tilt)
-    )
+        arm, data, conditioning, settings, mounted, scale)
 
 
 def _commission(
@@ -115,27 +113,27 @@ def _commission(
     data: Usable,
     conditioning: Conditioning,
     settings: Settings,
-    mounted: Array | None,
-    scale: Scale | Literal["find", "settle"],
-    level: bool = False,
+    mounted: Array | Carried | None,
+    scale: Scale | None,
+    as_given: bool = False,
 ) -> Commissioned:
-    """With `level`, a small tilt of the base is looked for, and goes into the conditioning."""
+    """A small tilt and a settled scale go into the conditioning, unless that stays `as_given`."""
     if not data.poses and len(data.rows) < FEWEST_ROWS:
         raise SignalError(
             "There is less than half a second of undisturbed data to commission on.",
             "Record at least a second, and better half a minute of varied motion.",
         )
-    scaled = data.scaled(1.0 / scale.gain) if isinstance(scale, Scale) else data
-    origin: Origin = "declared"
-    carried = mounted
-    if carried is None:
-        carried, origin = _estimate_mounted(arm, scaled.rows, settings)
+    scaled = data if scale is None else data.scaled(1.0 / scale.gain)
+    known = Carried(mounted) if isinstance(mounted, np.ndarray) else mounted
+    known = known or estimated(arm, scaled.rows, settings)
+    carried, origin = known.parameters, known.origin
     base, prior = arm.nominal.copy(), model_covariance(arm)
     base[arm.layout.link(-1)] += arm.flange_to_link @ carried
     tool = given_tool_covariance(carried) if origin == "declared" else unknown_tool_covariance()
     tool = on_last_link(arm, tool)
     prior += tool * (origin == "unknown")
     fit, rows, notes = _fit(arm, scaled, base, prior)
+    level = not as_given and not any(conditioning.tilt)
     if level and (tilt := find_tilt(arm, rows, base, prior, fit)) is not None:
         angle = np.degrees(np.linalg.norm(tilt) / np.linalg.norm(arm.gravity))
         note = f"The torques show the base {angle:.1f}° off level; the baseline allows for that."
@@ -143,9 +141,9 @@ def _commission(
         conditioning = replace(conditioning, tilt=tuple(tilt.tolist()))
         return _commission(arm, data, conditioning, settings, mounted, scale)
     correction = valid_correction(arm, fit.mean, fit.covariance)
-    if not isinstance(scale, Scale):
+    if scale is None:
         scale = find_scale(
-            arm, base, tool, fit.products, settings.sensor_accuracy, scale == "settle"
+            arm, base, tool, fit.products, settings.sensor_accuracy, not as_given
         )
         if scale.gain != 1.0:
             return _commission(arm, data, conditioning, settings, mounted, scale)
@@ -161,6 +159,7 @@ def _commission(
         (*scale.notes, *_mismatch_notes(arm, rows, carried, origin), *notes, *data.notes),
         fit.motion_time,
         scale_doubt=scale.doubt,
+        mounted_doubt=known.doubt,
     )
     return Commissioned(baseline, rows)
 
@@ -224,25 +223,7 @@ def valid_correction(arm: Arm, mean: Array, covariance: Array) -> Array:
     return correction
 
 
-def _estimate_mounted(arm: Arm, rows: Rows, settings: Settings) -> tuple[Array, Origin]:
-    """A tool is believed only where a few groups account for all that the model misses."""
-    if rows.motion_time < ENOUGH_MOTION:
-        return np.zeros(10), "unknown"
-    try:
-        found = calibrate(Twin.unchanged(arm), rows, settings)
-    except FitError:
-        return np.zeros(10), "unknown"
-    # A tool on the last axis ties with the link before, and a tool is what such a mass will be.
-    if (
-        settled_as_tool(found).flagged
-        or not found.explained
-        or "mass" in found.payload.undetermined
-    ):
-        return np.zeros(10), "unknown"
-    return found.twin.payload, "estimated"
-
-
-def _mismatch_notes(arm: Arm, rows: Rows, mounted: Array, origin: Origin) -> list[str]:
+def _mismatch_notes(arm: Arm, rows: Rows, mounted: Array, origin: str) -> list[str]:
     notes = []
     expected = arm.nominal.copy()
     expected[arm.layout.link(-1)] += arm.flange_to_link @ mounted

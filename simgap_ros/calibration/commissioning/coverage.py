@@ -11,7 +11,8 @@ from simgap_ros.calibration.by_hand.advice import next_pose
 from simgap_ros.calibration.by_hand.poses import POSES_WANTED, Pose, distinct
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.probes import probe_regressor
-from simgap_ros.noise.fit import ENOUGH_MOTION, DenseFit
+from simgap_ros.twin.twin import ENOUGH_MOTION
+from simgap_ros.calibration.commissioning.dense import DenseFit
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
 
 _PROBE_SPEED = 0.5  # rad/s
