@@ -20,7 +20,6 @@ from simgap_ros.calibration.sapc.side_effects import pull_in
 from simgap_ros.errors import FitError
 from simgap_ros.gaussian import gram_of
 from simgap_ros.model.arm import Arm
-from simgap_ros.twin.twin import ENOUGH_MOTION
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows, no_rows
 from simgap_ros.twin.doubts import OWNERS_WORD, as_tool
@@ -28,7 +27,7 @@ from simgap_ros.twin.hose import UNSEEN_LIFT
 from simgap_ros.twin.priors import model_covariance
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.tool import is_trifle, same_load
-from simgap_ros.twin.twin import Nuisance, Twin
+from simgap_ros.twin.twin import ENOUGH_MOTION, Nuisance, Twin
 
 _CONTRADICTED = "The data contradict that only the load has changed."
 _NO_BASELINE = "There is no baseline, so the interval includes the model's own error."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
@@ -12,11 +11,11 @@ from simgap_ros.calibration.by_hand.choice import Usable, usable
 from simgap_ros.calibration.by_hand.collector import PoseCollector
 from simgap_ros.calibration.commissioning.baseline import commission_on
 from simgap_ros.calibration.commissioning.mounted import Carried, weighed
+from simgap_ros.calibration.commissioning.scale import Scale
 from simgap_ros.calibration.errors import GuidedError, LoadChangedError
 from simgap_ros.errors import FitError, SignalError
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.model.arm import Arm
-from simgap_ros.twin.twin import ENOUGH_MOTION
 from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.rows import ROW_PERIOD, join_rows, no_rows
@@ -25,7 +24,7 @@ from simgap_ros.signals.series import LONGEST_STEP
 from simgap_ros.twin.doubts import inherit_doubts
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.summary import summarise
-from simgap_ros.twin.twin import Twin
+from simgap_ros.twin.twin import ENOUGH_MOTION, Twin
 
 _MOST_GAPS = 100
 _LONGEST_RELEARNING = 30.0  # s of motion; the tracker keeps not much more
@@ -86,8 +85,12 @@ class FirstTwin:
 class Mounted:
     """What is known of the flange's load, beyond the model."""
 
-    parameters: Array | None = None  # the owner's word
+    parameters: Array | Carried | None = None  # the owner's word, or an earlier finding
     earlier: Twin | None = None  # to weigh it against, at a new commissioning
+
+    @classmethod
+    def on(cls, twin: Twin, until: float) -> Mounted:
+        return cls(None, twin)
 
 
 def commission_readings(
@@ -127,9 +130,9 @@ def learn_again(
     rows = join_rows([r.step.row for r in free[-int(np.searchsorted(moving, needed)) - 1 :]])
     old = twin.baseline
     assert old is not None
-    as_before: Mounted | Carried = Mounted()
+    as_before = Mounted()
     if old.mounted_origin == "declared" or old.mounted_doubt is not None:
-        as_before = Carried(old.mounted, old.mounted_origin, old.mounted_doubt)
+        as_before = Mounted(Carried(old.mounted, old.mounted_origin, old.mounted_doubt))
     breaks = np.diff(rows.time, prepend=rows.time[0]) > 1.5 * ROW_PERIOD
     rows = replace(rows, torque=rows.residual(twin.change), segment=np.cumsum(breaks))
     try:
@@ -156,23 +159,17 @@ def commission_poses(
     return _commission(arm, data, collector.conditioning, settings, mounted)
 
 
-def _carried(
-    data: Usable, conditioning: Conditioning, settings: Settings, mounted: Mounted
-) -> Carried | None:
-    if mounted.earlier is not None and mounted.earlier.baseline is not None:
-        return weighed(mounted.earlier, mounted.parameters, data, conditioning, settings)
-    return None if mounted.parameters is None else Carried(mounted.parameters)
-
-
 def _commission(
-    arm: Arm,
-    data: Usable,
-    conditioning: Conditioning,
-    settings: Settings,
-    mounted: Mounted | Carried,
+    arm: Arm, data: Usable, conditioning: Conditioning, settings: Settings, mounted: Mounted
 ) -> FirstTwin:
-    known = mounted if isinstance(mounted, Carried) else _carried(data, conditioning, settings, mounted)
-    found = commission_on(arm, data, conditioning, settings, known)
+    known, scale, earlier = mounted.parameters, None, mounted.earlier
+    if earlier is not None and earlier.baseline is not None:
+        assert not isinstance(known, Carried)
+        known = weighed(earlier, known, data, conditioning, settings)
+        settled = earlier.baseline.conditioning.torque_scale
+        if settled != 1.0 and known.origin != "unknown":  # the sensors read as they did
+            scale = Scale(conditioning.torque_scale / settled, earlier.scale_doubt)
+    found = commission_on(arm, data, conditioning, settings, known, scale)
     baseline = found.baseline
     basis = "still poses" if data.poses else f"{baseline.duration:.0f} s"
     return FirstTwin(

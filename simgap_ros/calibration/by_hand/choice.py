@@ -19,10 +19,10 @@ from simgap_ros.calibration.errors import GuidedError
 from simgap_ros.logs.loading import load_rows
 from simgap_ros.logs.log import Log
 from simgap_ros.model.arm import Arm
-from simgap_ros.twin.twin import ENOUGH_MOTION
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.diagnosis import COMPENSATED
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
+from simgap_ros.twin.twin import ENOUGH_MOTION
 
 _OF_MOTION = ("The motion is timed", COMPENSATED, "To bound the memory")
 

@@ -10,11 +10,11 @@ from simgap_ros.calibration.by_hand.advice import next_pose
 from simgap_ros.calibration.by_hand.guiding import free_of_hands
 from simgap_ros.calibration.by_hand.poses import POSES_WANTED, Pose, PoseFinder, distinct
 from simgap_ros.model.arm import Arm
-from simgap_ros.twin.twin import ENOUGH_MOTION
 from simgap_ros.signals.builder import RowBuilder
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.rows import Rows, join_rows, no_rows
 from simgap_ros.signals.samples import Samples, join_samples
+from simgap_ros.twin.twin import ENOUGH_MOTION
 
 _PERIOD = 0.25  # s between looks, counted from time zero so that batching changes nothing
 _JUDGED = 1.5  # s of motion that are judged together

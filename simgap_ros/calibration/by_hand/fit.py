@@ -18,11 +18,10 @@ from simgap_ros.calibration.by_hand.poses import Pose, pose_rows, shares
 from simgap_ros.gaussian import Gaussian, gram_of, log_evidence, posterior
 from simgap_ros.logs.loading import SEGMENTS_PER_LOG
 from simgap_ros.model.arm import Arm
-from simgap_ros.twin.twin import ENOUGH_MOTION
 from simgap_ros.signals.probe import torque_scales
 from simgap_ros.signals.rows import Rows
 from simgap_ros.twin.priors import tool_root, unmodelled_friction
-from simgap_ros.twin.twin import OFFSET_SPREAD, Twin
+from simgap_ros.twin.twin import ENOUGH_MOTION, OFFSET_SPREAD, Twin
 
 SIDE_DOUBT = 0.5  # of a joint's friction: how much of it a rest keeps is not known from motion
 _USUAL_SCATTER = 0.3  # N m, on the strongest joint

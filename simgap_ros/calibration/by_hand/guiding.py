@@ -14,9 +14,9 @@ from simgap_ros.arrays import Array, Mask
 from simgap_ros.gaussian import gram_of, posterior, root_of
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.regressor import friction_terms, regressor
-from simgap_ros.twin.twin import ENOUGH_MOTION
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
 from simgap_ros.twin.priors import model_covariance, on_last_link, unknown_tool_covariance
+from simgap_ros.twin.twin import ENOUGH_MOTION
 
 _WINDOW = 40  # rows of motion that are judged together
 _FEWEST = 10  # rows of motion that can be judged at all

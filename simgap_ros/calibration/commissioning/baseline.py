@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,25 +13,23 @@ from simgap_ros.calibration.by_hand.choice import Usable, load_usable
 from simgap_ros.calibration.by_hand.fit import fit_poses, usual_scatter
 from simgap_ros.calibration.by_hand.poses import POSE_TIME
 from simgap_ros.calibration.commissioning.coverage import coverage_notes, pose_notes
+from simgap_ros.calibration.commissioning.dense import DenseFit, default_noise, fit_dense, stiction
 from simgap_ros.calibration.commissioning.misfit import check_fit
+from simgap_ros.calibration.commissioning.mounted import Carried, estimated
 from simgap_ros.calibration.commissioning.scale import Scale, find_scale
 from simgap_ros.calibration.commissioning.tilt import find_tilt, tilted
 from simgap_ros.calibration.errors import LoadChangedError
-from simgap_ros.calibration.commissioning.mounted import Carried, estimated
 from simgap_ros.calibration.sapc.screening import steady_rows
 from simgap_ros.calibration.solver import solve_valid
 from simgap_ros.calibration.weigh import weigh_usable
-from simgap_ros.errors import FitError, SignalError
+from simgap_ros.errors import SignalError
 from simgap_ros.gaussian import root_of
 from simgap_ros.logs.log import Log
 from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
-from simgap_ros.twin.twin import ENOUGH_MOTION
-from simgap_ros.calibration.commissioning.dense import DenseFit, default_noise, fit_dense, stiction
 from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
-from simgap_ros.twin.doubts import settled_as_tool
 from simgap_ros.twin.priors import (
     Z_95,
     given_tool_covariance,
@@ -83,7 +81,9 @@ def commission(
     `mounted` is what the flange carries beyond the model; None has it estimated. The conditioning
     stays as given.
     """
-    return _commission(arm, Usable(rows, ()), conditioning, settings, mounted, None, as_given=True).baseline
+    return _commission(
+        arm, Usable(rows, ()), conditioning, settings, mounted, None, as_given=True
+    ).baseline
 
 
 def commission_on(
@@ -96,16 +96,14 @@ def commission_on(
 ) -> Commissioned:
     """The same for any data. Unless the torques' `scale` is given, a wrong one is looked for.
 
-    A declared tool may settle it.
-    Later rows must be built with the baseline's own conditioning.
+    A declared tool may settle it. Later rows must be built with the baseline's own conditioning.
     """
     if data.poses:  # a hand makes any motion seem late or early
         conditioning = replace(conditioning, torque_delay=0.0, torque_lag=0.0)
     else:
         rows, left_out = steady_rows(Twin.unchanged(arm), data.rows, settings)
         data = Usable(rows, (), (*data.notes, *left_out))
-    return _commission(
-        arm, data, conditioning, settings, mounted, scale)
+    return _commission(arm, data, conditioning, settings, mounted, scale)
 
 
 def _commission(
@@ -142,9 +140,7 @@ def _commission(
         return _commission(arm, data, conditioning, settings, mounted, scale)
     correction = valid_correction(arm, fit.mean, fit.covariance)
     if scale is None:
-        scale = find_scale(
-            arm, base, tool, fit.products, settings.sensor_accuracy, not as_given
-        )
+        scale = find_scale(arm, base, tool, fit.products, settings.sensor_accuracy, not as_given)
         if scale.gain != 1.0:
             return _commission(arm, data, conditioning, settings, mounted, scale)
     check_fit(arm, rows, base + correction, fit.noise)

@@ -9,11 +9,11 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.by_hand.advice import next_pose
 from simgap_ros.calibration.by_hand.poses import POSES_WANTED, Pose, distinct
+from simgap_ros.calibration.commissioning.dense import DenseFit
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.probes import probe_regressor
-from simgap_ros.twin.twin import ENOUGH_MOTION
-from simgap_ros.calibration.commissioning.dense import DenseFit
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
+from simgap_ros.twin.twin import ENOUGH_MOTION
 
 _PROBE_SPEED = 0.5  # rad/s
 _PROBE_ACCELERATION = 1.0  # rad/s²

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.calibration.commissioning.dense import own_offsets
 from simgap_ros.errors import SignalError
 from simgap_ros.gaussian import MEDIAN_SIZE
 from simgap_ros.logs.loading import SEGMENTS_PER_LOG
 from simgap_ros.model.arm import Arm
-from simgap_ros.calibration.commissioning.dense import own_offsets
 from simgap_ros.signals.mounting import GravityProbe
 from simgap_ros.signals.probe import Probe, torque_scales
 from simgap_ros.signals.rows import Rows

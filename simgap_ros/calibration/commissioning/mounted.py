@@ -32,24 +32,26 @@ class Carried:
     doubt: Array | None = None  # (10, 10), where it was weighed against an earlier baseline
 
 
+_UNKNOWN = Carried(np.zeros(10), "unknown")
+
+
 def estimated(arm: Arm, rows: Rows, settings: Settings) -> Carried:
     """A tool is believed only where a few groups account for all that the model misses."""
-    unknown = Carried(np.zeros(10), "unknown")
     if rows.motion_time < ENOUGH_MOTION:
-        return unknown
+        return _UNKNOWN
     try:
         found = calibrate(Twin.unchanged(arm), rows, settings)
     except FitError:
-        return unknown
+        return _UNKNOWN
     # A tool on the last axis ties with the link before, and a tool is what such a mass will be.
     doubted = settled_as_tool(found).flagged or "mass" in found.payload.undetermined
-    return Carried(found.twin.payload, "estimated") if found.explained and not doubted else unknown
+    return Carried(found.twin.payload, "estimated") if found.explained and not doubted else _UNKNOWN
 
 
 def weighed(
     earlier: Twin, word: Array | None, data: Usable, conditioning: Conditioning, settings: Settings
-) -> Carried | None:
-    """For a new commissioning, since the owner's `word` may be from the first. None if unknown.
+) -> Carried:
+    """For a new commissioning, since the owner's `word` may be from the first.
 
     His word stands where the data bear it out, or where the earlier baseline had only a guess at
     the same load. The earlier twin's figures come next, so that known tools keep their meaning.
@@ -59,7 +61,7 @@ def weighed(
     try:
         found = weigh_usable(earlier, _as_read_by(earlier, data, conditioning), settings)
     except FitError:
-        return None
+        return _UNKNOWN
     now, before = _whole_load(found, settings), Tool("", earlier.flange_load)
     accuracy = accuracy_covariance(now.parameters, settings.sensor_accuracy, earlier.scale_doubt)
 
@@ -73,14 +75,14 @@ def weighed(
         disputed = is_on(before) and not same_load(said, before, settings.smallest_mass)
         if (is_on(said) and not disputed) or (guessed and not found.twin.payload.any()):
             return Carried(word)
-    if not found.explained:
-        return None
+    if not found.explained:  # the arm itself has changed, or something pushes it
+        return _UNKNOWN
     if not earlier.flange_load_known:
         return Carried(now.parameters - in_model, "unknown")
     if found.flange_load.apparent_mass_interval[1] < -settings.smallest_mass:
         raise SignalError(
             f"The flange would carry {now.parameters[0]:.2f} kg, so something seems to lift it.",
-            "Let go of it. If `mounted` was wrong at the last commissioning, start a new state folder.",
+            "Let go of it. If `mounted` was wrong the last time, start a new state folder.",
         )
     kept = before if is_on(before) else now
     gap = kept.parameters - now.parameters

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.calibration.commissioning.dense import DenseFit, fit_dense, products_with
 from simgap_ros.gaussian import narrowed
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.regressor import regressor
-from simgap_ros.twin.twin import ENOUGH_MOTION
-from simgap_ros.calibration.commissioning.dense import DenseFit, fit_dense, products_with
 from simgap_ros.signals.rows import Rows
+from simgap_ros.twin.twin import ENOUGH_MOTION
 
 _USUAL = np.radians(1.0)  # a standard deviation, for a bench or a cart
 _RANGE = np.radians([0.3, 3.0])  # less is the misfit's; more is for the owner to state
