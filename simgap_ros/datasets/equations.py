@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from simgap_ros.arrays import Array, Mask
 from simgap_ros.errors import SignalError
-from simgap_ros.estimation.causes import LOAD_ROOT, PULL, Geometry
+from simgap_ros.estimation.causes import LOAD_ROOT, PRESS, PULL, Geometry
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.kinematics import kinematics
 from simgap_ros.model.regressor import pinocchio_model, pinocchio_scratch, regressor
@@ -40,6 +40,7 @@ class Equations:
     design: Array  # (n, joints, unknowns): see `equations_of`
     load: Array  # (n, joints, 10): the monitor's cause, scaled as it is there
     pull: Array  # (n, joints, 6): likewise
+    press: Array  # (n, joints, 4): a load's weight without its inertia
     shapes: Array  # (n, joints, 4): 1, stillness, v² and (M·v)²
     momentum: Array  # (n, joints) M·v
     edge: Array  # (n, joints) (N m)² more in a jolt, and where the frames break off
@@ -98,8 +99,9 @@ def equations_of(arm: Arm, samples: Samples, conditioning: Conditioning) -> Equa
             edge[run] += near[:, None] * inertial[end, :, 0] ** 2
     load = design[..., arm.layout.link(-1)] @ (arm.flange_to_link @ LOAD_ROOT)
     place = where.flange[:, :3, 3]
-    assert PULL.columns is not None
-    pull = PULL.columns(Geometry(arm, rows, where, rows.stillness, place[0]))[..., :_WRENCH]
+    assert PULL.columns is not None and PRESS.columns is not None
+    geometry = Geometry(arm, rows, where, rows.stillness, place[0])
+    pull, press = PULL.columns(geometry)[..., :_WRENCH], PRESS.columns(geometry)
     shapes = np.dstack([np.ones_like(stillness), stillness, ripple])
     height = -place @ arm.gravity / np.linalg.norm(arm.gravity)
     return Equations(
@@ -108,6 +110,7 @@ def equations_of(arm: Arm, samples: Samples, conditioning: Conditioning) -> Equa
         design,
         load,
         pull,
+        press,
         shapes,
         design[..., -1],
         edge,

@@ -91,7 +91,8 @@ def fit_loads(equations: Equations, prior: Prior) -> Fit:
     fitter, step = _Fitter(equations, prior), max(round(SHORTEST_SPAN / equations.period), 1)
     pieces = [slice(first, first + step) for first in range(0, len(equations), step)]
     noise = FrameNoise(equations, np.maximum(FIRST_GUESS, prior.floor))
-    unknowns, rough = np.zeros(prior.root.shape[1]), np.maximum(prior.rough, prior.floor)
+    unknowns: Array = np.zeros(prior.root.shape[1])
+    rough = np.maximum(prior.rough, prior.floor)
     noise = fitter.noise(unknowns, [Span(at, PULLED) for at in pieces], noise).steadied(rough)
     spans = _trusted(equations, [Span(at, LOADED) for at in pieces])
     for _ in range(_ROBUST_ROUNDS):
@@ -192,7 +193,7 @@ def _loads(
         spread = np.sqrt(np.sum(1.0 / (np.array(information) + LOAD_ROOT[0, 0] ** -2.0)))
         lifted, moved = np.ptp(equations.height[at]), np.ptp(equations.place[at], axis=0).max()
         mass = float(LOAD_ROOT[0] @ weights)
-        found.append(Load(at, weights, mass, spread, lifted > _MOVED, moved > _MOVED))
+        found.append(Load(at, weights, mass, spread, bool(lifted > _MOVED), moved > _MOVED))
     return found
 
 

@@ -69,7 +69,7 @@ def annotate_episode(learnt: Learnt, episode: Episode, number: int) -> tuple[Any
     """A broken episode gets rows of NaN, as many as can be counted."""
     reader, summary, log = learnt.reader, Summary(number, str(episode)), None
     names = schema(reader.arm.joints).names[2:]
-    with surviving(problems := []):
+    with surviving() as problems:
         log = episode.open(reader.options)
         samples = reader.samples(log)
         equations = reader.equations(samples)
@@ -83,6 +83,7 @@ def annotate_episode(learnt: Learnt, episode: Episode, number: int) -> tuple[Any
         )
         summary.tool_mass = None if matched.arm is None else matched.tool_mass
         _summarise(summary, found, values, beyond, matched.roughness)
+        summary.note = " ".join([summary.note, *log.warnings]).strip()
     if problems:
         values = np.full((_count(log), len(names)), np.nan)
         summary.flags, summary.note = [UNUSABLE], problems[0]

@@ -12,7 +12,9 @@ from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.datasets.equations import SMOOTHING, Equations
 from simgap_ros.datasets.fit import Fit, Load, is_load
 from simgap_ros.datasets.noise import FrameNoise
-from simgap_ros.estimation.causes import LOAD_ROOT
+from simgap_ros.estimation.causes import LOAD, LOAD_ROOT, PRESS
+from simgap_ros.gaussian import gram_of, log_evidence
+from simgap_ros.trend.loads import ALIKE
 
 _KILOGRAMS = LOAD_ROOT[0, 0]  # for each unit of a load's first weight
 _LEFT = 0.01  # m from where a part was set down, at which the arm has left without it
@@ -22,6 +24,7 @@ _SUDDEN = 0.8  # of it; a bench takes it up more gently
 _SEEN, _HIDDEN = 0.08, 1.0  # the share of its weight that the noise must fall below, within these s
 _POURING = 0.4  # s, the deviation of the window in which a changing mass is weighed
 _AT_LIFT = 2.0  # s
+_LIFTED = 8.0  # the log odds for a part whose weight comes as the flange rises
 _LETTING_GO = 0.5  # s by which a gripper may open before the arm stops pressing
 
 
@@ -56,9 +59,7 @@ def holding(equations: Equations, fit: Fit, errors: FrameNoise) -> Holding:
     """A load counts once it has been moved. It is held until the arm has left without it."""
     time, count = equations.time, len(equations)
     edges = np.searchsorted(time, np.append(fit.equations.time, np.inf))
-    spans = [
-        _Carried(edges[each.at.start], edges[each.at.stop], each) for each in _carried(fit.loads)
-    ]
+    spans = [_Carried(edges[each.at.start], edges[each.at.stop], each) for each in _carried(fit)]
     mass, spread, undecided = np.zeros((3, count))
     weights = np.tile(np.eye(10)[0], (count, 1)) / _KILOGRAMS
     laden = [span for span in spans if span.load.mass]
@@ -84,8 +85,8 @@ def holding(equations: Equations, fit: Fit, errors: FrameNoise) -> Holding:
         if low == high or (low and not is_load(span.load._replace(mass=high - low))):
             continue
         if low:  # it is poured or filled
-            at = slice(span.stop, later.start)
-            mass[at], undecided[at] = np.clip(apparent[at], low, high), (high - low) / 2.0
+            doubtful: Indices = np.arange(span.stop, later.start)
+            mass[doubtful] = np.clip(apparent[doubtful], low, high)
         else:
             order = np.arange(span.start, later.stop)[:: 1 if span.load.mass else -1]
             full, empty = (span, later) if span.load.mass else (later, span)
@@ -95,23 +96,23 @@ def holding(equations: Equations, fit: Fit, errors: FrameNoise) -> Holding:
                 np.where((full.start <= order) & (order < full.stop), mass[order], high) * held
             )
             spread[order] = full.load.spread * held
-            at, undecided[doubtful] = doubtful, high / 2.0
             falls += [span] * (fell and full is span)
-        lightest[at], heaviest[at] = low, high
-    for load in fit.loads:  # a weight that never moved may be a part, or a hand
+        lightest[doubtful], heaviest[doubtful] = low, high
+        undecided[doubtful] = (high - low) / 2.0
+    for load in fit.loads:  # a weight that does not count may be a part, or a hand
         at = slice(edges[load.at.start], edges[load.at.stop])
-        if not load.moved and is_load(load):
+        if is_load(load) and not any(span.load is load for span in spans):
             undecided[at] = np.maximum(undecided[at], (load.mass - mass[at]) / 2.0)
     borne = np.where(lightest < heaviest, np.clip(apparent, lightest, heaviest), mass)
     parts = _parts(time, mass, spans, falls)
     return Holding(mass, np.hypot(spread, undecided), undecided, borne, weights, parts)
 
 
-def _carried(loads: list[Load]) -> list[Load]:
+def _carried(fit: Fit) -> list[Load]:
     """With no mass where the flange is empty. Less than nothing is a press, and so is a dip."""
     kept = [
         load if is_load(load) else load._replace(mass=0.0)
-        for load in loads
+        for load in fit.loads
         if not is_load(load) or (load.mass > 0.0 and load.moved)
     ]
     # A bench that bears a part exactly looks like an empty flange, until the arm moves on.
@@ -121,6 +122,8 @@ def _carried(loads: list[Load]) -> list[Load]:
     found, first = [], 0
     for end in [at for at, load in enumerate(kept) if not load.mass] + [len(kept)]:
         hold, masses = kept[first:end], np.array([load.mass for load in kept[first:end]])
+        if hold and first > 0 and end < len(kept) and _is_a_hand(fit, hold):
+            hold, masses = [], masses[:0]
         rim = np.minimum(np.maximum.accumulate(masses), np.maximum.accumulate(masses[::-1])[::-1])
         found += [
             x
@@ -129,6 +132,19 @@ def _carried(loads: list[Load]) -> list[Load]:
         ]
         found, first = found + kept[end : end + 1], end + 1
     return found
+
+
+def _is_a_hand(fit: Fit, hold: list[Load]) -> bool:
+    """Whether a weight that came and went lacks a mass's inertia. A lift speaks for a part."""
+    every, odds = fit.equations, PRESS.log_prior - LOAD.log_prior
+    for load in hold:
+        for sign, columns in ((1.0, every.press), (-1.0, every.load[..., : every.press.shape[2]])):
+            stacked = np.dstack([columns[load.at], fit.residual[load.at]])
+            gram = gram_of(fit.noise.whitened(stacked, load.at)) * every.period / ALIKE
+            odds += sign * log_evidence(gram[:-1, :-1], gram[:-1, -1])
+    around = every.time[hold[0].at.start] + np.array([0.0, _AT_LIFT / 2.0])
+    low, after = np.interp(around, every.time, every.height)
+    return bool(odds > _LIFTED * (after > low + _LEFT))
 
 
 def _drift(excess: Array, noise: Array, width: float) -> Array:

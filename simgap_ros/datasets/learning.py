@@ -92,11 +92,12 @@ def learn(
 
 
 @contextmanager
-def surviving(problems: list[str]) -> Iterator[None]:
+def surviving() -> Iterator[list[str]]:
     """What is wrong with one episode is noted, and ends no run."""
+    problems: list[str] = []
     try:
         with np.errstate(over="raise", invalid="raise"):
-            yield
+            yield problems
     except InstallError:
         raise
     except (SimgapError, OSError) as error:
@@ -106,7 +107,7 @@ def surviving(problems: list[str]) -> Iterator[None]:
 
 
 def _evidence(reader: Reader, setups: Setups, episode: Episode) -> Evidence | str:
-    with surviving(problems := []):
+    with surviving() as problems:
         samples = reader.samples(episode.open(reader.options), _LEARNT_FROM)
         return evidence_of(setups, reader.equations(samples))
     return problems[0]
@@ -119,7 +120,7 @@ def _diagnosed(
     expected = twin.baseline.conditioning if twin.baseline else None
 
     def diagnosis(episode: Episode) -> Diagnosis | str:
-        with surviving(problems := []):
+        with surviving() as problems:
             log = episode.open(reader.options)
             found = diagnose(twin.arm, reader.samples(log, _LEARNT_FROM), expected)
             return replace(found, notes=(*log.notes, *found.notes))

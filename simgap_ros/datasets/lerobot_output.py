@@ -59,7 +59,8 @@ class _Copy:
             first, self._names = len(self._names), [*self._names, *columns]
             self._features[f"observation.simgap.{name}"] = slice(first, len(self._names))
         self._figures: dict[int, Array] = {}  # by episode: (figures, names)
-        self._sample, self._stride = [np.zeros((0, len(self._names)))], 1
+        self._sample: list[Array] = []
+        self._stride = 1
 
     def add(self, path: Path, episodes: dict[int, Any]) -> None:
         """One data file, whose episodes have these frames."""
@@ -154,7 +155,7 @@ class _Copy:
     def _statistics(self, figures: Array | None) -> dict[str, dict[str, list[float]]]:
         """An episode without any counts for nothing."""
         figures = np.zeros((len(_FIGURES), len(self._names))) if figures is None else figures
-        count = {"count": [int(figures[_FIGURES.index("count"), 0])]}
+        count: dict[str, list[float]] = {"count": [int(figures[_FIGURES.index("count"), 0])]}
         return {
             key: dict(zip(_FIGURES, figures[:, at].tolist(), strict=True)) | count
             for key, at in self._features.items()

@@ -26,7 +26,8 @@ def lerobot_root(episodes: Sequence[Episode]) -> Path | None:
 
 def numbers_of(episodes: Sequence[Episode]) -> list[int]:
     """Their `episode_index`: a LeRobot dataset's own, else their place."""
-    numbers, own = [], lerobot_root(episodes) is not None
+    numbers: list[int] = []
+    own = lerobot_root(episodes) is not None
     for episode in episodes:
         following = numbers[-1] + 1 if numbers else 0
         numbers.append(int(episode.member) if own and episode.member else following)

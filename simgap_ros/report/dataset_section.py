@@ -43,7 +43,7 @@ def conclude_dataset(totals: Totals) -> Conclusion:
         "caution",
         "Annotated",
         f"{text} {totals.flagged} deserve{'s' * (totals.flagged == 1)} a look.",
-        f"Look at {phrases.listing(kinds)}. The column `flags` of `episodes.csv` marks them.",
+        f"Look at {phrases.listing(kinds)}. They are flagged in episodes.csv.",
     )
 
 

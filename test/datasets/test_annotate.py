@@ -77,14 +77,23 @@ def test_the_episodes_that_deserve_a_look_are_flagged_and_a_broken_one_is_passed
         "drop": episode(lambda: (lab.pick(0.5), lab.roam(3.2), lab.drop())),
         "unusable torques": replace(first, torque=first.torque - first.torque.mean(axis=0)),
     }
+    pulled = episode(lambda: lab.push((0.0, 0.0, -15.0), 6.0, moving=True))
     lab.tool = 0.5
     flagged["another tool"] = episode(lambda: (lab.pick(0.3), lab.roam(3.2), lab.put()))
-    for number, samples in enumerate([*episodes()[:3], *flagged.values()]):
+    for number, samples in enumerate([*episodes()[:2], pulled, *flagged.values()]):
         write_droid(tmp_path / f"data/{number}/trajectory.h5", samples)
     (tmp_path / "data/<b>.h5").write_bytes(b"\x89HDF, cut short")
     result = annotate(tmp_path / "data", tmp_path / "out")
     listed = rows(tmp_path / "out")
-    assert [row["flags"] for row in listed] == ["", "", "", *flagged, "unusable torques"]
+    assert [row["flags"] for row in listed] == [
+        "",
+        "",
+        listed[2]["flags"],
+        *flagged,
+        "unusable torques",
+    ]
+    assert listed[2]["flags"] in ("", "collision")
+    assert (listed[2]["contacts"], listed[2]["masses"]) == ("1", "")
     assert float(listed[6]["tool_mass"]) == pytest.approx(0.5, abs=0.15)
     assert float(listed[6]["masses"]) == pytest.approx(0.3, abs=0.05)
     assert (

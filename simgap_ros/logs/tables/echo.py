@@ -15,9 +15,8 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 
 # The stamp's two halves, the frame, the names and the numbers.
-MESSAGE = re.compile(
-    r"\ufeff?(\d{1,10}),(\d{1,9}),[^,]*,((?:(?!nan,)[A-Za-z_/][^,]*,)+)([^A-Z_/].*)"
-)
+_MESSAGE = re.compile(r"(\d{1,10}),(\d{1,9}),[^,]*,((?:(?!nan,)[A-Za-z_/][^,]*,)+)([^A-Z_/].*)")
+_AS_PRINTED = str.maketrans(";\t", ",,", '" \ufeff')  # undoes a spreadsheet's saving
 _LATEST = 9 * 10**9  # s that a stamp can hold
 
 
@@ -41,11 +40,11 @@ class Echo(Log):
             stamps, values = defaultdict(list), defaultdict(list)
             for line in filter(str.strip, lines):
                 try:
-                    names, stamp, numbers = _message(line.strip())
+                    names, sent, numbers = _message(line)
                 except ValueError:
                     skipped += 1
                     continue
-                stamps[names].append(stamp)
+                stamps[names].append(sent)
                 values[names].append(numbers)
             if skipped:
                 self._warnings["lines"] = f"Lines that are no joint states are skipped: {skipped}."
@@ -58,19 +57,21 @@ class Echo(Log):
                 yield RawSamples(names, stamp, None, *np.hsplit(np.array(values[names]), 2))
 
 
+def is_message(line: str) -> bool:
+    return _MESSAGE.fullmatch(line.translate(_AS_PRINTED)) is not None
+
+
 def _message(line: str) -> tuple[tuple[str, ...], int, list[float]]:
     """The names, sorted; the stamp in ns; the positions and then the efforts."""
-    found = MESSAGE.fullmatch(line)
+    found = _MESSAGE.fullmatch(line.translate(_AS_PRINTED))
     if found is None or int(found[1]) > _LATEST:
         raise ValueError(line)
-    (names, order), cells = _sorted(found[3]), found[4].split(",")
+    (names, order), cells = _sorted(found[3]), found[4].rstrip(",").split(",")
     count = len(names)
     # An empty array leaves one empty cell.
     velocities = 1 if cells[count : count + 1] == [""] else count
-    efforts = cells[count + velocities :]
-    if efforts == [""]:
-        efforts = ["nan"] * count
-    if len(efforts) != count:
+    efforts = cells[count + velocities :] or ["nan"] * count
+    if len(efforts) != count or len(cells) < count:
         raise ValueError(line)
     numbers = [float(part[at]) for part in (cells, efforts) for at in order]
     return names, int(found[1]) * NANOSECONDS + int(found[2]), numbers

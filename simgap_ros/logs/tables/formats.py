@@ -119,12 +119,14 @@ def _open_text(given: Path, path: Path, options: LogOptions, naming: Naming) -> 
         if not pair[0].columns.of("torque"):
             return Table(given, pair[0], pair[1], options)
     text = TextFile(path)
-    lines = [line.strip() for line in next(text.blocks(_FIRST_CHARACTERS), [])]
-    table: TableFile
-    if any(foxglove.HEADER.search(line) for line in lines[:10]):
+    lines = next(text.blocks(_FIRST_CHARACTERS), [])
+    if any(map(foxglove.is_header, lines)):
         table = foxglove.table(path, naming)
-    elif lines and echo.MESSAGE.fullmatch(next((n for n in lines if n.count(",") > 4), "")):
-        return echo.Echo(text, options)
-    else:
-        table = TextTable(text, naming)
-    return Table(given, table, table, options)
+        return Table(given, table, table, options)
+    try:
+        single = TextTable(text, naming)
+    except LogError:
+        if any(map(echo.is_message, lines)):
+            return echo.Echo(text, options)
+        raise
+    return Table(given, single, single, options)

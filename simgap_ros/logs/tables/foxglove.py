@@ -14,9 +14,12 @@ from simgap_ros.logs.tables.columns import quantity_of
 from simgap_ros.logs.tables.naming import Naming
 from simgap_ros.logs.tables.sheet import read_columns
 
-HEADER = re.compile(r"receive time\W+header\.stamp\W+topic\W+value", re.I)
 _NAMES = ("receive time", "header.stamp", "value", "topic")
 _IN_MEMORY = 4  # times the file's size
+
+
+def is_header(line: str) -> bool:
+    return all(name in line.lower() for name in _NAMES)
 
 
 def table(path: Path, naming: Naming) -> SlicedTable:

@@ -47,9 +47,9 @@ class _ParquetTable(ArrayTable):
             length, first = _first_row(self._version)
             info = lerobot.read_info(root) if (root := lerobot.root_above(path)) else {}
             features = {
-                name: lerobot.feature(info, name, len(headings)) or (headings, [])
+                name: lerobot.feature(info, name, len(plain)) or (plain, [])
                 for name in first.column_names
-                if (headings := _headings(name, first[name]))
+                if (plain := _headings(name, first[name]))
             }
             headings = {name: each[0] for name, each in features.items()}
             length = length if self._rows is None else len(self._rows)
