@@ -137,8 +137,9 @@ class Sensor:
         return self._count > 2 and self._time - self._began >= _SETTLING
 
     def _still_fading(self) -> Array | float:
-        share = math.exp((self._faded - self._time) / _FADING)
-        return 0.0 if self._fading is None else share * self._fading
+        if self._fading is None:
+            return 0.0
+        return self._fading * math.exp((self._faded - self._time) / _FADING)
 
     def _set_tare(self, tare: Tare | None) -> None:
         self._tare, self._reviewed = tare, -math.inf

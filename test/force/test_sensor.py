@@ -190,6 +190,9 @@ def test_another_twin_fades_in_and_a_tare_is_not_counted_twice():
     sensor.tare()
     sensor.follow(first, fade=True)
     assert np.abs(forces(sensor, rest(3.0))).max() < 0.01
+    last(sensor, rest(-1000.0))  # a bag has looped
+    sensor.follow(learnt, fade=True)
+    assert np.abs(forces(sensor, rest(-999.5))).max() < 0.01
 
 
 def test_the_deviation_grows_with_vibration_and_near_a_singular_pose_but_not_with_a_step():

@@ -24,6 +24,7 @@ from simgap_ros.srv import DeclareLoad
 pytestmark = pytest.mark.slow
 
 ARM, PUSH = arm_of("fr3"), np.array([0.0, 0.0, 10.0])
+OFFSETS = np.array([0.4, -0.5, 0.3, 0.5, -0.2, 0.2, 0.1])  # N m, new in this run: 1 N
 
 
 @pytest.fixture
@@ -47,7 +48,9 @@ class Bench:
         samples = moving(self.time, self.time + duration, tool)
         pushed = samples.torque - force @ kinematics(ARM, samples.position).jacobian[:, :3]
         self.time += duration
-        for message in joint_states(replace(samples, torque=spoil * pushed), ARM.joint_names):
+        for message in joint_states(
+            replace(samples, torque=spoil * pushed + OFFSETS), ARM.joint_names
+        ):
             self.publisher.publish(message)
             time.sleep(0.1 / RATE)
         return samples
@@ -82,7 +85,7 @@ def test_it_measures_through_a_pause_a_declaration_a_tare_and_a_stopped_monitor(
     rig.start("force_sensor")
     bench = Bench(station)
     assert not station.call("tare").success
-    assert bench.force() == pytest.approx([0, 0, 0], abs=0.5)
+    rig.until(lambda: np.abs(bench.force()).max() < 0.2)  # the monitor has learnt the offsets
     assert bench.frame == f"{ARM.flange_name}_simgap_tcp"
     rig.until(lambda: bench.send(0.1) and bench.spreads.take())
 
