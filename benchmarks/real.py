@@ -25,8 +25,9 @@ from benchmarks.table import (
     share,
     spread,
 )
+from rigs.currents import unchanged_run, ur5
 from rigs.real_logs import LONG_LOGS, PANDA_LOADS, read
-from rigs.watching import ARMS, Run, commissioned, replay, watch
+from rigs.watching import ARMS, Run, replay, watch
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.commissioning.baseline import commission_on_logs
 from simgap_ros.logs.open import open_log
@@ -34,9 +35,6 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.model.load import load_arm
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.settings import Settings
-from simgap_ros.signals.samples import join_samples
-from simgap_ros.simulation.motion import WithRests
-from simgap_ros.simulation.rough_arm import RoughArm
 from simgap_ros.twin.summary import summarise
 from simgap_ros.twin.twin import Twin
 
@@ -134,18 +132,11 @@ def speeds(trial: Trial) -> Iterator[Figure]:
 
 def currents(trial: Trial) -> Iterator[Figure]:
     """Simulated arms read through motor currents, at rest twice with any friction in its band."""
-    runs = []
-    for seed in range(trial.seed, trial.seed + 8):
-        arm = load_arm(ARMS[seed % 2], "motor")
-        rough = RoughArm(arm, seed, roughness=2.0, rate=125.0, relaxing=1.0)
-        # A geared joint loses about a twentieth of its rated torque.
-        rough.coefficients[arm.layout.term("coulomb")] = 0.05 * arm.drives("torque_limit")
-        task = rough.task()
-        memory = commissioned(arm, join_samples(list(rough.run(task, 30.0))))
-        rough.restart(0.0)
-        motion = WithRests(task, [(-2.0, 4.0), (12.0, 16.0)])
-        run = watch(memory, rough.run(motion, 22.0), rivals=False)
-        runs.append(trial.told(f"{arm.name}, seed {seed}", run))
+    runs = [
+        trial.told(f"{arm.name}, seed {seed}", unchanged_run(arm, seed))
+        for arm in (*(load_arm(name, "motor") for name in ARMS), ur5())
+        for seed in range(trial.seed, trial.seed + 8)
+    ]
     yield share("Runs without an alarm", [not run.of_kind("alarm") for run in runs])
 
 
