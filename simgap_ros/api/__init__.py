@@ -2,6 +2,7 @@
 
 from simgap_ros.api.baseline import Baseline, load_baseline, save_baseline
 from simgap_ros.api.data import Data, SimgapWarning, log_from_arrays, read_log
+from simgap_ros.api.drives import identify_drives
 from simgap_ros.api.force import ForceSensor
 from simgap_ros.api.monitor import Monitor
 from simgap_ros.api.offline import (
@@ -14,6 +15,7 @@ from simgap_ros.api.offline import (
     weigh,
 )
 from simgap_ros.calibration.edits import Edited
+from simgap_ros.drives.result import DrivenTwin
 from simgap_ros.errors import InputError, RefusedError, SimgapError, StateError
 from simgap_ros.findings.finding import Finding
 from simgap_ros.force.sensor import ForceReading
@@ -48,6 +50,7 @@ __all__ = [
     "Certificate",
     "Data",
     "DrawnTwin",
+    "DrivenTwin",
     "DriverLoad",
     "Edited",
     "Event",
@@ -79,6 +82,7 @@ __all__ = [
     "exact_certificate",
     "export",
     "failure_bound",
+    "identify_drives",
     "load_arm",
     "load_baseline",
     "load_calibration",

@@ -34,7 +34,8 @@ PUBLIC_ATTRIBUTES = {
     "Validation": "verdict summary findings warnings",
     "Finding": "kind joint size unit message",
     "Export": "output torque_error notes warnings",
-    "DrawnTwin": "coefficients sensor_offset",
+    "DrawnTwin": "coefficients sensor_offset servo",
+    "DrivenTwin": "servo intervals ties notes warnings",
     "PairedEstimate": "mean interval standard_error real_only_mean twin_only_mean correlation "
     "trials_saved",
     "Certificate": "verdict trials failures more_trials",
