@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg.lapack import dgesv
 
-from simgap_ros.arrays import Array
+from simgap_ros.arrays import Array, Mask
 from simgap_ros.model.kinematics import CROSSED
 from simgap_ros.noise.process import sliding_variance
 from simgap_ros.twin.priors import TOOL_REACH
@@ -20,6 +20,7 @@ _PRIOR = np.diag(_BLOCKS.ravel())
 _PRIOR[::7, ::7] += _SIDEWAYS * _BLOCKS
 # An offset r times this is what the identity lacks to take a screw (v, ω) to (v + ω × r, ω).
 _SHIFT = np.pad(CROSSED.reshape(3, 3, 3), ((0, 0), (0, 3), (3, 0))).reshape(3, 36)
+_UNTOUCHED = 0.2  # of Σ
 _GAIN_ERROR = 0.02  # of a torque; the sensors' gains are within 3 %, and real joints keep a little
 _SHORTEST_LEVER = 0.08  # m; a force with less leverage on every joint is hardly measured
 _LONGEST_TOOL = 0.35  # m; a force that seems to act further from the flange is on a link
@@ -43,6 +44,8 @@ class WrenchFit:
     `doubt` is the covariance (..., joints, joints) of what may have been subtracted wrongly, such
     as an unknown zero or a load that may be a force. It widens the covariance and leaves the wrench
     alone, so that no force vanishes into it.
+
+    Rows that a detector has found not `touched` shrink more. A plain force still shows in them.
     """
 
     def __init__(
@@ -52,6 +55,7 @@ class WrenchFit:
         variance: Array,
         doubt: Array | None = None,
         reach: float = TOOL_REACH,
+        touched: Mask | None = None,
     ) -> None:
         square = (*external.shape[:-1], 6, 6)
         self._external, self._variance, self._doubt = external, variance, doubt
@@ -63,6 +67,8 @@ class WrenchFit:
         self._gain, self._first = self._wide @ weighted, self._wide @ moments
         outer = (self._first * self._first.swapaxes(-1, -2)).reshape(*square[:-2], 36)
         prior = (outer @ _PRIOR).reshape(square)
+        if touched is not None:
+            prior[~touched] *= _UNTOUCHED
         second = np.linalg.solve(_IDENTITY + prior @ power, prior @ moments)
         # N and N m, about J's point and in its axes.
         self.wrench: Array = (self._shift.swapaxes(-1, -2) @ second)[..., 0]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from simgap_ros.force.wrench import WrenchFit
+from simgap_ros.force.wrench import WrenchFit, one_wrench
 from simgap_ros.model.kinematics import kinematics
 from simgap_ros.model.load import load_arm
 
@@ -51,3 +51,20 @@ def test_a_stretched_arm_is_unreliable_and_its_deviation_grows():
         WrenchFit(where.jacobian, np.zeros((1, 7)), VARIANCE) for where in (AT_HOME, STRETCHED)
     )
     assert stretched.doubts() == ["pose"] and stretched.force_sd.max() > 10 * bent.force_sd.max()
+
+
+def test_untouched_rows_shrink_noise_more_and_still_show_a_plain_force():
+    jacobian = np.repeat(AT_HOME.jacobian, 2, axis=0)
+    external = np.array([0.02 * WRENCH, WRENCH]) @ AT_HOME.jacobian[0]
+    usual, quiet = (
+        WrenchFit(jacobian, external, VARIANCE, touched=np.full(2, each)) for each in (True, False)
+    )
+    assert np.linalg.norm(quiet.wrench[0]) < 0.5 * np.linalg.norm(usual.wrench[0])
+    assert quiet.wrench[1] == pytest.approx(WRENCH, abs=0.3)
+    assert np.array_equal(quiet.force_sd, usual.force_sd)
+
+
+def test_one_samples_fit_is_that_of_a_batch():
+    external = 0.1 * WRENCH @ AT_HOME.jacobian + 0.05
+    batch = WrenchFit(AT_HOME.jacobian, external, VARIANCE, reach=0.0).wrench[0]
+    assert one_wrench(AT_HOME.jacobian[0], external[0], VARIANCE) == pytest.approx(batch)

@@ -26,7 +26,7 @@ from simgap_ros.signals.raw import NANOSECONDS, RawSamples
 from simgap_ros.signals.series import LONGEST_STEP
 
 # In wall seconds.
-_POLL = 0.002  # waking for each joint state would cost more than its reading does
+_POLL = 0.003  # waking for each joint state would cost more than its reading does
 _IDLE_POLL = 0.05
 _STALE = 0.1  # since a joint state arrived, after which it is no longer the present
 _CHORE_PERIOD = 0.2
