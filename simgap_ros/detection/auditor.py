@@ -1,4 +1,4 @@
-"""The e-detector: for each onset and each bet, the evidence that a lasting change began there."""
+"""The e-detector: for each onset and alternative, the evidence that a change began there."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.detection.absorbed import Absorbed
+from simgap_ros.detection.alternatives import Alternatives
 from simgap_ros.detection.evidence import log_sum, mixture_log_evidence
-from simgap_ros.detection.hypotheses import ChangeHypotheses
 from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import WIDTH
 from simgap_ros.estimation.kalman import Innovation
@@ -26,7 +26,7 @@ _LONGEST_RUN = 2400  # rows of motion after which the onset at the run's start m
 _TELLING_ROWS = 20  # that an onset must span to say what is detectable
 BLUR_ROWS = 3  # rows before an onset that the change may already touch
 _NEGLIGIBLE = 3.0  # log evidence below which the tolerance, far from any alarm, is not weighed
-_SUSPECT_MARGIN = 8.0  # of log evidence, behind the best bet
+_SUSPECT_MARGIN = 8.0  # of log evidence, behind the best alternative
 # Rows of motion since an onset. From the first on, its evidence may come from the misfit of a new
 # work area. From the second on, a repeated cycle may be counting that same misfit over and over.
 _MISFIT_ROWS, _CYCLE_ROWS = 300, 500
@@ -58,7 +58,7 @@ class _Onset:
 
 
 class _Sums(NamedTuple):
-    """[Σ sᵀs, Σ sᵀ·scores] as (directions, directions + 1, bets, onsets)."""
+    """[Σ sᵀs, Σ sᵀ·scores] as (directions, directions + 1, alternatives, onsets)."""
 
     groups: Array
     shapeless: Array
@@ -73,7 +73,7 @@ class Presumption(NamedTuple):
 
     whitener: Array  # on the payload's states
     scores: Array  # of the tracked payload against the adopted one
-    against: float  # the log evidence that it is not, which those bets must then beat as well
+    against: float  # the log evidence that it is not, which those must then beat as well
 
 
 def alarm_threshold(false_alarm_days: float) -> float:
@@ -90,29 +90,31 @@ class Auditor:
     stays valid.
     """
 
-    def __init__(self, bets: ChangeHypotheses) -> None:
-        self._joints, self._width = len(bets.shapeless), len(bets.null_scale)
-        self._tools = (np.array(bets.names) == bets.names[self._joints - 1])[:, None]
+    def __init__(self, alternatives: Alternatives) -> None:
+        self._joints, self._width = len(alternatives.shapeless), len(alternatives.null_scale)
+        names = np.array(alternatives.names)
+        self._tools = (names == names[self._joints - 1])[:, None]
         self._transient_odds = np.where(self._tools, _TRANSIENT_OR_TOOL, _TRANSIENT_OR_OTHER)
-        self._variance = np.ones((WIDTH, 1, 1)) * bets.scales[:-1, None] ** 2
-        self.weigh_by(bets)
+        self._variance = np.ones((WIDTH, 1, 1)) * alternatives.scales[:-1, None] ** 2
+        self.weigh_by(alternatives)
         self._absorbed = Absorbed()
-        self._directions = bets.directions.astype(np.float32)
+        self._directions = alternatives.directions.astype(np.float32)
         self._information: Array = np.zeros(self._width // WIDTH)
         self._recent: deque[Belief] = deque(maxlen=BLUR_ROWS + 2)
         self._onsets: list[_Onset] = []  # from the oldest
         self._anchors: list[_Onset] = []
         self._sums = _Sums(*[np.zeros(0)] * 3)
-        self._plain: Array = np.zeros(0)  # (bets, onsets), against no change at all
+        self._plain: Array = np.zeros(0)  # (alternatives, onsets), against no change at all
         self._rows = self._motion = 0
         self.evidence = -np.inf
 
-    def weigh_by(self, bets: ChangeHypotheses) -> None:
+    def weigh_by(self, alternatives: Alternatives) -> None:
         """The same alternatives, against other nulls. The evidence so far stays."""
-        self.bets, nulls = bets, np.square([bets.null_scale, bets.misfit_scale])
+        self.alternatives = alternatives
+        nulls = np.square([alternatives.null_scale, alternatives.misfit_scale])
         self._nulls = (
             nulls.reshape(2, -1, WIDTH, 1).swapaxes(1, 2),
-            nulls[:, bets.shapeless, None, None],
+            nulls[:, alternatives.shapeless, None, None],
         )
 
     def restart(self) -> None:
@@ -156,14 +158,14 @@ class Auditor:
         scores, onset = self._plain[:, slot], self._onsets[slot]
         assert onset.before is not None
         close = np.argsort(-scores)[: np.count_nonzero(scores > scores.max() - _SUSPECT_MARGIN)]
-        names = tuple(dict.fromkeys(self.bets.names[bet] for bet in close))
+        names = tuple(dict.fromkeys(self.alternatives.names[alternative] for alternative in close))
         return Suspicion(onset.time, names[:_MOST_SUSPECTS], self.evidence, onset.before)
 
     def detectable(self, threshold: float) -> Array:
         """For each group, the smallest step (kg or N m) that the last seconds would have shown."""
         with np.errstate(divide="ignore"):
             spread = 1.0 / np.sqrt(self._information)
-        null = self.bets.null_scale[::WIDTH]
+        null = self.alternatives.null_scale[::WIDTH]
         return np.sqrt(2.0 * (threshold + _OCCAM)) * np.hypot(spread, null)[:-1]
 
     def _move_anchors(self, newest: _Onset) -> None:
@@ -187,12 +189,12 @@ class Auditor:
     def _signatures(self, innovation: Innovation, old: int) -> Array:
         """s = L⁻¹·(D − H·a) as (onsets, directions, flat rows), of which `old` began earlier.
 
-        The bets' directions come first, then a transient of 1 N m for each joint.
+        The alternatives' directions come first, then a transient of 1 N m for each joint.
         """
         joints, width, count = self._joints, self._width, len(innovation.readings)
         flat = innovation.observation.reshape(count * joints, -1).astype(np.float32)
         bodily = flat[:, innovation.belief.space.coefficients] @ self._directions
-        force = innovation.matrix.take(self.bets.force, axis=2)
+        force = innovation.matrix.take(self.alternatives.force, axis=2)
         parts = bodily.reshape(count, joints, -1), force, _transients(count, joints)
         effects = np.concatenate(parts, axis=2, dtype=np.float32).swapaxes(1, 2)
         whitener = innovation.whitener.astype(np.float32)
@@ -208,8 +210,8 @@ class Auditor:
         return signatures
 
     def _block_sums(self, signatures: Array, scores: Array) -> _Sums:
-        """[sᵀs, sᵀz] of this block, for each bet's own directions."""
-        width, shapeless, moments = self._width, self.bets.shapeless, signatures @ scores
+        """[sᵀs, sᵀz] of this block, for each alternative's own directions."""
+        width, shapeless, moments = self._width, self.alternatives.shapeless, signatures @ scores
         shape, passing = (len(signatures), -1, WIDTH), signatures[:, width:]
         groups = signatures[:, :width].reshape(*shape, len(scores))
         return _Sums(
@@ -230,16 +232,18 @@ class Auditor:
         return self._block_sums(swallowed.astype(float), presumed.scores)
 
     def _plain_evidence(self, sums: _Sums) -> Array:
-        groups = mixture_log_evidence(sums.groups.take(self.bets.groups, axis=2), self._variance)
-        # That bet is the costliest, and any change gives the others some evidence first.
+        groups = mixture_log_evidence(
+            sums.groups.take(self.alternatives.groups, axis=2), self._variance
+        )
+        # That alternative is the costliest, and any change gives the others some evidence first.
         worthwhile = groups.max() > _NEGLIGIBLE or self._rows % YOUNGEST == 0
         shapeless = mixture_log_evidence(sums.shapeless) if worthwhile else groups[:1] - np.inf
-        evidence = np.concatenate([groups, shapeless]) + self.bets.log_weights[:, None]
+        evidence = np.concatenate([groups, shapeless]) + self.alternatives.log_weights[:, None]
         evidence[:, 1 - YOUNGEST :] = -np.inf
         return evidence
 
     def _against_nulls(self, plain: Array, sums: _Sums, noise: Noise) -> tuple[Array, Array]:
-        """Every bet plays against the best of all nulls, since groups mimic each other.
+        """Every alternative is tested against the best of all nulls, since groups mimic each other.
 
         Also returns each onset's promise. One that still looks like a transient has some.
         """
@@ -250,7 +254,7 @@ class Auditor:
         sizes = np.array([noise.at_rest, np.hypot(noise.white, noise.disturbance)]).T
         sizes = sizes.take([onset.moving for onset in self._onsets], axis=1)
         own = mixture_log_evidence(sums.transients, (_TRANSIENT * sizes) ** 2).max(axis=0)
-        passing = np.maximum.accumulate(own[::-1])[::-1]  # a bet from earlier can feed on one too
+        passing = np.maximum.accumulate(own[::-1])[::-1]  # an earlier onset can fit one too
         return plain - np.maximum(passing + self._transient_odds, harmless), promise - harmless
 
     def _harmless_evidence(self, sums: _Sums) -> Array:
@@ -285,9 +289,9 @@ class Auditor:
 
 
 def _bordered(signatures: Array, moments: Array) -> Array:
-    """[sᵀs, sᵀz] as in `_Sums`, from (onsets, bets, directions, rows) and its products with z."""
-    onsets, bets, width = moments.shape
-    sums = np.empty((width, width + 1, bets, onsets))
+    """[sᵀs, sᵀz] as in `_Sums`, from (onsets, alternatives, directions, rows) and their sᵀz."""
+    onsets, alternatives, width = moments.shape
+    sums = np.empty((width, width + 1, alternatives, onsets))
     sums[:, :-1], sums[:, -1] = (signatures @ signatures.swapaxes(2, 3)).T, moments.T
     return sums
 

@@ -1,4 +1,4 @@
-"""The e-value of a bet: a likelihood ratio, mixed over a Gaussian size of the change."""
+"""The e-value of an alternative: a likelihood ratio, mixed over a Gaussian size of the change."""
 
 from __future__ import annotations
 

@@ -57,13 +57,17 @@ class AlarmBook:
         )
         return replace(event, closes=ending)
 
-    def advise(self, numbers: Collection[int], advice: str, message: str = "") -> None:
+    def advise(self, numbers: Collection[int], advice: str) -> None:
         """More is known of these alarms, and so of what to do."""
-        alarms = (
-            replace(a, advice=advice, message=message or a.message) if a.alarm_id in numbers else a
-            for a in self.open
-        )
+        alarms = (replace(a, advice=advice) if a.alarm_id in numbers else a for a in self.open)
         self._history.attend(alarms=tuple(alarms))
+
+    def reword(self, numbers: Collection[int], message: str) -> None:
+        """More is known of what has changed. A task's alarm has said that already."""
+        known = [a for a in self.open if a.alarm_id in numbers and a.cause != "task"]
+        if known:
+            alarms = (replace(a, message=message) if a in known else a for a in self.open)
+            self._history.attend(alarms=tuple(alarms))
 
     def acknowledge(self) -> int:
         """Somebody has seen them all. Returns how many were new to them."""

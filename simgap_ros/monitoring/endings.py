@@ -56,6 +56,8 @@ def _conclude(watch: Watch, settlement: Settlement) -> None:
         watch.tell(Event(watch.now, "confirmed", phrases.NOT_CONFIRMED, change.onset))
     if change not in settlement.came:
         watch.forget(change)
+    elif change.is_load:
+        watch.alarms.reword(label.alarms, phrases.standing(change))
 
 
 def _revised(watch: Watch, elder: Change, change: Change, label: Label) -> None:

@@ -23,6 +23,13 @@ EVENT_KINDS = (
     "carry",
     "configured",
 )
+SERVICE = "Have the joint inspected, or accept the wear so far with `simgap acknowledge`."
+
+
+def wear_of(number: int, friction: float) -> str:
+    """`friction` is the N m that the joint has gained."""
+    size = f"{abs(friction):.2f} N m {'more' if friction > 0 else 'less'}"
+    return f"Joint {number} has {size} friction than at commissioning."
 
 
 @dataclass(frozen=True)
@@ -117,6 +124,7 @@ class Status:
     alarms: tuple[OpenAlarm, ...] = ()
     tolerated: tuple[str, ...] = ()  # accepted changes that still stand
     provisional: bool = False  # the baseline was learnt at rest, and will be learnt again
+    routine: bool = False  # it is unconfirmed only because an expected part or contact is under way
     zeroed: bool = False  # free motion has shown the sensors' offsets, and so the force's zero
 
 

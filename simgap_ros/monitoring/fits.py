@@ -202,7 +202,8 @@ class Fits:
                 watch.events.append(
                     Event(watch.now, "unexplained", text, *about, advice=phrases.UNEXPLAINED)
                 )
-                watch.alarms.advise(label.alarms, phrases.UNEXPLAINED, reason)
+                watch.alarms.advise(label.alarms, phrases.UNEXPLAINED)
+                watch.alarms.reword(label.alarms, reason)
                 if change.is_external or change.cause is None:
                     adoption.doubt_the_load(watch, change)
 

@@ -138,7 +138,7 @@ class Loads:
         watch, tracker, change = self._watch, self._tracker, self._weighed(hypothesis)
         if change is None or (match := self._match(change)) is None:
             return
-        step, floor = abs(change.mean[0]), 2.0 * tracker.auditor.bets.mimicked[0]
+        step, floor = abs(change.mean[0]), 2.0 * tracker.auditor.alternatives.mimicked[0]
         vague = change.spread > max(_RESOLUTION * step, floor, watch.settings.smallest_mass)
         if vague or lead + match.evidence + CLEAR * bool(self._task.expected) < DECISIVE:
             return
@@ -169,7 +169,7 @@ class Loads:
             mean, covariance = sum_of([tracker.anchor.payload, change])
             blind = tracker.auditor.detectable(tracker.threshold)[twin.arm.joints - 1]
             blind = blind / 3.5 if np.isfinite(blind) and not self._in_doubt else 0.0
-            covariance += tool_covariance(np.hypot(blind, tracker.auditor.bets.mimicked[0]))
+            covariance += tool_covariance(np.hypot(blind, tracker.auditor.alternatives.mimicked[0]))
             if same_load(tool, Tool("", twin.flange_load - twin.payload + mean, covariance)):
                 tracker.settle(as_load=True)
                 endings.conclude(watch)

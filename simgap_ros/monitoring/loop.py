@@ -116,6 +116,7 @@ class Loop:
         return self._stream.estimates.take_trace()
 
     def take_wrenches(self) -> Wrenches | None:
+        self._stream.make_cells()
         return self._stream.estimates.take_wrenches()
 
     def skip_estimates(self) -> None:

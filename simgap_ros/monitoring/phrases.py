@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from simgap_ros.estimation.causes import LOAD, PRESS
 from simgap_ros.gaussian import Gaussian
-from simgap_ros.monitoring.events import Event, Part
+from simgap_ros.monitoring.events import SERVICE, Event, Part
 from simgap_ros.tracking.changes import Change, Contact
 from simgap_ros.tracking.open_change import LOUD, OpenChange
 from simgap_ros.tracking.recognition import Match
@@ -12,6 +12,7 @@ from simgap_ros.twin.doubts import PULLED
 from simgap_ros.twin.priors import accuracy_covariance
 from simgap_ros.twin.result import Calibration, Load
 from simgap_ros.twin.summary import load_of
+from simgap_ros.twin.tool import BARE
 
 Accuracy = tuple[float, float]  # the setting `sensor_accuracy`, and the twin's `scale_doubt`
 
@@ -19,7 +20,6 @@ LOOK = "Look for a touch, a snagged cable or a new load. Keep the arm moving, to
 UNEXPLAINED = "Remove the cause. To live with it, run simgap acknowledge; or simgap recommission."
 MOVE = "Move the arm, or let go of it."
 ACCEPT = "Run simgap accept to adopt it, or simgap acknowledge to keep the twin as it is."
-SERVICE = "Have the joint inspected, or accept the wear so far with `simgap acknowledge`."
 NOT_CONFIRMED = "Not confirmed by further motion; the model is unchanged."
 GONE = "The change has gone, and the joint torques agree with the model again."
 _DIFFER = "Joint torques differ from the model."
@@ -110,6 +110,8 @@ def adoption(calibration: Calibration) -> str:
     mass = weight(payload) if payload.apparent_mass else "nothing"
     if calibration.method == "declared" and not calibration.verified:
         return f"'{calibration.tool}' is taken as declared; this motion cannot check it."
+    if calibration.tool == BARE and not calibration.is_fitted:
+        return "The flange is bare again."
     if calibration.method in ("declared", "known_tool"):
         return f"Recognised '{calibration.tool}': the payload is {mass}."
     others = [group for group in calibration.selected if group != layout.last_link]

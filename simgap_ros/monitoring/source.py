@@ -47,7 +47,8 @@ class RowSource:
     def __init__(self, arm: Arm, diagnosis: Diagnosis, ring: SampleRing) -> None:
         self._arm, self._ring, self.diagnosis = arm, ring, diagnosis
         self.waiting: list[Reading] = []  # for their block to fill
-        self._reviews = 0
+        self.unmade: list[Samples] = []  # that came after `made_until` (s), and wait likewise
+        self.made_until, self._reviews = -np.inf, 0
 
     def review(self, block: Sequence[Reading], suspicious: bool, since: float) -> Diagnosis | None:
         """A new diagnosis, if the first saw too little motion and there is cause to look again.

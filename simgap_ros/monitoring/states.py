@@ -8,7 +8,7 @@ from enum import Enum
 import numpy as np
 
 from simgap_ros.monitoring import phrases
-from simgap_ros.monitoring.events import JointStatus, Status
+from simgap_ros.monitoring.events import SERVICE, JointStatus, Status, wear_of
 from simgap_ros.monitoring.investigation import MORE_MOTION
 from simgap_ros.monitoring.labels import LONGEST_TOUCH
 from simgap_ros.monitoring.run import Run
@@ -58,8 +58,7 @@ def run_status(run: Run, time: float) -> Status:
     recent = run.last is None or time - run.last.time < NEW_RUN_GAP
     measured = bool(np.isfinite(sizes).any())
     warnings = [
-        f"Joint {index} has {abs(joint.wear):.2f} N m {'more' if joint.wear > 0 else 'less'} "
-        f"friction than at commissioning. {phrases.SERVICE}"
+        f"{wear_of(index, joint.wear)} {SERVICE}"
         for index, joint in enumerate(joints, 1)
         if joint.worn
     ]
@@ -87,6 +86,10 @@ def run_status(run: Run, time: float) -> Status:
         warnings=tuple(warnings),
         notes=() if zeroed else (_NO_ZERO,),
         provisional=provisional,
+        routine=state is State.WATCHING
+        and bool(watch.active)
+        and not run.slow.disagrees
+        and not run.slow.in_doubt,
         zeroed=zeroed,
     )
 

@@ -43,7 +43,8 @@ from simgap_ros.settings import Settings
 from simgap_ros.signals.cells import Cells
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.diagnosis import Diagnosis, diagnose
-from simgap_ros.signals.samples import Samples
+from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.signals.samples import Samples, join_samples
 from simgap_ros.twin.doubts import as_tool
 from simgap_ros.twin.tool import Tool, same_load
 from simgap_ros.twin.twin import Nuisance, Twin
@@ -92,8 +93,16 @@ class Stream:
             events, samples = events + self._take(samples[:cut]), samples[cut:]
         return events + self._take(samples)
 
+    def make_cells(self) -> None:
+        """Of the samples that wait."""
+        if self._running is not None and (source := self._running[0]).unmade:
+            samples, source.unmade = join_samples(source.unmade), []
+            source.made_until = float(samples.time[-1])
+            self.estimates.add(self.maker.push(samples))
+
     def catch_up(self) -> list[Event]:
         """With a maker whose rows come late."""
+        self.make_cells()
         self.maker.wait()
         if self._running is None:
             return []
@@ -301,11 +310,15 @@ class Stream:
         return run
 
     def _watch(self, samples: Samples) -> list[Event]:
+        """Samples wait until they can complete a block, since many together cost less."""
         assert self._running is not None
-        (source, run), before = self._running, self.maker.ready
-        self.estimates.add(self.maker.push(samples))
-        waiting, ready = len(source.waiting), self.maker.ready
-        if ready == before or waiting + ready < run.fewest_rows(waiting):
+        source, run = self._running
+        source.unmade.append(samples)
+        waiting, span = len(source.waiting), samples.time[-1] - source.made_until
+        needed = max(run.fewest_rows(waiting) - waiting, 1)
+        if not 0.0 <= span < (needed - self.maker.ready - 1) * ROW_PERIOD:
+            self.make_cells()
+        if self.maker.ready < needed:
             return []
         self.listener(())
         return self._audit(self.maker.read(), live=True)

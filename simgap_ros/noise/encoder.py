@@ -50,7 +50,7 @@ class Steadier:
             self._accelerations = self._accelerations[:0]
         return replace(rows, regressor=matrix, torque_rate=rates)
 
-    def harm(self, residual: Array, removed: Array) -> Array:
+    def added_variance(self, residual: Array, removed: Array) -> Array:
         """(rows, joints) (N m)²: the square of the `removed` torque, as far as that was no noise.
 
         An arm that wobbles gently needs that torque, and the residual then follows it from row to

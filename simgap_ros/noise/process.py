@@ -169,7 +169,7 @@ class Stepper:
         residual = rows.torque - torques[3:]
         ringing = np.maximum(
             self._ringing(residual, rows.segment),
-            self._steadier.harm(residual, unsteadied - torques[3:]),
+            self._steadier.added_variance(residual, unsteadied - torques[3:]),
         )
         table = np.empty((len(rows), len(_LINES), len(self._windup)))
         clocks = rows.time[:, None], travel[:, None], slip, turns

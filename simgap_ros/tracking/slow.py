@@ -7,6 +7,7 @@ twin and of what the misfit can mimic, it is put back, and the difference is ope
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from simgap_ros.tracking.changes import Change
 from simgap_ros.tracking.standing import CYCLE_ROWS
 from simgap_ros.tracking.tracker import Tracker
 from simgap_ros.twin.priors import accuracy_covariance, tool_covariance
+from simgap_ros.twin.result import Calibration
 
 LONGEST_UNSEEN = 3600.0  # s that a gap counts for at most, and that a start counts for
 _LONGEST_LOOK = 12 * CYCLE_ROWS  # of motion; a vague baseline may never rule out a small swap
@@ -109,11 +111,13 @@ class SlowChanges:
         share = 0.5 if 4 * known >= 3 * max(looks, CYCLE_ROWS / 10) else 1.0
         pull = sum(each.peak.force for each in tracker.changes if each.is_external)
         small = np.hypot(tracker.settings.smallest_mass / 5.0, UNEVEN_PULL * pull / 9.81)
-        small *= np.array([1.0, *[LEVER] * 3])
-        slack = np.diag((share * tracker.auditor.bets.mimicked) ** 2 + small**2)
-        to_flange = belief.space.arm.link_to_flange
-        inaccuracy = accuracy_covariance(adopted.twin.payload, tracker.settings.sensor_accuracy)
-        slack += (self._adopted_payload()[1].mapped(to_flange).covariance + inaccuracy)[:4, :4]
+        mimicked = (
+            share * tracker.auditor.alternatives.mimicked,
+            small * np.array([1, *[LEVER] * 3]),
+        )
+        slack = np.diag(np.hypot(*mimicked) ** 2) + _doubt(
+            adopted, tracker.settings.sensor_accuracy
+        )
         return Deviation(Gaussian((mean - adopted.twin.payload)[:4], covariance[:4, :4]), slack)
 
     def review(self) -> Deviation | None:
@@ -199,3 +203,11 @@ class SlowChanges:
         whitener = np.linalg.inv(np.linalg.cholesky(found.load.covariance + found.slack))
         on_states = whitener @ belief.space.arm.link_to_flange[:4]
         return Presumption(on_states, whitener @ found.load.mean, max(found.evidence, 0.0))
+
+
+@lru_cache(maxsize=2)
+def _doubt(adopted: Calibration, accuracy: float) -> Array:
+    """The covariance of the adopted payload's mass and first moments."""
+    arm, last = adopted.twin.arm, adopted.twin.arm.layout.link(-1)
+    fitted = arm.link_to_flange @ adopted.covariance[last, last] @ arm.link_to_flange.T
+    return (fitted + accuracy_covariance(adopted.twin.payload, accuracy))[:4, :4]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from simgap_ros.detection.hypotheses import NULL_SHARE
+from simgap_ros.detection.alternatives import NULL_SHARE
 from simgap_ros.estimation.causes import LOAD
 from simgap_ros.estimation.external import row_variance
 from simgap_ros.estimation.state_space import Reading

@@ -12,8 +12,8 @@ from itertools import pairwise, takewhile
 
 import numpy as np
 
+from simgap_ros.detection.alternatives import alternatives_for
 from simgap_ros.detection.auditor import BLUR_ROWS, YOUNGEST, Auditor, Presumption, alarm_threshold
-from simgap_ros.detection.hypotheses import change_hypotheses
 from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import LOAD, Cause
 from simgap_ros.estimation.external import Expectation
@@ -42,8 +42,10 @@ class Tracker:
     def __init__(self, belief: Belief, settings: Settings, adopted: Calibration) -> None:
         self.belief, self.settings, self.adopted = belief, settings, adopted
         self.library = belief.space.library
-        self.auditor = Auditor(change_hypotheses(belief.space, belief.noise, settings))
-        self.scorer = Scorer(self.library, settings.sensor_accuracy, self.auditor.bets.mimicked[0])
+        self.auditor = Auditor(alternatives_for(belief.space, belief.noise, settings))
+        self.scorer = Scorer(
+            self.library, settings.sensor_accuracy, self.auditor.alternatives.mimicked[0]
+        )
         self.health, self.zero = Health(belief.space.arm.joints), Zero(belief)
         self.changes: list[Change] = []  # that stand, from the oldest
         self.open: OpenChange | None = None
@@ -196,7 +198,7 @@ class Tracker:
 
     def configure(self, settings: Settings) -> None:
         self.settings = settings
-        self.auditor.weigh_by(change_hypotheses(self.belief.space, self.belief.noise, settings))
+        self.auditor.weigh_by(alternatives_for(self.belief.space, self.belief.noise, settings))
 
     def circumstances(self, change: Change, path: Path) -> Circumstances:
         """As they are by the end of this path."""

@@ -7,9 +7,9 @@ from scipy.stats import multivariate_normal
 
 from rigs.rivals import textbook_log_evidence, z_scores
 from rigs.watching import started, watch
+from simgap_ros.detection.alternatives import alternatives_for
 from simgap_ros.detection.auditor import Auditor
 from simgap_ros.detection.evidence import mixture_log_evidence
-from simgap_ros.detection.hypotheses import change_hypotheses
 from simgap_ros.estimation.belief import Term
 from simgap_ros.estimation.causes import LINK, WIDTH
 from simgap_ros.estimation.kalman import innovate
@@ -48,7 +48,7 @@ def test_the_auditors_recursion_agrees_with_a_filter_that_holds_the_change(monke
     """Signatures through the filter, against the same step as four more states."""
     first = belief = linear_belief(monkeypatch)
     readings = readings_of(belief, MOTION, 2.0, noise=0.5, coefficients=holding(0.002))
-    auditor = Auditor(change_hypotheses(belief.space, belief.noise, Settings()))
+    auditor = Auditor(alternatives_for(belief.space, belief.noise, Settings()))
     for start in range(0, len(readings), block):
         innovation = innovate(belief, readings[start : start + block])
         auditor.observe(belief, innovation)

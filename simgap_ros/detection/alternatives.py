@@ -1,4 +1,4 @@
-"""The changes that the auditor bets on: how large they may be, and how small is too small."""
+"""The changes that the auditor tests for: how large they may be, and how small is too small."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ SHAPELESS = "unknown"
 _PAYLOAD_WEIGHT, _JOINTS_WEIGHT = 0.48, 0.4
 _LINKS_WEIGHT = _FORCE_WEIGHT = _SHAPELESS_WEIGHT = 0.04
 USUAL_WEAR = 0.4  # N m
-_LIGHT_TOOL = 0.15  # of the usual scale: a narrower bet wins sooner on a small change
+_LIGHT_TOOL = 0.15  # of the usual scale: a narrower alternative wins sooner on a small change
 # The null's spread, as a share of the smallest change that matters: that change then lies ten
 # deviations out, which is the evidence that an alarm takes.
 NULL_SHARE = 0.1
@@ -28,16 +28,16 @@ _MISFIT_REACH = 2.0  # standard deviations of the misfit that may line up with o
 
 
 @dataclass(frozen=True, eq=False)
-class ChangeHypotheses:
-    """One bet for each link and joint; then on a force, a light tool, and a step of any shape.
+class Alternatives:
+    """One for each link and joint; then a force, a light tool, and a step of any shape.
 
     All but the last two have WIDTH directions of their own, in which a usual change is N(0, I).
     """
 
     names: tuple[str, ...]
     log_weights: Array  # they sum to 1
-    scales: Array  # each bet's size, as a factor on its directions
-    groups: Indices  # whose directions each bet but the last uses
+    scales: Array  # each alternative's size, as a factor on its directions
+    groups: Indices  # whose directions each alternative but the last uses
     shapeless: Indices  # the directions that make up the last: each joint's offset
     directions: Array  # (coefficients, WIDTH × (links + joints))
     force: Indices  # the columns of a reading that are the force's directions
@@ -46,7 +46,7 @@ class ChangeHypotheses:
     mimicked: Array  # (WIDTH,) kg and kg m: one deviation of the payload that the misfit can mimic
 
 
-def change_hypotheses(space: StateSpace, noise: Noise, settings: Settings) -> ChangeHypotheses:
+def alternatives_for(space: StateSpace, noise: Noise, settings: Settings) -> Alternatives:
     arm = space.arm
     layout, joints, directions = arm.layout, arm.joints, change_directions(arm)
     mimicked = _mimicked(arm, noise, directions)
@@ -63,7 +63,7 @@ def change_hypotheses(space: StateSpace, noise: Noise, settings: Settings) -> Ch
         _SHAPELESS_WEIGHT,
     ]
     pull = space.library.pull.columns
-    return ChangeHypotheses(
+    return Alternatives(
         names=(*list(layout.groups)[: 2 * joints], SHAPELESS, layout.last_link, SHAPELESS),
         log_weights=np.log(np.divide(weights, sum(weights))),
         scales=np.array([*[1.0] * joints, *[USUAL_WEAR] * joints, 1.0, _LIGHT_TOOL, 1.0]),
@@ -80,7 +80,7 @@ def change_hypotheses(space: StateSpace, noise: Noise, settings: Settings) -> Ch
 def _mimicked(arm: Arm, noise: Noise, directions: Array) -> Array:
     """(groups, WIDTH): √diag (I + EᵀE)⁻¹, for a group's effects E in units of the misfit.
 
-    That is how far along each direction the misfit reaches, with the rest of its bet free.
+    That is how far along each direction the misfit reaches, with the rest of its alternative free.
     """
     effects = workspace_regressor(arm) @ directions.reshape(len(directions), -1)
     effects = (effects / noise.misfit[:, None]).reshape(len(effects), arm.joints, -1, WIDTH)
