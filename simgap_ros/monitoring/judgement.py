@@ -155,7 +155,8 @@ class Judge:
         found, best = self._found, self._found.best
         sound = fit.explained and not (self.question.beside and best.has(LOAD))
         rubs = best.has(FRICTION) and fit.explained  # or it may be a hand that follows along
-        if fit.selected and sound and agrees(found, fit) and self._predicts(fit):
+        stepped = not any(change.origin for change in self.question.changes)
+        if fit.selected and sound and agrees(found, fit, stepped) and self._predicts(fit):
             candidate = fit
         elif found.fits and (best.has(LOAD) or rubs) and not best.has(LINK):
             candidate = self._from_explanation(fit if sound else None)

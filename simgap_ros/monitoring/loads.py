@@ -45,7 +45,7 @@ class Loads:
         for change in watch.due():
             self._alarm(change, never_came=False)
         opened = self._tracker.open
-        resting = opened is not None and not (opened.motion or self._task.pending)
+        resting = opened is not None and not (opened.motion or moved_rows or self._task.pending)
         if opened is not None and resting and opened.change.age(reading.time) > LONGEST_TOUCH:
             self._undecided(opened.change, moving=False)
 

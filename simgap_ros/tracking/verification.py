@@ -24,8 +24,11 @@ def explain_rows(
     return Explanation(scorer, belief, jump, given, pairs=True, repeats=repeats)
 
 
-def agrees(found: Explanation, candidate: Calibration) -> bool:
-    """Whether SAPC, which knows only links and joints, has not been misled by something else."""
+def agrees(found: Explanation, candidate: Calibration, stepped: bool) -> bool:
+    """Whether SAPC, which knows only links and joints, has not been misled by something else.
+
+    Only across a step does the misfit cancel, so that the better fit may overrule the odds.
+    """
     layout, best = candidate.twin.arm.layout, found.best
     if not found.fits:
         return True
@@ -36,6 +39,6 @@ def agrees(found: Explanation, candidate: Calibration) -> bool:
     if best.has(LOAD) and not links:
         return False
     causes = found.belief.space.library.of(LINK)
-    if any({cause.group} == links and found.fits_better(cause) for cause in causes):
+    if stepped and any({cause.group} == links and found.fits_better(cause) for cause in causes):
         return True
     return inner == best.has(LINK) or not (inner or found.lead >= MARGIN)

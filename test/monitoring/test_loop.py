@@ -125,7 +125,7 @@ def test_a_change_that_was_rolled_back_is_not_adopted_again_by_itself():
     rig.run(6.0, holding(0.8))
     rig.loop.rollback()
     assert rig.run(3.0, holding(0.8)) == ["alarm", "candidate"]
-    assert rig.run(3.0) == [] and rig.last("confirmed").closes
+    assert rig.run(3.0) == ["confirmed"] and rig.last("confirmed").closes
     assert rig.run(3.0, holding(0.8)) == ["alarm", "candidate"]
     assert rig.mass == 0.0
     with pytest.raises(RefusedError, match="no earlier twin"):
@@ -188,7 +188,7 @@ def test_recalibrating_an_unchanged_arm_changes_nothing():
     rig = Rig()
     rig.run(3.0)
     rig.loop.recalibrate()
-    assert rig.run(12.0) == []
+    assert rig.run(12.0) == ["confirmed"]
     assert "nothing" in rig.last("confirmed").message
 
 
@@ -224,7 +224,7 @@ def test_a_stream_that_is_too_sparse_is_refused():
 
 def test_a_load_that_changes_during_commissioning_is_not_averaged():
     rig = Rig(memory=Memory())
-    assert rig.run(5.0) + rig.run(6.0, holding(0.8)) == []
+    assert rig.run(5.0) + rig.run(6.0, holding(0.8)) == ["warning"]
     assert rig.run(10.0, holding(0.8)) == ["commissioned"]
     assert rig.loop.adopted.flange_load.apparent_mass == pytest.approx(0.8, rel=0.02)
 

@@ -52,7 +52,7 @@ def test_a_declaration_after_a_missed_grasp_is_a_new_attempt():
     rig = rig_with(cup=0.3)
     for _ in range(2):
         rig.loop.declare("cup")
-        assert rig.run(4.0) == ["alarm"]
+        assert rig.run(4.0) == ["alarm", "confirmed"]
         assert rig.last("alarm").details["task"] == "missed_grasp"
 
 

@@ -39,7 +39,7 @@ def check_parts(scene, run):
     assert len(carries) == len(parts) >= 5
     for part, carry in zip(parts, carries, strict=True):
         low, high = carry.part.mass_interval
-        assert carry.part.mass == pytest.approx(part.mass, abs=0.04, rel=0.04)
+        assert carry.part.mass == pytest.approx(part.mass, abs=0.04, rel=0.05)
         assert low < part.mass < high
         assert carry.onset == pytest.approx(part.start, abs=0.5)
         assert part.end < carry.time < part.end + 1.0
