@@ -8,13 +8,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from simgap_ros.monitoring.events import OpenAlarm, Status
+from simgap_ros.monitoring.events import SERVICE, OpenAlarm, Status, wear_of
 from simgap_ros.report import phrases
 from simgap_ros.report.conclusions import Conclusion, conclude_calibration, findings
 from simgap_ros.report.record import RunRecord
 from simgap_ros.twin.result import Calibration
 
-WEAR_ADVICE = "Have the joint inspected, or accept the wear so far with `simgap acknowledge`."
 _UNDECIDED = ("suspect", "collecting", "verifying")
 _RECORD_LONGER = "Record for longer, with the arm moving."
 _SMALLEST_FORCE = 1.0  # N; a contact with less was a moment, or was on a link
@@ -61,7 +60,7 @@ def summarise_live(
         ending = Summary("bad", "Error", cause, " ".join(remedy))
     elif ending.tone in ("good", "changed") and warnings:
         ending = replace(ending, tone="caution", label="Warning", next_step=warnings[0])
-    elif ending.tone in ("good", "changed"):
+    elif ending.tone in ("good", "changed") and (status.confirmed or status.routine):
         ending = replace(ending, tone="good", label="Healthy", next_step="")
     return _completed(ending, alarms, [*errors, *warnings, *status.tolerated])
 
@@ -84,12 +83,6 @@ def routine_of(record: RunRecord) -> str:
         peak = f" (up to {record.peak_force:.0f} N)" * (record.peak_force >= _SMALLEST_FORCE)
         told.append(phrases.count(contacts, "contact") + peak)
     return phrases.listing(told)
-
-
-def wear_of(number: int, friction: float) -> str:
-    """`friction` is the N m that the joint has gained."""
-    size = f"{abs(friction):.2f} N m {'more' if friction > 0 else 'less'}"
-    return f"Joint {number} has {size} friction than at commissioning."
 
 
 def _conclude(status: Status, twin: Calibration | None, record: RunRecord | None) -> Summary:
@@ -138,17 +131,25 @@ def _standing(status: Status, twin: Calibration, record: RunRecord | None) -> Su
         return Summary(found.tone, found.label, f"{found.sentence} {wear}".strip(), found.next_step)
     changes = phrases.sentence(findings(twin, [f"joint{number}" for number in worn]))
     if worn:
-        return Summary("caution", "Worn", f"{changes} {wear}".strip(), WEAR_ADVICE)
+        return Summary("caution", "Worn", f"{changes} {wear}".strip(), SERVICE)
     if status.tolerated:
         text = " ".join(map(phrases.sentence, [changes, *status.tolerated])).strip()
         return Summary("changed", "Accepted", text)
     if record is not None and not record.rows:
         text = "The run ended before any motion was watched, so the twin was not checked."
         return Summary("caution", "Not watched", text, "Record for longer, or give a baseline.")
-    if not status.confirmed and record is None:
-        return Summary("good", "Unconfirmed", phrases.sentence(status.message))
+    if record is None and not status.confirmed:  # the message says why
+        return Summary("changed", "Unconfirmed", phrases.sentence(status.message))
     if record is None:
         return Summary(found.tone, found.label, changes or "No lasting change has been found.")
+    ending = _of_the_run(record, found, changes)
+    if status.confirmed or status.routine:
+        return ending
+    text = f"{ending.sentence} At the end, the load was not confirmed."
+    return Summary("caution", "Unconfirmed", text, _RECORD_LONGER)
+
+
+def _of_the_run(record: RunRecord, found: Conclusion, changes: str) -> Summary:
     if record.counts["calibration"] or record.counts["rollback"]:
         text = changes or "The arm changed during the run, and is back as it was commissioned."
         label = "Changed" if changes else "As commissioned"
@@ -156,9 +157,6 @@ def _standing(status: Status, twin: Calibration, record: RunRecord | None) -> Su
     text = f"No lasting change was found in {phrases.duration(record.watched)} of watching"
     if routine := routine_of(record):
         text += f", with {routine}"
-    if not status.confirmed:
-        text += ", but the run ended before motion had confirmed the twin."
-        return Summary("caution", "Unconfirmed", text, _RECORD_LONGER)
     if changes:
         return Summary("changed", "No new change", f"{text}. From earlier runs: {changes}")
     return Summary("good", "No change", f"{text}.")

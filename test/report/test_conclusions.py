@@ -104,7 +104,8 @@ def test_an_open_alarm_outranks_an_earlier_calibration(state):
     ("changes", "tone", "told"),
     [
         ({}, "good", "No lasting change"),
-        ({"state": "suspect"}, "good", "No lasting change"),  # a routine part
+        ({"confirmed": False, "routine": True, "message": "A part."}, "good", "Healthy: A part."),
+        ({"confirmed": False, "message": "Weigh it."}, "changed", "Unconfirmed: Weigh it."),
         ({"tolerated": ("a pull of 9 N is accepted",)}, "good", "A pull of 9 N"),
         ({"warnings": ("The disk is full. Empty it.",)}, "caution", "Empty it."),
         ({"state": "paused", "message": "By the driver."}, "caution", "Paused: By the driver."),
@@ -139,6 +140,8 @@ def test_silence_is_good_news_only_after_watching_motion():
     quiet = recorded(trace(0, 10), [])
     assert summarise_run(quiet, unchanged(), WATCHING).tone == "good"
     assert summarise_run(quiet, unchanged(), replace(WATCHING, confirmed=False)).tone == "caution"
+    holding = replace(WATCHING, confirmed=False, routine=True)
+    assert summarise_run(quiet, unchanged(), holding).tone == "good"
     assert summarise_run(quiet, with_tool(flagged=True), WATCHING).tone == "caution"
     assert summarise_run(recorded([], []), unchanged(), WATCHING).label == "Not watched"
     assert summarise_run(recorded([], []), None, WATCHING).label == "Not watched"

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from simgap_ros.model.arm import Arm
-from simgap_ros.monitoring.events import JointStatus, Status
+from simgap_ros.monitoring.events import SERVICE, JointStatus, Status, wear_of
 from simgap_ros.report import phrases
 from simgap_ros.report.conclusions import conclude_calibration, mass_of
 from simgap_ros.report.parts import ALARMED_STATES
-from simgap_ros.report.summary import WEAR_ADVICE, Summary, summarise_live, wear_of
+from simgap_ros.report.summary import Summary, summarise_live
 from simgap_ros.twin.result import Calibration
 
 SILENT_AFTER = 2.0  # s; drivers publish at 30 Hz or more
@@ -210,7 +210,7 @@ def _joint(index: int, name: str, status: Status, health: InputHealth) -> Check:
 def _judge_joint(number: int, joint: JointStatus, status: Status) -> tuple[Level, str]:
     residual = f"Residual {joint.residual_rms:.2f} N m"
     if joint.worn:
-        return Level.WARN, f"{wear_of(number, joint.wear)} {WEAR_ADVICE}"
+        return Level.WARN, f"{wear_of(number, joint.wear)} {SERVICE}"
     if status.state == "paused":
         return Level.OK, "Not checked while the monitor is paused."
     if is_alarmed(status):
