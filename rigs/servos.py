@@ -15,7 +15,6 @@ from simgap_ros.signals.samples import Samples
 
 _SWING = np.array([0.5, 0.3, 0.5, 0.3, 0.6, 0.5, 0.7])  # rad
 _NULL_SPACE = 0.03  # of the joint gains, which a Cartesian controller keeps
-_HELD_STEPS = 600  # before a twin starts, for its delay and lag to fill
 
 
 def run_under(
@@ -57,8 +56,11 @@ def run_under(
     return Samples(time, sensors.encode(position), torque, None, targets, read[:, TORQUE_COMMAND])
 
 
-def followed(model: mujoco.MjModel, run: Samples) -> Array:
-    """The first joints' positions at the run's times, by nothing but `ctrl` and steps."""
+def followed(model: mujoco.MjModel, run: Samples, warm_up: int = 0) -> Array:
+    """The first joints' positions at the run's times: set `qpos`, then only `ctrl`, and step.
+
+    For `warm_up` steps before that, the arm is held in its first pose under its first target.
+    """
     assert run.commanded_position is not None
     joints, data = run.position.shape[1], mujoco.MjData(model)
     time = np.arange(run.time[0], run.time[-1], model.opt.timestep)
@@ -66,15 +68,14 @@ def followed(model: mujoco.MjModel, run: Samples) -> Array:
         [run.commanded_position, np.gradient(run.commanded_position, run.time, axis=0)]
     )
     controls = _at(time, run.time, sent)[:, : 2 * joints if model.nu >= 2 * joints else joints]
-    speed = (run.position[5] - run.position[0]) / (run.time[5] - run.time[0])
     positions = []
-    for step in range(-_HELD_STEPS, len(time)):
+    for step in range(-warm_up, len(time)):
         if step <= 0:
-            data.qpos[:joints], data.qvel[:joints] = run.position[0], speed
+            data.qpos[:joints], data.qvel[:joints] = run.position[0], 0.0
         positions.append(data.qpos[:joints].copy())
         data.ctrl[: controls.shape[1]] = controls[max(step, 0)]
         mujoco.mj_step(model, data)
-    return _at(run.time, time, np.array(positions[_HELD_STEPS:]))
+    return _at(run.time, time, np.array(positions[warm_up:]))
 
 
 def flange_rms(arm: Arm, first: Array, second: Array) -> float:

@@ -29,6 +29,7 @@ from simgap_ros.model.load import load_arm
 from simgap_ros.signals.samples import Samples
 
 _CLOSE = 0.6  # mm
+_WARM_UP = 100  # steps that fill the delay of the peer's model; ours get none
 _PANDA_SHARE = 0.4  # of the error of exact tracking
 
 
@@ -69,6 +70,9 @@ def _waved(lab: Lab, folder: Path, commands: bool = False) -> Log:
 
 
 def _other_work(lab: Lab) -> Samples:
+    """From rest, as the twin starts."""
+    lab.go(2.0)
+    lab.record()
     lab.wave(6)
     lab.roam(5, 0.4)
     return lab.record().samples(commands=True)
@@ -79,8 +83,8 @@ def _model(twin: DrivenTwin) -> mujoco.MjModel:
     return mujoco.MjModel.from_xml_string(text)
 
 
-def _error(arm: Arm, model: mujoco.MjModel, run: Samples) -> float:
-    return flange_rms(arm, followed(model, run), run.position)
+def _error(arm: Arm, model: mujoco.MjModel, run: Samples, warm_up: int = 0) -> float:
+    return flange_rms(arm, followed(model, run, warm_up), run.position)
 
 
 def _lab(seeds: Sequence[int], commands: bool, folder: Path) -> Iterator[Figure]:
@@ -148,7 +152,7 @@ def _beside_peer(
     between = time.process_time()
     theirs = fit_by_sysid(arm, links.coefficients, fitted)
     seconds = between - start, time.process_time() - between
-    errors = _error(arm, ours, other), _error(arm, theirs, other)
+    errors = _error(arm, ours, other), _error(arm, theirs, other, _WARM_UP)
     faster = seconds[1] / seconds[0]
     timing = f"{seconds[0]:.2f} s against {seconds[1]:.0f} s, {faster:.0f}×"
     yield Figure("CPU time, against mujoco.sysid", timing, "10× faster", faster >= 10.0)

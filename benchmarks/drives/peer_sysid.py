@@ -24,15 +24,18 @@ from simgap_ros.signals.samples import Samples
 
 _ITERATIONS = 30
 _LONGEST_DELAY = 0.03  # s
+_LINEAR = 1  # MuJoCo's code for the interpolation of a delay
 _RANGE = np.log(100.0)  # of each figure, about its first guess
 
 
 def fit_by_sysid(arm: Arm, coefficients: Array, runs: Sequence[Samples]) -> mujoco.MjModel:
     n = arm.joints
     guess = np.array([STIFFNESS, DAMPING, np.full(n, 0.15), np.full(n, 0.7), np.full(n, 0.2)])
-    servo = Servo(guess[0], guess[1], guess[2], guess[3], guess[4], np.zeros(n), _LONGEST_DELAY)
+    servo = Servo(guess[0], guess[1], guess[2], guess[3], guess[4], np.zeros(n))
     spec = mujoco.MjSpec.from_string(twin_text(arm, coefficients, servo))
     spec.option.timestep = STEP
+    for actuator in spec.actuators:
+        actuator.nsample, actuator.interp = round(_LONGEST_DELAY / STEP) + 2, _LINEAR
     for name in arm.joint_names:
         kind, joint = mujoco.mjtSensor.mjSENS_JOINTPOS, mujoco.mjtObj.mjOBJ_JOINT
         spec.add_sensor(name=name, type=kind, objtype=joint, objname=name)

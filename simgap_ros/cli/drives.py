@@ -14,6 +14,7 @@ from simgap_ros.cli.log_options import log_options
 from simgap_ros.cli.options import RobotChoice, robot_options
 from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
 from simgap_ros.cli.output_option import output_option
+from simgap_ros.drives.actuators import tell_actuators
 from simgap_ros.drives.describe import tell_drives
 from simgap_ros.drives.identify import identify
 from simgap_ros.drives.isaac_lab import ISAAC_LAB, isaac_lab_settings, isaac_lab_text
@@ -91,6 +92,7 @@ def command(
         if into is None:
             text = twin_text(arm, twin.simulated.coefficients, twin.servo)
             outputs.write(output / "twin.xml", text, MODEL)
+            notes = (tell_actuators(arm.joints, twin.servo),)
         else:
             exported = export(twin, into, output / "twin.xml", gripper=gripper)
             warn(exported.warnings)

@@ -13,9 +13,9 @@ from itertools import product
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.drives.actuators import STEP
 from simgap_ros.drives.following import STRIDE, follow
 from simgap_ros.drives.identify import problem_of
-from simgap_ros.drives.mjcf import STEP
 from simgap_ros.drives.parameters import Known
 from simgap_ros.drives.result import DrivenTwin
 from simgap_ros.drives.servo import PER_JOINT

@@ -9,7 +9,8 @@ import mujoco
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.drives.mjcf import STEP, twin_text
+from simgap_ros.drives.actuators import STEP
+from simgap_ros.drives.mjcf import twin_text
 from simgap_ros.drives.servo import Servo
 from simgap_ros.drives.stretches import resampled, targets_at
 from simgap_ros.model.arm import Arm
@@ -20,7 +21,7 @@ from simgap_ros.signals.samples import Samples
 
 STRIDE = 5  # steps between the instants at which errors are read
 _START = 0.03  # s of samples that give the first velocity
-_SETTLED = 5.0  # lags
+_SETTLED = 6.0  # latencies
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ def follow(
     model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
     joints = [model.body(link.name).jntadr[0] for link in arm.links]
     places, dofs = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
-    lead_in = int((servo.delay + _SETTLED * servo.lag) / STEP) + 2
+    lead_in = int(_SETTLED * servo.latency / STEP) + 2
     followed = []
     for stretch in stretches:
         time = np.arange(stretch.time[0], stretch.time[-1], STEP)
@@ -54,11 +55,9 @@ def follow(
         # The targets before the log are taken to have moved as the arm does at its start.
         earlier = target[0] - STEP * np.arange(lead_in, 0, -1)[:, None] * velocity
         sent = np.vstack([earlier, target])
-        if servo.structure.feedforward:
-            sent = np.hstack([sent, np.gradient(sent, STEP, axis=0)])
+        sent = np.hstack([sent, np.gradient(sent, STEP, axis=0)])
         data, simulated = mujoco.MjData(model), np.empty((len(sent), model.nq))
         control, position = data.ctrl[: sent.shape[1]], data.qpos
-        data.act[: sent.shape[1] * (servo.lag > 0.0)] = sent[0] if servo.lag > 0.0 else 0.0
         for step, now in enumerate(sent):
             if step <= lead_in:
                 position[:], data.qvel[:] = model.qpos0, 0.0

@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from simgap_ros.drives.mjcf import STEP
+from simgap_ros.drives.actuators import STEP
 from simgap_ros.drives.servo import Servo
 from simgap_ros.outputs import FileKind
 

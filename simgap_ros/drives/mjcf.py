@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,6 +10,13 @@ from xml.etree.ElementTree import Element, SubElement, indent
 import numpy as np
 
 from simgap_ros.arrays import Array, Mask
+from simgap_ros.drives.actuators import (
+    STEP,
+    Timing,
+    feedback_actuators,
+    target_actuators,
+    tell_actuators,
+)
 from simgap_ros.drives.servo import Servo
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.formats.document import annotate, parse, words
@@ -19,20 +25,8 @@ from simgap_ros.model.formats.mjcf_xml import named_bodies, own_elements, sectio
 from simgap_ros.model.writeback import mjcf_text
 from simgap_ros.simulation.engine import TWIN
 
-STEP = TWIN.step
-RESET = (
-    "MuJoCo resets a delay's buffer and a lag's state to zero. After a reset, hold the arm at its "
-    "first target for the delay and five lags, or set them with mj_initCtrlHistory and data.act."
-)
 _SAG_MASS = 1e-6  # kg, of the body whose `gravcomp` stands for the uncompensated mass
 _LEAST_ARMATURE = 0.1  # of the identified one
-_PLAIN = {  # what no default class of a scene may change
-    "gear": "1",
-    "ctrllimited": "false",
-    "forcelimited": "false",
-    "gaintype": "fixed",
-    "biastype": "affine",
-}
 
 
 def twin_text(arm: Arm, coefficients: Array, servo: Servo) -> str:
@@ -57,6 +51,8 @@ def with_servo(text: str, arm: Arm, servo: Servo) -> str:
             joint.set("actuatorfrclimited", "false")
     _compensate_gravity(bodies[arm.links[0].name], bodies[arm.links[-1].name], arm, servo)
     section(root, "option").attrib |= {"timestep": words(STEP), "integrator": TWIN.name}
+    for flag in root.iterfind("option/flag[@clampctrl]"):  # `feedback_actuators` rely on it
+        flag.set("clampctrl", "enable")
     _replace_actuators(root, joints, servo)
     return document.text()
 
@@ -64,20 +60,11 @@ def with_servo(text: str, arm: Arm, servo: Servo) -> str:
 def _representable(servo: Servo) -> Servo:
     """The servo that moves alike within what MuJoCo has, which feeds no inertia forward."""
     servo = servo.as_plain_pd()
-    if servo.structure.double_lag:  # one lag and a delay, with the same mean and variance
-        lag = servo.lag / math.sqrt(2.0)
-        servo = replace(servo, delay=servo.latency - lag, lag=lag)
-    # There is no delay d below one step; to first order that is viscous K·d and armature D·d.
-    short = servo.delay if servo.delay < STEP else 0.0
-    armature = servo.armature + servo.damping * short * servo.structure.feedforward
+    # A latency L that is written as damping comes with an armature D·L, to second order.
+    armature = servo.armature + servo.damping * servo.latency * (Timing.of(servo) is None)
     # An implicit step h damps the velocity at its end, which adds an inertia of D·h/2.
     armature -= 0.5 * STEP * (servo.damping + servo.viscous)
-    return replace(
-        servo,
-        armature=np.maximum(armature, _LEAST_ARMATURE * servo.armature),
-        viscous=servo.viscous + servo.stiffness * short,
-        delay=servo.delay - short,
-    )
+    return replace(servo, armature=np.maximum(armature, _LEAST_ARMATURE * servo.armature))
 
 
 def _compensate_gravity(first: Element, last: Element, arm: Arm, servo: Servo) -> None:
@@ -102,11 +89,7 @@ def _replace_actuators(root: Element, joints: Sequence[Element], servo: Servo) -
     old = [each for each in root.iterfind("actuator/*") if isinstance(each.tag, str)]
     driven = [each.get("joint", each.get("jointinparent")) for each in old]
     kept = [index for index, joint in enumerate(driven) if joint not in names]
-    ours = []
-    for role in ("position", "velocity")[: 1 + servo.structure.feedforward]:
-        for index, name in enumerate(names):
-            ours.append(Element("general", name=f"{name}_{role}", joint=name))
-            ours[-1].attrib |= _PLAIN | _gains(servo, index, role) | _timing(servo)
+    ours, feedback = target_actuators(names, servo), feedback_actuators(names, servo)
     for joint, actuator, name in zip(joints, ours, names, strict=False):
         if name in driven:  # sensors and code refer to it by name, and it may hold the limit
             earlier = old[driven.index(name)]
@@ -115,50 +98,25 @@ def _replace_actuators(root: Element, joints: Sequence[Element], servo: Servo) -
                 joint.attrib.setdefault("actuatorfrcrange", earlier.attrib["forcerange"])
     root[:] = [each for each in root if each.tag != "actuator"]
     actuators = SubElement(root, "actuator")
-    actuators.extend([*ours, *(old[index] for index in kept)])
-    annotate(actuators, f"targets in rad, then in rad/s if there are two to a joint. {RESET}")
+    actuators.extend([*ours, *(old[index] for index in kept), *feedback])
+    annotate(actuators, tell_actuators(len(names), servo))
     indent(actuators, level=1)
     root[-2].tail, actuators.tail = "\n  ", "\n"
     for number, key in enumerate(keys):
-        _retarget(key, before, number, names, len(ours), kept, servo.lag > 0.0)
-
-
-def _gains(servo: Servo, joint: int, role: str) -> dict[str, str]:
-    if role == "velocity":
-        return {"gainprm": words(servo.damping[joint]), "biasprm": "0 0 0"}
-    feedback = -np.array([servo.bias, servo.stiffness, servo.damping])[:, joint]
-    return {"gainprm": words(servo.stiffness[joint]), "biasprm": words(feedback)}
-
-
-def _timing(servo: Servo) -> dict[str, str]:
-    timing = {"dyntype": "none"}
-    if servo.lag > 0.0:  # the time constant under which the discrete filter is as late as the lag
-        constant = words(STEP / math.log1p(STEP / servo.lag))
-        timing = {"dyntype": "filterexact", "dynprm": constant, "actearly": "true"}
-    if servo.delay > 0.0:
-        samples = str(math.ceil(servo.delay / STEP) + 1)
-        timing |= {"delay": words(servo.delay), "nsample": samples, "interp": "linear"}
-    return timing
+        _retarget(key, before, number, names, kept, len(feedback))
 
 
 def _retarget(
-    key: Element,
-    model: Any,
-    number: int,
-    joints: Sequence[str],
-    count: int,
-    kept: list[int],
-    lagged: bool,
+    key: Element, model: Any, number: int, joints: Sequence[str], kept: list[int], feedback: int
 ) -> None:
-    """Make a keyframe's `ctrl` and `act` hold the arm at that keyframe's pose."""
+    """Make a keyframe's `ctrl` hold its pose. Our states start at zero, like the delay."""
     pose = model.key_qpos[number, [model.joint(name).qposadr[0] for name in joints]]
-    ours = np.pad(pose, (0, count - len(joints)))
     inputs = _spans(getattr(model, "actuator_ctrlnum", np.ones(model.nu, int)), kept)
-    key.set("ctrl", words(np.r_[ours, model.key_ctrl[number, inputs]]))
+    controls = np.r_[pose, 0.0 * pose, model.key_ctrl[number, inputs], np.zeros(feedback)]
+    key.set("ctrl", words(controls))
     key.attrib.pop("act", None)
-    others = model.key_act[number, _spans(model.actuator_actnum, kept)]
-    if len(states := np.r_[ours[: count * lagged], others]):
-        key.set("act", words(states))
+    if len(others := model.key_act[number, _spans(model.actuator_actnum, kept)]):
+        key.set("act", words(np.pad(others, feedback)))  # as many target actuators come before
 
 
 def _spans(sizes: Array, kept: list[int]) -> Mask:

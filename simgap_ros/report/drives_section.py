@@ -10,9 +10,9 @@ import numpy as np
 from simgap_ros import outputs
 from simgap_ros.arrays import Array
 from simgap_ros.drives import describe
+from simgap_ros.drives.actuators import STEP, tell_actuators
 from simgap_ros.drives.following import STRIDE, flange_error
 from simgap_ros.drives.identify import Identification
-from simgap_ros.drives.mjcf import RESET, STEP
 from simgap_ros.outputs.kinds import report
 from simgap_ros.report import phrases
 from simgap_ros.report.charts import Chart, axis_around, line, time_axis
@@ -51,7 +51,7 @@ def write_drives_report(path: Path, found: Identification, sources: Sequence[str
         table=describe.table(twin),
         controller=describe.controller(twin),
         ties=twin.ties,
-        notes=[*twin.notes, RESET],
+        notes=[*twin.notes, tell_actuators(arm.joints, twin.servo)],
     )
     outputs.write(path, page, report("drives"))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from simgap_ros import outputs
 from simgap_ros.arrays import Array
-from simgap_ros.drives.mjcf import RESET, STEP
+from simgap_ros.drives.actuators import STEP, tell_actuators
 from simgap_ros.drives.result import DrivenTwin, links_and_servo
 from simgap_ros.drives.servo import Servo
 from simgap_ros.errors import InputError
@@ -99,14 +99,11 @@ def servo_notes(servo: Servo | None, target: Target) -> Iterator[str]:
     if target.arm.source.format == "urdf":
         yield "A URDF holds the drives' friction, but not their armature or the controller."
         return
-    count = target.arm.joints
-    velocities = f", the next {count} their velocities" * servo.structure.feedforward
+    yield tell_actuators(target.arm.joints, servo)
     yield (
-        f"The first {count} actuators take the position targets{velocities}, and the scene's "
-        f"others follow. The time step is {STEP:g} s."
+        f"The scene's other actuators start at index {2 * target.arm.joints}. "
+        f"The time step is {STEP:g} s."
     )
-    if servo.latency >= STEP:
-        yield RESET
 
 
 def target_warnings(

@@ -61,7 +61,7 @@ def test_the_controllers_structure_and_timing_are_found(links, controller, every
     assert structure.held == (every > 1)
     assert twin.servo.delay == pytest.approx(controller.get("delay", 0.0), abs=0.002)
     assert twin.servo.lag == pytest.approx(controller.get("lag", 0.0), abs=0.002)
-    assert error_of(twin, other if structure.gravity_compensation else other[500:]) < 0.6
+    assert error_of(twin, other) < 0.6
 
 
 @pytest.mark.parametrize("reading", ["with gravity", "negated, without gravity"])

@@ -96,16 +96,16 @@ def test_a_scene_keeps_its_gripper_and_keyframes_and_can_take_the_drives_twice(s
             == 0
         )
     model = model_of(tmp_path / "twice.xml")
-    assert (model.nu, model.nbody) == (15, model_of(tmp_path / "once.xml").nbody)
+    assert (model.nu, model.nbody) == (29, model_of(tmp_path / "once.xml").nbody)
     assert (model.actuator(0).name, model.actuator(14).name) == ("left_fr3_joint1", "left")
-    np.testing.assert_allclose(model.key_ctrl[0], [*ARM.home, *[0.0] * 7, 0.3])
+    np.testing.assert_allclose(model.key_ctrl[0], [*ARM.home, *[0.0] * 7, 0.3, *[0.0] * 14])
     assert error_of(tmp_path / "twice.xml", soft) < 0.6
 
 
 def test_draws_vary_the_gains_the_delay_and_the_drives_and_still_follow(soft, tmp_path):
     assert soft.simgap("randomize", soft.output, "--count", 4, "--output", tmp_path).exit_code == 0
     models = [model_of(path) for path in sorted(tmp_path.glob("twin_*"))]
-    for field in "actuator_gainprm", "actuator_delay", "dof_armature", "dof_frictionloss":
+    for field in "actuator_gainprm", "actuator_dynprm", "dof_armature", "dof_frictionloss":
         assert len({getattr(model, field).flat[0] for model in models}) == 4
     drawn = json.loads((tmp_path / "draws.json").read_text())["twins"][0]["drives"]
     assert models[0].actuator_gainprm[0, 0] == drawn["stiffness"][0]
@@ -122,7 +122,7 @@ def test_isaac_labs_settings_are_the_twins(soft, monkeypatch):
     )
     expected = {
         "stiffness": model.actuator_gainprm[:7, 0],
-        "damping": model.actuator_gainprm[7:, 0],
+        "damping": model.actuator_gainprm[7:14, 0],
         "armature": soft.json["armature"],
         "friction": model.dof_frictionloss,
         "dynamic_friction": model.dof_frictionloss,
