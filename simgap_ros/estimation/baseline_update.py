@@ -13,11 +13,10 @@ from simgap_ros.errors import FitError
 from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.wear import WearMeter
 from simgap_ros.model import inertia
-from simgap_ros.noise.fit import ENOUGH_MOTION
 from simgap_ros.noise.known_poses import Poses, with_poses
 from simgap_ros.noise.process import Step
 from simgap_ros.signals.rows import ROW_PERIOD
-from simgap_ros.twin.twin import Baseline, Twin
+from simgap_ros.twin.twin import ENOUGH_MOTION, Baseline, Twin
 
 _QUARANTINE = round(15.0 / ROW_PERIOD)  # rows of motion without a doubt, before and after
 _WORTHWHILE = 0.8  # some joint's uncertainty must fall to this share

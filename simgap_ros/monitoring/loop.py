@@ -242,7 +242,7 @@ class Loop:
         return [event]
 
     def recommission(self) -> list[Event]:
-        self._stream.recommission(load_is_known=self.status().confirmed)
+        self._stream.recommission()
         return []
 
     def declare(self, tool: str | Tool) -> list[Event]:

@@ -12,8 +12,8 @@ from simgap_ros.monitoring.events import SERVICE, JointStatus, Status, wear_of
 from simgap_ros.monitoring.investigation import MORE_MOTION
 from simgap_ros.monitoring.labels import LONGEST_TOUCH
 from simgap_ros.monitoring.run import Run
-from simgap_ros.noise.fit import ENOUGH_MOTION
 from simgap_ros.noise.process import NEW_RUN_GAP
+from simgap_ros.twin.twin import ENOUGH_MOTION
 
 _BLIND = 5.0  # kg or N m; no real change is larger
 _NO_ZERO = "The force's zero is unknown until the arm has moved freely."

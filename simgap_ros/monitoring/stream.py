@@ -36,8 +36,6 @@ from simgap_ros.monitoring.states import State, run_status
 from simgap_ros.monitoring.task import Task
 from simgap_ros.monitoring.twin_history import TwinHistory
 from simgap_ros.monitoring.watch import Offer
-from simgap_ros.noise.fit import ENOUGH_MOTION
-from simgap_ros.noise.process import NEW_RUN_GAP
 from simgap_ros.noise.ripple import ALIASING_RATE, LEAST_RIPPLE
 from simgap_ros.settings import Settings
 from simgap_ros.signals.cells import Cells
@@ -45,9 +43,7 @@ from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.diagnosis import Diagnosis, diagnose
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.signals.samples import Samples, join_samples
-from simgap_ros.twin.doubts import as_tool
-from simgap_ros.twin.tool import Tool, same_load
-from simgap_ros.twin.twin import Nuisance, Twin
+from simgap_ros.twin.twin import ENOUGH_MOTION, Nuisance, Twin
 
 _FIRST_LOOK = 1.0  # s of samples checked against a stored baseline's sign, unit and timing
 _RELEARNING_ROWS = 20  # of motion between tries at replacing a provisional baseline
@@ -143,19 +139,10 @@ class Stream:
         if self._running is not None:
             self._start_run(self._running[0], after_gap=True)
 
-    def recommission(self, load_is_known: bool) -> None:
-        """A confirmed twin says what is mounted, so that the known tools keep their meaning.
-
-        Otherwise that is estimated: the setting `mounted` is of the first commissioning.
-        """
-        adopted, said = self._history.memory.adopted, self._mounted.parameters
-        if adopted is not None and load_is_known:
-            until = self.time + self.settings.commissioning_time + NEW_RUN_GAP
-            self._mounted = Mounted.on(adopted.twin, until)
-        elif adopted is not None and said is not None:
-            given = Tool("", adopted.twin.arm.tool_in_model + said)
-            if self._running is not None or not same_load(given, as_tool(adopted)):
-                self._mounted = Mounted()
+    def recommission(self) -> None:
+        """What is mounted is weighed against the present twin, whatever was said of it."""
+        adopted = self._history.memory.adopted
+        self._mounted = replace(self._mounted, earlier=adopted and adopted.twin)
         self.commissioning, self._running, self._weighing = True, None, False
         self._poses = PoseCollector(self._space.arm, Conditioning())
         self._buffer = self._new_buffer()
