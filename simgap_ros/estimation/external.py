@@ -27,6 +27,7 @@ class Expectation:
     zero: Belief  # from when nothing could be touching
     changes: Array  # the library's weights, of what has been shown to be part of the arm
     load_doubt: float = 0.0  # kg², of the load: it may be a mass or a force
+    touched: bool = True  # a force stands, or a change is open
 
     @cached_property
     def coefficients(self) -> Array:

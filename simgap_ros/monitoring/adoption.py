@@ -54,8 +54,8 @@ def adopt(watch: Watch, offer: Offer) -> None:
     tracker, history, old = watch.tracker, watch.history, watch.history.adopted
     candidate, layout = _on_present_twin(watch, offer.calibration), old.twin.arm.layout
     changes = [change for change in tracker.changes if change in offer.changes]
-    if candidate.is_fitted:  # what came little by little is no tool
-        is_tool = not any(change.lifted or change.origin == "creep" for change in changes)
+    if candidate.is_fitted:
+        is_tool = not any(change.grew for change in changes)
         adopted = history.adopt_fit(candidate, offer.refinement, is_tool)
     else:
         adopted = history.adopt(candidate, offer.refinement)

@@ -62,8 +62,8 @@ class Estimates:
         self._blocks.clear()
         columns = [time.tolist(), position, residual, evidence.tolist()]
         if rest:
-            weight, jacobian, external, variance, doubt = rest
-            fit = WrenchFit(jacobian, external, variance, doubt)
+            weight, jacobian, external, variance, doubt, touched = rest
+            fit = WrenchFit(jacobian, external, variance, doubt, touched=touched)
             columns += [*weight.T.tolist(), fit.wrench, external, fit.doubts(), fit.force_sd]
         return list(map(TracePoint, *columns))
 
@@ -89,4 +89,5 @@ class Estimates:
             external,
             variance,
             np.array([expected.doubt(block[-1])] * len(block)),
+            np.full(len(block), expected.touched),
         )

@@ -182,7 +182,7 @@ class Fits:
         adopted = watch.history.adopted
         mass, smallest = abs(adopted.payload.apparent_mass), watch.settings.smallest_mass
         rough = _half_width(adopted) > max(_ROUGH * mass, 2.0 * smallest) and not beside
-        steady = not any(change.lifted for change in question.changes)
+        steady = not any(change.grew for change in question.changes)
         if adopted is not before and layout.last_link in adopted.selected and rough and steady:
             self.asked = investigation if investigation.refine(adopted.identifier) else None
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simgap_ros.arrays import Array
+from simgap_ros.arrays import Array, Mask
 from simgap_ros.estimation.external import Expectation
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.force.wrench import WrenchFit, torque_variance
@@ -38,6 +38,7 @@ class _Believed(NamedTuple):
     position: Array  # rad, in the block's last row
     windup: Array
     activity: Array  # (1,)
+    touched: Mask  # ()
 
 
 class WrenchStream:
@@ -58,7 +59,7 @@ class WrenchStream:
     def believe(self, expected: Expectation, reading: Reading) -> None:
         step, self._noise = reading.step, expected.zero.noise
         held = expected.held_at([reading])[0], expected.kept_friction
-        moved = step.position, step.windup, np.array([step.activity])
+        moved = step.position, step.windup, np.array([step.activity]), np.array(expected.touched)
         self._believed.append((step.ready, _Believed(expected.coefficients, *held, *moved)))
 
     def take(self) -> Wrenches | None:
@@ -76,7 +77,8 @@ class WrenchStream:
         external = needed + loading * (believed.stiction + kept) - cells.torque
         slipping = loading * np.maximum(believed.activity, 1.0 - loading.min(1, keepdims=True))
         jacobian = flange_jacobian(self._arm, position)
-        fit = WrenchFit(jacobian, external, torque_variance(self._noise, slipping))
+        variance, touched = torque_variance(self._noise, slipping), believed.touched
+        fit = WrenchFit(jacobian, external, variance, touched=touched)
         return Wrenches(cells.time, fit, ready[-1])
 
     def _at(self, times: list[float]) -> _Believed:

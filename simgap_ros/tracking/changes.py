@@ -89,6 +89,7 @@ class Change:
     weights: Gaussian = NO_LOAD  # of its cause
     lifted: Gaussian | None = None  # its load when it came, if that has since changed gradually
     steady: tuple[float, float] = (0.0, 0.0)  # since when (s) a drifting one has had which mass
+    grew: bool = False  # its mass has changed little by little, so it is no tool
     peak: Contact = Contact(0.0, 0.0, 0.0)
 
     @property

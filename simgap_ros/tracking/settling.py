@@ -90,7 +90,7 @@ def weigh(change: Change, belief: Belief) -> None:
 
 def steadied(belief: Belief, change: Change) -> Belief:
     """With a change that drifts no more."""
-    term, change.term = change.term, Term(change.term.columns)
+    term, change.term, change.grew = change.term, Term(change.term.columns), True
     return replace(belief, terms=tuple(change.term if t is term else t for t in belief.terms))
 
 

@@ -73,6 +73,7 @@ class SlowChanges:
         self._unseen = 0.0  # s
         self._since: Reading | None = None  # the first row of a look for a swap
         self._agreed_at = 0.0  # s, when the deviation was last within its spread
+        self._ruled_out = np.inf  # kg; a larger deviation cannot have been there all along
         self._unknown = 0.0  # kg by which the payload is yet to be left free
         self._familiar = np.zeros(2)  # looks that found the arm in known poses, and all looks
         self._wear_due = 0  # rows of motion
@@ -87,7 +88,7 @@ class SlowChanges:
         """It may be off by about `mass` kg, or have changed in the `gap` (s) before this row."""
         self._unseen = min(max(gap, self._unseen * self.in_doubt), LONGEST_UNSEEN)
         self.in_doubt, self._since, self._unknown = True, first, mass
-        self._familiar = np.zeros(2)
+        self._familiar, self._ruled_out = np.zeros(2), np.inf
         self.loosen()
 
     def loosen(self) -> None:
@@ -143,6 +144,8 @@ class SlowChanges:
             return None
         confirmed = self.in_doubt and found.rules_out(tracker.settings.smallest_mass)
         self.in_doubt &= not confirmed
+        if not self.in_doubt:
+            self._ruled_out = min(self._ruled_out, abs(found.mass) + 2.0 * found.spread)
         negligible = abs(found.mass) + SURE * found.load.spread < SURE * found.slack[0, 0] ** 0.5
         over = motion >= _LONGEST_LOOK or (since is not None and negligible and not self.in_doubt)
         if over and not tracker.evidence_is_rising:
@@ -172,7 +175,8 @@ class SlowChanges:
 
     def _open_load(self, found: Deviation, evidence: float) -> None:
         """After a swap the new offsets may hold part of it, so they are learnt anew."""
-        tracker, since, (states, adopted) = self._tracker, self._since, self._adopted_payload()
+        tracker, (states, adopted) = self._tracker, self._adopted_payload()
+        since = None if abs(found.mass) > self._ruled_out else self._since
         rows, before = [tracker.recent[-1]], tracker.belief.replaced(states, *adopted)
         text = f"The payload has changed by {found.mass:+.2f} ± {2.0 * found.spread:.2f} kg"
         if since is not None:

@@ -111,7 +111,8 @@ class Tracker:
         for change in self._shown:
             if not change.is_external:
                 weights[change.columns] += change.weights.mean
-        return Expectation(self.zero.belief, weights, load_doubt)
+        touched = self.open is not None or any(change.is_external for change in self.changes)
+        return Expectation(self.zero.belief, weights, load_doubt, touched)
 
     def observe(self, block: Sequence[Reading]) -> None:
         """A detection takes the filter back to its onset, and the rows since are filtered anew."""
