@@ -51,14 +51,14 @@ class History:
     def __init__(self, seed: int) -> None:
         self._rng, roughness = np.random.default_rng(seed), (ROUGH, QUIET)[seed // 2 % 2]
         rough, self._task, memory = _started(ARMS[seed % 2], seed % 8, roughness=roughness)
-        self._rough, self.time, self.mass = deepcopy(rough), 0.0, 0.0
+        self._rough, self.time, self.mass, self._lift = deepcopy(rough), 0.0, 0.0, 0.0
         self._settings = Settings(mounted="bare", auto_adopt=seed % 5 != 0)
         self.loop = Loop(rough.arm, self._settings, memory, np.zeros(10))
         self.events: list[Event] = []
         self.told: list[str] = []
 
     def work(self, seconds: float, mass: float, force: tuple[float, ...] | None = None) -> None:
-        arm, self.mass = self._rough.arm, mass
+        arm, self.mass, self._lift = self._rough.arm, mass, force[2] / 9.81 if force else 0.0
         tool = with_tool(arm, 0.0 * arm.nominal, TOOL * mass / TOOL[0])
 
         def extra(time: Array, state: State) -> Array:
@@ -85,8 +85,11 @@ class History:
         """After each of so many random steps, if the monitor vouches for a load."""
         for _ in range(steps):
             self._step()
-            if self.loop.adopted is not None and self.loop.status().confirmed:
-                yield Claim(self.loop.adopted, self.mass, "; ".join(self.told))
+            twin = self.loop.adopted
+            if twin is not None and twin.twin.flange_load_known and self.loop.status().confirmed:
+                # A lift that was there all through commissioning is part of the apparent mass.
+                lift = self._lift * (twin.method == "commissioning")
+                yield Claim(twin, self.mass - lift, "; ".join(self.told))
 
     def _step(self) -> None:
         rng, loop = self._rng, self.loop

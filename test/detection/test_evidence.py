@@ -6,7 +6,7 @@ from loop_rig import MOTION, holding, linear_belief, readings_of
 from scipy.stats import multivariate_normal
 
 from rigs.rivals import textbook_log_evidence, z_scores
-from rigs.watching import started, watch
+from rigs.watching import ARMS, started, watch
 from simgap_ros.detection.alternatives import alternatives_for
 from simgap_ros.detection.auditor import Auditor
 from simgap_ros.detection.evidence import mixture_log_evidence
@@ -67,11 +67,11 @@ def test_the_auditors_recursion_agrees_with_a_filter_that_holds_the_change(monke
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("roughness", [QUIET, ROUGH])
-def test_at_a_low_threshold_the_real_auditor_keeps_its_false_alarm_rate(roughness):
+@pytest.mark.parametrize("seed", range(11, 17))
+def test_at_a_low_threshold_the_real_auditor_keeps_its_false_alarm_rate(seed):
     """One in ten seconds is allowed, and no change is too small to matter."""
     settings = Settings(false_alarm_days=10.0 / 86400.0, smallest_mass=1e-4, smallest_torque=1e-3)
-    rough, task, memory = started("fr3", seed=11, roughness=roughness)
-    run = watch(memory, rough.run(task, 200.0), settings, rivals=False)
-    assert len(run.of_kind("alarm")) <= 20
+    rough, task, memory = started(ARMS[seed % 2], seed, roughness=(QUIET, ROUGH)[seed % 3 > 0])
+    run = watch(memory, rough.run(task, 80.0), settings, rivals=False)
+    assert len(run.of_kind("alarm")) <= 8
     assert run.of_kind("calibration") == []

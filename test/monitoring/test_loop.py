@@ -5,6 +5,7 @@ import pytest
 from loop_rig import ARM, MOTION, Rig, holding, pushed, ripple
 
 from simgap_ros.errors import RefusedError, SignalError
+from simgap_ros.model import inertia
 from simgap_ros.monitoring.exchange import Answer, solve
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.noise.exploration import Explorer
@@ -302,3 +303,31 @@ def test_a_failing_sensor_is_named_and_not_booked_as_mass(joint):
     events = rig.loop.feed(corrupt(rig.samples(14.0), Fault("sensor_gain", joint, 5.0)))
     assert [event.kind for event in events] == ["alarm", "unexplained"]
     assert f"oint {joint}'s" in events[-1].message
+
+
+def test_a_new_setting_keeps_the_detectors_evidence():
+    def alarm_time(reconfigured):
+        rig = Rig(rate=100.0)
+        rig.run(6.0)
+        for step in range(40):
+            if "alarm" in rig.run(0.25, holding(0.03)):
+                return rig.last("alarm").time
+            if reconfigured:
+                rig.loop.configure(replace(rig.loop.settings, longest_hold=30.0 + step))
+        return None
+
+    assert 6.3 < alarm_time(False) == alarm_time(True)
+
+
+def test_with_contact_expected_a_weight_on_a_resting_arm_is_a_contact():
+    rig = Rig(WithRests(MOTION, [(4.0, 30.0)]), expect="contact")
+    rig.run(8.0)
+    assert rig.run(4.0, extra=pushed([0.0, 0.0, -20.0])) + rig.run(3.0) == ["contact"]
+
+
+def test_a_camera_on_the_wrist_is_put_on_its_link():
+    rig, camera = Rig(), ARM.nominal.copy()
+    camera[ARM.layout.link(5)] += inertia.parameters(0.3, (0.12, 0.0, 0.0), np.zeros((3, 3)))
+    rig.run(6.0)
+    assert "calibration" in rig.run(15.0, camera)
+    assert rig.loop.adopted.support == ("link6",) or rig.loop.adopted.flagged

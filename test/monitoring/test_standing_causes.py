@@ -1,6 +1,7 @@
 """The monitor goes on listening beside whatever stands, and tolerates just what was accepted."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,9 +9,10 @@ from loop_rig import ARM, MOTION, Rig, baseline_memory, holding, pushed, ripple
 
 from simgap_ros.errors import RefusedError
 from simgap_ros.model import inertia
+from simgap_ros.monitoring.memory import Memory
 from simgap_ros.simulation.dynamics import force_torque, with_tool
 from simgap_ros.simulation.motion import Rest, WithRests
-from simgap_ros.store.attention import with_acknowledged_converted
+from simgap_ros.store.attention import read_attention, with_acknowledged_converted
 from simgap_ros.twin.doubts import OWNERS_WORD, as_tool
 
 GRIPPER = with_tool(ARM, ARM.nominal, inertia.parameters(1.05, (0.0, 0.0, 0.062), 1e-4 * np.eye(3)))
@@ -19,6 +21,14 @@ GRIPPER = with_tool(ARM, ARM.nominal, inertia.parameters(1.05, (0.0, 0.0, 0.062)
 def hose(samples, anchor=(0.0, 0.6, 1.2), stiffness=10.0):
     stretch = anchor - ARM.flange_pose(samples.position)[:, :3, 3]
     return force_torque(ARM, samples.position, stiffness * stretch)
+
+
+ACCEPTED = {
+    "hose": {"extra": hose},
+    "ripple": {"extra": ripple},
+    "bias": {"extra": lambda _: 2.0 * np.eye(7)[3]},
+    "load": {"coefficients": holding(0.8)},
+}
 
 
 def with_hose():
@@ -170,3 +180,28 @@ def test_a_tie_stays_through_a_refit_of_friction_and_a_remount():
     assert not rig.loop.adopted.flagged
     rig.run(3.0, GRIPPER + worn)
     assert rig.loop.adopted.flagged
+
+
+@pytest.mark.parametrize("name", ACCEPTED)
+def test_what_the_second_release_accepted_stays_accepted_until_it_goes(name):
+    attention = read_attention(Path(__file__).parents[1] / "store/samples/attention" / name)
+    rig = Rig(memory=replace(baseline_memory(), attention=attention), rate=100.0)
+    assert "alarm" not in rig.run(12.0, **ACCEPTED[name])
+    assert rig.loop.status().tolerated
+    rig.run(15.0)
+    assert rig.loop.status().tolerated == () and rig.mass == pytest.approx(0.0, abs=0.02)
+
+
+@pytest.mark.slow
+def test_an_accepted_hose_does_not_stop_the_baseline_from_learning():
+    narrow = replace(MOTION, sine=0.2 * MOTION.sine, cosine=0.2 * MOTION.cosine)
+    rig = Rig(narrow, Memory(), rate=100.0, commissioning_time=15.0)
+    rig.run(20.0)
+    rig = Rig(memory=rig.loop.memory(), rate=100.0)
+    rig.run(6.0)
+    assert rig.run(14.0, extra=hose) == ["alarm", "unexplained"]
+    rig.loop.acknowledge()
+    before = rig.loop.adopted.twin.baseline
+    assert "alarm" not in rig.run(50.0, extra=hose)
+    assert rig.loop.adopted.twin.baseline is not before
+    assert rig.loop.status().tolerated and rig.mass == pytest.approx(0.0, abs=0.02)
