@@ -40,7 +40,7 @@ class Settings:
         10.0, "Seconds of data to commission on when there is no baseline.", (0.5, 600.0)
     )
     collecting_time: float = _setting(
-        3.0, "Seconds of motion to gather after a change before the first fit.", (1.0, 120.0)
+        3.0, "Seconds of motion or new poses to gather before a change is fitted.", (1.0, 120.0)
     )
     verifying_time: float = _setting(
         1.5,
