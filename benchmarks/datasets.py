@@ -7,7 +7,6 @@ python -m benchmarks.datasets speed [--episodes 1000]
 from __future__ import annotations
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -20,16 +19,19 @@ from rigs.lab import Lab
 from simgap_ros import api
 
 _REPLAYED = 12  # episodes; each takes the same time however many there are
+# A process inherits the peak memory of the one that starts it, so a small one goes between.
+_MEASURED = (
+    "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL);"
+    "used = r.getrusage(r.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
+)
 
 
 def annotate(data: Path, robot: str) -> tuple[float, float, float]:
     """The s on the clock, the s of CPU, and the MB of its largest process."""
     command = [sys.executable, "-m", "simgap_ros", "annotate", str(data), "--robot", robot]
     start, flags = time.perf_counter(), ["--torque", "link", "--output", f"{data}.out"]
-    child = subprocess.Popen([*command, *flags], stdout=subprocess.DEVNULL)
-    _, status, used = os.wait4(child.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+    used = subprocess.check_output([sys.executable, "-c", _MEASURED, *command, *flags]).split()
+    return time.perf_counter() - start, float(used[0]), float(used[1]) / 1024
 
 
 def accuracy(folder: Path, count: int) -> None:
@@ -47,13 +49,19 @@ def accuracy(folder: Path, count: int) -> None:
 
 
 def speed(folder: Path, count: int) -> None:
-    runs = demonstrations(Lab("fr3", 31), _REPLAYED, seconds=20.0)
+    arm, lab = api.load_arm("fr3"), Lab("fr3", 31)
+    lab.wave()
+    wave = at_rate(lab.record(), 100)
+    baseline = api.commission(arm, api.log_from_arrays(arm, wave.time, wave.position, wave.torque))
+    runs = demonstrations(lab, _REPLAYED, seconds=20.0)
     episodes = [at_rate(run, 30) for run in runs]
-    arm, start = api.load_arm("fr3"), time.process_time()
+    start = time.process_time()
     for each in episodes:
-        api.Monitor(arm).replay(api.log_from_arrays(arm, each.time, each.position, each.torque))
+        api.Monitor(baseline).replay(
+            api.log_from_arrays(arm, each.time, each.position, each.torque)
+        )
     replay = (time.process_time() - start) / len(episodes)
-    print(f"replay: {replay:.3f} s of CPU for each episode")
+    print(f"replay, from a baseline: {replay:.3f} s of CPU for each episode")
     for size in (count // 10, count):
         data = [episodes[at % len(episodes)] for at in range(size)]
         clock, cpu, memory = annotate(
