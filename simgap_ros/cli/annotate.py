@@ -133,6 +133,11 @@ def _write(
 
     arm, root, remarks = learnt.reader.arm, lerobot_root(episodes), []
     totals = write_tables(output, progress.results(), arm.joints)
+    if not totals.duration and totals.episodes == len(episodes):
+        progress.forget()
+        raise InputError(
+            f"No episode can be annotated, such as {episodes[0]}:", totals.first[0].note
+        )
     if totals.episodes < len(episodes):
         remarks.append(
             f"{output} holds {totals.episodes} of the {len(episodes)} episodes so far. Give the "

@@ -20,6 +20,7 @@ from simgap_ros.twin.priors import UNIFORM_DEVIATION
 _GAIN_ERROR = Settings().sensor_accuracy * UNIFORM_DEVIATION
 _TOUCHED, _STILL_TOUCHED = 7.0, 4.5  # standard deviations of the external torques, over all joints
 _STICTION = 0.4  # of its dry friction: what a still joint may let go of at any time
+_LEAST_TORQUE = 1.0  # N m on some joint; a real arm's friction and cables leave less behind
 _APART = 0.3  # s between two contacts
 _IMPACT, _KNOCK = 10.0, 5.0  # N that a collision adds within `_ONSET`: at speed, or briefly
 _BENCH = 0.1  # of its weight: the sideways force on a part that rests on a bench
@@ -74,6 +75,7 @@ def annotate(equations: Equations, fit: Fit, beyond_tool: float, arm: Arm) -> An
     untouched += _times(held.spread**2 - held.undecided**2, weight)
     untouched += _times((shaking**2 + resting**2) / _USUAL_PULL**2, pull)
     size = np.sum(least * np.linalg.solve(untouched, least[..., None])[..., 0], axis=1) ** 0.5
+    size = np.minimum(size, _TOUCHED * np.abs(least).max(axis=1) / _LEAST_TORQUE)
     touches, acting = _touches(equations.time, size), np.zeros(len(size))
     for at in touches:
         acting[at[0] : at[-1] + 1] = 1.0

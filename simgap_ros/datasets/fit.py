@@ -101,6 +101,7 @@ def fit_loads(equations: Equations, prior: Prior) -> Fit:
         excess = np.maximum(excess / max(OUTLIER**2, np.nanquantile(excess, 0.25)), 1.0)
         unknowns = fitter.solve(spans, noise, np.nan_to_num(1.0 / excess)).mean
     noise = fitter.noise(unknowns, spans, noise).steadied(rough)
+    # From too little noise, the spans would take up the misfit, and the noise stay too little.
     return fitter.refined(unknowns, noise, empty_known=False)
 
 
@@ -111,7 +112,7 @@ def fit_parts(first: Fit, empty: list[slice], prior: Prior) -> Fit:
     spans += [Span(at, LOADED) for at in first.trusted() if at not in empty]
     noise = first.noise.at_least(prior.floor)
     unknowns = fitter.solve(spans, noise).mean
-    return fitter.refined(unknowns, noise, empty_known=True)
+    return fitter.refined(unknowns, fitter.noise(unknowns, spans, noise), empty_known=True)
 
 
 class _Fitter:
@@ -128,8 +129,6 @@ class _Fitter:
         every, prior = self._equations, self._prior
         causes = [(every.load[..., :_WEIGHT], LOAD.log_prior), (every.pull, PULL.log_prior)]
         causes += [(every.load[..., :0], _NOTHING)] * empty_known
-        # From too little noise, the spans would take up the misfit, and the noise stay too little.
-        noise = noise.at_least(prior.rough)
         for _ in range(_ROUNDS):
             whitened = [SpanCause(noise.whitened(columns), odds) for columns, odds in causes]
             residual = noise.whitened(self._residual(unknowns))[..., 0]

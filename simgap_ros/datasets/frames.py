@@ -27,7 +27,7 @@ _REASONS = ("", "pose", "link")
 _KNOWN_SHARE = 0.9  # of an episode's frames, below which its torques count as unusable
 _ROUGH = 2.5  # times a sound arm's noise, likewise
 _ANOTHER_TOOL = 0.1  # kg from the baseline's
-_MOST_FRAMES = 5000 * LONGEST_EPISODE
+_MOST_FRAMES = 1000 * LONGEST_EPISODE  # that are counted in a broken episode
 
 
 @dataclass

@@ -205,6 +205,9 @@ def _parts(time: Array, mass: Array, spans: list[_Carried], falls: list[_Carried
         weighed = np.average([load.mass for load in same], weights=precision)
         lifting = (time >= time[own[0].start]) & (time < time[own[0].start] + _AT_LIFT)
         weighed += np.median(mass[: own[0].stop][lifting[: own[0].stop]]) - loads[0].mass
+        # Pouring may have begun within the first span, by half the step to the next.
+        step = next((x.mass - loads[0].mass for x in loads[len(same) :]), 0.0)
+        spread = np.hypot(precision.max() ** -0.5, step / 2.0)
         fell = any(span is own[-1] for span in falls)
-        parts.append(Part(weighed, precision.max() ** -0.5, time[start], time[stop - 1], fell))
+        parts.append(Part(weighed, spread, time[start], time[stop - 1], fell))
     return parts

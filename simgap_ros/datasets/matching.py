@@ -21,6 +21,7 @@ from simgap_ros.trend.loads import without_load
 
 _LEAST_GAIN = 0.3  # of the model's torques; a press can leave so little, but not for long
 _LOADED = 0.08  # of a joint's torque scale, from which the lack of gravity shows
+_ALIKE = 2.5  # standard deviations
 _MEASURED = "Check that they are measured, in N m."
 
 
@@ -49,10 +50,10 @@ def match(setups: Setups, equations: Equations) -> Match:
     seen = usual.widened(setups.own).given(gram)
     loads = replace(first, unknowns=Gaussian(seen.mean, seen.root @ seen.root.T)).loads
     masses = [float(weigh @ (tool.mean - usual.mean)) for tool in arm.tools]
-    tool, level = _tool(loads, masses, float(np.linalg.norm(weigh @ seen.root)))
+    tool, bare = _tool(loads, masses, float(np.linalg.norm(weigh @ seen.root)))
     unknowns = usual.widened(setups.any_tool) if tool is None else arm.tools[tool]
     prior = _prior(setups, unknowns)._replace(floor=arm.noise)
-    fit = fit_parts(first, _alike(loads, level), prior)
+    fit = fit_parts(first, _alike(loads, bare), prior)
     change = (fit.unknowns.mean if tool is None else unknowns.mean) - usual.mean
     if setups.twin.baseline is not None:
         change += usual.mean - np.pad(
@@ -77,7 +78,7 @@ def _first_fit(setups: Setups, equations: Equations) -> Fit:
 
 def _by_itself(setups: Setups, first: Fit) -> Fit:
     prior = _prior(setups, setups.any_arm.widened(setups.any_tool))
-    return fit_parts(first, _alike(first.loads, _bare(first.loads).mass), prior)
+    return fit_parts(first, _alike(first.loads, _bare(first.loads)), prior)
 
 
 def _prior(setups: Setups, unknowns: Unknowns) -> Prior:
@@ -90,13 +91,13 @@ def _scale(fit: Fit, any_tool: Array) -> Array:
     return LOAD_ROOT[0] @ posterior_covariance(cross @ any_tool) @ cross
 
 
-def _tool(loads: list[Load], masses: list[float], doubt: float) -> tuple[int | None, float]:
-    """The lightest known tool that is carried by itself, and the kg that it seems to have."""
+def _tool(loads: list[Load], masses: list[float], doubt: float) -> tuple[int | None, Load]:
+    """The lightest known tool that is carried by itself, and a span with nothing else."""
     for tool in np.argsort(masses):
-        near = min(_carried(loads), key=lambda load: abs(load.mass - masses[tool]))
-        if is_same_mass(near.mass - masses[tool], np.hypot(doubt, near.spread)):
-            return int(tool), near.mass
-    return None, _bare(loads).mass
+        for load in sorted(_carried(loads), key=lambda load: load.mass):
+            if is_same_mass(load.mass - masses[tool], np.hypot(doubt, load.spread)):
+                return int(tool), load
+    return None, _bare(loads)
 
 
 def _carried(loads: list[Load]) -> list[Load]:
@@ -108,5 +109,9 @@ def _bare(loads: list[Load]) -> Load:
     return min(_carried(loads)[0], _carried(loads)[-1], key=lambda load: load.mass)
 
 
-def _alike(loads: list[Load], mass: float) -> list[slice]:
-    return [load.at for load in loads if is_same_mass(load.mass - mass, load.spread / 2.0)]
+def _alike(loads: list[Load], bare: Load) -> list[slice]:
+    """A light part is sooner taken for one than not: the second fit may still find it empty."""
+    spreads = (np.hypot(load.spread, bare.spread) for load in loads)
+    return [
+        x.at for x, sd in zip(loads, spreads, strict=True) if abs(x.mass - bare.mass) < _ALIKE * sd
+    ]

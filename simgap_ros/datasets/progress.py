@@ -64,6 +64,8 @@ class Progress:
 
     def forget(self) -> None:
         shutil.rmtree(self._folder.parent, ignore_errors=True)
+        with suppress(OSError):  # unless it holds outputs
+            self._folder.parents[1].rmdir()
 
     def _files(self) -> list[tuple[range, Path]]:
         found = [

@@ -62,6 +62,20 @@ def test_an_aliased_ripple_goes_into_the_deviations_and_invents_nothing(tmp_path
     assert found.covered > 0.9 and found.invented == 0
 
 
+def test_light_objects_that_are_held_most_of_the_time_do_not_pass_for_the_tool(tmp_path):
+    lab, masses, given = Lab("fr3", 12), [0.1, 0.15, 0.1], []
+    for mass in masses:
+        lab.roam(1.6)
+        lab.pick(mass)
+        lab.roam(9.6)
+        lab.put()
+        given.append(at_rate(lab.record(), 15))
+    annotate(write_robomimic(tmp_path / "demo.hdf5", given, 15), tmp_path / "out")
+    assert [float(row["masses"]) for row in rows(tmp_path / "out")] == pytest.approx(
+        masses, abs=0.03
+    )
+
+
 @pytest.mark.slow
 def test_the_episodes_that_deserve_a_look_are_flagged_and_a_broken_one_is_passed_over(tmp_path):
     lab, first = Lab("fr3", 11), episodes()[0]
