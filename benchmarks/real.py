@@ -38,6 +38,7 @@ from simgap_ros.settings import Settings
 from simgap_ros.twin.summary import summarise
 from simgap_ros.twin.twin import Twin
 
+_BETWEEN_RUNS = 0.5  # s of gap, at least
 _SWAP = 7.8  # s into each spliced log, in the gap before the new load
 _PRESS = 5.0  # s of rest at the start of each run
 _FINAL_STOP = 24.5  # s into the LWR's fast run
@@ -76,11 +77,23 @@ def _external_rms(run: Run, start: float) -> float:
 
 def swaps(trial: Trial) -> Iterator[Figure]:
     """A Panda's load changes, and 7 s of motion follow. The masses are a second estimate."""
+    return _swaps(trial, first_run_only=False)
+
+
+def short_swaps(trial: Trial) -> Iterator[Figure]:
+    """The same logs, cut after their first loaded run."""
+    return _swaps(trial, first_run_only=True)
+
+
+def _swaps(trial: Trial, first_run_only: bool) -> Iterator[Figure]:
     arm = load_arm("panda")
     memory = _baseline(arm, sorted(trial.folder.glob("nominal_*.csv")))
     early, errors, wrong, delays = 0, [], 0, []
     for index, mass in enumerate(PANDA_LOADS):
         samples = open_log(trial.folder / f"swap{index}.csv").read(arm)
+        if first_run_only:
+            loaded = samples.between(_SWAP, np.inf).time
+            samples = samples.between(-np.inf, loaded[1:][np.diff(loaded) > _BETWEEN_RUNS][0])
         run = trial.told(f"swap{index}, {mass:+} kg", watch(memory, [samples], rivals=False))
         early += len(run.of_kind("alarm", end=_SWAP))
         wrong += any(abs(found - mass) >= 0.25 for _, found in run.adoptions())
@@ -177,6 +190,7 @@ def panda_external(trial: Trial) -> Iterator[Figure]:
 # Each with its set; "" is the folder of the public logs, and None needs no log.
 CASES = {
     "swaps": (swaps, "panda_loads"),
+    "short-swaps": (short_swaps, "panda_loads"),
     "presses": (presses, "fr3_presses"),
     "speeds": (speeds, "lwr"),
     "currents": (currents, None),

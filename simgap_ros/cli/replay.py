@@ -14,6 +14,7 @@ from click.core import ParameterSource
 
 from simgap_ros import outputs
 from simgap_ros.cli.log_options import log_options, open_logs
+from simgap_ros.cli.maker_aside import MakerAside
 from simgap_ros.cli.options import RobotChoice, robot_options, settings_options
 from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
 from simgap_ros.cli.output_option import output_option
@@ -22,7 +23,6 @@ from simgap_ros.logs.ahead import ReadAhead
 from simgap_ros.logs.log import Log, LogOptions
 from simgap_ros.logs.open import open_log
 from simgap_ros.model.arm import Arm
-from simgap_ros.monitoring.making import MakerAside
 from simgap_ros.outputs.kinds import RESULTS, TRACE
 from simgap_ros.playback import play
 from simgap_ros.report.record import RunRecord

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 from loop_rig import ARM, MOTION, Rig, baseline_memory, holding
 
+from simgap_ros.cli.maker_aside import MakerAside
 from simgap_ros.errors import SimgapError
-from simgap_ros.monitoring.making import MakerAside
 from simgap_ros.playback import play
 from simgap_ros.session import Session
 from simgap_ros.settings import Settings

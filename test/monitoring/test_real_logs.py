@@ -10,6 +10,8 @@ from rigs.real_logs import (
     with_tool_torque,
 )
 from rigs.watching import watch
+from simgap_ros.monitoring.loop import Loop
+from simgap_ros.settings import Settings
 
 pytestmark = pytest.mark.slow
 
@@ -57,3 +59,11 @@ def test_most_light_tools_are_caught_while_a_swap_is_still_being_looked_for(both
             added = with_tool_torque(arm, half, onset, 0.2).between(0.0, onset + 8.0)
             found += onset < watch(memory, [added], rivals=False).first_alarms[0] < np.inf
     assert found >= 10
+
+
+@pytest.mark.parametrize("number", range(1, 6))
+def test_with_contact_expected_a_weight_on_a_resting_panda_raises_no_alarm(real_logs, number):
+    arm, samples = read(real_logs, "panda", f"panda_ati/weight{number}.csv", None)
+    loop = Loop(arm, Settings(commissioning_time=1.5, expect="contact"))
+    kinds = {event.kind for event in [*loop.feed(samples), *loop.finish()]}
+    assert "contact" in kinds and not kinds & {"alarm", "calibration"}
