@@ -55,7 +55,7 @@ def test_a_stretched_arm_is_unreliable_and_its_deviation_grows():
 
 def test_untouched_rows_shrink_noise_more_and_still_show_a_plain_force():
     jacobian = np.repeat(AT_HOME.jacobian, 2, axis=0)
-    external = np.array([0.02 * WRENCH, WRENCH]) @ AT_HOME.jacobian[0]
+    external = np.array([0.01 * WRENCH, WRENCH]) @ AT_HOME.jacobian[0]
     usual, quiet = (
         WrenchFit(jacobian, external, VARIANCE, touched=np.full(2, each)) for each in (True, False)
     )
