@@ -47,6 +47,7 @@ class Alternatives:
 
 
 def alternatives_for(space: StateSpace, noise: Noise, settings: Settings) -> Alternatives:
+    """The directions D of each step that is looked for, with the sizes of its nulls."""
     arm = space.arm
     layout, joints, directions = arm.layout, arm.joints, change_directions(arm)
     mimicked = _mimicked(arm, noise, directions)

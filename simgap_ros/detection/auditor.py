@@ -127,6 +127,7 @@ class Auditor:
     def observe(
         self, before: Belief, innovation: Innovation, presumed: Presumption | None = None
     ) -> None:
+        """Add a block to A = Σ sᵀs and b = Σ sᵀz of each onset, and bring `evidence` up to date."""
         self._recent.append(before)
         old, noise = len(self._onsets), innovation.belief.noise
         for reading in innovation.readings:

@@ -26,5 +26,6 @@ def mixture_log_evidence(moments: Array, variance: Array | float = 1.0) -> Array
 
 
 def log_sum(values: Array) -> float:
+    """ln Σ exp(values)."""
     top = float(values.max())
     return top + float(np.log(np.exp(values - top).sum())) if np.isfinite(top) else top

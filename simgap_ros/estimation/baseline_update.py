@@ -37,7 +37,7 @@ class BaselineUpdater:
     def observe(
         self, block: Sequence[Step], belief: Belief, twin: Twin, wear: WearMeter
     ) -> Baseline | None:
-        """A wider baseline, now and then."""
+        """A baseline with θ and P as they were one quarantine ago, if they are clearly better."""
         baseline = twin.baseline
         assert baseline is not None
         # A routine teaches its own misfit, which a restart in another area would trust.

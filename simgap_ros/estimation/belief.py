@@ -68,7 +68,7 @@ class Belief:
 
     @classmethod
     def of(cls, twin: Twin, change_covariance: Array, space: StateSpace | None = None) -> Belief:
-        """The belief at the start of a run, from a commissioned twin."""
+        """The state x ~ N(x̄, P) at the start of a run, from a commissioned twin."""
         assert twin.baseline is not None
         space, baseline = space or StateSpace(twin.arm), twin.baseline
         mean, covariance = np.zeros(space.size), np.zeros((space.size, space.size))
@@ -83,7 +83,7 @@ class Belief:
         return belief.changed(twin.change, change_covariance)
 
     def drifted(self, step: Step) -> Array:
-        """The covariance with what wanders up to this step, but for slow parts and terms."""
+        """P + Q, for the random walks up to this step. Slow parts and terms are left out."""
         space, last = self.space, step if self.last is None else self.last.step
         covariance, elapsed = self.covariance.copy(), abs(step.time - last.time)
         variance = covariance.reshape(-1)[:: len(covariance) + 1]
@@ -149,6 +149,7 @@ class Belief:
         return np.asarray(np.bincount(self.columns, self.mean, width), float)
 
     def block(self, term: Term) -> Indices:
+        """Where its weights ξ lie in the state."""
         return _layout(self.space.size, self.terms)[1][term]
 
     def marginal(self, indices: Indices) -> Gaussian:
@@ -156,7 +157,7 @@ class Belief:
 
     @property
     def payload(self) -> Gaussian:
-        """The adopted one as it is tracked, in the flange frame."""
+        """As it is tracked: ten parameters (kg, kg m, kg m²) in the flange frame."""
         block, to_flange = self.space.payload, self.space.arm.link_to_flange
         return Gaussian(self.mean[block], self.covariance[block, block]).mapped(to_flange)
 
@@ -202,7 +203,7 @@ class Belief:
         return replace(self, mean=mean, covariance=(covariance + covariance.T) / 2.0)
 
     def merged(self, terms: Collection[Term], into: Term) -> Belief:
-        """With the sum of these terms as one. Their weights on other columns are ruled out."""
+        """With one term ξ = Σ ξₖ for these. Their weights on other columns are ruled out."""
         belief = self.with_term(into, Gaussian(np.zeros(len(into.columns)), np.zeros(())))
         merge = np.eye(len(belief.mean))
         for term in terms:
@@ -214,13 +215,13 @@ class Belief:
         return belief._mapped(merge).without(terms)
 
     def poured(self, term: Term, to_now: Array) -> Belief:
-        """With the last term, which is a load and its rate, as the load that it has become."""
+        """With the last term, a load ξ and its rate, as the load ξ + rate·age."""
         mapping, block = np.eye(len(self.mean))[:-1], self.block(term)
         mapping[np.ix_(block[:-1], block)] = to_now
         return replace(self._mapped(mapping), terms=(*self.terms[:-1], Term(term.columns[:-1])))
 
     def absorbing(self, term: Term) -> Belief:
-        """With the term added to the arm's own coefficients."""
+        """θ ← θ + D·ξ: with the term added to the arm's own coefficients."""
         merge, coefficients = np.eye(len(self.mean)), self.space.library.coefficients
         merge[np.ix_(self.space.homes, self.block(term))] = coefficients[:, term.columns]
         return self._mapped(merge).without([term])
@@ -230,7 +231,7 @@ class Belief:
         return replace(self, mean=mean, covariance=covariance)
 
     def loosened(self, indices: Indices, spread: Array | float) -> Belief:
-        """With independent uncertainty added to some states."""
+        """Pᵢᵢ ← Pᵢᵢ + spread², for some states."""
         covariance = self.covariance.copy()
         covariance[indices, indices] += np.square(spread)
         return replace(self, covariance=covariance)
@@ -252,6 +253,7 @@ class Belief:
         return replace(stored, last=self.last, ripple=self.ripple).beside(self, terms)
 
     def with_delay(self, measured: bool) -> Belief:
+        """With the torques' delay reset to 0 s, which is surer once it was `measured`."""
         spread = _LEFTOVER_DELAY if measured else _UNSEEN_DELAY
         delay = np.array([self.space.delay])
         return self.replaced(delay, np.zeros(1), np.array([[spread**2]]))
@@ -277,7 +279,7 @@ class Belief:
         return self.replaced(np.arange(block.start, block.stop), payload, covariance)
 
     def changed(self, step: Array, step_covariance: Array) -> Belief:
-        """After a change of the coefficients."""
+        """θ ← θ + step, and P ← P + its covariance."""
         mean, covariance, homes = self.mean.copy(), self.covariance.copy(), self.space.homes
         mean[homes] += step
         covariance[np.ix_(homes, homes)] += step_covariance

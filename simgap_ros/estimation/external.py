@@ -31,7 +31,7 @@ class Expectation:
 
     @cached_property
     def coefficients(self) -> Array:
-        """Of the arm with all that it carries."""
+        """θ + D·ξ, of the arm with all that it carries."""
         space = self.zero.space
         changed = self.zero.mean[space.coefficients] + space.library.coefficients @ self.changes
         changed[space.arm.layout.link(-1)] += self.zero.mean[space.payload]
@@ -39,10 +39,12 @@ class Expectation:
 
     @property
     def stiction(self) -> Array:
+        """N m that each joint's friction held in the zero's row."""
         return self.zero.mean[self.zero.space.slow_parts[:, STICTION]]
 
     @property
     def kept_friction(self) -> Array:
+        """N m of Coulomb friction that each joint keeps when it stops."""
         return self.zero.mean[self.zero.space.kept_friction]
 
     def held_at(self, readings: Sequence[Reading]) -> Array:

@@ -22,6 +22,7 @@ class Health:
         self._outliers = self._earlier_outliers = 0.0  # now, and before the latest of them
 
     def observe_residuals(self, residuals: Array) -> None:
+        """τ − Y·θ of the adopted twin, as (rows, joints) in N m."""
         self.power += _FAST * (residuals * residuals - self.power).sum(axis=0)
 
     def observe_innovation(self, innovation: Innovation) -> None:

@@ -133,6 +133,7 @@ class StateSpace:
 
     @cached_property
     def outlier_limit(self) -> float:
+        """The zᵀz of a row beyond which it is an outlier: n + 4·√(2n), for n joints."""
         return self.arm.joints + _OUTLIER_SPREADS * np.sqrt(2.0 * self.arm.joints)
 
     @cached_property

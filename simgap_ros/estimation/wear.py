@@ -50,6 +50,7 @@ class WearMeter:
         return np.sum(coefficients[self._columns] * self._usual, axis=1)
 
     def spread(self, covariance: Array) -> Array:
+        """N m: the standard deviation of `friction`, for this covariance of the coefficients."""
         blocks = covariance[self._columns[:, :, None], self._columns[:, None, :]]
         return np.sqrt(np.einsum("ja,jab,jb->j", self._usual, blocks, self._usual))
 
@@ -61,7 +62,7 @@ class WearMeter:
         settings: Settings,
         ignore: list[int],
     ) -> tuple[int, float] | None:
-        """The joint whose friction has grown by more than cold explains, and by how much.
+        """The joint whose friction has grown by more than cold explains, and by how many N m.
 
         `reference` are the covariances of the parts of the twin.
         """

@@ -61,7 +61,7 @@ def _conclude(watch: Watch, settlement: Settlement) -> None:
 
 
 def _revised(watch: Watch, elder: Change, change: Change, label: Label) -> None:
-    """A load that changes again has been borne out, and is no longer the one that was accepted."""
+    """A load that changes again is confirmed, and is no longer the one that was accepted."""
     own = watch.label(elder)
     own.alarms += label.alarms
     own.unproven &= label.unproven and not elder.is_load

@@ -17,7 +17,7 @@ class Label:
 
     twin: Calibration  # the adopted one when the change came
     due: float  # s at which it is worth an alarm, unless it is routine
-    unproven: bool = False  # something harmless can mimic it, so a verified fit must bear it out
+    unproven: bool = False  # something harmless can mimic it, so a verified fit must confirm it
     alarms: list[int] = field(default_factory=list)
     undecided: bool = False  # that has been told
     unexplained: str = ""  # why, once that has been told

@@ -75,6 +75,7 @@ class Steadier:
 
 
 def is_gentle(rows: Rows) -> Mask:
+    """The rows whose acceleration (rad/s²) is mostly noise."""
     return np.abs(rows.acceleration).max(axis=1) < _GENTLE
 
 

@@ -31,6 +31,7 @@ class Explorer:
         return self._routine >= _ROUTINE
 
     def move(self, position: Array, travel: float) -> None:
+        """To this position, by a `travel` in rad."""
         offset = self._poses[self._nearest] - position  # mostly still near, which saves the search
         if offset @ offset > NEAR**2:
             self._search(position)

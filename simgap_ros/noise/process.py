@@ -75,6 +75,7 @@ class Step:
 
     @property
     def ready(self) -> float:
+        """s, the time of the sample that completed it."""
         return float(self.rows.ready[self.index])
 
     @property
@@ -87,10 +88,12 @@ class Step:
 
     @property
     def jolt_variance(self) -> Array:
+        """(N m)² of the model's torque that may be a timing glitch."""
         return self.table[_JOLT]
 
     @property
     def ringing(self) -> Array:
+        """(N m)² of vibration."""
         return self.table[-1]
 
     @property
@@ -230,7 +233,7 @@ class Stepper:
 
 
 def stiction_loading(stillness: Array) -> Array:
-    """How much of its stiction acts on each joint."""
+    """The share of its stiction, from 0 to 1, that acts on each joint."""
     return stillness**_STICTION_REACH
 
 
@@ -251,7 +254,7 @@ def misfit_covariance(misfit: Array) -> Array:
 
 
 def stationary_covariance(noise: Noise) -> Array:
-    """(joints, PARTS, PARTS), in motion."""
+    """S as (joints, PARTS, PARTS) in (N m)², in motion."""
     return _stationary_covariance(noise).copy()
 
 
@@ -270,6 +273,7 @@ def sliding_variance(noise: Noise) -> Array:
 
 
 def misfit_correlation(travel: Array) -> Array:
+    """(a·e^(−x/a) − b·e^(−x/b)) / (a − b), after a travel x in rad."""
     far, near = (length * np.exp(-travel / length) for length in _MISFIT_TRAVEL)
     return (far - near) / (_MISFIT_TRAVEL[0] - _MISFIT_TRAVEL[1])
 

@@ -53,7 +53,7 @@ def _accepted(tree: Any) -> AcceptedChange:
         return change
     if change.kind == "restless":
         return _varying(change.message, array(None).take(tree, "misfit"))
-    if change.kind == "offset":  # after the joint's friction, if it had not turned round
+    if change.kind == "offset":  # after the joint's friction, if it had not reversed
         return replace(change, mean=change.mean[-1:], covariance=change.covariance[-1:])
     return replace(change, columns=tuple(range(len(change.mean))) * (change.kind == "mixed"))
 

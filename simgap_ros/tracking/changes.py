@@ -130,6 +130,6 @@ class Change:
 
 
 def sum_of(loads: Iterable[Gaussian]) -> Gaussian:
-    """Of independent ones."""
+    """N(Σ mean, Σ covariance), of independent loads."""
     means, covariances = zip(NO_LOAD, *loads, strict=True)
     return Gaussian(np.sum(means, axis=0), np.sum(covariances, axis=0))

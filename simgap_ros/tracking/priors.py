@@ -28,6 +28,7 @@ class Circumstances:
     suspect: Cause | None = None  # the filter's slow drift has shown it already
 
     def log_prior(self, cause: Cause) -> float:
+        """ln of the odds of this cause against no change."""
         if cause is self.suspect:
             return -2.0 * RARE
         if self.rippled and cause.model is FRICTION:

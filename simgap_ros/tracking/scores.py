@@ -150,7 +150,7 @@ class Explanation:
 
     @cached_property
     def plausible(self) -> dict[Hypothesis, float]:
-        """Those that are not clearly beaten, from the best, and how far each is behind."""
+        """Those that are not clearly beaten, from the best, and by how much their score is less."""
         behind = self.score - self._scores
         places = sorted(map(tuple, np.argwhere(behind < CLEAR).tolist()), key=behind.__getitem__)
         return {self._hypothesis(*at): float(behind[at]) for at in places}
@@ -195,7 +195,7 @@ class Explanation:
         return float(form[-1, :-1] @ jump - 0.5 * jump @ form[:-1, :-1] @ jump)
 
     def score_of(self, *came: Cause) -> float:
-        """With nothing gone. Of two causes, the first is the load."""
+        """ln prior + ln evidence / T, with nothing gone. Of two causes, the first is the load."""
         return float(self._scores[0, len(came) - 1, self._scorer.places[came[-1]]])
 
     @cached_property
@@ -218,7 +218,7 @@ class Explanation:
         return weights.mapped(self.to_now) if cause is self._scorer.library.pouring else weights
 
     def load(self, hypothesis: Hypothesis) -> Gaussian:
-        """The load that came, as ten parameters in the flange frame."""
+        """The load that came, as ten parameters (kg, kg m, kg m²) in the flange frame."""
         if not hypothesis.has(LOAD):
             return NO_LOAD
         return self.weights(hypothesis, hypothesis.came[0]).mapped(LOAD_ROOT)

@@ -84,7 +84,7 @@ def settle(
 
 
 def weigh(change: Change, belief: Belief) -> None:
-    """Bring its weights up to date."""
+    """Bring its weights ξ up to date."""
     change.weights = belief.weights(change.term, change.columns)
 
 

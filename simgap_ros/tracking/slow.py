@@ -43,10 +43,12 @@ class Deviation:
 
     @property
     def mass(self) -> float:
+        """kg."""
         return float(self.load.mean[0])
 
     @property
     def spread(self) -> float:
+        """kg: the standard deviation of the mass, with the slack."""
         return float(np.sqrt(self.load.covariance[0, 0] + self.slack[0, 0]))
 
     @property
@@ -61,6 +63,7 @@ class Deviation:
         return log_sum(densities[1:] - densities[0]) - float(np.log(len(_PRIORS) - 1))
 
     def rules_out(self, smallest_mass: float) -> bool:
+        """Whether |m| + 2·sd is within what `smallest_mass` (kg) or the slack allows."""
         limit = max(SURE * smallest_mass, (SURE + 1.0) * np.sqrt(self.slack[0, 0]))
         return abs(self.mass) + 2.0 * self.load.spread < limit and not self.is_likely
 
@@ -68,7 +71,7 @@ class Deviation:
 class SlowChanges:
     def __init__(self, tracker: Tracker) -> None:
         self._tracker, self.wear = tracker, WearMeter(tracker.adopted.twin)
-        self.in_doubt = False  # motion has yet to bear the payload out; no timeout does
+        self.in_doubt = False  # motion has yet to confirm the payload; no timeout does
         self.disagrees = False  # it probably differs from the adopted one
         self._unseen = 0.0  # s
         self._since: Reading | None = None  # the first row of a look for a swap

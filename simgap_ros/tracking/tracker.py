@@ -63,6 +63,7 @@ class Tracker:
 
     @property
     def threshold(self) -> float:
+        """ln E at which an alarm is due."""
         return alarm_threshold(self.settings.false_alarm_days)
 
     @property
@@ -86,6 +87,7 @@ class Tracker:
         return max([0.0, *(change.mass for change in self.changes)]) if gradual else 0.0
 
     def since(self, time: float) -> list[Reading]:
+        """The recent rows from that time (s) on."""
         return [*takewhile(lambda reading: reading.time >= time, reversed(self.recent))][::-1]
 
     def came_in_a_gap(self, change: Change) -> bool:
@@ -98,7 +100,7 @@ class Tracker:
         return change.age(newest.time) < hold or (change.onset is not None and moved < hold / 2.0)
 
     def load(self) -> Gaussian:
-        """The payload and all live changes, in the flange frame. What may be a load is doubt."""
+        """The payload plus all live changes (kg, kg m, kg m²). What may be a load adds variance."""
         opened, tracked, zero = self.open, self.anchor.payload, self.zero.belief.payload.mean
         loads = [Gaussian(zero, tracked.covariance), *(change.load for change in self._shown)]
         mean, covariance = sum_of(loads if opened is None else [*loads, opened.shown_load])
@@ -107,6 +109,7 @@ class Tracker:
         return Gaussian(mean, covariance)
 
     def expectation(self, load_doubt: float = 0.0) -> Expectation:
+        """What τ_ext is measured against. `load_doubt` is in kg²."""
         weights = np.zeros(self.library.size) if self.open is None else +self.open.shown_weights
         for change in self._shown:
             if not change.is_external:

@@ -1,7 +1,7 @@
 """The zero of the force: the newest belief that nothing can have touched.
 
 The filter follows a sensor's drift at rest too, or that would raise alarms. But a force that swells
-slowly looks the same, so the zero takes over only what free motion has borne out.
+slowly looks the same, so the zero takes over only what free motion has confirmed.
 """
 
 from __future__ import annotations
