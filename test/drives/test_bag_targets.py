@@ -10,10 +10,13 @@ ARM = load_arm("iiwa14")
 EPOCH, TIME = 1_700_000_000 * 10**9, np.arange(300) / 100.0
 JOINT_STATE, LBR = "sensor_msgs/msg/JointState", "lbr_fri_idl/msg/LBRState"
 CONTROLLER = "control_msgs/msg/JointTrajectoryControllerState"
+FRANKA, STATE = "franka_msgs/msg/FrankaRobotState", "sensor_msgs/JointState"
 POINT = "trajectory_msgs/JointTrajectoryPoint"
 STORE = get_typestore(Stores.ROS2_HUMBLE)
 for name, definition in {
     CONTROLLER: f"std_msgs/Header header\nstring[] joint_names\n{POINT} desired\n{POINT} actual",
+    FRANKA: f"std_msgs/Header header\n{STATE} measured_joint_state\n{STATE} desired_joint_state\n"
+    f"{STATE} measured_joint_motor_state\nuint8 robot_mode",
     LBR: "float64[7] commanded_torque\nint8 drive_state\nfloat64[7] ipo_joint_position\n"
     "float64[7] measured_joint_position\nfloat64[7] measured_torque\nint8 safety_state\n"
     "uint32 time_stamp_nano_sec\nuint32 time_stamp_sec",
@@ -54,6 +57,11 @@ def lbr_state(time, planned=ONES):
     return TYPES[LBR](ONES, 2, planned, *measured(time), 0, round(time % 1 * 1e9), 5000 + int(time))
 
 
+def franka_state(time):
+    arm, motors = (joint_state(time, *each) for each in (measured(time), (ONES, NONE)))
+    return TYPES[FRANKA](header(time), arm, joint_state(time, target(time), time * ONES), motors, 2)
+
+
 def read(path, topics):
     with Writer(path, version=8) as writer:
         for topic, (times, make) in topics.items():
@@ -86,6 +94,13 @@ STEPS = {"/joint_commands": (TIME[::10], lambda time: joint_state(time, target(t
 def test_a_smooth_reference_is_read_at_the_measurements_times(tmp_path, topics):
     samples = read(tmp_path / "bag", topics)[:-4]
     np.testing.assert_allclose(samples.commanded_position - samples.position, 0.01, atol=1e-6)
+
+
+def test_frankas_state_gives_its_desired_positions_and_torques(tmp_path):
+    samples = read(tmp_path / "bag", {"/robot_state": (TIME, franka_state)})
+    np.testing.assert_allclose(samples.commanded_position, target(TIME[:, None]))
+    np.testing.assert_allclose(samples.position, target(TIME[:, None]) - 0.01)
+    np.testing.assert_allclose(samples.commanded_torque, TIME[:, None] * ONES)
 
 
 def test_a_policys_command_stands_until_the_next(tmp_path):
