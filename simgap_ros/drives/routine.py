@@ -43,10 +43,10 @@ class FreeMotion(Log):
     def raw(self, arm: Arm | None = None) -> Iterator[RawSamples]:
         return self._log.raw(arm)
 
-    def samples(self, arm: Arm) -> Iterator[Samples]:
+    def samples(self, arm: Arm, numbered: bool = False) -> Iterator[Samples]:
         self._log.wants_targets = self.wants_targets
         first, last = np.reshape(self._spans, (-1, 2)).T[..., None]
-        for samples in self._log.samples(arm):
+        for samples in self._log.samples(arm, numbered):
             paused = ((first <= samples.time) & (samples.time <= last)).any(axis=0)
             self.progress = self._log.progress
             yield replace(
