@@ -77,4 +77,4 @@ def _checked(target: str | None, into: Path | None, path: Path | None) -> ToolOu
         return None
     if path is not None:
         outputs.claim(path, KINDS[target])
-    return ToolOutput(target, path, into and read_desk_file(into.expanduser()))
+    return ToolOutput(target, path, None if into is None else read_desk_file(into.expanduser()))

@@ -62,11 +62,12 @@ def weighed(
         found = weigh_usable(earlier, _as_read_by(earlier, data, conditioning), settings)
     except FitError:
         return _UNKNOWN
-    now, before = _whole_load(found, settings), Tool("", earlier.flange_load)
+    now, before = Tool("", found.twin.flange_load), Tool("", earlier.flange_load)
+    doubt = _doubt(found, settings)
     accuracy = accuracy_covariance(now.parameters, settings.sensor_accuracy, earlier.scale_doubt)
 
     def is_on(tool: Tool) -> bool:
-        seen = replace(now, covariance=now.covariance + accuracy)
+        seen = replace(now, covariance=doubt + accuracy)
         return same_load(tool, seen, settings.smallest_mass, regrasped=False)
 
     if word is not None:
@@ -86,7 +87,7 @@ def weighed(
         )
     kept = before if is_on(before) else now
     gap = kept.parameters - now.parameters
-    return Carried(kept.parameters - in_model, "estimated", now.covariance + np.outer(gap, gap))
+    return Carried(kept.parameters - in_model, "estimated", doubt + np.outer(gap, gap))
 
 
 def _as_read_by(twin: Twin, data: Usable, conditioning: Conditioning) -> Usable:
@@ -98,11 +99,11 @@ def _as_read_by(twin: Twin, data: Usable, conditioning: Conditioning) -> Usable:
     return data._replace(rows=tilted(twin.arm, data.rows, tilt)) if tilt.any() else data
 
 
-def _whole_load(found: Calibration, settings: Settings) -> Tool:
-    """With all the doubt of its mass's interval, but for the sensors' accuracy."""
+def _doubt(found: Calibration, settings: Settings) -> Array:
+    """The whole load's covariance, with all that its interval holds but the sensors' accuracy."""
     twin = found.twin
     covariance = flange_load_covariance(twin, found.covariance)
     accuracy = accuracy_covariance(twin.payload, settings.sensor_accuracy, twin.scale_doubt)
     spread = np.ptp(found.flange_load.apparent_mass_interval) / (2.0 * Z_95)
     covariance[0, 0] = max(covariance[0, 0], spread**2 - accuracy[0, 0])
-    return Tool("", twin.flange_load, covariance)
+    return covariance
