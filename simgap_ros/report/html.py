@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from simgap_ros.trend.survey import Trend
     from simgap_ros.validation.result import Validation
 
-_COMMAND = re.compile(r"`([\w -]+)`")
+_COMMAND = re.compile(r"`([\w ./:=-]+)`")
 
 
 def write_calibration_report(
