@@ -41,11 +41,15 @@ def settle(
     opened: OpenChange,
     found: Explanation,
     standing: Sequence[Change],
-    hypothesis: Hypothesis | None = None,
+    hypothesis: Hypothesis | None,
+    heard: bool,
 ) -> tuple[Belief, Settlement]:
-    """By the best hypothesis that is safe, or else by this one."""
+    """By this hypothesis, or else by the best that is safe.
+
+    A step that the auditor has `heard` at its full threshold needs no margin over nothing.
+    """
     library, change = found.belief.space.library, opened.change
-    hypothesis = hypothesis or _safest(opened, found)
+    hypothesis = hypothesis or _safest(opened, found, 0.0 if heard else MARGIN)
     poured = library.pouring in hypothesis.came
     came = [change, replace(change)][: len(hypothesis.came)]
     for each, cause in zip(came, hypothesis.came, strict=True):
@@ -94,9 +98,9 @@ def steadied(belief: Belief, change: Change) -> Belief:
     return replace(belief, terms=tuple(change.term if t is term else t for t in belief.terms))
 
 
-def _safest(opened: OpenChange, found: Explanation) -> Hypothesis:
+def _safest(opened: OpenChange, found: Explanation, margin: float) -> Hypothesis:
     best, library = found.best, found.belief.space.library
-    if not best.gone and found.score < MARGIN:
+    if not best.gone and found.score < margin:
         return Hypothesis()
     if (best.is_external or not found.fits) and best.came and not opened.is_steady:
         return best if not opened.motion else Hypothesis(came=(library.any_torque,))

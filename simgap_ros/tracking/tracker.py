@@ -344,7 +344,8 @@ class Tracker:
         self, opened: OpenChange, found: Explanation, hypothesis: Hypothesis | None = None
     ) -> Belief:
         opened.anchor = replace(opened.anchor, ripple=self.belief.ripple)
-        belief, settlement = settle(opened, found, self.changes, hypothesis)
+        heard = opened.segments == 1 and opened.change.evidence >= self.threshold
+        belief, settlement = settle(opened, found, self.changes, hypothesis, heard)
         self.changes = [c for c in (*self.changes, *settlement.came) if c not in settlement.gone]
         for change in settlement.came:
             change.lead = 0.0 if change.rivals else np.inf

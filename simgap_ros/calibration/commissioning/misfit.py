@@ -44,11 +44,12 @@ def check_fit(arm: Arm, rows: Rows, coefficients: Array, noise: Noise) -> None:
 
 
 def _left(rows: Rows, coefficients: Array, noise: Noise) -> Array:
-    """Each joint's typical error in N m, beyond its quick noise and a still joint's friction."""
+    """Each joint's typical error in N m, beyond an offset, its quick noise and its stiction."""
     if noise.pose_scatter is not None:
         return noise.pose_scatter
     residual = rows.residual(coefficients)
     residual -= own_offsets(residual, rows.segment // SEGMENTS_PER_LOG)
+    residual -= np.median(residual, axis=0)
     beyond = np.maximum(np.abs(residual) - rows.stillness * noise.stiction, 0.0)
     size = np.median(beyond, axis=0) / MEDIAN_SIZE
     return np.sqrt(np.maximum(size**2 - noise.white**2, 0.0))
