@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from simgap_ros.twin.hose import NO_LIFT, UNSEEN_LIFT
 from simgap_ros.twin.result import Calibration, Tie
 from simgap_ros.twin.summary import flange_load_covariance
 from simgap_ros.twin.tool import Tool, same_load
@@ -63,8 +64,10 @@ def with_doubts(calibration: Calibration, tool: Tool) -> Calibration:
 
 
 def with_doubt(calibration: Calibration, *doubts: str) -> Calibration:
+    """A fit that is doubted afterwards has not ruled out a hose either."""
     load = calibration.flange_load
-    return with_doubts(calibration, Tool("", load.parameters, doubts=doubts, lift=load.lift))
+    lift = NO_LIFT if load.lift == NO_LIFT else UNSEEN_LIFT
+    return with_doubts(calibration, Tool("", load.parameters, doubts=doubts, lift=lift))
 
 
 def inherit_doubts(calibration: Calibration, adopted: Calibration) -> Calibration:
