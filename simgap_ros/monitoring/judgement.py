@@ -207,10 +207,10 @@ class Judge:
             changed = twin.with_change(twin.change + step)
             calibration = summarise(changed, covariance, settings, lift=adopted.payload.lift)
         if best.has(LOAD):
-            # A twin holds the apparent load. A pull that came with it is the lift beside that.
+            # A twin holds the apparent load. Only SAPC weighs a hose's lift, and here it has none.
             held, (mean, doubt) = self.question.before.payload, found.load(Hypothesis(came=own))
-            lift = UNSEEN_LIFT if twin.payload.any() or self.question.beside else found.lift
-            if own != best.came:
+            lift = UNSEEN_LIFT
+            if own != best.came:  # a pull came with it
                 body = found.load(best)
                 lift = Lift(body.mean[0] - mean[0], float(np.hypot(body.spread, lift.spread)))
             payload = Gaussian(held.mean + mean, held.covariance + found.repeats * doubt)

@@ -88,10 +88,6 @@ class Mounted:
     parameters: Array | Carried | None = None  # the owner's word, or an earlier finding
     earlier: Twin | None = None  # to weigh it against, at a new commissioning
 
-    @classmethod
-    def on(cls, twin: Twin, until: float) -> Mounted:
-        return cls(None, twin)
-
 
 def commission_readings(
     arm: Arm,

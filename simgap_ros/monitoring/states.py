@@ -105,7 +105,8 @@ def _state(run: Run, time: float) -> tuple[State, str]:
     if watch.offer is not None:
         return state, "A verified candidate waits for the accept service."
     if asked is not None and run.fits.is_weighing:
-        return state, f"Weighing the load. {asked.missing}"
+        by_hand = "Or lead the arm by hand to twelve poses, and let go in each."
+        return state, f"Weighing the load. {asked.missing} {by_hand}"
     if state is State.UNEXPLAINED:
         return state, f"The change is unexplained. {' '.join(reasons)} {phrases.UNEXPLAINED}"
     if state is State.SUSPECT:

@@ -23,7 +23,6 @@ from simgap_ros.estimation.causes import LOAD, LOAD_ROOT, POURING, WIDTH, Cause,
 from simgap_ros.gaussian import Gaussian, log_evidence, log_evidence_of_posterior
 from simgap_ros.tracking.changes import NO_LOAD, Change
 from simgap_ros.tracking.priors import RARE, UNLIKELY, Circumstances
-from simgap_ros.twin.hose import UNSEEN_LIFT, Lift
 
 MARGIN = 4.0  # the lead in score that decides
 DECISIVE = 1.5 * MARGIN  # the lead over a force that the adoption of a load takes
@@ -118,7 +117,6 @@ class Explanation:
         self._given, self._pairs, self.repeats = given, pairs, repeats
         age = 0.0 if jump.since is None or belief.last is None else belief.last.time - jump.since
         self.to_now = np.column_stack([_unit(10), POURING * age * _unit(10)[0]])
-        self.lift = UNSEEN_LIFT  # what the inertia says of a hose, if the jump is a load
         self._posteriors: dict[Hypothesis, Gaussian] = {}
         self._states = np.concatenate(
             [*(belief.block(c.term) for c in standing), belief.block(jump)]
@@ -298,8 +296,6 @@ class Explanation:
         figures = sides.T @ dposv(precision, sides)[1]
         (mass, force), variance = figures[0, 1:], figures[2, 2]
         feigned = np.hypot(2.0 * _INERTIAL * mass, self._scorer.mimicked / _INERTIAL)
-        if form is self._jump:
-            self.lift = Lift.given(1.0 / variance, -force / variance, feigned)
         variance += feigned**2
         return mass, np.sqrt(abs(figures[1, 1]) * heat), mass * (mass - 2 * force) / (2 * variance)
 
