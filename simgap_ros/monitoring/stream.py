@@ -142,7 +142,7 @@ class Stream:
     def recommission(self) -> None:
         """What is mounted is weighed against the present twin, whatever was said of it."""
         adopted = self._history.memory.adopted
-        self._mounted = replace(self._mounted, earlier=adopted and adopted.twin)
+        self._mounted = replace(self._mounted, earlier=None if adopted is None else adopted.twin)
         self.commissioning, self._running, self._weighing = True, None, False
         self._poses = PoseCollector(self._space.arm, Conditioning())
         self._buffer = self._new_buffer()

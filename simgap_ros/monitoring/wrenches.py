@@ -59,8 +59,9 @@ class WrenchStream:
     def believe(self, expected: Expectation, reading: Reading) -> None:
         step, self._noise = reading.step, expected.zero.noise
         held = expected.held_at([reading])[0], expected.kept_friction
-        moved = step.position, step.windup, np.array([step.activity]), np.array(expected.touched)
-        self._believed.append((step.ready, _Believed(expected.coefficients, *held, *moved)))
+        moved = step.position, step.windup, np.array([step.activity])
+        believed = _Believed(expected.coefficients, *held, *moved, np.array(expected.touched))
+        self._believed.append((step.ready, believed))
 
     def take(self) -> Wrenches | None:
         """τ_ext = Y·θ + loading·(stiction + kept·(windup − sign)) − τ, in N m."""
