@@ -1,6 +1,5 @@
 """Make a replay's readings in a second process, while the loop works."""
 
-
 from __future__ import annotations
 
 from collections.abc import Sequence
