@@ -98,8 +98,6 @@ def among_them(files, tmp_path, monkeypatch):
     ],
 )
 def test_a_pages_commands_work(among_them, page, said):
-    if page == "cell":  # it writes a trace under that name
-        Path("run.csv").unlink()
     assert re.search(said, run_page(f"docs/{page}.md"))
 
 
