@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from simgap_ros.arrays import Array
+from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.datasets.annotation import Annotation, annotate
 from simgap_ros.datasets.episodes import Episode
 from simgap_ros.datasets.learning import LONGEST_EPISODE, Learnt, surviving
@@ -19,7 +19,7 @@ from simgap_ros.logs.log import Log
 from simgap_ros.signals.samples import Samples
 from simgap_ros.signals.series import LONGEST_STEP
 
-UNKNOWN = 3  # in the column `unreliable`, after the trace's own reasons
+UNKNOWN, INTERPOLATED = 3, 4  # in the column `unreliable`, after the trace's own reasons
 FORCE, MOMENT, FORCE_SD = ("fx", "fy", "fz"), ("mx", "my", "mz"), ("fx_sd", "fy_sd", "fz_sd")
 COLLISION, DROP, TOOL, ARM = "collision", "drop", "another tool", "another arm"
 UNUSABLE = "unusable torques"
@@ -103,18 +103,27 @@ def _at_frames(found: Annotation, samples: Samples, count: int) -> Array:
     )
     nearest = np.searchsorted((found.time[1:] + found.time[:-1]) / 2.0, time)
     smooth = np.column_stack([found.wrench, found.external])
+    reasons = np.array([_REASONS.index(doubt) for doubt in found.doubts])[nearest]
+    reasons[_lost(place, count)] = INTERPOLATED
     values = np.column_stack(
         [
             time - time[0],
             found.mass[nearest],
             found.mass_sd[nearest],
             *(np.interp(time, found.time, column) for column in smooth.T),
-            np.array([_REASONS.index(doubt) for doubt in found.doubts])[nearest],
+            reasons,
             found.force_sd[nearest],
         ]
     )
     values[np.abs(found.time[nearest] - time) > LONGEST_STEP, 1:] = np.nan
     return values
+
+
+def _lost(place: Indices, count: int) -> Mask:
+    """The frames that were not used. A log that sends each value several times loses none so."""
+    latest = np.full(count, -np.inf)
+    latest[place] = place
+    return np.arange(count) - np.maximum.accumulate(latest) >= np.quantile(np.diff(place), 0.75)
 
 
 def _summarise(

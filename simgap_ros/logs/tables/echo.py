@@ -36,6 +36,7 @@ class Echo(Log):
 
     def raw(self, arm: Arm | None = None) -> Iterator[RawSamples]:
         skipped = count = 0
+        most: tuple[str, ...] = ()  # the names of the arm, rather than of a gripper
         for lines in self._text.blocks():
             stamps, values = defaultdict(list), defaultdict(list)
             for line in filter(str.strip, lines):
@@ -43,7 +44,11 @@ class Echo(Log):
                     names, sent, numbers = _message(line)
                 except ValueError:
                     skipped += 1
-                    continue
+                    if not (most and line.translate(_AS_PRINTED)[:1].isdigit()):
+                        continue
+                    # A damaged message keeps its place among the frames.
+                    names, sent, numbers = most, 0, [np.nan] * (2 * len(most))
+                most = max(most, names, key=len)
                 stamps[names].append(sent)
                 values[names].append(numbers)
             if skipped:

@@ -72,9 +72,10 @@ class Table(Log):
         clocks: list[TableClock] = []
         for pair in self._batches():
             readable = ~(np.isinf(pair[0]).any(axis=1) | np.isinf(pair[1]).any(axis=1))
-            positions, torques = pair[0][readable], pair[1][readable]
+            # An unreadable row keeps its place, or all later ones would be numbered and timed early.
+            positions, torques = (np.where(readable[:, None], each, np.nan) for each in pair)
             self._warnings |= self._positions.warnings | self._torques.warnings
-            clocks = clocks or self._start(positions, torques, len(pair[0]))
+            clocks = clocks or self._start(positions[readable], torques[readable], len(readable))
             stamps = [
                 clock.stamps(v) for clock, v in zip(clocks, (positions, torques), strict=False)
             ]

@@ -103,7 +103,8 @@ class TextTable(TableFile):
         return np.loadtxt(texts, delimiter=separator, usecols=self._used, comments=None, ndmin=2)
 
     def _careful(self, lines: Lines) -> Array:
-        header, rows = self.sheet.header, list(self.sheet.rows(lines))
+        header = self.sheet.header
+        rows = [row for row in self.sheet.rows(lines) if not self.sheet.repeats_header(row[1])]
         fits = [len(c) == len(header) or self._used[-1] < len(c) < len(header) for _, c in rows]
         kept = [cells for (_, cells), fit in zip(rows, fits, strict=True) if fit]
         columns = {index: [cells[index] for cells in kept] for index in self._used}
@@ -111,8 +112,8 @@ class TextTable(TableFile):
         values[fits] = np.column_stack(self._values(columns))
         for row in np.flatnonzero(np.isinf(values).any(axis=1)):
             number, cells = rows[row]
-            self.unreadable += not self.sheet.repeats_header(cells)
-            if self.unreadable and not self.first_unreadable:
+            self.unreadable += 1
+            if not self.first_unreadable:
                 flaw = f"{len(cells)} cells under {len(header)} headings"
                 if fits[row]:
                     index = self._used[np.isinf(values[row]).argmax()]
