@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
-from simgap_ros.arrays import Array, Indices
+from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.datasets.equations import SMOOTHING, Equations
 from simgap_ros.datasets.fit import Fit
 from simgap_ros.datasets.holding import Part, holding
@@ -28,6 +29,7 @@ _USUAL_PULL = 10.0  # N
 _ONSET = 4.0 * SMOOTHING  # s
 _AT_SPEED = 0.05  # m/s
 _BRIEF = 0.6  # s
+_SWING = 0.3  # s, within which a vibration of 2 Hz or more peaks both ways
 
 
 class Contact(NamedTuple):
@@ -76,7 +78,9 @@ def annotate(equations: Equations, fit: Fit, beyond_tool: float, arm: Arm) -> An
     untouched += _times((shaking**2 + resting**2) / _USUAL_PULL**2, pull)
     size = np.sum(least * np.linalg.solve(untouched, least[..., None])[..., 0], axis=1) ** 0.5
     size = np.minimum(size, _TOUCHED * np.abs(least).max(axis=1) / _LEAST_TORQUE)
-    touches, acting = _touches(equations.time, size), np.zeros(len(size))
+    vibration = _vibration(least, _SWING / equations.period)
+    sure = (size > _TOUCHED) & (np.sum(least**2, axis=1) > _STILL_TOUCHED**2 * vibration.sum(axis=1))
+    touches, acting = _touches(equations.time, size, sure), np.zeros(len(size))
     for at in touches:
         acting[at[0] : at[-1] + 1] = 1.0
 
@@ -85,8 +89,9 @@ def annotate(equations: Equations, fit: Fit, beyond_tool: float, arm: Arm) -> An
     external = unloaded + held.mass[:, None] * per_kg - ripple
     # A force that makes a still joint creep turns its friction round.
     dry = fit.unknowns.mean[coulomb] ** 2 + np.diag(fit.unknowns.covariance)[coulomb]
-    variance = noise.own + acting[:, None] * stiction * dry
-    fitted = WrenchFit(equations.jacobian, external, variance, doubt + noise.shared)
+    variance = noise.own + _disturbed(acting, equations.shapes[..., 1]) * stiction * dry
+    doubt += noise.shared + np.maximum(vibration - variance, 0.0)[:, None] * np.eye(arm.joints)
+    fitted = WrenchFit(equations.jacobian, external, variance, doubt)
     wrench, doubts = fitted.wrench, fitted.doubts()
     force = np.linalg.norm(wrench[:, :3] + np.outer(held.mass - held.borne, arm.gravity), axis=1)
     mass = held.mass + beyond_tool
@@ -109,10 +114,24 @@ def _times(factors: Array, matrices: Array) -> Array:
     return factors[:, None, None] * matrices
 
 
-def _touches(time: Array, size: Array) -> list[Indices]:
+def _vibration(torque: Array, width: float) -> Array:
+    """(N m)² of what swings to both sides within `width` equations. A contact pushes one way."""
+    up, down = (maximum_filter1d(s * torque, 2 * round(width) + 1, 0) for s in (1.0, -1.0))
+    return np.asarray(np.minimum(up, down).clip(0.0) ** 2 / 2.0)
+
+
+def _disturbed(acting: Array, stillness: Array) -> Array:
+    """From 0 to 1: a joint keeps the friction that a contact left in it until it moves again."""
+    disturbed = np.repeat(acting[:, None], stillness.shape[1], axis=1)
+    for at in range(int(acting.argmax()) + 1, len(acting) if acting.any() else 0):
+        disturbed[at] = np.maximum(disturbed[at], np.minimum(disturbed[at - 1], stillness[at]))
+    return disturbed
+
+
+def _touches(time: Array, size: Array, sure: Mask) -> list[Indices]:
     touching = np.flatnonzero(size > _STILL_TOUCHED)
     runs = np.split(touching, np.flatnonzero(np.diff(time[touching]) > _APART) + 1)
-    return [run for run in runs if size[run].max(initial=0.0) > _TOUCHED]
+    return [run for run in runs if sure[run].any()]
 
 
 def _contact(equations: Equations, force: Array, at: Indices) -> Contact:

@@ -12,7 +12,7 @@ from simgap_ros.arrays import Array
 from simgap_ros.datasets.equations import Equations
 from simgap_ros.datasets.noise import FIRST_GUESS, FrameNoise
 from simgap_ros.estimation.causes import LOAD, LOAD_ROOT, PULL
-from simgap_ros.gaussian import Gaussian, gram_of, posterior
+from simgap_ros.gaussian import Gaussian, gram_of, posterior, posterior_covariance
 from simgap_ros.trend.loads import ALIKE, OUTLIER, SHORTEST_SPAN, Span, SpanCause, partition
 
 LOADED, PULLED, EMPTY = range(3)  # a span's cause
@@ -173,11 +173,9 @@ def _loads(
 ) -> list[Load]:
     found = []
     stacked = noise.whitened(np.dstack([equations.load, residual]))
-    # As if its place were known: what a centre of mass can trade for weight, no force needs.
-    by_misfit, by_ripple = (
-        np.sum(each.whitened(equations.load[..., :1] / LOAD_ROOT[0, 0]) ** 2, axis=(1, 2))
-        for each in (noise.without_ripple, noise.at_worst)
-    )
+    # A misfit lasts, so it can trade a centre of mass for weight. A ripple cannot.
+    by_misfit = noise.without_ripple.whitened(equations.load[..., :_WEIGHT])
+    by_ripple = noise.at_worst.whitened(equations.load[..., :1])
     for at, cause in (span for span in spans if span.cause != PULLED):
         # The ends may hold a grasp or a release, and being slow they would count most.
         margin = min(round(_MARGIN / equations.period), len(stacked[at]) // 4)
@@ -186,13 +184,17 @@ def _loads(
         travel = np.linalg.norm(np.ptp(equations.position[at], axis=0))
         weights = posterior(*_split(gram * equations.period / ALIKE)).mean * (cause == LOADED)
         information = (
-            by_misfit[at].mean() * (1.0 + travel / _FRESH_POSE),
-            by_ripple[core].sum() * equations.period / ALIKE,
+            gram_of(by_misfit[at]) * (1.0 + travel / _FRESH_POSE) / len(by_misfit[at]),
+            gram_of(by_ripple[core]) * equations.period / ALIKE,
         )
-        spread = np.sqrt(np.sum(1.0 / (np.array(information) + LOAD_ROOT[0, 0] ** -2.0)))
+        spread = LOAD_ROOT[0, 0] * np.sqrt(sum(posterior_covariance(x)[0, 0] for x in information))
         lifted, moved = np.ptp(equations.height[at]), np.ptp(equations.place[at], axis=0).max()
         mass = float(LOAD_ROOT[0] @ weights)
         found.append(Load(at, weights, mass, spread, bool(lifted > _MOVED), moved > _MOVED))
+    if any(span.cause == EMPTY for span in spans):
+        # A part is weighed against the empty flange, whose pose has a misfit of its own.
+        zero = min(load.spread for load in found if not is_load(load))
+        return [x._replace(spread=np.hypot(x.spread, zero)) if is_load(x) else x for x in found]
     return found
 
 

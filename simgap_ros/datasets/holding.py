@@ -101,7 +101,9 @@ def holding(equations: Equations, fit: Fit, errors: FrameNoise) -> Holding:
         undecided[doubtful] = (high - low) / 2.0
     for load in fit.loads:  # a weight that does not count may be a part, or a hand
         at = slice(edges[load.at.start], edges[load.at.stop])
-        if is_load(load) and not any(span.load is load for span in spans):
+        if not is_load(load):  # and one that hardly stands out may be a part, or misfit
+            spread[at] = np.maximum(spread[at], load.mass / 2.0)
+        elif not any(span.load is load for span in spans):
             undecided[at] = np.maximum(undecided[at], (load.mass - mass[at]) / 2.0)
     borne = np.where(lightest < heaviest, np.clip(apparent, lightest, heaviest), mass)
     parts = _parts(time, mass, spans, falls)

@@ -52,7 +52,9 @@ def match(setups: Setups, equations: Equations) -> Match:
     masses = [float(weigh @ (tool.mean - usual.mean)) for tool in arm.tools]
     tool, bare = _tool(loads, masses, float(np.linalg.norm(weigh @ seen.root)))
     unknowns = usual.widened(setups.any_tool) if tool is None else arm.tools[tool]
-    prior = _prior(setups, unknowns)._replace(floor=arm.noise)
+    # What passes for one tool may differ from one episode to the next.
+    alike = setups.any_tool * (0.0 if tool is None else arm.scatter[tool]) / LOAD_ROOT[0, 0]
+    prior = _prior(setups, unknowns.widened(alike))._replace(floor=arm.noise)
     fit = fit_parts(first, _alike(loads, bare), prior)
     change = (fit.unknowns.mean if tool is None else unknowns.mean) - usual.mean
     if setups.twin.baseline is not None:
@@ -101,7 +103,11 @@ def _tool(loads: list[Load], masses: list[float], doubt: float) -> tuple[int | N
 
 
 def _carried(loads: list[Load]) -> list[Load]:
-    return [load for load in loads if load.lifted] or loads[:1]
+    """Each as the best-weighed load that it may be, since a vague one would pass for any tool."""
+    carried = [load for load in loads if load.lifted] or loads[:1]
+    return [
+        min((x for x in carried if _is_alike(x, load)), key=lambda x: x.spread) for load in carried
+    ]
 
 
 def _bare(loads: list[Load]) -> Load:
@@ -111,7 +117,8 @@ def _bare(loads: list[Load]) -> Load:
 
 def _alike(loads: list[Load], bare: Load) -> list[slice]:
     """A light part is sooner taken for one than not: the second fit may still find it empty."""
-    spreads = (np.hypot(load.spread, bare.spread) for load in loads)
-    return [
-        x.at for x, sd in zip(loads, spreads, strict=True) if abs(x.mass - bare.mass) < _ALIKE * sd
-    ]
+    return [load.at for load in loads if _is_alike(load, bare)]
+
+
+def _is_alike(one: Load, other: Load) -> bool:
+    return bool(abs(one.mass - other.mass) < _ALIKE * np.hypot(one.spread, other.spread))

@@ -38,6 +38,7 @@ class Evidence(NamedTuple):
 
 class KnownArm(NamedTuple):
     tools: list[Unknowns]  # the arm with each of them, the commonest first
+    scatter: list[float]  # kg by which the episodes' masses of each differ
     noise: Array  # its usual figures; an episode's own may only be larger
 
 
@@ -104,11 +105,13 @@ class Setups:
         empty = [without_load(each.empty, self.own) for each in evidence]
         links = Unknowns(wide.given(np.sum(free, axis=0)).mean, self.any_tool)
         weighed = [links.step(gram).mapped(LOAD_ROOT) for gram in empty]
-        tools = []
-        for members in _clusters(*np.array([(each.mean[0], each.spread) for each in weighed]).T):
+        masses, spreads = np.array([(each.mean[0], each.spread) for each in weighed]).T
+        tools, scatter = [], []
+        for members in _clusters(masses, spreads):
+            scatter.append(float(masses[members].std()))
             grams = [empty[at] if member else free[at] for at, member in enumerate(members)]
             tools.append(wide.widened(self.any_tool).given(np.sum(grams, axis=0)))
-        return KnownArm(tools, np.median([each.noise for each in evidence], axis=0))
+        return KnownArm(tools, scatter, np.median([each.noise for each in evidence], axis=0))
 
 
 def is_same_mass(difference: Array | float, spread: Array | float) -> Array:
