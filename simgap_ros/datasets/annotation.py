@@ -48,7 +48,9 @@ class Annotation:
     mass_sd: Array
     wrench: Array  # (n, 6) N and N m
     force_sd: Array
+    moment_sd: Array
     external: Array  # (n, joints) N m
+    external_sd: Array
     doubts: list[str]
     contacts: list[Contact]
     parts: list[Part]
@@ -79,7 +81,9 @@ def annotate(equations: Equations, fit: Fit, beyond_tool: float, arm: Arm) -> An
     size = np.sum(least * np.linalg.solve(untouched, least[..., None])[..., 0], axis=1) ** 0.5
     size = np.minimum(size, _TOUCHED * np.abs(least).max(axis=1) / _LEAST_TORQUE)
     vibration = _vibration(least, _SWING / equations.period)
-    sure = (size > _TOUCHED) & (np.sum(least**2, axis=1) > _STILL_TOUCHED**2 * vibration.sum(axis=1))
+    sure = (size > _TOUCHED) & (
+        np.sum(least**2, axis=1) > _STILL_TOUCHED**2 * vibration.sum(axis=1)
+    )
     touches, acting = _touches(equations.time, size, sure), np.zeros(len(size))
     for at in touches:
         acting[at[0] : at[-1] + 1] = 1.0
@@ -103,7 +107,9 @@ def annotate(equations: Equations, fit: Fit, beyond_tool: float, arm: Arm) -> An
         np.sqrt(held.spread**2 + floor**2 + (_GAIN_ERROR * mass) ** 2),
         wrench,
         fitted.force_sd,
+        fitted.moment_sd,
         external,
+        np.sqrt(variance + doubt.diagonal(0, 1, 2) + (_GAIN_ERROR * external) ** 2),
         doubts,
         [_contact(equations, force, at) for at in touches],
         [p._replace(spread=np.hypot(p.spread, _GAIN_ERROR * p.mass)) for p in held.parts],

@@ -21,6 +21,7 @@ from simgap_ros.signals.series import LONGEST_STEP
 
 UNKNOWN, INTERPOLATED = 3, 4  # in the column `unreliable`, after the trace's own reasons
 FORCE, MOMENT, FORCE_SD = ("fx", "fy", "fz"), ("mx", "my", "mz"), ("fx_sd", "fy_sd", "fz_sd")
+MOMENT_SD = ("mx_sd", "my_sd", "mz_sd")
 COLLISION, DROP, TOOL, ARM = "collision", "drop", "another tool", "another arm"
 UNUSABLE = "unusable torques"
 _REASONS = ("", "pose", "link")
@@ -49,8 +50,8 @@ class Summary:
     note: str = ""
 
 
-def external_names(joints: int) -> list[str]:
-    return [f"ext{joint + 1}" for joint in range(joints)]
+def external_names(joints: int, suffix: str = "") -> tuple[str, ...]:
+    return tuple(f"ext{joint + 1}{suffix}" for joint in range(joints))
 
 
 def schema(joints: int) -> Any:
@@ -60,7 +61,10 @@ def schema(joints: int) -> Any:
             *[("episode_index", pa.int64()), ("frame_index", pa.int64()), ("time", pa.float64())],
             *[(name, pa.float32()) for name in values],
             ("unreliable", pa.int8()),
-            *[(name, pa.float32()) for name in FORCE_SD],
+            *[
+                (name, pa.float32())
+                for name in (*FORCE_SD, *MOMENT_SD, *external_names(joints, "_sd"))
+            ],
         ]
     )
 
@@ -113,6 +117,8 @@ def _at_frames(found: Annotation, samples: Samples, count: int) -> Array:
             *(np.interp(time, found.time, column) for column in smooth.T),
             reasons,
             found.force_sd[nearest],
+            found.moment_sd[nearest],
+            found.external_sd[nearest],
         ]
     )
     values[np.abs(found.time[nearest] - time) > LONGEST_STEP, 1:] = np.nan

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from simgap_ros import outputs
 from simgap_ros.arrays import Array
 from simgap_ros.datasets.episodes import Episode
-from simgap_ros.datasets.frames import FORCE, FORCE_SD, MOMENT, Summary, external_names
+from simgap_ros.datasets.frames import FORCE, FORCE_SD, MOMENT, MOMENT_SD, Summary, external_names
 from simgap_ros.datasets.kinds import DATASET
 from simgap_ros.errors import LogError
 from simgap_ros.logs.tables import lerobot
@@ -50,8 +50,13 @@ def write_dataset(
 class _Copy:
     def __init__(self, root: Path, target: Path, joints: int) -> None:
         self._root, self._target, self._info = root, target, lerobot.read_info(root)
-        vectors = {"force": FORCE, "force_sd": FORCE_SD, "moment": MOMENT}
-        vectors |= {"external_torque": tuple(external_names(joints))}  # type: ignore[dict-item]
+        vectors: dict[str, tuple[str, ...]] = {
+            "force": FORCE,
+            "force_sd": FORCE_SD,
+            "moment": MOMENT,
+            "moment_sd": MOMENT_SD,
+        }
+        vectors |= {f"external_torque{end}": external_names(joints, end) for end in ("", "_sd")}
         scalars = {name: (name,) for name in ("payload_mass", "payload_mass_sd", "unreliable")}
         self._names: list[str] = []
         self._features: dict[str, slice] = {}

@@ -51,10 +51,10 @@ def match(setups: Setups, equations: Equations) -> Match:
     loads = replace(first, unknowns=Gaussian(seen.mean, seen.root @ seen.root.T)).loads
     masses = [float(weigh @ (tool.mean - usual.mean)) for tool in arm.tools]
     tool, bare = _tool(loads, masses, float(np.linalg.norm(weigh @ seen.root)))
-    unknowns = usual.widened(setups.any_tool) if tool is None else arm.tools[tool]
-    # What passes for one tool may differ from one episode to the next.
-    alike = setups.any_tool * (0.0 if tool is None else arm.scatter[tool]) / LOAD_ROOT[0, 0]
-    prior = _prior(setups, unknowns.widened(alike))._replace(floor=arm.noise)
+    unknowns = usual.widened(setups.any_tool)
+    if tool is not None:
+        unknowns = arm.tools[tool].widened(setups.tool_within(arm.scatter[tool]))
+    prior = _prior(setups, unknowns)._replace(floor=arm.noise)
     fit = fit_parts(first, _alike(loads, bare), prior)
     change = (fit.unknowns.mean if tool is None else unknowns.mean) - usual.mean
     if setups.twin.baseline is not None:

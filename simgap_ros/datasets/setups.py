@@ -90,6 +90,10 @@ class Setups:
         another = self.any_arm.log_evidence(gram) + _ANOTHER_ARM
         return int(np.argmax(scores)) if max(scores, default=-np.inf) > another else None
 
+    def tool_within(self, mass: float) -> Array:
+        """A root of a change of tool by about `mass` kg."""
+        return np.asarray(self.any_tool * mass / LOAD_ROOT[0, 0])
+
     def _group(self, grams: list[Array]) -> list[list[int]]:
         groups: list[list[int]] = []
         arms: list[Unknowns] = []
@@ -109,7 +113,12 @@ class Setups:
         tools, scatter = [], []
         for members in _clusters(masses, spreads):
             scatter.append(float(masses[members].std()))
-            grams = [empty[at] if member else free[at] for at, member in enumerate(members)]
+            # Forced to be the same, loads that are only alike would bend the links.
+            alike = self.tool_within(scatter[-1])
+            grams = [
+                without_load(empty[at], alike) if member else free[at]
+                for at, member in enumerate(members)
+            ]
             tools.append(wide.widened(self.any_tool).given(np.sum(grams, axis=0)))
         return KnownArm(tools, scatter, np.median([each.noise for each in evidence], axis=0))
 

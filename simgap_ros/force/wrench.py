@@ -75,15 +75,25 @@ class WrenchFit:
 
     @property
     def covariance(self) -> Array:
-        """(..., 3, 3) N², of the force: C + K·D·Kᵀ, for the first pass's covariance C and gain K.
+        """(..., 3, 3) N², of the force."""
+        return self._covariance(3)
+
+    @property
+    def moment_sd(self) -> Array:
+        """(..., 3) N m, about J's point."""
+        whole = self._shift.swapaxes(-1, -2) @ self._covariance(6) @ self._shift
+        return np.sqrt(whole.diagonal(0, -1, -2)[..., 3:])
+
+    def _covariance(self, size: int) -> Array:
+        """Of the first `size` entries: C + K·D·Kᵀ, for the first pass's covariance C and gain K.
 
         D is the doubt, and the error of the sensors' gains.
         """
-        gain = self._gain[..., :3, :]
+        gain = self._gain[..., :size, :]
         spread = gain * np.square(_GAIN_ERROR * self._external)[..., None, :]
         if self._doubt is not None:
             spread += gain @ self._doubt
-        return self._wide[..., :3, :3] + spread @ gain.swapaxes(-1, -2)
+        return self._wide[..., :size, :size] + spread @ gain.swapaxes(-1, -2)
 
     @property
     def force_sd(self) -> Array:

@@ -211,6 +211,52 @@ def test_real_presses_are_one_contact_each_of_the_wrist_sensors_size(real_logs, 
     for row in rows(tmp_path / "out"):
         sensed = np.loadtxt(row["path"], delimiter=",", skiprows=1)[:, -3:]
         assert (row["contacts"], row["masses"]) == ("1", "")
+        own = [("episode_index", "=", int(row["episode_index"]))]
+        frames = pq.read_table(tmp_path / "out/frames.parquet", filters=own)
+        for name, true in zip(("fx", "fy", "fz"), sensed.T, strict=True):
+            assert np.mean(np.abs(frames[name] - true) < 2 * frames[f"{name}_sd"].to_numpy()) > 0.9
         assert float(row["peak_force"]) == pytest.approx(
             np.linalg.norm(sensed, axis=1).max(), abs=2.0
         )
+
+
+def test_a_real_arms_misfit_is_no_object(real_logs, tmp_path):
+    annotate(real_logs / "med7_lbr", tmp_path / "out", "--robot", "med7", "--rate", 100)
+    assert [(row["contacts"], row["masses"]) for row in rows(tmp_path / "out")] == [("0", "")] * 3
+
+
+def test_a_burst_of_vibration_is_no_contact_but_a_push_of_its_size_is(tmp_path):
+    free = episodes(30)[2]
+    burst = np.outer(np.exp(-(((free.time - 12.5) / 0.7) ** 4)), [1, 3, 1, 2, 0, 0.3, 0])
+    given = [
+        replace(free, torque=free.torque + each)
+        for each in (0.0, burst, burst * np.sin(15.0 * free.time)[:, None])
+    ]
+    annotate(write_robomimic(tmp_path / "demo.hdf5", given, 30), tmp_path / "out")
+    assert [row["contacts"] for row in rows(tmp_path / "out")] == ["0", "1", "0"]
+
+
+@pytest.mark.parametrize("stamped", [True, False])
+def test_unreadable_rows_keep_their_frames_and_are_flagged(tmp_path, stamped):
+    given = episodes()[1]
+    write_table(path := tmp_path / "clean.csv", given)
+    header, *lines = (x.split(",", not stamped)[-1] for x in path.read_text().splitlines())
+    path.write_text("\n".join([header, *lines]))
+    broken = [0, 20, 30, len(lines) - 1]
+    for at, text in zip(broken, ["?", lines[20][:25], lines[30] + "x", "1.5,"], strict=True):
+        lines[at] = text
+    (tmp_path / "broken.csv").write_text("\n".join([header, *lines[:9], header, *lines[9:]]))
+    for name in ("clean", "broken"):
+        annotate(tmp_path / f"{name}.csv", tmp_path / name, "--rate", 15)
+    clean, frames = (pq.read_table(tmp_path / f"{x}/frames.parquet") for x in ("clean", "broken"))
+    np.testing.assert_allclose(frames["time"], given.time, atol=1e-3)
+    assert np.flatnonzero(frames["unreliable"].to_numpy() > 2).tolist() == broken
+    np.testing.assert_allclose(frames["fz"][35:-5], clean["fz"][35:-5], atol=1.0)
+
+
+def test_the_moment_and_the_torques_of_free_motion_are_zero_within_their_deviations(tmp_path):
+    annotate(write_robomimic(tmp_path / "demo.hdf5", episodes()[:3], 15), tmp_path / "out")
+    frames = pq.read_table(tmp_path / "out/frames.parquet", filters=[("episode_index", "=", 2)])
+    for name in ("mx", "my", "mz", *(f"ext{joint}" for joint in range(1, 8))):
+        spread = frames[f"{name}_sd"].to_numpy()
+        assert np.mean(np.abs(frames[name]) < 2 * spread) > 0.9 and np.median(spread) < 0.3

@@ -72,7 +72,7 @@ class Table(Log):
         clocks: list[TableClock] = []
         for pair in self._batches():
             readable = ~(np.isinf(pair[0]).any(axis=1) | np.isinf(pair[1]).any(axis=1))
-            # An unreadable row keeps its place, or all later ones would be numbered and timed early.
+            # An unreadable row keeps its place, so that later ones keep their number and time.
             positions, torques = (np.where(readable[:, None], each, np.nan) for each in pair)
             self._warnings |= self._positions.warnings | self._torques.warnings
             clocks = clocks or self._start(positions[readable], torques[readable], len(readable))
