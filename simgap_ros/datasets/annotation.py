@@ -29,6 +29,7 @@ _USUAL_PULL = 10.0  # N
 _ONSET = 4.0 * SMOOTHING  # s
 _AT_SPEED = 0.05  # m/s
 _BRIEF = 0.6  # s
+_LEAK = 0.25  # of a hum at 10 Hz: what smoothing leaves where half a cycle was not logged
 _SWING = 0.3  # s, within which a vibration of 2 Hz or more peaks both ways
 
 
@@ -80,7 +81,7 @@ def annotate(equations: Equations, fit: Fit, beyond_tool: float, arm: Arm) -> An
     untouched += _times((shaking**2 + resting**2) / _USUAL_PULL**2, pull)
     size = np.sum(least * np.linalg.solve(untouched, least[..., None])[..., 0], axis=1) ** 0.5
     size = np.minimum(size, _TOUCHED * np.abs(least).max(axis=1) / _LEAST_TORQUE)
-    vibration = _vibration(least, _SWING / equations.period)
+    vibration = _vibration(least, _SWING / equations.period) + _LEAK**2 * equations.hum
     sure = (size > _TOUCHED) & (
         np.sum(least**2, axis=1) > _STILL_TOUCHED**2 * vibration.sum(axis=1)
     )

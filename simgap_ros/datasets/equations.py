@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pinocchio
 from scipy.interpolate import make_interp_spline
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, median_filter
 
 from simgap_ros.arrays import Array, Mask
 from simgap_ros.errors import SignalError
@@ -28,6 +28,7 @@ SMOOTHING = 0.05  # s, the deviation of a Gaussian window: half the amplitude is
 _FAST = 45.0  # Hz, above which the monitor's own rows average a log without aliasing
 _DEGREE = 5  # of the spline through the positions; a cubic one overstates accelerations
 _ENVELOPE = 2.0  # times the smoothing, over which the size of a ripple is judged
+_LASTING = 1.0  # s
 _WRENCH = 6  # of a pull's columns: the force and the moment
 
 
@@ -44,6 +45,7 @@ class Equations:
     shapes: Array  # (n, joints, 4): 1, stillness, v² and (M·v)²
     momentum: Array  # (n, joints) M·v
     edge: Array  # (n, joints) (N m)² more in a jolt, and where the frames break off
+    hum: Array  # (n, joints) (N m)² of a lasting vibration that the smoothing takes out
     position: Array  # (n, joints) rad
     place: Array  # (n, 3) m, of the flange
     height: Array  # (n,) m, the same against gravity
@@ -114,6 +116,7 @@ def equations_of(arm: Arm, samples: Samples, conditioning: Conditioning) -> Equa
         shapes,
         design[..., -1],
         edge,
+        _hum(samples, rows.time) * conditioning.torque_factor**2,
         rows.position,
         place,
         height,
@@ -156,6 +159,14 @@ def _frame_rows(arm: Arm, samples: Samples, conditioning: Conditioning, segment:
         1.0 / (1.0 + (velocity / STILL_SPEED) ** 6),
         np.gradient(matrix @ arm.nominal, time, axis=0),
     )
+
+
+def _hum(samples: Samples, time: Array) -> Array:
+    """A median over time, so that an impact's own ringing does not count."""
+    width = SMOOTHING / np.median(np.diff(samples.time))
+    fast = samples.torque - gaussian_filter1d(samples.torque, width, 0)
+    power = gaussian_filter1d(fast**2, width, 0)[np.searchsorted(samples.time[:-1], time)]
+    return np.asarray(median_filter(power, (round(_LASTING / np.median(np.diff(time))) | 1, 1)))
 
 
 def _windup(position: Array) -> Array:
