@@ -27,6 +27,7 @@ _LONGEST_STEP = 1.5  # of a logarithm
 _LEAST_NOISE = (3e-6, 2e-3)  # rad and N m; no real loop follows its equation more closely
 _OUTLIER = 3.0  # standard deviations, beyond which an equation counts for less and less
 _LONGEST_MEMORY = 0.25  # of the equations, up to which their correlation is summed
+_STEP_RESPONSE = 10  # equations: one step up and one down of the slowest policy, at 10 Hz
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +97,8 @@ class Problem:
         variance = self.noise(fit)[..., None] ** 2 + stuck
         robust = 1.0 / np.maximum(fit.residual**2 / variance / _OUTLIER**2, 1.0) ** 2
         memory = _correlation_length(fit.residual * np.sqrt(robust / variance))
+        if self.equations.stepped:  # each step brings the same errors again, so they do not average
+            memory[0] = np.maximum(memory[0], stuck.shape[-1] / _STEP_RESPONSE)
         return np.asarray(robust / (variance * memory[..., None]))
 
     def noise(self, fit: Fit) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -56,6 +57,7 @@ _FOREIGN_TORQUE = {
 _DISTURBED = 4.0  # times the median distance, beyond which the RMS is that of a few stretches
 _COUPLED = 0.5  # share of the residual
 _CLOSE = 0.5  # mm; a twin that follows this closely needs no other kind of controller
+_AT_LIMIT = 0.8  # of a torque limit; the rotor takes some torque before a link-side sensor
 _FAR = 0.7  # of the tracking error; a twin that is left with more has explained nothing
 
 
@@ -133,8 +135,7 @@ def identify_on(
             chosen = without
             warnings.append(_FOREIGN_TORQUE[arm.torque])
     problem, root, fits, weights = chosen
-    posterior, *others = (_posterior(fit, problem.equations, known) for fit in fits)
-    servo = servo_of(figures_of(posterior.best, arm.joints), arm.joints, fits[0].structure)
+    servo = servo_of(figures_of(fits[0].vector, arm.joints), arm.joints, fits[0].structure)
     refined = coefficients.copy()
     refined[arm.layout.links] += root @ fits[0].vector[-root.shape[1] :]
     refined = valid_equivalent(arm, refined, _SAME_TORQUE)
@@ -145,7 +146,12 @@ def identify_on(
         flange_error(arm, each, after.real)
         for each in (after.target, before.simulated, after.simulated)
     ]
+    misfit = 0.0
+    if problem.equations.stepped:
+        _refuse_saturation(arm, stretches, distances[2])
+        misfit = float(np.median(distances[2]) / max(np.median(distances[0]), _CLOSE))
     _refuse_misfit(distances[0], distances[2], coupling(problem, fits[0], weights), known)
+    posterior, *others = (_posterior(fit, problem.equations, known, misfit) for fit in fits)
     intervals = _union([each.intervals() for each in (posterior, *others)], servo.structure)
     twin = DrivenTwin(
         calibration,
@@ -178,16 +184,21 @@ def problem_of(
     return Problem(equations, links, root, Prior.of(twin.arm, known, root.shape[1])), root
 
 
-def _posterior(fit: Fit, equations: Equations, known: Known) -> Posterior:
-    """Widened by what sampling hides, which no number of samples averages out."""
+def _posterior(fit: Fit, equations: Equations, known: Known, misfit: float) -> Posterior:
+    """Widened by what sampling hides, which no number of samples averages out.
+
+    `misfit` is the share of the tracking error that the twin leaves in closed loop. Figures that
+    are off by that share would leave no more, so the data cannot rule them out.
+    """
     joints, period = equations.position.shape[1], equations.period
     delay = len(PER_JOINT) * joints
     size, whole = delay + len(SHARED), np.linalg.inv(fit.precision)
-    hidden, timing = np.zeros(size), np.hypot(_FINEST_TIME, 0.05 * period)
-    own = hidden[:delay].reshape(-1, joints)
-    own[:LOGARITHMIC] = np.hypot(_FINEST, period / _LOOP_TIME)
-    # An error t in when a velocity or a position counts is an armature D·t or a viscous term K·t.
     damping, armature = fit.vector[joints : 3 * joints].reshape(2, joints)
+    unseen = misfit * np.exp(np.median(damping))  # s, as D/K is
+    hidden, timing = np.zeros(size), math.hypot(_FINEST_TIME, 0.05 * period, unseen)
+    own = hidden[:delay].reshape(-1, joints)
+    own[:LOGARITHMIC] = math.hypot(_FINEST, period / _LOOP_TIME, misfit)
+    # An error t in when a velocity or a position counts is an armature D·t or a viscous term K·t.
     own[2] = np.minimum(np.hypot(own[2], 2.0 * timing * np.exp(damping - armature)), 1.0)
     own[LOGARITHMIC] = hidden[delay + (known.delay is not None)] = timing
     covariance = whole[:size, :size] + np.diag(hidden**2)
@@ -212,8 +223,7 @@ def _under_the_likelier_limits(
     arm: Arm, coefficients: Array, servo: Servo, stretches: Sequence[Samples]
 ) -> tuple[Servo, Followed]:
     """The model's torque limits hold, unless the arm is seen to go beyond them."""
-    error = np.concatenate([targets(each) - each.position for each in stretches])
-    asked = servo.as_plain_pd().stiffness * np.abs(error).max(axis=0)
+    asked = _most_asked(servo, stretches)
     servos = [servo]
     if np.any(asked > 0.5 * arm.drives("torque_limit")):
         servos.append(replace(servo, structure=replace(servo.structure, torque_limits=False)))
@@ -221,6 +231,30 @@ def _under_the_likelier_limits(
     misses = [np.linalg.norm(run.simulated - run.real) for run in runs]
     beyond = misses[-1] < 0.9 * misses[0]
     return servos[int(beyond)], runs[int(beyond)]
+
+
+def _most_asked(servo: Servo, stretches: Sequence[Samples]) -> Array:
+    """N m that the controller would ask of each joint at most, without gravity, delay or lag."""
+    plain, peaks = servo.as_plain_pd(), []
+    for each in stretches:
+        damped = servo.structure.feedforward * targets(each) - each.position
+        torque = plain.stiffness * (targets(each) - each.position)
+        torque += plain.damping * np.gradient(damped, each.time, axis=0)
+        peaks.append(np.abs(torque).max(axis=0))
+    return np.asarray(np.max(peaks, axis=0))
+
+
+def _refuse_saturation(arm: Arm, stretches: Sequence[Samples], left: Array) -> None:
+    """What a torque limit leaves of a step's kick depends on the controller's own period."""
+    peak = np.max([np.abs(each.torque).max(axis=0) for each in stretches], axis=0)
+    joints = (np.flatnonzero(peak > _AT_LIMIT * arm.drives("torque_limit")) + 1).tolist()
+    if joints and (error := float(np.median(left))) > _CLOSE:
+        raise FitError(
+            f"A linear PD controller does not fit: its twin stays {error:.2g} mm from the arm. The "
+            f"targets' steps drive {joints_in_words(joints)} to the torque limit, as when their "
+            "rate is fed forward.",
+            "Interpolate or filter the targets, or send zero as their velocity, and record again.",
+        )
 
 
 def _refuse_misfit(tracking: Array, left: Array, coupled: float, known: Known) -> None:

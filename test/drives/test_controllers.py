@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import truncnorm
 
 from rigs.lab import NO_MODELS, Lab
-from rigs.servos import flange_rms, followed, run_under
+from rigs.servos import flange_rms, followed, held, run_under, true_figures
 from simgap_ros.drives.identify import identify, identify_on
 from simgap_ros.drives.mjcf import twin_text
 from simgap_ros.drives.parameters import Known
@@ -62,6 +62,7 @@ def test_the_controllers_structure_and_timing_are_found(links, controller, every
     assert twin.servo.delay == pytest.approx(controller.get("delay", 0.0), abs=0.002)
     assert twin.servo.lag == pytest.approx(controller.get("lag", 0.0), abs=0.002)
     assert error_of(twin, other) < 0.6
+    assert held(twin.intervals, true_figures(arm, 0.0))["stiffness"].all()
 
 
 @pytest.mark.parametrize("reading", ["with gravity", "negated, without gravity"])
@@ -104,6 +105,20 @@ def test_parts_that_a_policy_carries_stay_out_of_the_twin(links, tmp_path):
 def test_cartesian_impedance_is_named_as_not_fitting(links):
     run = replace(run_under(lab(), 6.0, cartesian=(600.0, 30.0)), commanded_torque=None)
     with pytest.raises(FitError, match="Cartesian impedance"):
+        identify_on(links, [run], Known())
+
+
+def test_steps_whose_rate_is_fed_forward_are_refused_or_get_intervals_that_hold(links):
+    arm, steps = lab(), {"rate": 10.0, "delay": 0.02, "feedforward": True}
+    run = replace(run_under(arm, 6.0, **steps), commanded_torque=None)
+    twin = identify_on(links, [run[2::5]], Known()).twin  # its samples miss every kick
+    holding = held(twin.intervals, true_figures(arm, 0.02))
+    assert holding["stiffness"].all()
+    assert holding["damping"].all()
+    arm.model.jnt_actfrclimited[:] = True
+    arm.model.jnt_actfrcrange[:] = np.outer(ARM.drives("torque_limit"), [-1.0, 1.0])
+    run = replace(run_under(arm, 6.0, **steps), commanded_torque=None)
+    with pytest.raises(FitError, match="torque limit"):
         identify_on(links, [run], Known())
 
 
