@@ -27,7 +27,7 @@ _LONGEST_STEP = 1.5  # of a logarithm
 _LEAST_NOISE = (3e-6, 2e-3)  # rad and N m; no real loop follows its equation more closely
 _OUTLIER = 3.0  # standard deviations, beyond which an equation counts for less and less
 _LONGEST_MEMORY = 0.25  # of the equations, up to which their correlation is summed
-_STEP_RESPONSE = 10  # equations: one step up and one down of the slowest policy, at 10 Hz
+_STEP_RESPONSE = 25  # equations: half a second, in which a servo settles
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +121,11 @@ class Problem:
     def timing(self, fit: Fit) -> Array:
         """Its delay and lag, in s."""
         return fit.vector[len(PER_JOINT) * self.joints :][:2]
+
+    def scale_error(self) -> Array:
+        """Each sensor's residual over the links' torque, which gives the stiffness its scale."""
+        torque = self._links[False][..., 0].std(axis=1)
+        return np.asarray(np.minimum(self.equations.unmodelled.std(axis=0) / (torque + 1e-12), 1.0))
 
     def unexplained_command(self, fit: Fit) -> float:
         """The share of the commanded torque's size that the fit leaves, in the median joint."""

@@ -13,7 +13,7 @@ from simgap_ros.arrays import Array
 from simgap_ros.calibration.errors import LoadChangedError
 from simgap_ros.calibration.solver import valid_equivalent
 from simgap_ros.drives import reading
-from simgap_ros.drives.equations import Equations, equations_of
+from simgap_ros.drives.equations import equations_of
 from simgap_ros.drives.fit import Fit, Problem
 from simgap_ros.drives.following import Followed, flange_error, follow, joined
 from simgap_ros.drives.parameters import (
@@ -149,9 +149,9 @@ def identify_on(
     misfit = 0.0
     if problem.equations.stepped:
         _refuse_saturation(arm, stretches, distances[2])
-        misfit = float(np.median(distances[2]) / max(np.median(distances[0]), _CLOSE))
+        misfit = float(np.median(distances[2])) / max(float(np.median(distances[0])), _CLOSE)
     _refuse_misfit(distances[0], distances[2], coupling(problem, fits[0], weights), known)
-    posterior, *others = (_posterior(fit, problem.equations, known, misfit) for fit in fits)
+    posterior, *others = (_posterior(fit, problem, known, misfit) for fit in fits)
     intervals = _union([each.intervals() for each in (posterior, *others)], servo.structure)
     twin = DrivenTwin(
         calibration,
@@ -184,12 +184,13 @@ def problem_of(
     return Problem(equations, links, root, Prior.of(twin.arm, known, root.shape[1])), root
 
 
-def _posterior(fit: Fit, equations: Equations, known: Known, misfit: float) -> Posterior:
+def _posterior(fit: Fit, problem: Problem, known: Known, misfit: float) -> Posterior:
     """Widened by what sampling hides, which no number of samples averages out.
 
     `misfit` is the share of the tracking error that the twin leaves in closed loop. Figures that
     are off by that share would leave no more, so the data cannot rule them out.
     """
+    equations = problem.equations
     joints, period = equations.position.shape[1], equations.period
     delay = len(PER_JOINT) * joints
     size, whole = delay + len(SHARED), np.linalg.inv(fit.precision)
@@ -198,6 +199,9 @@ def _posterior(fit: Fit, equations: Equations, known: Known, misfit: float) -> P
     hidden, timing = np.zeros(size), math.hypot(_FINEST_TIME, 0.05 * period, unseen)
     own = hidden[:delay].reshape(-1, joints)
     own[:LOGARITHMIC] = math.hypot(_FINEST, period / _LOOP_TIME, misfit)
+    if equations.stepped and equations.command is None and known.stiffness is None:
+        # Steps show K times the links so sharply that the sensors' own errors are what is left.
+        own[0] = np.hypot(own[0], problem.scale_error())
     # An error t in when a velocity or a position counts is an armature D·t or a viscous term K·t.
     own[2] = np.minimum(np.hypot(own[2], 2.0 * timing * np.exp(damping - armature)), 1.0)
     own[LOGARITHMIC] = hidden[delay + (known.delay is not None)] = timing
