@@ -245,13 +245,15 @@ def _payload_lines(twin: msg.InertialParameters) -> list[str]:
 def _mass(load: msg.Load, flagged: bool) -> str:
     if "mass" in load.undetermined:
         return "mass not determined"
-    mass = load.inertia.m
+    # Bags of release 0.1 have no apparent mass: their mass is that.
+    extra = {pair.key: pair.value for pair in load.extra}
+    mass = float(extra.get("apparent_mass", load.inertia.m))
     if flagged:
         return f"about {phrases.significant(mass, 2)} kg?"
-    ends = next(
-        ((one.low, one.high) for one in load.confidence if one.name == "mass"), (mass, mass)
-    )
-    return phrases.estimate(mass, ends, "kg")
+    own = next(((one.low, one.high) for one in load.confidence if one.name == "mass"), (mass, mass))
+    apparent = extra.get("apparent_mass_interval")
+    low, high = map(float, apparent.split(",") if apparent else own)
+    return phrases.estimate(mass, (low, high), "kg")
 
 
 def _tint(state: str, shade: float = 1.0, alpha: float | None = None) -> Colour:
