@@ -162,7 +162,7 @@ class _Court:
         truth, adopted = self.truth, 0.0
         for event in self.said.of_kind("calibration"):
             now, twin = self._index(event.time), event.calibration
-            adopted, (low, high) = twin.payload.mass, twin.payload.mass_interval
+            adopted, (low, high) = twin.payload.apparent_mass, twin.payload.apparent_mass_interval
             true = truth.tool[now] + self.overdue[now] * truth.part[now]
             self.verdict.judged["adoptions"] += 1
             others = set(twin.support) - {twin.twin.arm.layout.last_link}

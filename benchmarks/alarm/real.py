@@ -59,7 +59,10 @@ def weighing(trial: Trial) -> Iterator[Line]:
             trial.watch(memory, [with_tool_torque(arm, half, onset, TOOL[0])]) for onset in onsets
         ]
         loads = [run.memory.adopted.payload for run in runs if run.memory.adopted]
-        covered = sum(load.mass_interval[0] <= TOOL[0] <= load.mass_interval[1] for load in loads)
+        covered = sum(
+            load.apparent_mass_interval[0] <= TOOL[0] <= load.apparent_mass_interval[1]
+            for load in loads
+        )
         masses = ", ".join(f"{load.mass:.3f}" for load in loads)
         yield f"{title}, 0.8 kg weighed", f"{masses} kg; {covered} of {len(runs)} intervals cover"
 

@@ -43,7 +43,7 @@ def run(bench: Bench) -> Iterator[Line]:
         error = np.abs([each.payload.mass - TOOL[0] for each in found])
         flagged = np.array([each.flagged for each in found])
         silent = int(np.sum((error > MISPLACED * TOOL[0]) & ~flagged))
-        covered += [covers(each.payload.mass_interval, TOOL[0]) for each in found]
+        covered += [covers(each.payload.apparent_mass_interval, TOOL[0]) for each in found]
         paper, least = ("94 %", 0.99) if label == "FR3" else ("5 %", 0.9)
         yield Line(
             f"{label}: correct support, {len(found)} runs",

@@ -87,7 +87,7 @@ def correlated(bench: Bench) -> Iterator[Line]:
         for draw, runs in sets:
             drifting = [with_drift(run, _DRIFT, _DRIFT_TIMES[draw], rng) for run in runs]
             found = calibrate(Twin.unchanged(arm), rows_of(arm, drifting))
-            covered.append(covers(found.payload.mass_interval, TOOL[0]))
+            covered.append(covers(found.payload.apparent_mass_interval, TOOL[0]))
     yield coverage_line("correlated noise", covered)
 
 

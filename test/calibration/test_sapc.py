@@ -281,4 +281,8 @@ def test_arms_with_fewer_joints_are_calibrated(joints):
     truth = with_tool(arm, arm.nominal, tool)
     found = calibrate(Twin.unchanged(arm), rows_of(truth, 20.0, arm=arm))
     assert found.twin.support == (arm.layout.last_link,)
-    assert found.payload.mass_interval[0] - 0.01 < 0.8 < found.payload.mass_interval[1] + 0.01
+    assert (
+        found.payload.apparent_mass_interval[0] - 0.01
+        < 0.8
+        < found.payload.apparent_mass_interval[1] + 0.01
+    )

@@ -36,7 +36,7 @@ def test_a_faulty_stream_gives_the_clean_answer_and_says_so(name):
     fault, words = FAULTS[name]
     (found, warnings), (expected, _) = answer(fault(clean())), clean_answer()
     assert found["support"] == expected["support"]
-    low, high = found["payload"]["mass_interval"]
+    low, high = found["payload"]["apparent_mass_interval"]
     allowed = min(high - low, 0.02 * MASS)
     assert found["payload"]["mass"] == pytest.approx(expected["payload"]["mass"], abs=allowed)
     assert any(words in warning for warning in warnings) if words else len(warnings) <= 1
