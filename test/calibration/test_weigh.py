@@ -53,11 +53,7 @@ def bare(gain=1.0):
 
 
 def holds(calibration, mass):
-    return (
-        calibration.payload.apparent_mass_interval[0]
-        < mass
-        < calibration.payload.apparent_mass_interval[1]
-    )
+    return calibration.payload.mass_interval[0] < mass < calibration.payload.mass_interval[1]
 
 
 def test_a_gripper_on_the_last_axis_is_no_tie_on_the_owners_word():
