@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 from scipy.linalg.lapack import dgesv
 
@@ -63,15 +65,24 @@ class WrenchFit:
         self._jacobian = jacobian = self._shift @ jacobian
         weighted = jacobian / variance[..., None, :]
         power, moments = weighted @ jacobian.swapaxes(-1, -2), weighted @ external[..., None]
-        self._wide = np.linalg.inv(power + _WIDE)  # the first pass's covariance
-        self._gain, self._first = self._wide @ weighted, self._wide @ moments
+        self._weighted, self._precision = weighted, power + _WIDE
+        self._first = np.linalg.solve(self._precision, moments)
         outer = (self._first * self._first.swapaxes(-1, -2)).reshape(*square[:-2], 36)
         prior = (outer @ _PRIOR).reshape(square)
         if touched is not None:
-            prior[~touched] *= _UNTOUCHED
+            prior *= np.where(touched, 1.0, _UNTOUCHED)[..., None, None]
         second = np.linalg.solve(_IDENTITY + prior @ power, prior @ moments)
         # N and N m, about J's point and in its axes.
         self.wrench: Array = (self._shift.swapaxes(-1, -2) @ second)[..., 0]
+
+    @cached_property
+    def _wide(self) -> Array:
+        """The first pass's covariance."""
+        return np.linalg.inv(self._precision)
+
+    @cached_property
+    def _gain(self) -> Array:
+        return self._wide @ self._weighted
 
     @property
     def covariance(self) -> Array:

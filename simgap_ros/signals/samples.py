@@ -38,6 +38,8 @@ class Samples:
 
 def join_samples(parts: Sequence[Samples]) -> Samples:
     """Concatenate one or more batches. Commands survive only if every batch has them."""
+    if len(parts) == 1:
+        return parts[0]
     joined = {}
     for field in fields(Samples):
         values = [getattr(part, field.name) for part in parts]
