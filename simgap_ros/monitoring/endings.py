@@ -52,6 +52,8 @@ def _conclude(watch: Watch, settlement: Settlement) -> None:
         if hard and change not in settlement.came:
             _alarm_unless_routine(watch, change, "contact")
         _touched(watch, change, settlement.contact, settlement.end)
+        # A touch shifts the joints' friction, so what it leaves of that kind takes a fit.
+        label.unproven = not (label.alarms or change.is_load or change.is_external)
     elif not (settlement.came or settlement.revised) and {*label.alarms} & {*watch.alarms.ongoing}:
         watch.tell(Event(watch.now, "confirmed", phrases.NOT_CONFIRMED, change.onset))
     if change not in settlement.came:

@@ -135,6 +135,8 @@ class Fits:
         earlier = oldest.earlier if stepped and not oldest.origin else ()
         gradual = all(watch.label(change).unproven and not change.origin for change in changes)
         since, before = max(oldest.onset or 0.0, revised), before.beside(tracker.belief, terms)
+        if any(change.grew for change in changes):  # the filter has taken up some of it
+            before = before.afresh(adopted, terms)
         if watch.slow.is_looking and not watch.slow.deviation(before).is_likely:
             before = watch.slow.without_swap(before)  # the look for one goes on after the adoption
         return Question(adopted, before, since, frozenset(changes), beside, earlier, gradual)

@@ -36,7 +36,8 @@ def agrees(found: Explanation, candidate: Calibration, stepped: bool) -> bool:
         return False
     links = {group for group in candidate.selected if group.startswith("link")}
     inner = bool(links - {layout.last_link})
-    if best.has(LOAD) and not links:
+    joints = {*candidate.selected} - links
+    if best.has(LOAD) and (not links or (joints and len(best.came) == 1)):
         return False
     causes = found.belief.space.library.of(LINK)
     if stepped and any({cause.group} == links and found.fits_better(cause) for cause in causes):
