@@ -4,7 +4,7 @@ import pytest
 
 from rigs.audit import Verdict, audit, monitored
 from rigs.lab import NO_MODELS, Lab
-from rigs.stories import Story, story
+from rigs.stories import CONTACTS, Story, story
 from simgap_ros.settings import Settings
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(bool(NO_MODELS), reason=NO_MODELS)]
@@ -29,6 +29,13 @@ def test_what_is_said_of_random_stories_is_true():
         assert verdict.share(kind) <= 0.02, verdict.faults
     assert verdict.share("vague rows") <= 0.1
     assert not any(verdict.wrong[k] for k in ("parts", "false alarms", "adoptions")), verdict.faults
+
+
+@pytest.mark.parametrize(("seed", "expect"), [(2013, ""), (2016, "contact"), (2019, "contact")])
+def test_amid_touches_a_tool_or_a_build_up_is_adopted_rightly_and_no_friction_is(seed, expect):
+    verdict = audit(story(seed, CONTACTS), expect)
+    assert verdict.judged["adoptions"] > 0
+    assert verdict.wrong["adoptions"] == verdict.wrong["false alarms"] == 0, verdict.faults
 
 
 @pytest.mark.parametrize("expect", ["parts,contact", "contact", ""])
