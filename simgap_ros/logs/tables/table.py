@@ -71,7 +71,7 @@ class Table(Log):
     def raw(self, arm: Arm | None = None) -> Iterator[RawSamples]:
         clocks: list[TableClock] = []
         for pair in self._batches():
-            readable = ~(np.isinf(pair[0]).any(axis=1) | np.isinf(pair[1]).any(axis=1))
+            readable = ~np.asarray(np.isinf(np.hstack(pair)).any(axis=1))
             # An unreadable row keeps its place, so that later ones keep their number and time.
             positions, torques = (np.where(readable[:, None], each, np.nan) for each in pair)
             self._warnings |= self._positions.warnings | self._torques.warnings
