@@ -249,6 +249,11 @@ class Station:
     def await_status(self, condition=lambda status: True):
         return self.rig.until(lambda: self.status and condition(self.status) and self.status)
 
+    def await_outputs(self):
+        """A simulator or a player waits for the monitor, but not for this station's ears."""
+        self.await_status(lambda status: status.calibrator != "absent")
+        self.rig.until(lambda: all(map(self.node.count_publishers, (topics.ALARM, topics.EVENTS))))
+
     def await_event(self, kind, count=1):
         self.rig.until(lambda: len(self.events(kind)) >= count)
         return self.events(kind)[count - 1]

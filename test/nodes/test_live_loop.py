@@ -26,6 +26,7 @@ def test_a_tool_is_caught_weighed_and_missed_again_and_its_bag_replays_alike(rig
     mounted, removed = (scene.time for scene in story.cues)
     station = rig.station(robot=robot)
     monitor, _, recorder = station.monitor(), station.calibrator(), rig.start("recorder", bag=bag)
+    station.await_outputs()
     simulator = rig.start(
         "simulator", robot=robot, story="removal", speed=QUICKLY, rate=rate, subscribers=2
     )
@@ -61,9 +62,7 @@ def test_a_tool_is_caught_weighed_and_missed_again_and_its_bag_replays_alike(rig
 def test_parts_that_are_new_known_declared_and_dropped_are_each_told_apart(rig):
     station, story = rig.station(), STORIES["work"]
     station.monitor(), station.calibrator()
-    # The story's first alarm comes within a second, so the station must be listening by then.
-    station.await_status(lambda status: status.calibrator != "absent")
-    rig.until(lambda: station.node.count_publishers(topics.EVENTS))
+    station.await_outputs()
     assert rig.end_of(rig.start("simulator", story="work", speed=QUICKLY, rate=200)) == 0
     station.await_status(lambda status: status.samples == story.duration * 200)
     # The events come on a topic of their own, and may trail the status.

@@ -202,7 +202,7 @@ def test_a_log_with_a_gap_reaches_the_monitor_and_the_recorder_whole(rig):
     write_table(rig.folder / "log.csv", samples)
     monitor, _ = station.monitor(commissioning_time=3.0), station.calibrator()
     recorder = rig.start("recorder", bag=rig.folder / "bag")
-    station.await_status()  # the player does not wait for this test's own subscriptions
+    station.await_outputs()
     player = rig.start("player", log=rig.folder / "log.csv", robot="fr3", speed=99.0, subscribers=2)
 
     assert rig.end_of(player) == 0
