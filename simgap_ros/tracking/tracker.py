@@ -190,8 +190,7 @@ class Tracker:
         """The twin now holds these changes."""
         belief, old = self.anchor.without([change.term for change in changes]), self.adopted
         self.steady.adopt(new.twin.change[new.twin.arm.layout.link(-1)], changes, refinement)
-        unnoticed = any(change.grew for change in changes) or not (changes or refinement)
-        if unnoticed and new.is_fitted:  # the filter has taken up some of it
+        if not changes and not refinement and new.is_fitted:  # the filter has taken up some of it
             belief = belief.afresh(replace(old, covariance=0.0 * old.covariance), belief.terms)
         self.adopted = new
         self._drop(changes, belief.holding(old.twin, new))
