@@ -124,7 +124,7 @@ class _Court:
             told = [e for e in unclaimed if start < (e.onset + e.part.end) / 2 < end]
             unclaimed = [event for event in unclaimed if event not in told]
             layers = np.diff(masses, prepend=0)[_steps(masses) | (np.arange(len(masses)) == 0)]
-            right = np.r_[masses, layers]
+            right = np.r_[masses, np.abs(layers)]
             slack = 0.04 * max(1.0, masses.max())
             weighed = [round(event.part.mass, 2) for event in told]
             close = all(np.abs(right - event.part.mass).min() <= slack for event in told)

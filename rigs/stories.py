@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rigs.lab import UP, Lab, LabRun
+from rigs.lab import UP, Lab, LabRun, smooth
 from simgap_ros.arrays import Array
 
 Act = Callable[[Lab], None]
@@ -101,6 +101,41 @@ def wipe_with_a_part(lab: Lab) -> None:
     _with_a_part(lab, lab.rng.uniform(0.15, 0.6), lambda: lab.slide(newtons, seconds), 3.2)
 
 
+def hand_over(lab: Lab) -> None:
+    """A person puts a part into the resting fingers, and later takes it, tugging both times."""
+    for mass in _part(lab), 0.0:
+        lab.go(0.8)
+        lab.tap(lab.rng.uniform(3, 8) * _direction(lab), 0.6)
+        lab.part = mass
+        lab.go(0.8)
+        lab.roam(lab.rng.uniform(3, 6))
+
+
+def unstack(lab: Lab) -> None:
+    """Two parts are lifted together, and put down one by one."""
+    first, second = lab.rng.uniform(0.2, 0.9, 2)
+    _with_a_part(lab, first + second, lambda: lab.put(keep=second), 3.2)
+
+
+def carry_tilted(lab: Lab) -> None:
+    _with_a_part(lab, _part(lab), lambda: lab.roam(lab.rng.uniform(3, 8), tilt=0.9))
+
+
+def carry_slowly(lab: Lab) -> None:
+    lab.pick(_part(lab), pace=1.8)
+    lab.roam(lab.rng.uniform(4, 9), pace=4.0)
+    lab.put(pace=1.8)
+
+
+def push_a_part(lab: Lab) -> None:
+    _with_a_part(lab, _part(lab), lambda: push(lab), 3.2)
+
+
+def fill_a_cup(lab: Lab) -> None:
+    empty, gain, seconds = lab.rng.uniform([0.15, 0.2, 3], [0.4, 0.8, 9])
+    _with_a_part(lab, empty, lambda: lab.pour(empty + gain, seconds, moving=False), 3.2)
+
+
 def press(lab: Lab) -> None:
     """At once or slowly. Without friction the force is vertical, just like a loss of mass."""
     newtons, seconds = lab.rng.uniform([4, 3], [30, 14])
@@ -135,6 +170,63 @@ def pull_down_at_rest(lab: Lab) -> None:
     lab.go(1.0)
 
 
+def pull_down_in_motion(lab: Lab) -> None:
+    """Only its lack of inertia tells it from a part."""
+    newtons, seconds = lab.rng.uniform([5, 4], [20, 12])
+    lab.push(-newtons * (UP + 0.3 * _direction(lab)), seconds, 0.4 * seconds, moving=True)
+
+
+def lean_slowly(lab: Lab) -> None:
+    newtons, seconds = lab.rng.uniform([5, 5], [20, 14])
+    lab.push(newtons * _direction(lab), seconds, 0.8 * seconds, moving=_coin(lab))
+
+
+def wrestle(lab: Lab) -> None:
+    """A hand keeps changing its force."""
+    seconds, sizes, rates = (
+        lab.rng.uniform(5, 14),
+        *lab.rng.uniform([[3], [0.5]], [[12], [3]], (2, 3)),
+    )
+
+    def vary(share: float) -> None:
+        lab.hand = np.r_[np.sin(np.pi * share) * sizes * np.sin(rates * share * seconds), 0, 0, 0]
+
+    lab.roam(seconds, meanwhile=vary) if _coin(lab) else lab.go(seconds, meanwhile=vary)
+
+
+def drive_a_screw(lab: Lab) -> None:
+    """The moment rises at the end."""
+    newtons, moment, seconds = lab.rng.uniform([8, 0.5, 3], [25, 3, 7])
+
+    def turn(share: float) -> None:
+        held = smooth(8 * share) * smooth(12 * (1 - share))
+        lab.hand = held * np.array([0, 0, newtons, 0, 0, moment * (0.2 + 0.8 * share**4)])
+
+    lab.go(seconds, meanwhile=turn)
+
+
+def open_a_drawer(lab: Lab) -> None:
+    """Its friction opposes a level move out, and one back."""
+    newtons, start = lab.rng.uniform(5, 18), lab.goal[:3].copy()
+    for sign, end in (1, start - [0.12, 0, 0]), (-1, start):
+
+        def drag(share: float, sign: int = sign) -> None:
+            lab.hand = sign * newtons * smooth(8 * share) * smooth(8 * (1 - share)) * np.eye(6)[0]
+
+        lab.go(2.5, end, meanwhile=drag)
+        lab.go(1.0)
+
+
+def bump(lab: Lab) -> None:
+    for _ in range(2):
+        lab.push(lab.rng.uniform(10, 30) * _direction(lab), 1.0, ramp=0.1, moving=True)
+        lab.roam(1.6)
+
+
+def creep_along(lab: Lab) -> None:
+    lab.roam(lab.rng.uniform(10, 20), tilt=0.4, pace=10.0)
+
+
 def tap(lab: Lab) -> None:
     for _ in range(3):
         lab.go(lab.rng.uniform(0.8, 2))
@@ -152,6 +244,17 @@ def change_the_tool(lab: Lab) -> None:
     lab.roam(32, tilt=0.4)
 
 
+def change_the_tool_and_work(lab: Lab) -> None:
+    """The work goes on at once."""
+    lab.go(1.0)
+    lab.tool += lab.rng.uniform(0.2, 1.0)
+    lab.go(1.0)
+    for _ in range(3):
+        lab.roam(8, tilt=0.4)
+        lab.press(lab.rng.uniform(6, 20), 2.0, friction=lab.bench_friction)
+    lab.roam(8, tilt=0.4)
+
+
 def build_up(lab: Lab) -> None:
     """The tool slowly gains mass, as from glue or swarf."""
     clean, gain = lab.tool, lab.rng.uniform(0.15, 0.4)
@@ -166,12 +269,14 @@ def build_up(lab: Lab) -> None:
 PARTS: tuple[Act, ...] = (
     *(carry, carry, carry_a_heavy_part, cycle_fast, regrasp, stack, drop, wait_with_a_part),
     *(wait_long_with_a_part, pour, insert_a_part, wipe_with_a_part),
+    *(hand_over, unstack, carry_tilted, carry_slowly, push_a_part, fill_a_cup),
 )
 CONTACTS: tuple[Act, ...] = (
     *(press, press_on_a_slope, press_on_a_wall, slide, push, push_upwards, pull_down_at_rest),
-    *(tap, wait),
+    *(tap, wait, pull_down_in_motion, lean_slowly, wrestle, drive_a_screw, open_a_drawer, bump),
+    creep_along,
 )
-LASTING: tuple[Act, ...] = (change_the_tool, change_the_tool, change_the_tool, build_up)
+LASTING: tuple[Act, ...] = (change_the_tool, change_the_tool, change_the_tool_and_work, build_up)
 ACTS = {act.__name__: act for act in (*PARTS, *CONTACTS, *LASTING)}
 
 
