@@ -161,14 +161,10 @@ class Belief:
         block, to_flange = self.space.payload, self.space.arm.link_to_flange
         return Gaussian(self.mean[block], self.covariance[block, block]).mapped(to_flange)
 
-    def weights(self, term: Term, columns: Indices) -> Gaussian:
-        """ξ of some of a term's columns, given that its other weights are zero."""
-        whole = self.marginal(self.block(term))
-        if len(columns) == len(term.columns):
-            return whole
-        own, precision = np.searchsorted(term.columns, columns), np.linalg.inv(whole.covariance)
-        covariance = np.linalg.inv(precision.take(own, 0).take(own, 1))
-        return Gaussian(covariance @ (precision[own] @ whole.mean), covariance)
+    @property
+    def delay(self) -> Gaussian:
+        """s by which the torques come later than the rows allow for."""
+        return self.marginal(np.array([self.space.delay]))
 
     def with_term(self, term: Term, weights: Gaussian | None = None) -> Belief:
         """With weights that are N(0, I), or else these."""
@@ -203,22 +199,20 @@ class Belief:
         return replace(self, mean=mean, covariance=(covariance + covariance.T) / 2.0)
 
     def merged(self, terms: Collection[Term], into: Term) -> Belief:
-        """With one term ξ = Σ ξₖ for these. Their weights on other columns are ruled out."""
+        """With one term ξ = Σ ξₖ for these."""
         belief = self.with_term(into, Gaussian(np.zeros(len(into.columns)), np.zeros(())))
         merge = np.eye(len(belief.mean))
         for term in terms:
-            kept, block = np.isin(term.columns, into.columns), belief.block(term)
-            if not kept.all():
-                belief = belief.given(block[~kept], Gaussian(np.zeros(()), np.zeros(())))
-            places = np.searchsorted(into.columns, term.columns[kept])
-            merge[belief.block(into)[places], block[kept]] = 1.0
+            places = np.searchsorted(into.columns, term.columns)
+            merge[belief.block(into)[places], belief.block(term)] = 1.0
         return belief._mapped(merge).without(terms)
 
-    def poured(self, term: Term, to_now: Array) -> Belief:
-        """With the last term, a load ξ and its rate, as the load ξ + rate·age."""
+    def poured(self, term: Term, to_now: Array, drift: Array) -> Belief:
+        """With the last term, a load ξ and its rate, as the drifting load ξ + rate·age."""
         mapping, block = np.eye(len(self.mean))[:-1], self.block(term)
         mapping[np.ix_(block[:-1], block)] = to_now
-        return replace(self._mapped(mapping), terms=(*self.terms[:-1], Term(term.columns[:-1])))
+        terms = *self.terms[:-1], Term(term.columns[:-1], drift)
+        return replace(self._mapped(mapping), terms=terms)
 
     def absorbing(self, term: Term) -> Belief:
         """θ ← θ + D·ξ: with the term added to the arm's own coefficients."""

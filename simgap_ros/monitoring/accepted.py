@@ -11,7 +11,6 @@ from simgap_ros.monitoring.labels import Label
 from simgap_ros.monitoring.memory import AcceptedChange
 from simgap_ros.monitoring.watch import Watch
 from simgap_ros.tracking.changes import Change
-from simgap_ros.tracking.priors import Circumstances
 
 
 class AcceptedChanges:
@@ -28,15 +27,12 @@ class AcceptedChanges:
             if columns.max(initial=0) >= library.size:
                 continue  # it was stored for another kind of torque sensor
             change = Change(None, self._tracker.belief, suspects=(cause.group,), cause=cause)
-            change.term, change.circumstances = (
-                Term(columns, each.drift, is_force=change.is_external),
-                Circumstances(lasted=True),
-            )
+            change.term, change.lasted = Term(columns, each.drift, None, change.is_external), True
             covariance = each.covariance.reshape(width, width)[: len(columns), : len(columns)]
             mean = each.mean[: len(columns)]
             doubt = covariance + np.outer(mean, mean) * (not change.is_load)
             self._tracker.stand(change, Gaussian(mean, doubt))
-            watch.labels[change] = Label(watch.history.adopted, 0.0, accepted=True)
+            watch.labels[change] = Label(accepted=True)
         self._stored = [change.term for change in self._accepted]
 
     def accept(self) -> list[Change]:
@@ -62,7 +58,7 @@ class AcceptedChanges:
     def withdraw(self) -> None:
         """Those that still stand raise their alarms again."""
         for change in self._accepted:
-            self._watch.labels[change] = Label(self._watch.history.adopted, self._watch.now)
+            self._watch.labels[change] = Label(self._watch.now)
         self.store()
 
     def store(self) -> None:
@@ -79,6 +75,6 @@ class AcceptedChanges:
 def _as_stored(change: Change) -> AcceptedChange:
     cause, (mean, covariance) = change.cause, change.weights
     assert cause is not None
-    columns = tuple(change.columns.tolist())
+    columns = tuple(change.term.columns.tolist())
     named = phrases.accepted(change), cause.model.name, cause.group
     return AcceptedChange(*named, mean, covariance.ravel(), columns, change.term.drift)

@@ -36,7 +36,7 @@ def put_down(watch: Watch, mass: float, end: float) -> None:
 
 def _conclude(watch: Watch, settlement: Settlement) -> None:
     change = None if settlement.opened is None else settlement.opened.change
-    label = Label(watch.history.adopted, 0.0) if change is None else watch.label(change)
+    label = Label() if change is None else watch.label(change)
     for other in settlement.came[1:]:
         watch.labels[other] = replace(label, alarms=list(label.alarms))
     if settlement.revised is not None and change is not None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.estimation.belief import Term
+from simgap_ros.estimation.causes import PRESS
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.monitoring import adoption, endings, phrases
 from simgap_ros.monitoring.events import Event
@@ -56,7 +57,7 @@ class Fits:
         lasting = [
             c for c in tracker.changes if (c.is_load and not again) or not watch.is_passing(c)
         ]
-        asked = frozenset(c for c in lasting if _is_fitted(c) or tracker.library.load in c.rivals)
+        asked = frozenset(c for c in lasting if _is_fitted(c))
         beside, adopted = frozenset(lasting) - asked, watch.history.adopted
         before = tracker.anchor.afresh(adopted, [change.term for change in beside])
         since = tracker.recent[-1].time if tracker.recent else -np.inf
@@ -75,7 +76,7 @@ class Fits:
             forced = found is not None and found.lead_over(_may_be_fitted) >= DECISIVE
             if opened.motion >= LASTING_ROWS and label.alarms and forced:
                 self._unexplained([opened.change], self._watch.in_words(opened.change))
-        else:
+        elif not self._tracker.evidence_is_rising:
             self.current = self.asked if self.is_weighing else self._lasting() or self.asked
             if self.current is not None and (verdict := self.current.advance(reading)):
                 self._conclude(self.current, verdict)
@@ -104,7 +105,7 @@ class Fits:
         """
         watch = self._watch
         lasting = [change for change in self._tracker.changes if not watch.is_passing(change)]
-        waiting = [c for c in lasting if not watch.label(c).accepted and _is_decided(c)]
+        waiting = [c for c in lasting if not watch.label(c).accepted]
         new = [change for change in waiting if not watch.label(change).unexplained]
         if not any(map(_is_fitted, new)):
             for change in new:
@@ -117,6 +118,9 @@ class Fits:
         if any(c.is_load and c not in asked and not watch.label(c).accepted for c in lasting):
             return None  # the load is yet to be decided, or to become steady
         beside = frozenset(lasting) - asked
+        rubbing = any(c.is_external and not watch.label(c).accepted for c in beside)
+        if rubbing and not any(change.is_load for change in asked):
+            return None  # a tool that rubs passes for friction
         key = frozenset(c.term for c in asked), frozenset(c.term for c in beside)
         if key not in self._begun:
             question = self._question(new, beside)
@@ -128,13 +132,11 @@ class Fits:
     def _question(self, changes: list[Change], beside: frozenset[Change]) -> Question:
         watch, tracker, adopted = self._watch, self._tracker, self._watch.history.adopted
         oldest, terms = changes[0], [change.term for change in beside]
-        unmoved = np.array_equal(watch.label(oldest).twin.twin.change, adopted.twin.change)
-        before = oldest.before if unmoved else tracker.belief
-        revised = max(change.steady[0] * change.is_load for change in changes)
-        stepped = unmoved and len(changes) == 1 and {*before.terms} == {*terms} and not revised
-        earlier = oldest.earlier if stepped and not oldest.origin else ()
+        before, steady = oldest.before, max(c.steady[0] * c.is_load for c in changes)
+        stepped = len(changes) == 1 and {*before.terms} == {*terms} and not oldest.grew
+        earlier = oldest.earlier if stepped else ()
         gradual = all(watch.label(change).unproven and not change.origin for change in changes)
-        since, before = max(oldest.onset or 0.0, revised), before.beside(tracker.belief, terms)
+        since, before = max(oldest.onset or 0.0, steady), before.beside(tracker.belief, terms)
         if any(change.grew for change in changes):  # the filter has taken up some of it
             before = before.afresh(adopted, terms)
         if watch.slow.is_looking and not watch.slow.deviation(before).is_likely:
@@ -198,7 +200,7 @@ class Fits:
             if label.unproven:
                 self._dismiss(frozenset([change]))
             elif label.alarms and not label.unexplained:
-                label.unexplained = reason
+                label.unexplained, change.doubt = reason, max(change.doubt, change.mass**2)
                 text = f"{reason} No change of mass or friction accounts for it."
                 about = change.onset, change.suspects
                 watch.events.append(
@@ -215,15 +217,10 @@ def _may_be_fitted(hypothesis: Hypothesis) -> bool:
 
 
 def _is_fitted(change: Change) -> bool:
-    """Whether SAPC may account for it: it is steady, and of the arm itself or of several causes."""
-    cause, library = change.cause, change.before.space.library
-    bodily = cause is not None and (cause.model.adoptable or cause is library.everything)
+    """Whether SAPC may account for it: it is steady, and may be of the arm itself."""
+    assert change.cause is not None
+    bodily = change.cause.model.adoptable or change.cause.model is PRESS or change.is_mixed
     return bodily and not change.is_drifting
-
-
-def _is_decided(change: Change) -> bool:
-    """Whether it is of the arm or from outside. After `longest_hold`, the likelier has to do."""
-    return change.lead >= DECISIVE or change.circumstances.lasted
 
 
 def _is_news(refined: Calibration, before: Calibration) -> bool:

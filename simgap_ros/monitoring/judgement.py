@@ -19,10 +19,11 @@ from simgap_ros.monitoring.exchange import Request
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.tracking.changes import Change
+from simgap_ros.tracking.open_change import SLIGHT
+from simgap_ros.tracking.path import Path
 from simgap_ros.tracking.priors import Circumstances
 from simgap_ros.tracking.recognition import with_payload
 from simgap_ros.tracking.scores import CLEAR, MARGIN, Explanation, Hypothesis
-from simgap_ros.tracking.settling import SLIGHT
 from simgap_ros.tracking.tracker import Tracker
 from simgap_ros.tracking.verification import agrees, explain_rows
 from simgap_ros.twin.doubts import as_tool, with_doubt
@@ -81,12 +82,22 @@ class Judge:
         if self.question.tool_only:
             reason = "The weighed load did not predict fresh motion."
             return Verdict("verified" if self._predicts(fit) else "refuted", fit, reason)
-        return self._faint(fit) or self._absent() or self._unreversed(fit) or self._weigh(fit)
+        if self._is_vouched:
+            return self._weigh(fit)
+        return self._faint() or self._absent() or self._unreversed(fit) or self._weigh(fit)
+
+    @property
+    def _is_vouched(self) -> bool:
+        """A swap or a creep has already stood clear of what the misfit can mimic."""
+        return any(change.origin and change.is_load for change in self.question.changes)
 
     @cached_property
     def _found(self) -> Explanation:
-        """What all the rows come to. Whether a load is a force has been decided before."""
-        return self._explain(self.question.before, self.readings, Circumstances(lasted=True))
+        """What all the rows come to."""
+        path, before = Path.of(self.readings[0], self.readings), self.question.before
+        level = path.is_level(before.space.arm.gravity)
+        given = Circumstances(unseen=self._is_vouched, level=level, lasted=True)
+        return self._explain(before, self.readings, given)
 
     @cached_property
     def _fresh(self) -> list[Reading]:
@@ -119,12 +130,9 @@ class Judge:
         """For more rows in one fit."""
         return self._gathered < longest_fit(self.tracker.settings)
 
-    def _faint(self, fit: Calibration) -> Verdict | None:
-        """A swap has already stood clear of what the misfit can mimic."""
+    def _faint(self) -> Verdict | None:
         question, found = self.question, self._found
-        swapped = any(change.origin == "swap" for change in question.changes)
-        vouched = swapped and fit.selected == (fit.twin.arm.layout.last_link,)
-        faint = found.evidence < CLEAR and not vouched
+        faint = found.evidence < CLEAR
         if question.gradual and not faint:
             faint = not {*self._afresh.best.came} & {*found.best.came}
         waits = self._is_patient or (found.evidence > MARGIN and self._has_room)
@@ -155,7 +163,7 @@ class Judge:
         found, best = self._found, self._found.best
         sound = fit.explained and not (self.question.beside and best.has(LOAD))
         rubs = best.has(FRICTION) and fit.explained  # or it may be a hand that follows along
-        stepped = not any(change.origin for change in self.question.changes)
+        stepped = not self._is_vouched
         if fit.selected and sound and agrees(found, fit, stepped) and self._predicts(fit):
             candidate = fit
         elif found.fits and (best.has(LOAD) or rubs) and not best.has(LINK):

@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from simgap_ros.settings import Settings
-from simgap_ros.twin.result import Calibration
 
 LONGEST_TOUCH = 1.0  # s; a change that lasts longer is no mere touch
 
@@ -15,8 +14,7 @@ LONGEST_TOUCH = 1.0  # s; a change that lasts longer is no mere touch
 class Label:
     """A change is routine until it has `alarms`, and then stays so until accepted or adopted."""
 
-    twin: Calibration  # the adopted one when the change came
-    due: float  # s at which it is worth an alarm, unless it is routine
+    due: float = 0.0  # s at which it is worth an alarm, unless it is routine
     unproven: bool = False  # something harmless can mimic it, so a verified fit must confirm it
     alarms: list[int] = field(default_factory=list)
     undecided: bool = False  # that has been told

@@ -131,7 +131,7 @@ class Loads:
         offered = watch.offer is not None and watch.offer.changes.issuperset(loads)
         lasting = not any(watch.is_passing(change) or change.is_drifting for change in loads)
         if new and not offered and (self._task.pending or lasting):
-            self._recognise(None, min(change.lead for change in loads))
+            self._recognise(None, np.inf)
 
     def _recognise(self, hypothesis: Hypothesis | None, lead: float) -> None:
         """`lead` is that of a load over a force. A task that declares makes known loads usual."""

@@ -9,10 +9,12 @@ import numpy as np
 
 from simgap_ros.errors import SignalError
 from simgap_ros.estimation.state_space import Reading
+from simgap_ros.gaussian import Gaussian
 from simgap_ros.model.arm import Arm
 from simgap_ros.signals.diagnosis import Diagnosis, diagnose
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.signals.samples import Samples, join_samples
+from simgap_ros.tracking.open_change import LOUD
 
 RING_TIME = 60.0  # s of raw samples kept for history and findings
 _REVIEWS = (2.0, 4.0, 8.0, 16.0, 32.0)  # s of motion at which to revisit an undecided sign or delay
@@ -50,10 +52,13 @@ class RowSource:
         self.unmade: list[Samples] = []  # that came after `made_until` (s), and wait likewise
         self.made_until, self._reviews = -np.inf, 0
 
-    def review(self, block: Sequence[Reading], suspicious: bool, since: float) -> Diagnosis | None:
+    def review(
+        self, block: Sequence[Reading], suspicious: bool, since: float, delay: Gaussian
+    ) -> Diagnosis | None:
         """A new diagnosis, if the first saw too little motion and there is cause to look again.
 
-        It takes the samples `since` (s) the last contact, whose torque could pass for a delay.
+        A contact's torque can pass for a delay. So it takes the samples `since` (s) the last one,
+        and must agree with the `delay` (s) that the filter has seen.
         """
         if self.diagnosis.sign_decided and self.diagnosis.timing_decided:
             return None
@@ -65,10 +70,10 @@ class RowSource:
         self._reviews = max(self._reviews + 1, scheduled)
         samples = self._ring.between(max(step.ready - _REVIEW_SPAN, since), step.ready)
         try:
-            return (
-                None
-                if samples is None
-                else diagnose(self._arm, samples, self.diagnosis.conditioning, again=True)
-            )
+            old = self.diagnosis.conditioning
+            found = None if samples is None else diagnose(self._arm, samples, old, again=True)
         except SignalError:
             return None  # the samples may hold the very change that the auditor is to report
+        shift = 0.0 if found is None else found.conditioning.lateness - old.lateness
+        belied = abs(shift - delay.mean[0]) > max(LOUD * delay.spread, abs(shift) / 2.0)
+        return None if shift and belied else found

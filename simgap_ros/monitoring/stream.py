@@ -327,7 +327,8 @@ class Stream:
             del source.waiting[:count]
             now = max(block[-1].step.ready, self._watched_from)
             run.observe(block, now)
-            review = source.review(block, calm and run.tracker.open is not None, run.free_since)
+            suspicious = calm and run.tracker.open is not None
+            review = source.review(block, suspicious, run.free_since, run.tracker.anchor.delay)
             if review is not None and review.conditioning == source.diagnosis.conditioning:
                 source.diagnosis = review
             elif review is not None and live:

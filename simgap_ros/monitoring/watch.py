@@ -16,9 +16,8 @@ from simgap_ros.monitoring.task import Task
 from simgap_ros.monitoring.twin_history import TwinHistory
 from simgap_ros.settings import Settings
 from simgap_ros.tracking.changes import Change
-from simgap_ros.tracking.open_change import OpenChange
+from simgap_ros.tracking.open_change import LOUD, SLIGHT, OpenChange
 from simgap_ros.tracking.scores import MARGIN
-from simgap_ros.tracking.settling import SLIGHT
 from simgap_ros.tracking.slow import SlowChanges
 from simgap_ros.tracking.tracker import Tracker
 from simgap_ros.twin.result import Calibration
@@ -73,7 +72,7 @@ class Watch:
             if self.task.expected is not None:
                 delay = max(delay, self.settings.grace_time + _ONSET_ERROR)
             self.task.something_changed()
-            self.labels[change] = Label(self.history.adopted, onset + delay, unproven=True)
+            self.labels[change] = Label(onset + delay, change.origin in ("", "wear"))
         return self.labels[change]
 
     def tell(self, event: Event) -> None:
@@ -82,7 +81,7 @@ class Watch:
         self.events.append(self.alarms.close(event, [*standing, *self.inherited]))
 
     def raise_alarm(self, change: Change | None, text: str = "", **details: str) -> None:
-        label = Label(self.history.adopted, 0.0) if change is None else self.label(change)
+        label = Label() if change is None else self.label(change)
         if details or not label.alarms:
             text = text or self.in_words(change)
             event = self.alarms.enter(phrases.alarm(self.now, change, text, details))
@@ -97,7 +96,9 @@ class Watch:
 
     def due(self) -> Iterator[Change]:
         """The changes that are worth an alarm by now. A declared one is awaited first."""
+        mimicked = LOUD * self.tracker.scorer.mimicked
         for change, label in list(self.labels.items()):
+            label.unproven &= not (change.grew and abs(change.mass) > mimicked)
             if not (label.alarms or label.accepted or self.task.pending):
                 needs, onset = self.needs(change), change.onset or 0.0
                 if needs and self.now >= alarm_time(label, onset, needs, self.settings):
@@ -110,8 +111,7 @@ class Watch:
         """
         opened = self.tracker.open
         if opened is None or change is not opened.change:
-            causes = change.rivals if change.lead < MARGIN else filter(None, [change.cause])
-            return {cause.model.routine for cause in causes} or {"contact"}
+            return {change.cause.model.routine if change.cause else "contact"}
         if (found := opened.explanation) is None:
             return {"contact"}
         others = [each for each in self.tracker.changes if self.label(each).alarms]
@@ -135,8 +135,7 @@ class Watch:
     def judge(self, opened: OpenChange) -> None:
         """Take back the benefit of the doubt once nothing harmless can account for the change."""
         label, change, tracker = self.label(opened.change), opened.change, self.tracker
-        if not label.unproven or change.origin:
-            label.unproven &= change.origin == "wear"
+        if not label.unproven:
             return
         (touched, touch), found = self.last_touch, opened.explanation
         slow = opened.found_after > _SUDDEN and opened.first.step.moving and not opened.is_loud

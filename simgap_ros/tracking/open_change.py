@@ -15,7 +15,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.detection.auditor import YOUNGEST
 from simgap_ros.estimation.belief import Belief, Term
-from simgap_ros.estimation.causes import LEVER, LOAD
+from simgap_ros.estimation.causes import LEVER, LOAD, PRESS
 from simgap_ros.estimation.external import row_variance
 from simgap_ros.estimation.kalman import LONGEST_BLOCK, errors_of
 from simgap_ros.estimation.state_space import Reading
@@ -24,12 +24,15 @@ from simgap_ros.noise.process import STICTION
 from simgap_ros.noise.ripple import PLAIN_RIPPLE
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
-from simgap_ros.tracking.changes import NO_LOAD, Change, Contact, Path
+from simgap_ros.tracking.changes import NO_LOAD, Change, Contact
+from simgap_ros.tracking.path import Path
+from simgap_ros.tracking.priors import Circumstances
 from simgap_ros.tracking.scores import CLEAR, MARGIN, Explanation, Hypothesis
 
 LEAST_MOTION = 10  # rows; only motion tells a mass from a force
 STEADY_ROWS = 30  # after which a clear winner is settled; any winner is after twice as many
 LASTING_ROWS = 4 * STEADY_ROWS  # of motion, after which a force is more than a touch
+SLIGHT = 0.3  # of a standing force: a new one is then only a change of it
 QUIET, LOUD = 2.5, 5.0  # standard deviations
 _HYSTERESIS, _RINGING = 0.1, 0.03  # of a touch: what it leaves in a still joint, and how it shakes
 _MOST_HYSTERESIS = 0.3  # N m, and that share of the stiction
@@ -37,12 +40,12 @@ _GRASP_FORCE = 4.0  # N that taking or leaving a part may add to its weight
 
 
 class OpenChange:
-    def __init__(self, change: Change, rows: Sequence[Reading]) -> None:
+    def __init__(self, change: Change, rows: Sequence[Reading], given: Circumstances) -> None:
         """`rows` are those from its onset to its detection."""
-        self.change, self.anchor = change, change.before
+        self.change, self.anchor, self.given = change, change.before, given
         self.first, self.found_after = rows[0], rows[-1].time - rows[0].time
         self.jump = Term(np.arange(self.anchor.space.library.size))
-        self.path, self.segments = Path.at(rows[0]), 0  # of the present segment; how many so far
+        self.path, self.segments = Path.of(rows[0]), 0  # of the present segment; how many so far
         self.explanation: Explanation | None = None  # of that segment
         self.shown = Hypothesis()  # what the load and the wrench assume
         self.shown_weights: Array = np.zeros(len(self.jump.columns))  # of the causes that came
@@ -50,6 +53,7 @@ class OpenChange:
         self.peak: Array = np.zeros(len(rows[0].torque))  # N m on each joint
         self._errors: deque[Array] = deque(maxlen=LASTING_ROWS)  # N m, the newest
         self._loudest: list[tuple[Reading, Array]] = []  # of each block, thinned
+        self.is_certain = False  # the auditor's full threshold vouches for its only segment
         self.leapt = self.ramped = False  # some rows were outliers; a segment was a long ramp
         self.observe(rows)
 
@@ -62,13 +66,29 @@ class OpenChange:
         if len(self._loudest) > 2 * STEADY_ROWS:
             self._loudest = sorted(self._loudest, key=lambda row: -row[1] @ row[1])[:STEADY_ROWS]
 
+    def fresh_rows(self, block: Sequence[Reading], latest: Sequence[Reading]) -> Sequence[Reading]:
+        """The rows of a segment that begins without a detection, if one does.
+
+        A bench bears a part until the arm moves, and a force can fade without a step.
+        """
+        path, found = self.path, self.explanation
+        resting = path.motion < LEAST_MOTION and path.rows >= path.motion + YOUNGEST
+        if resting and not path.last.step.moving and block[-1].motion > path.last.motion:
+            return [row for row in block if row.motion > path.last.motion]
+        if found and found.best.is_external and path.rows >= STEADY_ROWS and self._has_receded:
+            errors = np.array([*self._errors][-len(latest) :])
+            if np.all(errors**2 < QUIET**2 * row_variance(self.anchor, latest)):
+                return latest
+        return ()
+
     def begin_segment(self, start: Reading) -> Belief:
         """The anchor with a jump of any form.
 
         A touch that has receded has shifted the stiction, and left the arm ringing.
         """
-        self.path, self.explanation, self.segments = Path.at(start), None, self.segments + 1
+        self.path, self.explanation, self.segments = Path.of(start), None, self.segments + 1
         self.jump = replace(self.jump, since=start.time)
+        self.is_certain &= self.segments == 1
         belief, receded = self.anchor, (self.peak - np.abs(self._errors[-1])).max()
         if self.is_loud and receded > self.peak.max() / 4.0:
             left = np.minimum(_HYSTERESIS * receded, _MOST_HYSTERESIS * (1 + belief.noise.stiction))
@@ -82,14 +102,15 @@ class OpenChange:
 
         At rest a weight is a steady force, unless a part is being filled.
         """
-        self.explanation, best, given = found, found.best, self.change.circumstances
-        own = [cause for cause in best.came if not cause.model.external]
+        self.explanation, best, given, path = found, found.best, self.given, self.path
         filling = given.gradual and given.held and found.lead >= MARGIN
-        led = found.fits and found.lead_over(lambda each: each.is_external) >= MARGIN / 2.0
-        if best == Hypothesis() or (best.is_usual and led and (self.path.has_left or filling)):
-            self.shown, self.shown_load = best, found.load(best)
+        moved = path.has_left and (path.motion >= LEAST_MOTION or not best.came)
+        plain = best.is_usual and found.fits and found.is_no_force and (moved or filling)
+        if plain or best == Hypothesis() or (best.is_external and path.has_left):
+            self.shown = best if plain else Hypothesis()
+            self.shown_load = found.load(self.shown)
             self.shown_weights = np.zeros_like(self.shown_weights)
-            for cause in own:
+            for cause in self.shown.came:
                 weights = found.weights(best, cause).mean
                 self.shown_weights[cause.columns[: len(weights)]] = weights
         likeliest = [*found.plausible.items()][: int(MARGIN)]
@@ -107,25 +128,33 @@ class OpenChange:
         A force stays open: it is likely to change again, and its change could pass for a load.
         """
         best, path = found.best, self.path
-        if not best.is_usual or found.is_ramp or self._awaits_motion(best, path):
+        if not self._is_plain(found):
             return False
         if not best.came and (best.gone or self._has_receded):
-            return self._has_lasted(path) and (path.rows >= STEADY_ROWS or found.lead >= MARGIN)
+            return self._has_lasted and (path.rows >= STEADY_ROWS or found.lead >= MARGIN)
         clear = found.lead_over(lambda each: each.gone != best.gone or len(each.came) > 1) >= CLEAR
-        clear = found.fits and (clear or self.change.circumstances.unseen)
+        clear = found.fits and (clear or self.given.unseen)
         patience = STEADY_ROWS * (1 if clear or not path.motion else 2)
         if best.came and path.motion < LEAST_MOTION:
             return False
         return path.rows >= patience and (found.fits or not best.came or self.is_steady)
 
-    def is_telling(self, found: Explanation, path: Path) -> bool:
+    def is_lasting(self, found: Explanation, standing: Sequence[Change]) -> bool:
+        """Whether what is no usual change has been on the moving arm for so long that it stands."""
+        best, lasted = found.best, self.given.lasted
+        forces = [each for each in standing if each.is_external]
+        if best.is_external and any(self.peak.max() < SLIGHT * e.peak.torque for e in forces):
+            return self.motion >= STEADY_ROWS
+        if self.path.motion >= LASTING_ROWS:
+            passing = best.has(PRESS) or (best.is_external and "contact" in self.given.routine)
+            return lasted or (found.is_sure and not passing)
+        lasted |= any(each.is_drifting for each in forces)
+        varying = best.is_external or (best.has(LOAD) and self.path.has_left)
+        return varying and lasted and self.motion >= LASTING_ROWS
+
+    def is_telling(self, found: Explanation) -> bool:
         """When a cut has ended the segment, so that it says this or nothing."""
-        best = found.best
-        if self.change.circumstances.suspect is not None:
-            return False
-        if not best.is_usual or found.is_ramp or self._awaits_motion(best, path) or not found.fits:
-            return False
-        return bool(best.came) or self._has_lasted(path)
+        return self._is_plain(found) and found.fits and (bool(found.best.came) or self._has_lasted)
 
     @property
     def motion(self) -> int:
@@ -146,7 +175,13 @@ class OpenChange:
     @property
     def is_gradual(self) -> bool:
         """A load that changes so is being poured."""
-        return self.ramped or not self.leapt
+        return self.ramped or not (self.leapt or self.found_after < LEAST_MOTION * ROW_PERIOD)
+
+    @property
+    def has_crept(self) -> bool:
+        """Whether it was found only by adding up seconds of rows, as a slow ramp is."""
+        slow = self.found_after > STEADY_ROWS * ROW_PERIOD
+        return slow and not (self.leapt or self.given.unseen)
 
     @property
     def drift(self) -> Array:
@@ -193,19 +228,24 @@ class OpenChange:
         by_friction = loud.sum() == 1 and size[loud][0] < 0.5 * settings.smallest_torque
         return bool(loud.any() and (by_mass or by_friction))
 
-    def _awaits_motion(self, best: Hypothesis, path: Path) -> bool:
-        """A part is held until the arm has left without it, and has come once it has moved it."""
-        if best.came:
-            # Friction shows only in motion, so a stop that soon hides it says nothing against it.
-            moved = path.motion >= LEAST_MOTION and path.has_left
-            return not moved if best.has(LOAD) else path.motion < YOUNGEST
-        return any(change.is_load for change in best.gone) and not path.has_left
+    def _is_plain(self, found: Explanation) -> bool:
+        """Whether the winner is a usual, steady change of the arm, which motion has shown."""
+        best, path = found.best, self.path
+        if not best.is_usual or found.is_ramp:
+            return False
+        if best.has(LOAD):  # a part has come once the arm has moved it
+            sure = found.is_sure or self.given.lasted or bool(self.given.held and found.is_no_force)
+            return sure and path.motion >= LEAST_MOTION and path.has_left
+        if best.came:  # a stop that soon hides friction says nothing against it
+            return path.motion >= YOUNGEST
+        return path.has_left or not any(change.is_load for change in best.gone)
 
-    def _has_lasted(self, path: Path) -> bool:
+    @property
+    def _has_lasted(self) -> bool:
         """Whether the segment is long enough to be the end of what came before it."""
-        before = (path.first.time - self.first.time) / ROW_PERIOD
-        needed = (4 if path.last.step.moving else 2) + before / LEAST_MOTION
-        return path.rows + 0.5 >= min(needed, LONGEST_BLOCK)
+        before = (self.path.first.time - self.first.time) / ROW_PERIOD
+        needed = (4 if self.path.last.step.moving else 2) + before / LEAST_MOTION
+        return self.path.rows + 0.5 >= min(needed, LONGEST_BLOCK)
 
     @property
     def _has_receded(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from simgap_ros.estimation.causes import FRICTION, LOAD, PRESS, Cause
+from simgap_ros.estimation.causes import FRICTION, LINK, LOAD, PRESS, CauseModel
 
 # Natural logarithms of odds, to be added to those of the table of causes.
 UNLIKELY, RARE, IMPOSSIBLE = -3.0, -6.0, -1e3
@@ -25,36 +25,31 @@ class Circumstances:
     lasted: bool = False  # for longer than `longest_hold`
     handled: float = 0.0  # from 0 to 1: a varying force was on the moving arm just before
     rippled: bool = False  # an aliased ripple passes for friction
-    suspect: Cause | None = None  # the filter's slow drift has shown it already
 
-    def log_prior(self, cause: Cause) -> float:
-        """ln of the odds of this cause against no change."""
-        if cause is self.suspect:
-            return -2.0 * RARE
-        if self.rippled and cause.model is FRICTION:
+    def log_prior(self, model: CauseModel) -> float:
+        """ln of the odds of such a cause against no change."""
+        if (self.rippled and model is FRICTION) or (self.level and model is LINK):
             return IMPOSSIBLE
-        needs = cause.model.routine
-        unexpected = bool(self.routine and needs) and needs not in self.routine
-        return cause.model.log_prior + UNLIKELY * (unexpected and not self.lasted)
+        unexpected = bool(self.routine and model.routine) and model.routine not in self.routine
+        return model.log_prior + UNLIKELY * (unexpected and not self.lasted)
 
-    def mass_or_force(self, load: Cause, press: Cause, mass: float, spread: float) -> list[float]:
+    def mass_or_force(self, mass: float, spread: float, ramp: bool) -> tuple[float, float]:
         """The log priors of a load and of a vertical force, which both weigh `mass` ± `spread` kg.
 
         Weight cannot tell the two apart, and inertia only slowly, so these often decide.
         """
-        as_load, as_force = self.log_prior(load), self.log_prior(press)
+        as_load, as_force = self.log_prior(LOAD) - RARE * self.unseen, self.log_prior(PRESS)
         as_force += UNLIKELY * (abs(mass) < _WEAK) + RARE * (self.lasted and not self.level)
-        as_load -= RARE * self.unseen
-        fresh = not (self.lasted or self.unseen or load is self.suspect)
+        fresh = not (self.lasted or self.unseen)
         if mass > 0.0:  # a bench cannot pull, and a hand seldom pulls straight down
-            return [
-                as_load + RARE * self.handled * fresh,
-                as_force + (UNLIKELY if self.level else RARE),
-            ]
+            swelling = max(self.handled, min(mass / _WEAK, 1.0) * (ramp and not self.held))
+            return as_load + 2.0 * RARE * swelling**2 * fresh, as_force + RARE
         if mass + 3.0 * spread < -self.removable:
-            return [as_load + IMPOSSIBLE, as_force]
+            return IMPOSSIBLE, as_force
         if self.gradual and -mass < self.held:  # poured out, unless a bench is taking it over
-            return [LOAD.log_prior, LOAD.log_prior if self.level else PRESS.log_prior + UNLIKELY]
-        if fresh and not self.held:  # a tool is taken off a resting arm, and is never routine
-            as_load = PRESS.log_prior + RARE * self.activity + UNLIKELY * bool(self.routine)
-        return [as_load, as_force - RARE * self.activity * self.level]
+            return LOAD.log_prior, LOAD.log_prior if self.level else PRESS.log_prior + UNLIKELY
+        if not (self.held or self.unseen) and (fresh or self.level):
+            # A tool is taken off a resting arm, and is never routine.
+            as_load = PRESS.log_prior + UNLIKELY * bool(self.routine)
+            as_load += RARE * max(self.activity, self.level)
+        return as_load, as_force - RARE * self.activity * self.level

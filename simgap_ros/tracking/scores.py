@@ -27,6 +27,7 @@ from simgap_ros.tracking.priors import RARE, UNLIKELY, Circumstances
 MARGIN = 4.0  # the lead in score that decides
 DECISIVE = 1.5 * MARGIN  # the lead over a force that the adoption of a load takes
 CLEAR = 3.0 * MARGIN  # the lead beyond which a rival is dropped
+CYCLE_ROWS = 200  # of motion, after which an arm is likely to be showing the same misfit again
 _SMALL = 0.15  # each cause also comes at this scale, or a faint one would lose to no change
 # The most that a mixture of all causes can gain on a real arm's misfit. A force beside a load
 # could gain as much, and so starts that far behind.
@@ -131,11 +132,10 @@ class Explanation:
         energy = mean @ form[:-1, -1]  # δ̄ᵀ·cov(δ)⁻¹·δ̄, once the standing changes' share is out
         if held:
             energy -= form[:held, -1] @ np.linalg.solve(form[:held, :held], form[:held, -1])
-        self._form = form if len(jump.columns) == scorer.library.size else self._padded(form, jump)
-        self._temperature = repeats + energy * scorer.accuracy**2 / MARGIN
+        self._form, self._temperature = form, repeats + energy * scorer.accuracy**2 / MARGIN
         self._options, self._tempered = list(_subsets(standing)), self._form / self._temperature
         self._jump = self._of_jump(())
-        self._priors = np.array([0.0, *map(given.log_prior, scorer.causes)])
+        self._priors = np.array([0.0, *(given.log_prior(each.model) for each in scorer.causes)])
         self._evidence, odds = np.array([*map(self._weigh, self._options)]).swapaxes(0, 1)
         self._scores = self._evidence - self._evidence[0, 0, 0] + odds
         while True:
@@ -166,6 +166,16 @@ class Explanation:
         )
 
     @property
+    def is_no_force(self) -> bool:
+        """Whether the winner is ahead of every force, if only narrowly."""
+        return self.lead_over(lambda each: each.is_external) >= MARGIN / 2.0
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether it is decided if the winner is of the arm itself, or only a force."""
+        return self.lead_over(lambda each: each.is_external != self.best.is_external) >= DECISIVE
+
+    @property
     def evidence(self) -> float:
         """The winner's log Bayes factor over no change."""
         return float(self._evidence[self._at] - self._evidence[0, 0, 0])
@@ -191,10 +201,6 @@ class Explanation:
         for cause in other.best.came:
             jump[cause.columns] += other.weights(other.best, cause).mean
         return float(form[-1, :-1] @ jump - 0.5 * jump @ form[:-1, :-1] @ jump)
-
-    def score_of(self, *came: Cause) -> float:
-        """ln prior + ln evidence / T, with nothing gone. Of two causes, the first is the load."""
-        return float(self._scores[0, len(came) - 1, self._scorer.places[came[-1]]])
 
     @cached_property
     def fits(self) -> bool:
@@ -261,9 +267,11 @@ class Explanation:
         evidence = np.full_like(odds, -np.inf)
         evidence[0, 0], evidence[0, 1:] = -0.5 * form[-1, -1], scorer.evidence(form)
         ramp = evidence[0, pouring] + UNLIKELY > evidence[0, load]
-        mass, spread, inertia = self._inertia(form, ramp)
+        mass, spread, inertia = self._inertia(form)
+        if ramp or self._given.level:  # a ramp's bends pass for inertia, and so does a bench's give
+            inertia = min(inertia, 0.0)
         evidence[0, press] = max(evidence[0, load], evidence[0, pouring] + UNLIKELY) - inertia
-        as_load, as_force = self._given.mass_or_force(library.load, library.press, mass, spread)
+        as_load, as_force = self._given.mass_or_force(mass, spread, ramp)
         odds[0, [load, pouring, press]] = as_load, as_load + UNLIKELY if ramp else -np.inf, as_force
         odds[1, 1:] += as_load + scorer.pairing
         pull, gains = scorer.places[library.pull], evidence[0] - evidence[0, 0]
@@ -279,18 +287,17 @@ class Explanation:
             evidence[1, 1:] = scorer.evidence(_integrated(form, library.load.columns, 1.0))
         return evidence, odds
 
-    def _inertia(self, form: Array, ramp: bool) -> tuple[float, float, float]:
+    def _inertia(self, form: Array) -> tuple[float, float, float]:
         """The jump's weight m ± its deviation in kg, and the log evidence that it is a mass's.
 
         Of that weight, f ± s shows no inertia, so the evidence is ((f − m)² − f²) / 2s². A gain
         error feigns no inertia, so this is not tempered. But s holds what the misfit can feign.
         """
         library, heat = self._scorer.library, self._temperature / self.repeats
-        own = (library.pouring if ramp else library.load).columns
-        columns, kilogram = np.append(own, library.press.columns[0]), LOAD_ROOT[0, 0]
+        columns = np.append(library.load.columns, library.press.columns[0])
         rows, sides = heat * form.take(columns, axis=0), np.zeros((len(columns), 3))
-        sides[:, 0], sides[:-1, 1] = rows[:, -1], (LOAD_ROOT[0] @ self.to_now)[: len(own)]
-        sides[-1, 1:] = kilogram
+        sides[:, 0], sides[:-1, 1] = rows[:, -1], LOAD_ROOT[0]
+        sides[-1, 1:] = LOAD_ROOT[0, 0]
         precision = rows.take(columns, axis=1) + _unit(len(columns))
         precision[[0, -1], [0, -1]] -= 1.0 - _SMALL**2  # or the prior would halve the weight
         figures = sides.T @ dposv(precision, sides)[1]
@@ -316,13 +323,6 @@ class Explanation:
                 matrix[self._held + change.term.columns, own] = -1.0
         return matrix
 
-    def _padded(self, form: Array, jump: Term) -> Array:
-        """Over the whole library. Nothing speaks for the columns that the jump lacks."""
-        padded = np.zeros((self._scorer.library.size + 1,) * 2)
-        places = np.append(jump.columns, -1)
-        padded[np.ix_(places, places)] = form
-        return padded
-
     def _hypothesis(self, *at: int | np.integer) -> Hypothesis:
         option, with_load, place = map(int, at)
         came = [self._scorer.library.load] * with_load + self._scorer.causes[:place][-1:]
@@ -337,7 +337,7 @@ def standing_evidence(weights: Gaussian, harmless: float) -> float:
 
 def _is_passing(change: Change) -> bool:
     """Parts and contacts are expected to go. Friction is not."""
-    return bool(change.cause and change.cause.model.routine) and not change.circumstances.lasted
+    return bool(change.cause and change.cause.model.routine) and not change.lasted
 
 
 def _subsets(changes: Sequence[Change]) -> Iterator[tuple[Change, ...]]:

@@ -14,7 +14,7 @@ import numpy as np
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.detection.auditor import Presumption
 from simgap_ros.detection.evidence import log_sum
-from simgap_ros.estimation.belief import UNEVEN_PULL, Belief
+from simgap_ros.estimation.belief import UNEVEN_PULL, Belief, Term
 from simgap_ros.estimation.causes import FRICTION, LEVER, LOAD_ROOT
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.estimation.wear import SURE, WearMeter
@@ -23,7 +23,8 @@ from simgap_ros.noise.known_poses import is_known
 from simgap_ros.noise.ripple import PLAIN_RIPPLE
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.tracking.changes import Change
-from simgap_ros.tracking.standing import CYCLE_ROWS
+from simgap_ros.tracking.scores import CYCLE_ROWS
+from simgap_ros.tracking.settling import POURED
 from simgap_ros.tracking.tracker import Tracker
 from simgap_ros.twin.priors import accuracy_covariance, tool_covariance
 from simgap_ros.twin.result import Calibration
@@ -99,8 +100,7 @@ class SlowChanges:
         tracker, mass = self._tracker, self._unknown
         if mass and tracker.open is None:
             self._unknown = 0.0
-            tracker.resume(tracker.belief.with_unknown_load(mass))
-            tracker.zero.edit(lambda zero: zero.with_unknown_load(mass))
+            tracker.edit(lambda belief: belief.with_unknown_load(mass))
 
     def load_was_weighed(self) -> None:
         self.in_doubt, self.disagrees, self._since, self._unknown = False, False, None, 0.0
@@ -135,15 +135,14 @@ class SlowChanges:
             self._familiar += is_known(poses, newest.step.position), 1
         found, motion = self.deviation(tracker.belief), newest.motion - (since or newest).motion
         # A swap stands for every unseen row, so false alarms keep their rate by the clock.
-        rows = max(self._unseen / ROW_PERIOD, 1.0) if motion >= CYCLE_ROWS / 2 else 1.0
+        swap = since if abs(found.mass) <= self._ruled_out else None
+        rows = max(self._unseen / ROW_PERIOD, 1.0) if swap and motion >= CYCLE_ROWS / 2 else 1.0
         self.disagrees = found.is_likely
         self._agreed_at = self._agreed_at if abs(found.mass) > found.spread else newest.time
         # A load that the auditor has found without a step is this one, and is being fitted.
-        fitted = any(
-            c.is_load and c.circumstances.gradual and tracker.may_pass(c) for c in tracker.changes
-        )
+        fitted = any(change.grew and change.is_load for change in tracker.changes)
         if (evidence := found.evidence + np.log(rows)) >= tracker.threshold and not fitted:
-            self._open_load(found, evidence)
+            self._open_load(found, evidence, swap)
             return None
         confirmed = self.in_doubt and found.rules_out(tracker.settings.smallest_mass)
         self.in_doubt &= not confirmed
@@ -154,7 +153,7 @@ class SlowChanges:
         if over and not tracker.evidence_is_rising:
             self._since = None
             if not self.in_doubt and not found.is_likely:
-                tracker.resume(self.without_swap(tracker.belief))
+                tracker.edit(self.without_swap)
         return found if confirmed or (over and found.is_likely and self._since is None) else None
 
     def review_wear(self) -> None:
@@ -166,7 +165,7 @@ class SlowChanges:
         if tracker.belief.ripple > PLAIN_RIPPLE:
             return
         reference = twin.baseline.covariance, tracker.adopted.covariance
-        standing = {cause for each in tracker.changes for cause in (each.cause, *each.rivals)}
+        standing = {each.cause for each in tracker.changes}
         ignored = [joint for joint, cause in enumerate(causes) if cause in standing]
         worn = self.wear.worn(tracker.belief, twin, reference, tracker.settings, ignored)
         if worn is not None:
@@ -174,27 +173,27 @@ class SlowChanges:
             before = self.wear.without_drift(tracker.belief, twin, np.add(*reference), joint)
             text = f"The friction of joint {joint + 1} has grown by {growth:.2f} N m."
             change = Change(newest.time, before, 0.0, (causes[joint].group,), "wear", text)
-            tracker.suspect(change, causes[joint], [newest])
+            change.cause, change.term = causes[joint], Term(causes[joint].columns)
+            tracker.uncover(change, [newest])
 
-    def _open_load(self, found: Deviation, evidence: float) -> None:
+    def _open_load(self, found: Deviation, evidence: float, swap: Reading | None) -> None:
         """After a swap the new offsets may hold part of it, so they are learnt anew."""
         tracker, (states, adopted) = self._tracker, self._adopted_payload()
-        since = None if abs(found.mass) > self._ruled_out else self._since
-        rows, before = [tracker.recent[-1]], tracker.belief.replaced(states, *adopted)
+        load, newest = tracker.library.load, tracker.recent[-1]
         text = f"The payload has changed by {found.mass:+.2f} ± {2.0 * found.spread:.2f} kg"
-        if since is not None:
+        before, rows = tracker.belief.replaced(states, *adopted), [newest]
+        change = Change(self._agreed_at, before, evidence, (load.group,), cause=load)
+        if swap is None:
+            change.origin, change.finding = "creep", f"{text}, little by little."
+            change.term, change.grew = Term(load.columns, POURED), True
+            change.steady, change.doubt = (newest.time, found.mass), found.spread**2
+        else:
+            change.origin, change.finding = "swap", f"{text} since the arm was last watched."
+            change.term, change.onset = Term(load.columns), max(swap.time, tracker.gap_until)
+            change.before = replace(before.afresh(tracker.adopted, before.terms), last=None)
             rows = tracker.since(max(tracker.steady_since, tracker.gap_until))
-            before = replace(before.afresh(tracker.adopted, before.terms), last=None)
-        onset, origin = (
-            (self._agreed_at, "creep")
-            if since is None
-            else (max(since.time, tracker.gap_until), "swap")
-        )
-        text += ", little by little." if since is None else " since the arm was last watched."
-        change = Change(onset, before, evidence, (tracker.library.load.group,), origin, text)
         self.load_was_weighed()
-        tracker.zero.edit(lambda zero: zero.replaced(states, *adopted))
-        tracker.suspect(change, tracker.library.load, rows)
+        tracker.uncover(change, rows)
 
     def _adopted_payload(self) -> tuple[Indices, Gaussian]:
         """The payload's states, and their adopted figures."""

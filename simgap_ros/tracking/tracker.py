@@ -15,7 +15,7 @@ import numpy as np
 from simgap_ros.detection.alternatives import alternatives_for
 from simgap_ros.detection.auditor import BLUR_ROWS, YOUNGEST, Auditor, Presumption, alarm_threshold
 from simgap_ros.estimation.belief import Belief
-from simgap_ros.estimation.causes import LOAD, Cause
+from simgap_ros.estimation.causes import LOAD
 from simgap_ros.estimation.external import Expectation
 from simgap_ros.estimation.health import Health
 from simgap_ros.estimation.kalman import LONGEST_BLOCK, filtered, innovate
@@ -24,11 +24,12 @@ from simgap_ros.gaussian import Gaussian
 from simgap_ros.noise.ripple import PLAIN_RIPPLE
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
-from simgap_ros.tracking.changes import Change, Path, sum_of
-from simgap_ros.tracking.open_change import LASTING_ROWS, LEAST_MOTION, STEADY_ROWS, OpenChange
+from simgap_ros.tracking.changes import Change, sum_of
+from simgap_ros.tracking.open_change import LEAST_MOTION, STEADY_ROWS, OpenChange
+from simgap_ros.tracking.path import Path
 from simgap_ros.tracking.priors import Circumstances
 from simgap_ros.tracking.scores import MARGIN, Explanation, Hypothesis, Scorer
-from simgap_ros.tracking.settling import SLIGHT, Settlement, settle, weigh
+from simgap_ros.tracking.settling import Settlement, safest, settle
 from simgap_ros.tracking.steady import SteadyRows
 from simgap_ros.tracking.zero import Zero
 from simgap_ros.twin.result import Calibration
@@ -96,7 +97,7 @@ class Tracker:
     def may_pass(self, change: Change) -> bool:
         """Whether it is young enough to be a part. While the arm waits, a part is still one."""
         newest, hold = self.recent[-1], self.settings.longest_hold
-        moved = (newest.motion - change.path.first.motion) * ROW_PERIOD if change.path else 0.0
+        moved = (newest.motion - change.motion) * ROW_PERIOD
         return change.age(newest.time) < hold or (change.onset is not None and moved < hold / 2.0)
 
     def load(self) -> Gaussian:
@@ -113,7 +114,7 @@ class Tracker:
         weights = np.zeros(self.library.size) if self.open is None else +self.open.shown_weights
         for change in self._shown:
             if not change.is_external:
-                weights[change.columns] += change.weights.mean
+                weights[change.term.columns] += change.weights.mean
         touched = self.open is not None or any(change.is_external for change in self.changes)
         return Expectation(self.zero.belief, weights, load_doubt, touched)
 
@@ -128,7 +129,10 @@ class Tracker:
             self.steady.add(block, self.changes)
         else:
             opened.observe(block)
-            block = self._from_first_motion(opened, block)
+            latest = [self.recent[-k] for k in range(min(LEAST_MOTION, len(self.recent)), 0, -1)]
+            if fresh := opened.fresh_rows(block, latest):
+                block = fresh
+                self._begin(opened, block[0])
         self._audit(block)
         if self.open is not None:
             self._review(self.open)
@@ -136,17 +140,16 @@ class Tracker:
             if self.auditor.evidence < MARGIN:
                 self.zero.follow(before)
             for change in self.changes:
-                weigh(change, self.belief)
+                change.weigh(self.belief)
 
-    def suspect(self, change: Change, cause: Cause, rows: Sequence[Reading]) -> None:
-        """Open a change that the auditor did not find, and explain these rows by it."""
-        opened = self._open(change, rows)
-        change.circumstances = given = replace(change.circumstances, suspect=cause)
-        self._begin(opened, rows[0])
-        self._audit(rows)
-        if opened.segments > 1:  # a step that the drift had soaked up
-            change.onset, change.circumstances = opened.path.first.time, given
+    def uncover(self, change: Change, rows: Sequence[Reading]) -> None:
+        """A change that the filter's drift has shown stands, from these rows on."""
+        self.changes.append(change)
         self.steady.backdate(change, change.onset or 0.0)
+        self._rezero(change.before.with_term(change.term))
+        self._audit(rows)
+        change.weigh(self.anchor)
+        self.zero.reset(self.anchor)
 
     def settle(self, hypothesis: Hypothesis | None = None, as_load: bool = False) -> None:
         """Take this or the best explanation of the open segment for true, whatever its lead.
@@ -162,38 +165,47 @@ class Tracker:
     def restart(self, first: Reading) -> None:
         """The sensors may have new offsets. An open change goes on, in a segment of its own."""
         self.recent.clear()
-        self.zero.edit(Belief.in_new_run)
+        self.edit(Belief.in_new_run)
         self.zero.is_known, self.steady_since = False, first.time
-        if (opened := self.open) is not None:
-            opened.anchor = opened.anchor.in_new_run()
-            self._begin(opened, first)
+        if self.open is not None:
+            self._begin(self.open, first)
+
+    def edit(self, edited: Callable[[Belief], Belief]) -> None:
+        """The present belief, and all that may be returned to."""
+        self.zero.reset(edited(self.zero.belief))
+        for change in self.live:
+            change.before = edited(change.before)
+        if self.open is None:
+            self.resume(edited(self.belief))
         else:
-            self.resume(self.belief.in_new_run())
+            self.open.anchor = edited(self.open.anchor)
 
     def stand(self, change: Change, weights: Gaussian) -> None:
         """One that is known from an earlier run."""
         self.changes.append(change)
         self._rezero(self.belief.with_term(change.term, weights))
-        weigh(change, self.belief)
+        change.weigh(self.belief)
 
     def dismiss(self, changes: Collection[Change], left: bool = False) -> None:
         """They have `left` unnoticed, or are so faint that the filter takes them up as drift."""
         belief, forced = self.belief, left or any(change.is_external for change in self.changes)
         for change in changes:  # beside a force, they may be no more than its misfit
             belief = belief.without([change.term]) if forced else belief.absorbing(change.term)
-        self._drop(changes, belief)
-        self.settlements.append(
-            Settlement(None, tuple(changes), end=self.recent[-1].time, faded=not left)
-        )
+        self._go_on(belief, Settlement(None, [*changes], end=self.recent[-1].time, faded=not left))
 
     def adopt(self, new: Calibration, changes: Collection[Change], refinement: bool) -> None:
         """The twin now holds these changes."""
-        belief, old = self.anchor.without([change.term for change in changes]), self.adopted
+        old, terms = self.adopted, [change.term for change in changes]
         self.steady.adopt(new.twin.change[new.twin.arm.layout.link(-1)], changes, refinement)
+        self.adopted, self.changes = new, [c for c in self.changes if c not in changes]
+        belief = self.anchor.without(terms)
         if not changes and not refinement and new.is_fitted:  # the filter has taken up some of it
             belief = belief.afresh(replace(old, covariance=0.0 * old.covariance), belief.terms)
-        self.adopted = new
-        self._drop(changes, belief.holding(old.twin, new))
+        elif any(change.grew for change in changes):
+            belief = belief.in_new_run()
+        for change in self.changes:
+            change.before, change.earlier = change.before.without(terms).holding(old.twin, new), ()
+        self._rezero(belief.holding(old.twin, new))
 
     def resume(self, belief: Belief) -> None:
         """Go on from another belief, outside any open change."""
@@ -203,28 +215,6 @@ class Tracker:
     def configure(self, settings: Settings) -> None:
         self.settings = settings
         self.auditor.weigh_by(alternatives_for(self.belief.space, self.belief.noise, settings))
-
-    def circumstances(self, change: Change, path: Path) -> Circumstances:
-        """As they are by the end of this path."""
-        twin, loads = self.adopted.twin, [each for each in self.changes if each is not change]
-        parts = [self.part] if self.part is not None and self.may_pass(self.part) else []
-        removable = np.inf
-        if twin.baseline is not None and twin.baseline.mounted_origin == "declared":
-            removable = twin.flange_load[0] + sum(each.mass for each in loads)
-        return replace(
-            change.circumstances,
-            routine=frozenset(self.settings.routine),
-            removable=removable,
-            held=max([0.0, *(each.mass for each in (*loads, *parts))]),
-            handled=max(change.circumstances.handled, 1.0 * any(map(self._is_young_force, loads))),
-            rippled=self.belief.ripple > PLAIN_RIPPLE,
-            level=path.is_level(twin.arm.gravity),
-            lasted=change.age(path.last.time) > self.settings.longest_hold,
-        )
-
-    def _is_young_force(self, change: Change) -> bool:
-        """Such a force may yet ease off, which looks like a load."""
-        return change.is_external and not change.circumstances.lasted
 
     @property
     def _shown(self) -> list[Change]:
@@ -267,30 +257,35 @@ class Tracker:
             anchor, swallowed = self.zero.before(anchor, self.recent[-1]), anchor
             sudden &= anchor is swallowed
         elif rows:
-            opened.path = Path.at(opened.path.first).through(rows)
+            opened.path = Path.of(opened.path.first, rows)
             found = self._explain(opened, anchor)
-            if opened.is_telling(found, opened.path):
+            if opened.is_telling(found):
                 anchor = self._settle(opened, found)
-            else:
-                handled = opened.path.motion / (2 * STEADY_ROWS) * (not found.best.has(LOAD))
-                handled = min(opened.change.circumstances.handled + handled, 1.0)
-                given = replace(opened.change.circumstances, handled=handled, suspect=None)
-                opened.change.circumstances = given
+            elif not (found.best.has(LOAD) and opened.given.held):
+                handled = opened.given.handled + opened.path.motion / (STEADY_ROWS + LEAST_MOTION)
+                opened.given = replace(opened.given, handled=min(handled, 1.0))
         change = Change(suspicion.onset, anchor, suspicion.evidence, suspicion.suspects)
         opened = self.open or self._open(change, self.since(suspicion.onset - _BLUR))
         opened.leapt |= sudden
+        opened.is_certain = not opened.segments and suspicion.evidence >= self.threshold
         waiting = self.since(suspicion.onset + _BLUR) or [self.recent[-1]]
         self._begin(opened, waiting[0])
         return waiting
 
     def _open(self, change: Change, rows: Sequence[Reading]) -> OpenChange:
-        first = rows[0]
-        change.earlier = [row for row in self.recent if row.time < first.time][-STEADY_ROWS:]
-        unseen = change.origin == "swap" or self.came_in_a_gap(change)
-        activity = (change.earlier or rows)[-1].step.activity
-        change.circumstances = Circumstances(activity=activity, unseen=unseen)
-        self.open = OpenChange(change, rows)
-        self.steady.drop_from(first.time)
+        change.earlier = [row for row in self.recent if row.time < rows[0].time][-STEADY_ROWS:]
+        twin, loads = self.adopted.twin, [each.mass for each in self.changes]
+        declared = twin.baseline is not None and twin.baseline.mounted_origin == "declared"
+        parts = [self.part.mass] if self.part is not None and self.may_pass(self.part) else []
+        given = Circumstances(
+            removable=twin.flange_load[0] + sum(loads) if declared else np.inf,
+            held=max([0.0, *loads, *parts]),
+            activity=(change.earlier or rows)[-1].step.activity,
+            unseen=self.came_in_a_gap(change),
+            handled=0.7 * any(c.is_external and not c.lasted for c in self.changes),  # it may ease
+        )
+        self.open = OpenChange(change, rows, given)
+        self.steady.drop_from(rows[0].time)
         return self.open
 
     def _begin(self, opened: OpenChange, start: Reading) -> None:
@@ -298,25 +293,19 @@ class Tracker:
         self.belief, self._explained = opened.begin_segment(start), 0
         self.auditor.restart()
 
-    def _from_first_motion(self, opened: OpenChange, block: Sequence[Reading]) -> Sequence[Reading]:
-        """A bench bears a part until the arm moves, so a segment at rest ends there."""
-        path = opened.path
-        if (
-            path.motion >= LEAST_MOTION
-            or path.last.step.moving
-            or path.rows < path.motion + YOUNGEST
-        ):
-            return block
-        moving = [row for row in block if row.motion > path.last.motion]
-        if moving:
-            self._begin(opened, moving[0])
-        return moving or block
-
     def _explain(self, opened: OpenChange, belief: Belief) -> Explanation:
         change, path = opened.change, opened.path
-        given = replace(self.circumstances(change, path), gradual=opened.is_gradual)
-        change.circumstances, pairs = given, path.motion >= STEADY_ROWS // 2
-        found = Explanation(self.scorer, belief, opened.jump, given, self.changes, pairs)
+        change.lasted = change.age(path.last.time) > self.settings.longest_hold
+        opened.given = replace(
+            opened.given,
+            routine=frozenset(self.settings.routine),
+            gradual=opened.is_gradual,
+            level=path.is_level(belief.space.arm.gravity),
+            lasted=change.lasted,
+            rippled=self.belief.ripple > PLAIN_RIPPLE,
+        )
+        pairs = path.motion >= STEADY_ROWS // 2
+        found = Explanation(self.scorer, belief, opened.jump, opened.given, self.changes, pairs)
         opened.ramped |= path.rows >= STEADY_ROWS and found.is_ramp
         return found
 
@@ -325,46 +314,37 @@ class Tracker:
         if opened.explanation is None or (calm and rows >= self._explained + 2):
             found, self._explained = self._explain(opened, self.belief), rows
             opened.show(found)
-            if calm and (opened.is_decided(found) or self._is_lasting(opened, found)):
+            if calm and (opened.is_decided(found) or opened.is_lasting(found, self.changes)):
                 self._settle(opened, found)
-
-    def _is_lasting(self, opened: OpenChange, found: Explanation) -> bool:
-        """Whether a force has acted on the moving arm for so long that it counts as standing."""
-        best, lasted = found.best, opened.change.circumstances.lasted
-        forces = [each.peak.torque for each in self.changes if each.is_external]
-        if best.is_external and opened.peak.max() < SLIGHT * max(forces, default=0.0):
-            return opened.motion >= STEADY_ROWS
-        if opened.path.motion >= LASTING_ROWS:
-            return lasted or "contact" not in self.settings.routine or not best.is_external
-        lasted |= any(each.is_external and each.is_drifting for each in self.changes)
-        varying = best.is_external or (best.has(LOAD) and opened.path.has_left)
-        return varying and lasted and opened.motion >= LASTING_ROWS
 
     def _settle(
         self, opened: OpenChange, found: Explanation, hypothesis: Hypothesis | None = None
     ) -> Belief:
-        opened.anchor = replace(opened.anchor, ripple=self.belief.ripple)
-        heard = opened.segments == 1 and opened.change.evidence >= self.threshold
-        belief, settlement = settle(opened, found, self.changes, hypothesis, heard)
-        self.changes = [c for c in (*self.changes, *settlement.came) if c not in settlement.gone]
-        for change in settlement.came:
-            change.lead = 0.0 if change.rivals else np.inf
-            change.doubt = opened.doubt * bool(change.rivals or not found.fits)
-        self.settlements.append(settlement)
-        if settlement.contact or settlement.came or settlement.gone:
-            self.free_since = opened.path.first.time
-        self.steady_since = opened.path.first.time
-        rows = [row for row in self.since(self.steady_since) if row.time <= opened.path.last.time]
+        opened.anchor, path = replace(opened.anchor, ripple=self.belief.ripple), opened.path
+        belief, settled = settle(opened, found, self.changes, hypothesis or safest(opened, found))
+        self._go_on(belief, settled)
+        if settled.contact or settled.came or settled.gone:
+            self.free_since = path.first.time
+        self.steady_since = path.first.time
+        rows = [row for row in self.since(path.first.time) if row.time <= path.last.time]
         self.steady.add(rows, self.changes)
-        if belief.terms == self.zero.belief.terms:
-            self.resume(belief)
-        else:
-            self._rezero(belief)
-        return belief
+        return self.belief
 
-    def _drop(self, changes: Collection[Change], belief: Belief) -> None:
-        self.changes = [change for change in self.changes if change not in changes]
-        self._rezero(belief)
+    def _go_on(self, belief: Belief, settled: Settlement) -> None:
+        """What was learnt beside a force goes with it: a tool that rubs passes for friction."""
+        self.settlements.append(settled)
+        self.changes = [c for c in (*self.changes, *settled.came) if c not in settled.gone]
+        force = next((c for c in settled.gone if c.is_external and c.onset is not None), None)
+        if force is not None:
+            since = [c for c in self.changes if c.term not in force.before.terms]
+            rubbed = [c for c in since if not (c.is_load or c.is_external)]
+            self.settlements.append(Settlement(None, rubbed, end=settled.end))
+            self.changes = [c for c in self.changes if c not in rubbed]
+            self._rezero(force.before.beside(belief, [c.term for c in self.changes]))
+        elif belief.terms != self.zero.belief.terms:
+            self._rezero(belief)
+        else:
+            self.resume(belief)
 
     def _rezero(self, belief: Belief) -> None:
         self.resume(belief)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from simgap_ros.estimation.belief import Belief, Term
 from simgap_ros.estimation.causes import LINK, LOAD
 from simgap_ros.estimation.kalman import filtered
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.tracking.priors import Circumstances
-from simgap_ros.tracking.scores import MARGIN, Explanation, Scorer
-from simgap_ros.tracking.standing import CYCLE_ROWS
+from simgap_ros.tracking.scores import CYCLE_ROWS, MARGIN, Explanation, Scorer
 from simgap_ros.twin.result import Calibration
 
 
@@ -18,7 +19,7 @@ def explain_rows(
     scorer: Scorer, before: Belief, readings: Sequence[Reading], given: Circumstances
 ) -> Explanation:
     """What came between a belief and all these rows. The belief's own terms stay."""
-    jump = Term(scorer.library.everything.columns)
+    jump = Term(np.arange(scorer.library.size))
     belief = filtered(before.with_term(jump), readings)
     repeats = max(sum(reading.step.moving for reading in readings) / CYCLE_ROWS, 1.0)
     return Explanation(scorer, belief, jump, given, pairs=True, repeats=repeats)

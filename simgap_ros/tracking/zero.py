@@ -7,7 +7,6 @@ slowly looks the same, so the zero takes over only what free motion has confirme
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
 
 import numpy as np
 
@@ -33,9 +32,6 @@ class Zero:
     def reset(self, belief: Belief) -> None:
         self._beliefs.clear()
         self._beliefs.append(belief)
-
-    def edit(self, edited: Callable[[Belief], Belief]) -> None:
-        self.reset(edited(self.belief))
 
     def follow(self, belief: Belief) -> None:
         """Offer a belief after which the auditor has found nothing."""

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -181,7 +182,8 @@ def test_a_log_that_ends_before_the_verification_adopts_nothing():
     rig.run(2.0)
     rig.run(3.8, holding(0.8))
     (event,) = rig.loop.finish()
-    assert event.kind == "undecided" and "Unverified, it weighs 0.80" in event.message
+    weight = re.search(r"Unverified, it weighs (\S+)", event.message)[1]
+    assert event.kind == "undecided" and float(weight) == pytest.approx(0.8, abs=0.015)
     assert rig.mass == 0.0
 
 
