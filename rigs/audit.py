@@ -49,7 +49,7 @@ class Verdict:
 
 
 def monitored(story: Story, settings: Settings) -> Run:
-    arm = _load_arm(str(story.description))
+    arm = _load_arm(str(story.description), "link")
     memory = commissioned(arm, story.commissioning.samples(), story.mounted)
     samples = story.work.samples()
     batches = (samples[start : start + _BATCH] for start in range(0, len(samples), _BATCH))

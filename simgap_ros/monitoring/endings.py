@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from simgap_ros.estimation.causes import FRICTION
 from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.labels import Label
@@ -52,10 +53,12 @@ def _conclude(watch: Watch, settlement: Settlement) -> None:
         if hard and change not in settlement.came:
             _alarm_unless_routine(watch, change, "contact")
         _touched(watch, change, settlement.contact, settlement.end)
-        # A touch shifts the joints' friction, so what it leaves of that kind takes a fit.
-        label.unproven = not (label.alarms or change.is_load or change.is_external)
     elif not (settlement.came or settlement.revised) and {*label.alarms} & {*watch.alarms.ongoing}:
         watch.tell(Event(watch.now, "confirmed", phrases.NOT_CONFIRMED, change.onset))
+    # Touches and parts shift the joints' friction, so among them a change of it takes a fit.
+    for each in filter(None, (*settlement.came, settlement.revised)):
+        if each.cause and each.cause.model is FRICTION and not watch.label(each).alarms:
+            watch.label(each).unproven |= bool(settlement.contact or watch.settings.routine)
     if change not in settlement.came:
         watch.forget(change)
     elif change.is_load:

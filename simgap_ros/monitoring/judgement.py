@@ -29,7 +29,7 @@ from simgap_ros.tracking.verification import agrees, explain_rows
 from simgap_ros.twin.doubts import as_tool, with_doubt
 from simgap_ros.twin.hose import UNSEEN_LIFT, Lift
 from simgap_ros.twin.result import Calibration
-from simgap_ros.twin.summary import summarise
+from simgap_ros.twin.summary import summarise, widened
 from simgap_ros.twin.tool import Tool, same_load
 from simgap_ros.twin.twin import Nuisance, Twin
 
@@ -175,7 +175,12 @@ class Judge:
         beside = found.fits and any(cause.model.external for cause in best.came)
         if beside and self._is_patient:
             return Verdict("unsure")
-        return replace(self._scrutinise(candidate), beside=beside)
+        verdict = self._scrutinise(candidate)
+        if verdict.candidate and any(change.grew for change in self.question.changes):
+            # Without a step the misfit does not cancel, and the load may still be creeping.
+            spread = np.hypot(self.tracker.scorer.mimicked, self.tracker.settings.smallest_mass)
+            verdict = Verdict("verified", widened(candidate, spread, self.tracker.settings))
+        return replace(verdict, beside=beside)
 
     def _scrutinise(self, candidate: Calibration) -> Verdict:
         """Whether it is large enough to matter, and no sensor's fault could pass for it."""

@@ -121,7 +121,8 @@ class Loads:
         forced = found.lead_over(lambda each: each.is_external)
         for hypothesis, behind in found.plausible.items():
             if hypothesis.has(LOAD) and found.fits and self._tracker.calm_rows >= 2:
-                if all(cause.model.adoptable for cause in hypothesis.came):
+                steady = self._tracker.library.pouring not in hypothesis.came
+                if steady and all(cause.model.adoptable for cause in hypothesis.came):
                     self._recognise(hypothesis, forced - behind)
                 return
 

@@ -146,7 +146,7 @@ class Watch:
         inner = {cause.group for cause in tracker.library.of(LINK)}
         flexing = inner.issuperset(change.suspects) and opened.first.step.moving
         faint = found is None or found.evidence < tracker.threshold
-        cut = change.evidence < tracker.threshold and not opened.leapt  # that takes less evidence
+        cut = change.evidence < tracker.threshold and not opened.is_loud  # that takes less evidence
         harmless = slow or echo or ((flexing or cut) and faint)
         label.unproven = harmless or opened.is_negligible(self.settings)
 

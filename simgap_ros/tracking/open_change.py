@@ -54,7 +54,7 @@ class OpenChange:
         self._errors: deque[Array] = deque(maxlen=LASTING_ROWS)  # N m, the newest
         self._loudest: list[tuple[Reading, Array]] = []  # of each block, thinned
         self.is_certain = False  # the auditor's full threshold vouches for its only segment
-        self.leapt = self.ramped = False  # some rows were outliers; a segment was a long ramp
+        self.leapt = self.ramped = False  # a cut was found at once; a segment was a long ramp
         self.observe(rows)
 
     def observe(self, readings: Sequence[Reading]) -> None:
@@ -175,7 +175,7 @@ class OpenChange:
     @property
     def is_gradual(self) -> bool:
         """A load that changes so is being poured."""
-        return self.ramped or not (self.leapt or self.found_after < LEAST_MOTION * ROW_PERIOD)
+        return self.ramped or not self.leapt
 
     @property
     def has_crept(self) -> bool:
@@ -231,7 +231,7 @@ class OpenChange:
     def _is_plain(self, found: Explanation) -> bool:
         """Whether the winner is a usual, steady change of the arm, which motion has shown."""
         best, path = found.best, self.path
-        if not best.is_usual or found.is_ramp:
+        if not best.is_usual or (found.is_ramp and not (self.given.held and self.ramped)):
             return False
         if best.has(LOAD):  # a part has come once the arm has moved it
             sure = found.is_sure or self.given.lasted or bool(self.given.held and found.is_no_force)

@@ -19,8 +19,7 @@ from simgap_ros.tracking.changes import Change, Contact
 from simgap_ros.tracking.open_change import LOUD, SLIGHT, OpenChange
 from simgap_ros.tracking.scores import MARGIN, Explanation, Hypothesis
 
-# The drift of a load's weights while it is poured: 0.02 kg/√s, on its mass and first moments.
-POURED = (0.02 / LOAD_ROOT[0, 0]) ** 2 * (np.arange(len(LOAD_ROOT)) < WIDTH)
+_FASTEST_POURING = 0.02  # kg/√s; a looser load would swallow a part
 _MOST_CHANGES = 4  # beyond which each costs more than it tells, and alike ones are merged
 
 
@@ -35,6 +34,12 @@ class Settlement:
     contact: Contact | None = None  # a force came and went meanwhile
     end: float = 0.0  # s, when the present steady state began
     faded: bool = False  # what has gone was too faint to have been there
+
+
+def pouring(mass: float, seconds: float) -> Array:
+    """The drift of a load's mass and first moments that follows so many kg in so many seconds."""
+    rate = min(2.0 * abs(mass) / max(seconds, 1.0), _FASTEST_POURING)
+    return (rate / LOAD_ROOT[0, 0]) ** 2 * (np.arange(len(LOAD_ROOT)) < WIDTH)
 
 
 def safest(opened: OpenChange, found: Explanation) -> Hypothesis:
@@ -52,6 +57,7 @@ def settle(
 ) -> tuple[Belief, Settlement]:
     """The belief under this hypothesis, with a term for each change that came."""
     library, change, end = found.belief.space.library, opened.change, opened.path.first.time
+    age = change.age(opened.path.last.time)
     came = [change, replace(change)][: len(hypothesis.came)]
     for each, cause in zip(came, hypothesis.came, strict=True):
         each.cause, each.motion = cause, opened.path.first.motion
@@ -62,7 +68,9 @@ def settle(
     else:
         belief = found.settled(hypothesis.gone, [each.term for each in came])
     if library.pouring in hypothesis.came:  # its rate gives way to a random walk
-        belief = belief.poured(change.term, found.to_now, POURED)
+        belief = belief.poured(
+            change.term, found.to_now, pouring(found.load(hypothesis).mean[0], age)
+        )
         change.cause, change.term = library.load, belief.terms[-1]
     stays = np.zeros(library.size)
     for sign, changes in (-1.0, hypothesis.gone), (1.0, came):
@@ -73,7 +81,7 @@ def settle(
     change.steady = end, change.mass
     change.grew = change.is_load and (change.is_drifting or opened.has_crept)
     if change.grew:  # as much as it took to find it may have gone into the offsets
-        unseen = change.mass * opened.found_after / change.age(opened.path.last.time)
+        unseen = change.mass * opened.found_after / age
         change.doubt += unseen**2
         # If it is a ramp, that shows again in less time than this.
         change.steady = opened.path.last.time + 2.0 * opened.found_after, change.mass
@@ -111,11 +119,13 @@ def _elder(opened: OpenChange, standing: Sequence[Change]) -> Change | None:
 def _revise(
     belief: Belief, opened: OpenChange, elder: Change, settlement: Settlement
 ) -> tuple[Belief, Settlement]:
-    change, library = opened.change, belief.space.library
+    change, library, now = opened.change, belief.space.library, opened.path.last.time
     revised, before = replace(settlement, came=(), revised=elder), replace(elder)
     before.weigh(belief)
     columns, poured = elder.term.columns, elder.is_load and opened.is_gradual
-    drift: Array | None = POURED if poured else elder.term.drift
+    drift = elder.term.drift
+    if poured:
+        drift = np.maximum(pouring(change.mass, change.age(now)), 0.0 if drift is None else drift)
     if elder.is_external:
         columns = np.unique(np.r_[columns, change.term.columns, library.any_torque.columns])
         drifts = np.zeros(library.size)
@@ -125,7 +135,7 @@ def _revise(
     elder.term = Term(columns, drift, is_force=elder.is_external)
     belief = belief.merged([before.term, change.term], elder.term)
     elder.weigh(belief)
-    elder.steady = opened.path.last.time if poured else settlement.end, elder.mass
+    elder.steady = now if poured else settlement.end, elder.mass
     elder.earlier, elder.grew = (), elder.grew or poured
     if poured:
         elder.lifted = elder.lifted or before.load

@@ -24,7 +24,7 @@ from simgap_ros.noise.ripple import PLAIN_RIPPLE
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.tracking.changes import Change
 from simgap_ros.tracking.scores import CYCLE_ROWS
-from simgap_ros.tracking.settling import POURED
+from simgap_ros.tracking.settling import pouring
 from simgap_ros.tracking.tracker import Tracker
 from simgap_ros.twin.priors import accuracy_covariance, tool_covariance
 from simgap_ros.twin.result import Calibration
@@ -185,8 +185,9 @@ class SlowChanges:
         change = Change(self._agreed_at, before, evidence, (load.group,), cause=load)
         if swap is None:
             change.origin, change.finding = "creep", f"{text}, little by little."
-            change.term, change.grew = Term(load.columns, POURED), True
-            change.steady, change.doubt = (newest.time, found.mass), found.spread**2
+            change.term = Term(load.columns, pouring(found.mass, change.age(newest.time)))
+            change.steady, change.grew = (newest.time, found.mass), True
+            change.doubt = found.mass**2 / 4.0  # the offsets may have taken up as much again
         else:
             change.origin, change.finding = "swap", f"{text} since the arm was last watched."
             change.term, change.onset = Term(load.columns), max(swap.time, tracker.gap_until)

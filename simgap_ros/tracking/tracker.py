@@ -59,7 +59,6 @@ class Tracker:
         self.steady_since = -np.inf  # s, when the newest segment began
         self.free_since = -np.inf  # s, likewise, after a contact or another change
         self.gap_until = -np.inf  # s, the first row after the newest short gap
-        self._outlier_at = -np.inf  # s, of the newest that followed another
         self._explained = 0  # the open segment's rows when it was last explained
 
     @property
@@ -236,9 +235,7 @@ class Tracker:
         self.auditor.observe(self.belief, innovation, presumed)
         self.belief = innovation.belief
         self.health.observe_innovation(innovation)
-        for reading, outlier in zip(readings, innovation.outliers.tolist(), strict=True):
-            if outlier and not self.calm_rows:
-                self._outlier_at = reading.time
+        for outlier in innovation.outliers.tolist():
             self.calm_rows = 0 if outlier else self.calm_rows + 1
         if opened is not None:
             opened.path = opened.path.through(readings)
@@ -248,7 +245,7 @@ class Tracker:
         suspicion, opened = self.auditor.suspicion(), self.open
         anchor, clear = suspicion.before, suspicion.onset - (BLUR_ROWS + 0.5) * ROW_PERIOD
         self.health.excuse_outliers()
-        sudden = self._outlier_at >= suspicion.onset
+        sudden = self.recent[-1].time - suspicion.onset < LEAST_MOTION * ROW_PERIOD
         first = self.steady_since if opened is None else opened.path.first.time
         rows = [each for each in self.since(first) if each.time < clear]
         if anchor.last is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,21 @@ def summarise(
         flange_load=load_of(twin.flange_load, of_flange_load, lift),
         leakage=leakage | fields.pop("leakage", {}),
         **fields,
+    )
+
+
+def widened(calibration: Calibration, spread: float, settings: Settings) -> Calibration:
+    """With a further doubt of the payload: a usual load with this standard deviation, in kg."""
+    twin, covariance = calibration.twin, calibration.covariance.copy()
+    last, to_link = twin.arm.layout.link(-1), twin.arm.flange_to_link
+    covariance[last, last] += to_link @ tool_covariance(spread) @ to_link.T
+    wide = summarise(twin, covariance, settings, lift=calibration.payload.lift)
+    if np.ptp(wide.payload.apparent_mass_interval) < np.ptp(
+        calibration.payload.apparent_mass_interval
+    ):
+        return calibration
+    return replace(
+        calibration, covariance=covariance, payload=wide.payload, flange_load=wide.flange_load
     )
 
 
