@@ -275,7 +275,7 @@ def force(trial: Trial) -> Iterator[Figure]:
         wrench = np.array([np.full(6, np.nan) if p.wrench is None else p.wrench for p in run.trace])
         trace.append(_force_errors(scene, time, wrench[:, :3]))
         time = np.concatenate([each.time for each in run.wrenches])
-        wrench = np.concatenate([each.fit.wrench for each in run.wrenches])
+        wrench = np.concatenate([each.wrench for each in run.wrenches])
         turn = scene.arm.flange_pose(scene.motion.at(time).position)[:, :3, :3]
         live.append(_force_errors(scene, time, np.einsum("sab,sb->sa", turn, wrench[:, :3])))
     for name, errors in (("Trace", trace), ("At 100 Hz", live)):

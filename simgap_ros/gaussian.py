@@ -15,6 +15,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 
 MEDIAN_SIZE = 0.6745  # of a standard normal variable: a robust deviation is a median size over this
+VAST = 1e100  # on the diagonal, it gives a matrix that is bordered by m a factor that holds L⁻¹·m
 _SINGULAR = 1e-12  # of a correlation matrix's eigenvalues
 
 
@@ -59,9 +60,9 @@ def narrowed(prior: Array, gram: Array) -> Array:
 
 def log_evidence(gram: Array, moment: Array) -> float:
     """ln p(y) − ln p(y | x = 0) = ½·mᵀ(I + G)⁻¹m − ½·ln det(I + G)."""
-    precision = np.eye(len(gram)) + gram
-    fitted = moment @ np.linalg.solve(precision, moment)
-    return 0.5 * float(fitted - np.linalg.slogdet(precision)[1])
+    bordered = np.block([[np.eye(len(gram)) + gram, moment[:, None]], [moment, VAST]])
+    factor = np.linalg.cholesky(bordered)
+    return float(0.5 * factor[-1, :-1] @ factor[-1, :-1] - np.log(factor.diagonal()[:-1]).sum())
 
 
 def log_evidence_by_scale(information: Array, moment: Array, scales: Array) -> Array:

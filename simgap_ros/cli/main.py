@@ -103,4 +103,7 @@ def main() -> None:
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     gc.set_threshold(_YOUNG_OBJECTS)
-    simgap(prog_name="simgap")
+    try:
+        simgap(prog_name="simgap")
+    finally:
+        gc.freeze()  # or the exit would walk every module in search of garbage

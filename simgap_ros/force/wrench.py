@@ -35,6 +35,11 @@ def torque_variance(noise: Noise, slipping: Array | float) -> Array:
     return sliding_variance(noise) + (slipping * noise.stiction) ** 2
 
 
+def shift_along(offset: Array) -> Array:
+    """(..., 6, 6): takes a Jacobian to the point at this `offset` (..., 3) m."""
+    return _IDENTITY + (offset @ _SHIFT).reshape(*offset.shape[:-1], 6, 6)
+
+
 class WrenchFit:
     """w = (J·R⁻¹·Jᵀ + Σ⁻¹)⁻¹·J·R⁻¹·τ, for Jacobians (..., 6, joints) and torques (..., joints).
 
@@ -61,7 +66,7 @@ class WrenchFit:
     ) -> None:
         square = (*external.shape[:-1], 6, 6)
         self._external, self._variance, self._doubt = external, variance, doubt
-        self._shift = _IDENTITY + (reach * jacobian[..., 3:, -1] @ _SHIFT).reshape(square)
+        self._shift = shift_along(reach * jacobian[..., 3:, -1])
         self._jacobian = jacobian = self._shift @ jacobian
         weighted = jacobian / variance[..., None, :]
         power, moments = weighted @ jacobian.swapaxes(-1, -2), weighted @ external[..., None]
@@ -138,11 +143,13 @@ class WrenchFit:
         return np.asarray(far | (left.sum(axis=-1) > slack) | before_elbow)
 
 
-def one_wrench(jacobian: Array, external: Array, variance: Array) -> Array:
+def one_wrench(jacobian: Array, external: Array, variance: Array, touched: bool = True) -> Array:
     """`WrenchFit.wrench` of one sample with no reach, in a third of the time."""
     weighted = jacobian / variance
     power, moments = weighted.dot(jacobian.T), weighted.dot(external)
     first = dgesv(power + _WIDE, moments)[2]
     prior = first[:, None].dot(first[None]).ravel().dot(_PRIOR).reshape(6, 6)
+    if not touched:
+        prior *= _UNTOUCHED
     wrench: Array = dgesv(prior.dot(power) + _IDENTITY, prior.dot(moments))[2]
     return wrench

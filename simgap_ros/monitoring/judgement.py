@@ -20,7 +20,7 @@ from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.tracking.changes import Change
 from simgap_ros.tracking.open_change import SLIGHT
-from simgap_ros.tracking.path import Path
+from simgap_ros.tracking.path import Path, is_flat
 from simgap_ros.tracking.priors import Circumstances
 from simgap_ros.tracking.recognition import with_payload
 from simgap_ros.tracking.scores import CLEAR, MARGIN, Explanation, Hypothesis
@@ -162,6 +162,8 @@ class Judge:
         """SAPC's answer if the explanation agrees with it, or else the explanation's own."""
         found, best = self._found, self._found.best
         sound = fit.explained and not (self.question.beside and best.has(LOAD))
+        if not found.fits or best.has(LINK):  # enough groups can mimic a tool that slides
+            sound &= not is_flat(self.readings)
         rubs = best.has(FRICTION) and fit.explained  # or it may be a hand that follows along
         stepped = not self._is_vouched
         if fit.selected and sound and agrees(found, fit, stepped) and self._predicts(fit):

@@ -14,11 +14,12 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.signals.diagnosis import Diagnosis, diagnose
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.signals.samples import Samples, join_samples
-from simgap_ros.tracking.open_change import LOUD
+from simgap_ros.tracking.open_change import LOUD, QUIET
 
 RING_TIME = 60.0  # s of raw samples kept for history and findings
 _REVIEWS = (2.0, 4.0, 8.0, 16.0, 32.0)  # s of motion at which to revisit an undecided sign or delay
 _REVIEW_SPAN = 10.0  # s of samples
+_LATE = 0.025  # s; once the filter has ruled that much delay out, it would see one that matters
 
 
 class SampleRing:
@@ -60,7 +61,8 @@ class RowSource:
         A contact's torque can pass for a delay. So it takes the samples `since` (s) the last one,
         and must agree with the `delay` (s) that the filter has seen.
         """
-        if self.diagnosis.sign_decided and self.diagnosis.timing_decided:
+        on_time = abs(delay.mean[0]) < QUIET * delay.spread < _LATE
+        if self.diagnosis.sign_decided and (self.diagnosis.timing_decided or on_time):
             return None
         step, motion = block[-1].step, block[-1].motion * ROW_PERIOD
         scheduled = sum(motion >= due for due in _REVIEWS)

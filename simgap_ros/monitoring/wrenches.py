@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simgap_ros.arrays import Array, Mask
+from simgap_ros.arrays import Array
 from simgap_ros.estimation.external import Expectation
 from simgap_ros.estimation.state_space import Reading
-from simgap_ros.force.wrench import WrenchFit, torque_variance
+from simgap_ros.force.wrench import WrenchFit, one_wrench, shift_along, torque_variance
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.kinematics import flange_jacobian
 from simgap_ros.noise.process import stiction_loading, windup_after
 from simgap_ros.signals.cells import Cells, join_cells
 from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.twin.priors import TOOL_REACH
 from simgap_ros.twin.twin import Noise
 
 _KEPT_TIME = 30.0  # s, for a caller that is slow to take them
@@ -25,8 +26,14 @@ class Wrenches(NamedTuple):
     """What the surroundings put on the flange, in its frame."""
 
     time: Array  # (n,) s since the first sample
-    fit: WrenchFit
+    wrench: Array  # (n, 6) N and N m
     ready: float  # s, the time of the sample that completed the last
+    last: tuple[Array, Array, Array]  # that one's Jacobian, external torque and variance
+
+    @property
+    def is_reliable(self) -> bool:
+        """Whether the last is."""
+        return not WrenchFit(*self.last).doubts()[0]
 
 
 class _Believed(NamedTuple):
@@ -38,13 +45,15 @@ class _Believed(NamedTuple):
     position: Array  # rad, in the block's last row
     windup: Array
     activity: Array  # (1,)
-    touched: Mask  # ()
+    touched: bool
 
 
 class WrenchStream:
     def __init__(self, arm: Arm) -> None:
         self._arm = arm
         self._signs = np.s_[:, np.arange(arm.joints), arm.layout.term("coulomb")]
+        last_axis = flange_jacobian(arm, arm.home[None])[0, 3:, -1]  # the same in every pose
+        self._to_tool = shift_along(TOOL_REACH * last_axis)
         self._noise: Noise | None = None
         self._cells: deque[Cells] = deque()
         self._believed: deque[tuple[float, _Believed]] = deque([], round(_KEPT_TIME / ROW_PERIOD))
@@ -60,7 +69,7 @@ class WrenchStream:
         step, self._noise = reading.step, expected.zero.noise
         held = expected.held_at([reading])[0], expected.kept_friction
         moved = step.position, step.windup, np.array([step.activity])
-        believed = _Believed(expected.coefficients, *held, *moved, np.array(expected.touched))
+        believed = _Believed(expected.coefficients, *held, *moved, expected.touched)
         self._believed.append((step.ready, believed))
 
     def take(self) -> Wrenches | None:
@@ -70,7 +79,10 @@ class WrenchStream:
         cells = join_cells(self._cells)
         self._cells.clear()
         ready, position = cells.ready.tolist(), cells.state[:, 0]
-        believed = self._at(ready)
+        each = self._at(ready)
+        believed = (
+            each[0] if each[0] is each[-1] else _Believed(*map(np.array, zip(*each, strict=True)))
+        )
         loading = stiction_loading(cells.stillness)
         windup = windup_after(believed.windup, position - believed.position)
         kept = believed.kept_friction * (windup - cells.regressor[self._signs])
@@ -78,17 +90,16 @@ class WrenchStream:
         external = needed + loading * (believed.stiction + kept) - cells.torque
         slipping = loading * np.maximum(believed.activity, 1.0 - loading.min(1, keepdims=True))
         jacobian = flange_jacobian(self._arm, position)
-        variance, touched = torque_variance(self._noise, slipping), believed.touched
-        fit = WrenchFit(jacobian, external, variance, touched=touched)
-        return Wrenches(cells.time, fit, ready[-1])
+        variance, touched = torque_variance(self._noise, slipping), (e.touched for e in each)
+        at_tool = [*map(one_wrench, self._to_tool @ jacobian, external, variance, touched)]
+        last = jacobian[-1], external[-1], variance[-1]
+        return Wrenches(cells.time, np.dot(at_tool, self._to_tool), ready[-1], last)
 
-    def _at(self, times: list[float]) -> _Believed:
+    def _at(self, times: list[float]) -> list[_Believed]:
         """The newest from before each time. Those that no later time can need are dropped."""
         history, found = self._believed, []
         for time in times:
             while len(history) > 1 and history[1][0] < time:
                 history.popleft()
             found.append(history[0][1])
-        if found[0] is found[-1]:
-            return found[0]
-        return _Believed(*map(np.array, zip(*found, strict=True)))
+        return found

@@ -48,3 +48,10 @@ class Path(NamedTuple):
 
     def is_level(self, gravity: Array) -> bool:
         return bool((self.high - self.low) @ np.abs(gravity) < _BENCH * np.linalg.norm(gravity))
+
+
+def is_flat(rows: Sequence[Reading]) -> bool:
+    """Whether the flange kept to one plane, as it does on a bench, a slope or a wall."""
+    places = np.array([row.place for row in rows])
+    normal = np.linalg.eigh(np.cov(places.T))[1][:, 0]
+    return bool(np.ptp(places @ normal) < _BENCH)

@@ -20,7 +20,7 @@ from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.estimation.belief import Belief, Term
 from simgap_ros.estimation.causes import LOAD, LOAD_ROOT, POURING, WIDTH, Cause, CauseModel, Library
-from simgap_ros.gaussian import Gaussian, log_evidence, log_evidence_of_posterior
+from simgap_ros.gaussian import VAST, Gaussian, log_evidence, log_evidence_of_posterior
 from simgap_ros.tracking.changes import NO_LOAD, Change
 from simgap_ros.tracking.priors import RARE, UNLIKELY, Circumstances
 
@@ -74,7 +74,6 @@ class Scorer:
         self.pairing = np.where([cause in alone for cause in self.causes], -np.inf, pairing)
 
     def _stack(self, causes: Sequence[Cause]) -> tuple[Indices, Array, Array]:
-        """A vast last entry on the diagonal gives a bordered form a Cholesky factor."""
         width, border = max(len(cause.columns) for cause in causes), self.library.size
         columns, used = np.full((len(causes), width + 1), border), np.ones((len(causes), width + 1))
         for row, cause in enumerate(causes):
@@ -82,7 +81,7 @@ class Scorer:
             used[row, len(cause.columns) : -1] = 0
         scales = np.array([used, np.column_stack([_SMALL * used[:, :-1], used[:, -1]])])
         flat = columns[:, :, None] * (border + 1) + columns[:, None]
-        return flat, scales[..., None] * scales[..., None, :], np.diag([*[1.0] * width, 1e100])
+        return flat, scales[..., None] * scales[..., None, :], np.diag([*[1.0] * width, VAST])
 
     def evidence(self, form: Array) -> Array:
         """½·bᵀ(I + A)⁻¹b − ½·ln det(I + A) for each cause, at the better of its two scales."""
@@ -267,7 +266,7 @@ class Explanation:
         evidence = np.full_like(odds, -np.inf)
         evidence[0, 0], evidence[0, 1:] = -0.5 * form[-1, -1], scorer.evidence(form)
         ramp = evidence[0, pouring] + UNLIKELY > evidence[0, load]
-        mass, spread, inertia = self._inertia(form)
+        mass, spread, inertia = self._inertia(form, ramp)
         if ramp or self._given.level:  # a ramp's bends pass for inertia, and so does a bench's give
             inertia = min(inertia, 0.0)
         evidence[0, press] = max(evidence[0, load], evidence[0, pouring] + UNLIKELY) - inertia
@@ -287,16 +286,17 @@ class Explanation:
             evidence[1, 1:] = scorer.evidence(_integrated(form, library.load.columns, 1.0))
         return evidence, odds
 
-    def _inertia(self, form: Array) -> tuple[float, float, float]:
+    def _inertia(self, form: Array, ramp: bool) -> tuple[float, float, float]:
         """The jump's weight m ± its deviation in kg, and the log evidence that it is a mass's.
 
         Of that weight, f ± s shows no inertia, so the evidence is ((f − m)² − f²) / 2s². A gain
         error feigns no inertia, so this is not tempered. But s holds what the misfit can feign.
         """
         library, heat = self._scorer.library, self._temperature / self.repeats
-        columns = np.append(library.load.columns, library.press.columns[0])
+        own = (library.pouring if ramp else library.load).columns
+        columns = np.append(own, library.press.columns[0])
         rows, sides = heat * form.take(columns, axis=0), np.zeros((len(columns), 3))
-        sides[:, 0], sides[:-1, 1] = rows[:, -1], LOAD_ROOT[0]
+        sides[:, 0], sides[:-1, 1] = rows[:, -1], (LOAD_ROOT[0] @ self.to_now)[: len(own)]
         sides[-1, 1:] = LOAD_ROOT[0, 0]
         precision = rows.take(columns, axis=1) + _unit(len(columns))
         precision[[0, -1], [0, -1]] -= 1.0 - _SMALL**2  # or the prior would halve the weight

@@ -16,7 +16,7 @@ from simgap_ros.estimation.causes import LOAD_ROOT, WIDTH
 from simgap_ros.estimation.kalman import filtered
 from simgap_ros.gaussian import Gaussian
 from simgap_ros.tracking.changes import Change, Contact
-from simgap_ros.tracking.open_change import LOUD, SLIGHT, OpenChange
+from simgap_ros.tracking.open_change import QUIET, SLIGHT, OpenChange
 from simgap_ros.tracking.scores import MARGIN, Explanation, Hypothesis
 
 _FASTEST_POURING = 0.02  # kg/√s; a looser load would swallow a part
@@ -122,8 +122,12 @@ def _revise(
     change, library, now = opened.change, belief.space.library, opened.path.last.time
     revised, before = replace(settlement, came=(), revised=elder), replace(elder)
     before.weigh(belief)
-    columns, poured = elder.term.columns, elder.is_load and opened.is_gradual
-    drift = elder.term.drift
+    left = (before.mass + change.mass) * np.sign(before.mass)
+    emptied = before.mass * change.mass < 0.0 and left < QUIET * (
+        change.load.spread + before.load.spread
+    )
+    columns, poured = elder.term.columns, elder.is_load and opened.is_gradual and not emptied
+    drift = None if emptied else elder.term.drift
     if poured:
         drift = np.maximum(pouring(change.mass, change.age(now)), 0.0 if drift is None else drift)
     if elder.is_external:
@@ -139,8 +143,7 @@ def _revise(
     elder.earlier, elder.grew = (), elder.grew or poured
     if poured:
         elder.lifted = elder.lifted or before.load
-    elif abs(elder.mass) < LOUD * elder.load.spread or elder.mass < 0.0 < before.mass:
-        # It has gone, and whatever is left is the new change.
+    elif emptied:  # whatever is left is the new change
         change.term, change.weights, elder.weights = elder.term, elder.weights, before.weights
         return belief, replace(settlement, gone=(*settlement.gone, elder))
     elif change.mass < 0.0:  # a part of it has gone

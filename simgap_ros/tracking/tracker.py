@@ -59,7 +59,7 @@ class Tracker:
         self.steady_since = -np.inf  # s, when the newest segment began
         self.free_since = -np.inf  # s, likewise, after a contact or another change
         self.gap_until = -np.inf  # s, the first row after the newest short gap
-        self._explained = 0  # the open segment's rows when it was last explained
+        self._explain_at = 0  # rows of the open segment
 
     @property
     def threshold(self) -> float:
@@ -287,7 +287,7 @@ class Tracker:
 
     def _begin(self, opened: OpenChange, start: Reading) -> None:
         opened.anchor = replace(opened.anchor, ripple=self.belief.ripple)
-        self.belief, self._explained = opened.begin_segment(start), 0
+        self.belief = opened.begin_segment(start)
         self.auditor.restart()
 
     def _explain(self, opened: OpenChange, belief: Belief) -> Explanation:
@@ -308,8 +308,12 @@ class Tracker:
 
     def _review(self, opened: OpenChange) -> None:
         calm, rows = self.calm_rows >= 2, opened.path.rows  # else the next cut may be on its way
-        if opened.explanation is None or (calm and rows >= self._explained + 2):
-            found, self._explained = self._explain(opened, self.belief), rows
+        if opened.explanation is None or (calm and rows >= self._explain_at):
+            found = self._explain(opened, self.belief)
+            # A force shows in the wrench whatever its name, and its end is the auditor's to find.
+            self._explain_at = rows + (
+                max(rows // 2, 2) if found.best.is_external and found.is_sure else 2
+            )
             opened.show(found)
             if calm and (opened.is_decided(found) or opened.is_lasting(found, self.changes)):
                 self._settle(opened, found)

@@ -15,7 +15,7 @@ from simgap_ros.calibration.by_hand.poses import POSE_TIME
 from simgap_ros.calibration.commissioning.coverage import coverage_notes, pose_notes
 from simgap_ros.calibration.commissioning.dense import DenseFit, default_noise, fit_dense, stiction
 from simgap_ros.calibration.commissioning.misfit import check_fit
-from simgap_ros.calibration.commissioning.mounted import Carried, estimated
+from simgap_ros.calibration.commissioning.mounted import UNKNOWN, Carried, estimated
 from simgap_ros.calibration.commissioning.scale import Scale, find_scale
 from simgap_ros.calibration.commissioning.tilt import find_tilt, tilted
 from simgap_ros.calibration.errors import LoadChangedError
@@ -123,21 +123,21 @@ def _commission(
         )
     scaled = data if scale is None else data.scaled(1.0 / scale.gain)
     known = Carried(mounted) if isinstance(mounted, np.ndarray) else mounted
-    known = known or estimated(arm, scaled.rows, settings)
-    carried, origin = known.parameters, known.origin
-    base, prior = arm.nominal.copy(), model_covariance(arm)
-    base[arm.layout.link(-1)] += arm.flange_to_link @ carried
-    tool = given_tool_covariance(carried) if origin == "declared" else unknown_tool_covariance()
-    tool = on_last_link(arm, tool)
-    prior += tool * (origin == "unknown")
-    fit, rows, notes = _fit(arm, scaled, base, prior)
     level = not as_given and not any(conditioning.tilt)
+    if known is None and not level:  # a tilt would spoil the estimate, so that is sought first
+        known = estimated(arm, scaled.rows, settings)
+    base, prior, tool = _with_load(arm, known or UNKNOWN)
+    fit, rows, notes = _fit(arm, scaled, base, prior)
     if level and (tilt := find_tilt(arm, rows, base, prior, fit)) is not None:
         angle = np.degrees(np.linalg.norm(tilt) / np.linalg.norm(arm.gravity))
         note = f"The torques show the base {angle:.1f}° off level; the baseline allows for that."
         data = Usable(tilted(arm, data.rows, tilt), (), (*data.notes, note))
         conditioning = replace(conditioning, tilt=tuple(tilt.tolist()))
         return _commission(arm, data, conditioning, settings, mounted, scale)
+    if known is None and (known := estimated(arm, scaled.rows, settings)) is not UNKNOWN:
+        base, prior, tool = _with_load(arm, known)
+        fit, rows, notes = _fit(arm, scaled, base, prior)
+    carried, origin = known.parameters, known.origin
     correction = valid_correction(arm, fit.mean, fit.covariance)
     if scale is None:
         scale = find_scale(arm, base, tool, fit.products, settings.sensor_accuracy, not as_given)
@@ -158,6 +158,15 @@ def _commission(
         mounted_doubt=known.doubt,
     )
     return Commissioned(baseline, rows)
+
+
+def _with_load(arm: Arm, load: Carried) -> tuple[Array, Array, Array]:
+    """The coefficients, the prior covariance of their correction, and that of the load alone."""
+    base, declared = arm.nominal.copy(), load.origin == "declared"
+    base[arm.layout.link(-1)] += arm.flange_to_link @ load.parameters
+    tool = given_tool_covariance(load.parameters) if declared else unknown_tool_covariance()
+    tool = on_last_link(arm, tool)
+    return base, model_covariance(arm) + tool * (load.origin == "unknown"), tool
 
 
 def _fit(arm: Arm, data: Usable, base: Array, prior: Array) -> tuple[DenseFit, Rows, list[str]]:

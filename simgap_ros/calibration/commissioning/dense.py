@@ -155,29 +155,43 @@ def _whiten(
     serve: it needs the baseline that this fit makes. The last state is the sensor's offset: against
     the start of a single log, or against the mean of several, so that their order does not matter.
     """
-    joints, stationary = target.shape[1], stationary_covariance(noise)
-    whitened = np.concatenate([steps[0].rows.regressor, target], axis=2)
-    mean = np.zeros((joints, PARTS + 1, whitened.shape[2]))
-    covariance = np.pad(stationary, ((0, 0), (0, 1), (0, 1)))
-    decay, loading = np.ones((2, joints, PARTS + 1))
-    move = transition(noise, Stretch.of(steps[0], steps), stationary)
+    (count, joints), stationary = target.shape[:2], stationary_covariance(noise)
+    stretch, last_part = Stretch.of(steps[0], steps), ((0, 0), (0, 1), (0, 1))
+    move, whitened = (
+        transition(noise, stretch, stationary),
+        np.dstack([steps[0].rows.regressor, target]),
+    )
     new_log = (np.diff(logs, prepend=-1) != 0) & (np.ptp(logs) > 0)
-    for index, (last, step) in enumerate(zip([steps[0], *steps], steps, strict=False)):
-        decay[:, :-1], loading[:, STICTION] = move.decay[index], step.loading
-        decay[:, -1] = not new_log[index]
-        mean *= decay[:, :, None]
-        covariance *= decay[:, :, None] * decay[:, None, :]
-        covariance[:, :-1, :-1] += move.innovation_covariance[index]
-        covariance[:, -1, -1] += (new_log[index] or starts_run(last, step)) * OFFSET_SPREAD**2
-        cross = (covariance @ loading[:, :, None])[..., 0]
-        white = np.maximum(move.white_variance[index], ringing[index])
-        spread = np.sqrt(((cross * loading).sum(axis=1) + white) / weights[index])
-        row = whitened[index]
-        row -= (loading[:, None, :] @ mean)[:, 0]
-        row /= spread[:, None]
-        gain = cross / spread[:, None]
-        mean += gain[:, :, None] * row[:, None, :]
-        covariance -= gain[:, :, None] * gain[:, None, :]
+    new_run = new_log | [*map(starts_run, [steps[0], *steps], steps)]
+    decays, loadings = np.ones((2, count, joints, PARTS + 1, 1))
+    decays[:, :, :-1, 0], decays[new_log, :, -1] = move.decay, 0.0
+    loadings[:, :, STICTION, 0] = stretch.loading
+    gained = np.pad(move.innovation_covariance, ((0, 0), *last_part))
+    gained[new_run, :, -1, -1] = OFFSET_SPREAD**2
+    whites = np.maximum(move.white_variance, ringing)[..., None, None]
+    mean, covariance = (
+        np.zeros((joints, PARTS + 1, whitened.shape[2])),
+        np.pad(stationary, last_part),
+    )
+    for row, decay, fading, added, loading, white, weight in zip(
+        whitened[:, :, None],
+        decays,
+        decays * decays.swapaxes(2, 3),
+        gained,
+        loadings.swapaxes(2, 3),
+        whites,
+        weights[..., None, None],
+        strict=True,
+    ):
+        mean *= decay
+        covariance = covariance * fading + added
+        cross = covariance @ loading.swapaxes(1, 2)
+        spread = np.sqrt((loading @ cross + white) / weight)
+        gain = cross / spread
+        row -= loading @ mean
+        row /= spread
+        mean += gain * row
+        covariance -= gain * gain.swapaxes(1, 2)
     return whitened
 
 

@@ -32,20 +32,20 @@ class Carried:
     doubt: Array | None = None  # (10, 10), where it was weighed against an earlier baseline
 
 
-_UNKNOWN = Carried(np.zeros(10), "unknown")
+UNKNOWN = Carried(np.zeros(10), "unknown")
 
 
 def estimated(arm: Arm, rows: Rows, settings: Settings) -> Carried:
     """A tool is believed only where a few groups account for all that the model misses."""
     if rows.motion_time < ENOUGH_MOTION:
-        return _UNKNOWN
+        return UNKNOWN
     try:
         found = calibrate(Twin.unchanged(arm), rows, settings)
     except FitError:
-        return _UNKNOWN
+        return UNKNOWN
     # A tool on the last axis ties with the link before, and a tool is what such a mass will be.
     doubted = settled_as_tool(found).flagged or "mass" in found.payload.undetermined
-    return Carried(found.twin.payload, "estimated") if found.explained and not doubted else _UNKNOWN
+    return Carried(found.twin.payload, "estimated") if found.explained and not doubted else UNKNOWN
 
 
 def weighed(
@@ -61,7 +61,7 @@ def weighed(
     try:
         found = weigh_usable(earlier, _as_read_by(earlier, data, conditioning), settings)
     except FitError:
-        return _UNKNOWN
+        return UNKNOWN
     now, before = Tool("", found.twin.flange_load), Tool("", earlier.flange_load)
     doubt = _doubt(found, settings)
     accuracy = accuracy_covariance(now.parameters, settings.sensor_accuracy, earlier.scale_doubt)
@@ -77,7 +77,7 @@ def weighed(
         if (is_on(said) and not disputed) or (guessed and not found.twin.payload.any()):
             return Carried(word)
     if not found.explained:  # the arm itself has changed, or something pushes it
-        return _UNKNOWN
+        return UNKNOWN
     if not earlier.flange_load_known:
         return Carried(now.parameters - in_model, "unknown")
     if found.flange_load.apparent_mass_interval[1] < -settings.smallest_mass:

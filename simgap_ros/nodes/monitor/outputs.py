@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ from simgap_ros.twin.twin import Twin
 
 _OF_THE_TWIN = (topics.INERTIAL_PARAMETERS, topics.LEAKAGE, topics.PAYLOAD, topics.FLANGE_LOAD)
 _PATIENT_READERS = ("simgap_visualizer", "simgap_recorder")
+_GRAPH_PERIOD = 2.0  # s
 
 
 class Outputs:
@@ -36,6 +38,7 @@ class Outputs:
         self._publishers = {name: self._advertise(name) for name in topics.PUBLISHED}
         self._shown: tuple[Calibration | None, bool] = (None, False)
         self._alarms: Sequence[OpenAlarm] | None = None
+        self._awaited: tuple[object, bool] = (None, False)
         # The fast ones are kept, since making a message costs more than filling it in.
         self._wrench, self._residual = messages.SerialisedWrench(""), JointState()
 
@@ -48,8 +51,11 @@ class Outputs:
         publisher = self._publishers[topics.WRENCH]
         if not 0 < (count := publisher.get_subscription_count()) <= len(_PATIENT_READERS):
             return bool(count)
-        readers = self._node.get_subscriptions_info_by_topic(publisher.topic_name)
-        return any(reader.node_name not in _PATIENT_READERS for reader in readers)
+        # Asking the graph is slow, and a reader seldom takes another's place.
+        if (asked := (count, time.monotonic() // _GRAPH_PERIOD)) != self._awaited[0]:
+            readers = self._node.get_subscriptions_info_by_topic(publisher.topic_name)
+            self._awaited = asked, any(each.node_name not in _PATIENT_READERS for each in readers)
+        return self._awaited[1]
 
     def describe(self, arm: Arm, description: Description, commissioned: bool) -> None:
         """Call first, and again when the driver's description changes."""
@@ -89,8 +95,8 @@ class Outputs:
 
     def wrenches(self, sensed: Wrenches, epoch: int) -> None:
         """`epoch` is the driver's clock at time 0, in ns."""
-        for time, wrench in zip(sensed.time.tolist(), sensed.fit.wrench.tolist(), strict=True):
-            self._send(topics.WRENCH, self._wrench.of(time, epoch, wrench))
+        for moment, wrench in zip(sensed.time.tolist(), sensed.wrench.tolist(), strict=True):
+            self._send(topics.WRENCH, self._wrench.of(moment, epoch, wrench))
 
     def load_estimate(self, stamp: Time, body: Array) -> None:
         header, load = self._header(stamp), messages.inertia_message(body)

@@ -104,7 +104,7 @@ class Watch:
             self._outputs.load_estimate(now, self.load[0])
         sensed, self.wrench = self._sensed, None
         if sensed is not None and self._newest - sensed.time[-1] <= _ROWS_OVERDUE:
-            self.wrench = sensed.fit.wrench[-1].tolist(), not sensed.fit.doubts()[-1]
+            self.wrench = sensed.wrench[-1].tolist(), sensed.is_reliable
 
     def tell(self, events: Sequence[Event]) -> None:
         """Publish the loop's events, which the session has stored, and its latest estimates."""
