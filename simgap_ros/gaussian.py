@@ -15,6 +15,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 
 MEDIAN_SIZE = 0.6745  # of a standard normal variable: a robust deviation is a median size over this
+SURE = 3.0  # standard deviations
 VAST = 1e100  # on the diagonal, it gives a matrix that is bordered by m a factor that holds L⁻¹·m
 _SINGULAR = 1e-12  # of a correlation matrix's eigenvalues
 

@@ -12,18 +12,18 @@ from simgap_ros.errors import SimgapError
 from simgap_ros.estimation.state_space import Reading, StateSpace
 from simgap_ros.forked import Forked
 from simgap_ros.model.arm import Arm
-from simgap_ros.monitoring.making import MakerHere
+from simgap_ros.monitoring.making import Maker
 from simgap_ros.noise.process import Step
 from simgap_ros.signals.cells import Cells
 from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.samples import Samples
 
 
-class MakerAside:
+class MakerAside(Maker):
     """Its rows come one batch late, which changes no event. It gives no cells, so no wrenches."""
 
     def __init__(self, arm: Arm) -> None:
-        maker = MakerHere(StateSpace(arm))
+        maker = Maker(StateSpace(arm))
 
         def make(given: Conditioning | Samples) -> tuple[list[Any], list[Any]]:
             if isinstance(given, Conditioning):

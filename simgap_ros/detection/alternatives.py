@@ -8,7 +8,17 @@ import numpy as np
 
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.calibration.commissioning.coverage import workspace_regressor
-from simgap_ros.estimation.causes import LEVER, WIDTH, change_directions
+from simgap_ros.detection.evidence import log_sum
+from simgap_ros.estimation.causes import (
+    FRICTION,
+    LEVER,
+    LINK,
+    LOAD,
+    PULL,
+    SMALL,
+    WIDTH,
+    change_directions,
+)
 from simgap_ros.estimation.state_space import StateSpace
 from simgap_ros.gaussian import posterior_covariance
 from simgap_ros.model.arm import Arm
@@ -16,11 +26,7 @@ from simgap_ros.settings import Settings
 from simgap_ros.twin.twin import Noise
 
 SHAPELESS = "unknown"
-# Most changes are tools, and friction changes far more often than a link does.
-_PAYLOAD_WEIGHT, _JOINTS_WEIGHT = 0.48, 0.4
-_LINKS_WEIGHT = _FORCE_WEIGHT = _SHAPELESS_WEIGHT = 0.04
-USUAL_WEAR = 0.4  # N m
-_LIGHT_TOOL = 0.15  # of the usual scale: a narrower alternative wins sooner on a small change
+_USUAL_WEAR = 0.4  # N m
 # The null's spread, as a share of the smallest change that matters: that change then lies ten
 # deviations out, which is the evidence that an alarm takes.
 NULL_SHARE = 0.1
@@ -35,7 +41,7 @@ class Alternatives:
     """
 
     names: tuple[str, ...]
-    log_weights: Array  # they sum to 1
+    log_weights: Array  # the causes' priors, which sum to 1 here
     scales: Array  # each alternative's size, as a factor on its directions
     groups: Indices  # whose directions each alternative but the last uses
     shapeless: Indices  # the directions that make up the last: each joint's offset
@@ -54,20 +60,13 @@ def alternatives_for(space: StateSpace, noise: Noise, settings: Settings) -> Alt
     of_payload, as_force = mimicked[joints - 1], np.full(WIDTH, mimicked[joints - 1, 0])
     mass, torque = settings.smallest_mass, settings.smallest_torque
     tolerances = np.repeat([mass, torque, mass], [joints * WIDTH, joints * WIDTH, WIDTH])
-    others, tool = [_LINKS_WEIGHT / max(joints - 1, 1)] * (joints - 1), _PAYLOAD_WEIGHT / 2.0
-    weights = [
-        *others,
-        tool,
-        *[_JOINTS_WEIGHT / joints] * joints,
-        _FORCE_WEIGHT,
-        tool,
-        _SHAPELESS_WEIGHT,
-    ]
+    models = *[LINK] * (joints - 1), LOAD, *[FRICTION] * joints, PULL, LOAD, PULL
+    odds = np.array([model.log_prior for model in models])
     pull = space.library.pull.columns
     return Alternatives(
         names=(*list(layout.groups)[: 2 * joints], SHAPELESS, layout.last_link, SHAPELESS),
-        log_weights=np.log(np.divide(weights, sum(weights))),
-        scales=np.array([*[1.0] * joints, *[USUAL_WEAR] * joints, 1.0, _LIGHT_TOOL, 1.0]),
+        log_weights=odds - log_sum(odds),
+        scales=np.array([*[1.0] * joints, *[_USUAL_WEAR] * joints, 1.0, SMALL, 1.0]),
         groups=np.array([*range(2 * joints + 1), joints - 1]),
         shapeless=WIDTH * (joints + np.arange(joints)) + 2,
         directions=directions.reshape(layout.size, -1),

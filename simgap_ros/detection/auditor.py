@@ -22,11 +22,10 @@ from simgap_ros.twin.twin import Noise
 YOUNGEST = 4  # rows that a change must last, since one bad sample spreads over up to three
 _KEPT = 3  # older onsets kept for their evidence
 _ANCHOR_ROWS = (64, 512)  # periods of the onsets that are kept to catch slow changes
-_LONGEST_RUN = 2400  # rows of motion after which the onset at the run's start moves on
+LONGEST_LOOK = 2400  # rows of motion for which a run's start is suspected of a change
 _TELLING_ROWS = 20  # that an onset must span to say what is detectable
-BLUR_ROWS = 3  # rows before an onset that the change may already touch
+BLUR = 3.5 * ROW_PERIOD  # s before an onset in which the change may already touch a row
 _NEGLIGIBLE = 3.0  # log evidence below which the tolerance, far from any alarm, is not weighed
-_SUSPECT_MARGIN = 8.0  # of log evidence, behind the best alternative
 # Rows of motion since an onset. From the first on, its evidence may come from the misfit of a new
 # work area. From the second on, a repeated cycle may be counting that same misfit over and over.
 _MISFIT_ROWS, _CYCLE_ROWS = 300, 500
@@ -100,7 +99,7 @@ class Auditor:
         self._absorbed = Absorbed()
         self._directions = alternatives.directions.astype(np.float32)
         self._information: Array = np.zeros(self._width // WIDTH)
-        self._recent: deque[Belief] = deque(maxlen=BLUR_ROWS + 2)
+        self._recent: deque[Belief] = deque(maxlen=YOUNGEST + 1)
         self._onsets: list[_Onset] = []  # from the oldest
         self._anchors: list[_Onset] = []
         self._sums = _Sums(*[np.zeros(0)] * 3)
@@ -158,7 +157,7 @@ class Auditor:
         slot = int(self._plain.max(axis=0).argmax())
         scores, onset = self._plain[:, slot], self._onsets[slot]
         assert onset.before is not None
-        close = np.argsort(-scores)[: np.count_nonzero(scores > scores.max() - _SUSPECT_MARGIN)]
+        close = np.argsort(-scores)[: np.count_nonzero(scores > scores.max() - _OCCAM)]
         names = tuple(dict.fromkeys(self.alternatives.names[alternative] for alternative in close))
         return Suspicion(onset.time, names[:_MOST_SUSPECTS], self.evidence, onset.before)
 
@@ -172,7 +171,7 @@ class Auditor:
     def _move_anchors(self, newest: _Onset) -> None:
         """The run's start, then one for each period."""
         anchors = self._anchors = self._anchors or [newest] * (1 + len(_ANCHOR_ROWS))
-        if newest.motion - anchors[0].motion >= _LONGEST_RUN:
+        if newest.motion - anchors[0].motion >= LONGEST_LOOK:
             anchors[0] = newest
         if anchors[1] is anchors[0] and newest.row - anchors[1].row >= 2 * YOUNGEST:
             anchors[1] = newest  # a step at a run's start hides in what is unknown then
@@ -282,7 +281,7 @@ class Auditor:
         return kept
 
     def _belief_before(self, time: float) -> Belief:
-        clear = time - (BLUR_ROWS + 0.5) * ROW_PERIOD
+        clear = time - BLUR
         untouched = (
             each for each in reversed(self._recent) if not each.last or each.last.time < clear
         )

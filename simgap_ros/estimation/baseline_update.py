@@ -19,7 +19,7 @@ from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.twin.twin import ENOUGH_MOTION, Baseline, Twin
 
 _QUARANTINE = round(15.0 / ROW_PERIOD)  # rows of motion without a doubt, before and after
-_WORTHWHILE = 0.8  # some joint's uncertainty must fall to this share
+WORTHWHILE = 0.8  # of an uncertainty: a new figure that does no better is not worth taking
 _FAR_BETTER = 0.5  # the same share for a friction, since taking a new one forgives its wear
 _KNOWN_FRICTION = 0.03  # N m; a friction known this well is the reference for wear, and stays
 _FORGETTING = 0.25  # rad of exploring, after which the links no longer fit the earlier poses
@@ -73,7 +73,7 @@ def _with_knowledge(twin: Twin, old: Baseline, belief: Belief, wear: WearMeter) 
     belief = belief.replaced(kept, twin.coefficients[kept], before[np.ix_(kept, kept)])
     covariance = belief.covariance[part, part].copy()
     gain = workspace_uncertainty(arm, covariance) / workspace_uncertainty(arm, before)
-    if gain.min() > _WORTHWHILE:
+    if gain.min() > WORTHWHILE:
         return None
     correction = valid_correction(arm, old.correction + belief.drift(twin), covariance)
     new = replace(old, correction=correction, covariance=covariance)

@@ -33,7 +33,7 @@ COLD_FRICTION = 0.25  # the share by which a cold arm's friction may be higher
 _EXPLORING = 4.0  # per radian in a new work area: the growth of the links' variance
 _UNSEEN_DELAY = 0.04  # s of torque delay that a resting arm cannot reveal
 _LEFTOVER_DELAY = 0.003  # s, after one has been measured and compensated
-_SHORT_DELAY = 0.008  # s that the state takes up well
+SHORT_DELAY = 0.008  # s that the state takes up well
 _DELAY_DOUBT = 8.0  # the slope's change, in rows, that a longer delay leaves unfitted
 _FIT_DOUBT = 4.0  # on a short fit's covariance, since further rows lie in other poses
 UNEVEN_PULL = 0.1  # of a force's torque, which is misfit: a hose rubs, and is never quite a spring
@@ -121,7 +121,7 @@ class Belief:
         white = move.white_variance
         np.maximum(white, stretch.ringing - white, out=white)
         white += 0.0 if ripple is None else ripple
-        excess = abs(self.mean[space.delay]) - _SHORT_DELAY
+        excess = abs(self.mean[space.delay]) - SHORT_DELAY
         if excess > 0.0:
             white += (_DELAY_DOUBT * excess * stretch.slope_change) ** 2
         return move

@@ -18,6 +18,7 @@ from simgap_ros.model import inertia
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.kinematics import Kinematics
 from simgap_ros.model.poses import pose
+from simgap_ros.noise.ripple import ROTOR
 from simgap_ros.signals.rows import Rows
 from simgap_ros.twin.priors import tool_root
 
@@ -25,7 +26,7 @@ WIDTH = 4  # directions of a link's or a joint's change, each of 1 kg or 1 N m
 LEVER = 0.1  # m, from a link's centre to where mass may be added or a force may act
 LOAD_ROOT = tool_root(1.5)  # from a load's weights to its ten parameters in the flange frame
 POURING = 0.05  # of a load's first weight in a second: a usual rate
-_ARMATURE = 0.1  # kg m²
+SMALL = 0.15  # each cause also comes at this scale, or a faint one would lose to no change
 _FORCE = 10.0  # N; and N/m, of a hose
 _TWIST = 0.5  # N m, beyond the force's own moment
 _GAIN = 0.1  # of a sensor that has gone wrong; a sound one's is within `sensor_accuracy`
@@ -83,7 +84,7 @@ def change_directions(arm: Arm) -> Array:
         directions[layout.link(index), index] = shapes * [1.0, *[LEVER] * 3]
         terms = [layout.term(name)[index] for name in ("coulomb", "viscous", "offset")]
         directions[terms, joints + index, range(3)] = 1.0
-        directions[layout.armature.start + index, joints + index, 3] = _ARMATURE
+        directions[layout.armature.start + index, joints + index, 3] = ROTOR
     return directions
 
 

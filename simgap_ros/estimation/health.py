@@ -6,9 +6,9 @@ import numpy as np
 
 from simgap_ros.arrays import Array
 from simgap_ros.estimation.kalman import Innovation
-from simgap_ros.estimation.retuning import Retuner
+from simgap_ros.estimation.retuning import RATE, Retuner
+from simgap_ros.signals.rows import ROW_PERIOD
 
-_FAST, _SLOW = 0.05, 0.005  # per row: a second, and ten
 _MOST_CORRELATION = 0.4  # at lag 1; it more than doubles the variance of a sum of innovations
 _MOST_OUTLIERS = 0.1  # of the rows, where Gaussian noise gives a few in a thousand
 _MOST_ROUGHNESS = 2.0  # times the commissioned noise
@@ -22,15 +22,12 @@ class Health:
         self._outliers = self._earlier_outliers = 0.0  # now, and before the latest of them
 
     def observe_residuals(self, residuals: Array) -> None:
-        """τ − Y·θ of the adopted twin, as (rows, joints) in N m."""
-        self.power += _FAST * (residuals * residuals - self.power).sum(axis=0)
+        """τ − Y·θ of the adopted twin, as (rows, joints) in N m. It is averaged over a second."""
+        self.power += ROW_PERIOD * (residuals * residuals - self.power).sum(axis=0)
 
     def observe_innovation(self, innovation: Innovation) -> None:
         self.spread, self.skipped = innovation.spread, self.skipped + innovation.skipped
-        self._outliers += _SLOW * (
-            int(innovation.outliers.sum()) - len(innovation.readings) * self._outliers
-        )
-
+        self._outliers += RATE * float((innovation.outliers - self._outliers).sum())
         if not innovation.outliers.any():
             self._earlier_outliers = self._outliers
 

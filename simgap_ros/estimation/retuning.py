@@ -7,11 +7,11 @@ from copy import copy
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.gaussian import SURE
 
-_RATE = 0.01  # per row: the noise follows within about ten seconds
+RATE = 0.01  # per row: the noise follows within about ten seconds
 _FIRST_ROWS = 20  # that the stored noise counts for, so that a run's own rows soon outweigh it
 _BURST_RATE = 0.15  # per row: vibration comes and goes within a second
-_CLIP = 3.0  # standard deviations
 _LONGEST_BURST = 1e3  # in variance
 # Natural logarithms of variance factors. Rest may be far quieter than a default or a guess, but
 # motion stays near what commissioning measured, since calm stretches say little of rough ones.
@@ -53,15 +53,15 @@ class Retuner:
 
     def updated(self, scores: Array, activity: Array) -> Retuner:
         """After rows whose innovations were `scores` (rows, joints) standard deviations."""
-        scores = np.minimum(np.maximum(scores, -_CLIP), _CLIP)
+        scores = np.minimum(np.maximum(scores, -SURE), SURE)
         previous = np.concatenate([self._previous, scores[:-1]])
         excess, lagged = scores * scores - 1.0, scores * previous
         rows, rates = self._rows.copy(), np.zeros((2, len(scores)))
         for index, regime in enumerate((activity > 0.5).tolist()):
-            rates[+regime, index], rows[regime] = max(_RATE, 1.0 / rows[regime]), rows[regime] + 1
+            rates[+regime, index], rows[regime] = max(RATE, 1.0 / rows[regime]), rows[regime] + 1
         moves = (rates @ (excess + _TRADE * lagged)).swapaxes(0, 1)
         # Differences see vibration but not a lasting shift, which must not raise the noise.
-        jumps = np.minimum(0.5 * (scores - previous) ** 2, _CLIP**2)
+        jumps = np.minimum(0.5 * (scores - previous) ** 2, SURE**2)
         result = object.__new__(Retuner)
         result._logs = np.minimum(np.maximum(self._logs + moves, _LOWEST), _HIGHEST)
         result._rows, result._previous = rows, scores[-1:]
@@ -69,5 +69,5 @@ class Retuner:
         growth = np.multiply.accumulate(_BURST_RATE * jumps[::-1] + (1.0 - _BURST_RATE))
         growth[-1] *= self.burst
         result.burst = np.minimum(growth.max(axis=0, initial=1.0), _LONGEST_BURST)
-        result.whiteness = self.whiteness + _RATE * (lagged - self.whiteness).sum(axis=0)
+        result.whiteness = self.whiteness + RATE * (lagged - self.whiteness).sum(axis=0)
         return result

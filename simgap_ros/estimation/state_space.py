@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from simgap_ros.model.arm import Arm
 from simgap_ros.model.kinematics import kinematics
 from simgap_ros.noise.process import PARTS, STICTION, Step, Stretch
 from simgap_ros.noise.ripple import momentum
-from simgap_ros.signals.rows import Rows
+from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
 from simgap_ros.twin.priors import model_covariance, tool_root
 
 # A cycle repeats its misfit, which the filter takes for ever better evidence on the links. So they
@@ -170,3 +170,12 @@ class Reading:
     matrix: Array  # (joints, state + library)
     jacobian: Array  # (6, joints) of the flange, in the base's axes
     place: Array  # (3,) m, of the flange
+
+
+def rows_of(readings: Sequence[Reading]) -> Rows:
+    """With a new segment wherever some were left out."""
+    rows = join_rows([reading.step.row for reading in readings])
+    breaks = np.diff(rows.time, prepend=rows.time[0]) > 1.5 * ROW_PERIOD
+    return replace(
+        rows, torque=np.array([each.torque for each in readings]), segment=np.cumsum(breaks)
+    )

@@ -8,6 +8,7 @@ import numpy as np
 
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.estimation.belief import COLD_FRICTION, Belief
+from simgap_ros.gaussian import SURE
 from simgap_ros.noise.process import Step
 from simgap_ros.settings import Settings
 from simgap_ros.twin.twin import Twin
@@ -17,7 +18,6 @@ _WARMING_TIME = 720.0  # s of work
 _COOLING_TIME = 1800.0  # s of rest
 _WEAR = 1.5  # times the smallest sudden change, since temperature moves friction too
 _WEAR_SHARE = 0.1  # of a joint's friction
-SURE = 3.0  # standard deviations
 
 
 class WearMeter:

@@ -18,8 +18,8 @@ from simgap_ros.force.zero import Posture, Tare, errors
 from simgap_ros.model.arm import Arm
 from simgap_ros.model.poses import pose
 from simgap_ros.model.regressor import pinocchio_model, regressor
-from simgap_ros.noise.vibration import swing
 from simgap_ros.signals.conditioning import Conditioning
+from simgap_ros.signals.vibration import swing
 from simgap_ros.twin.priors import TOOL_REACH
 
 _SETTLING = 0.04  # s into a run of samples, until the speed and the acceleration are known

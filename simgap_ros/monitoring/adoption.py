@@ -11,7 +11,6 @@ from simgap_ros.monitoring import endings, phrases
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.watch import Offer, Watch
 from simgap_ros.tracking.changes import Change
-from simgap_ros.twin.doubts import PULLED, with_doubt
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.summary import summarise
 
@@ -65,7 +64,6 @@ def adopt(watch: Watch, offer: Offer) -> None:
     if layout.last_link in adopted.selected:
         step = (adopted.twin.payload - old.twin.payload)[0]
         _note_load(watch, changes, step)
-        watch.weighed_at = watch.now if candidate.is_fitted else -np.inf
         watch.inherited = [] if adopted.verified else watch.inherited
         if candidate.method == "weigh":
             watch.slow.load_was_weighed()
@@ -76,18 +74,7 @@ def adopt(watch: Watch, offer: Offer) -> None:
         watch.load_was_declared()
     elif watch.task.expected is not None and changes and not labels[0].alarms:
         watch.labels[changes[0]] = labels[0]  # the task may yet declare it, within the grace time
-    _announce(watch, adopted, changes[0].onset if changes else None)
-
-
-def doubt_the_load(watch: Watch, force: Change) -> None:
-    """A lasting force that shows so soon after a load was weighed has been there all along."""
-    history, soon = watch.history, watch.settings.longest_hold / 2.0
-    unflagged = history.twin.payload.any() and PULLED not in history.adopted.doubts
-    if unflagged and abs(force.age(watch.weighed_at)) < soon:
-        _announce(watch, history.adopt_fit(with_doubt(history.adopted, PULLED), refinement=True))
-
-
-def _announce(watch: Watch, adopted: Calibration, onset: float | None = None) -> None:
+    onset = changes[0].onset if changes else None
     message, advice = phrases.adoption(adopted), adopted.next_step * adopted.flagged
     watch.tell(Event(watch.now, "calibration", message, onset, calibration=adopted, advice=advice))
 

@@ -9,9 +9,7 @@ from dataclasses import replace
 from simgap_ros.monitoring.events import Event, OpenAlarm
 from simgap_ros.monitoring.twin_history import TwinHistory
 
-_NEEDS_NOBODY = ("contact", "carry", "acknowledged")
 _MOST_ENDED = 50  # that stay open; the history keeps older ones
-_CHECK = "Check that the change was meant, then run simgap acknowledge."
 
 
 class AlarmBook:
@@ -39,13 +37,15 @@ class AlarmBook:
         if not ending:
             return event
         seen, alarms = self._history.attention.seen, []
-        usual = _CHECK + " If it was not, mend the arm or run simgap rollback." * (
+        needs_nobody = event.kind in ("contact", "carry", "acknowledged")
+        usual = "Check that the change was meant, then run simgap acknowledge."
+        usual += " If it was not, mend the arm or run simgap rollback." * (
             event.kind == "calibration"
         )
         for alarm in self.open:
             if alarm.alarm_id not in ending:
                 alarms.append(alarm)
-            elif event.kind not in _NEEDS_NOBODY and alarm.alarm_id not in seen:
+            elif not needs_nobody and alarm.alarm_id not in seen:
                 advice = alarm.advice if alarm.cause == "task" else usual
                 alarms.append(
                     replace(alarm, ended_by=event.kind, outcome=event.message, advice=advice)

@@ -12,9 +12,8 @@ from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.labels import Label
 from simgap_ros.monitoring.watch import Watch
 from simgap_ros.tracking.changes import Change, Contact
+from simgap_ros.tracking.open_change import GRASP_FORCE
 from simgap_ros.tracking.settling import Settlement
-
-_GRASP_FORCE = 8.0  # N beyond one and a half times its weight that placing a part may take
 
 
 def conclude(watch: Watch) -> None:
@@ -49,7 +48,7 @@ def _conclude(watch: Watch, settlement: Settlement) -> None:
     if settlement.contact is not None and not label.unproven:
         weight = sum(abs(each.mass) for each in (*settlement.gone, *settlement.came))
         weight *= float(np.linalg.norm(watch.history.twin.arm.gravity))
-        hard = not weight or settlement.contact.force > 1.5 * weight + _GRASP_FORCE
+        hard = not weight or settlement.contact.force > 1.5 * weight + 2.0 * GRASP_FORCE
         if hard and change not in settlement.came:
             _alarm_unless_routine(watch, change, "contact")
         _touched(watch, change, settlement.contact, settlement.end)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from simgap_ros.estimation.baseline_update import WORTHWHILE
 from simgap_ros.estimation.belief import Term
 from simgap_ros.estimation.causes import PRESS
 from simgap_ros.estimation.state_space import Reading
@@ -23,7 +24,6 @@ from simgap_ros.twin.result import Calibration
 
 _REFUTATIONS = 2  # on different rows, before a change is called unexplained
 _ROUGH = 0.05  # of the mass: the 95 % half-width beyond which a payload is worth refining
-_BETTER = 0.85  # times its interval, below which a refined payload is announced
 
 _Key = tuple[frozenset[Term], frozenset[Term]]  # of the changes asked about, and those beside them
 
@@ -208,8 +208,6 @@ class Fits:
                 )
                 watch.alarms.advise(label.alarms, phrases.UNEXPLAINED)
                 watch.alarms.reword(label.alarms, reason)
-                if change.is_external or change.cause is None:
-                    adoption.doubt_the_load(watch, change)
 
 
 def _may_be_fitted(hypothesis: Hypothesis) -> bool:
@@ -227,7 +225,7 @@ def _is_news(refined: Calibration, before: Calibration) -> bool:
     """Whether a longer fit of the same groups has moved the payload, or changed its doubt."""
     width = _half_width(before)
     moved = abs(refined.payload.apparent_mass - before.payload.apparent_mass) > width / 2.0
-    as_sure = _BETTER * width < _half_width(refined) < 2.0 * width
+    as_sure = WORTHWHILE * width < _half_width(refined) < 2.0 * width
     return (moved or not as_sure) and set(refined.selected) == set(before.selected)
 
 

@@ -8,18 +8,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from simgap_ros.calibration.weigh import missing_motion
-from simgap_ros.estimation.state_space import Reading
+from simgap_ros.estimation.state_space import Reading, rows_of
 from simgap_ros.monitoring.exchange import Dispatcher, Request, Ticket
-from simgap_ros.monitoring.judgement import LONGEST, Findings, Judge, Question, Verdict, longest_fit
-from simgap_ros.signals.rows import ROW_PERIOD, Rows, join_rows
-from simgap_ros.tracking.steady import SteadyRow
+from simgap_ros.monitoring.judgement import Findings, Judge, Question, Verdict, longest_fit
+from simgap_ros.signals.rows import ROW_PERIOD, Rows
+from simgap_ros.tracking.steady import LONGEST_FIT, SteadyRow
 from simgap_ros.tracking.tracker import Tracker
 
 MORE_MOTION = "Keep the arm moving: only motion can decide what has changed."
-_SWAPPED = 0.6
+_SWAPPED = 0.6  # of the times that are set: they also let a part pass, which a swap is not
 _LEAST_TRAVEL = 0.5  # rad; weight and a push differ only from pose to pose
 
 
@@ -33,7 +31,6 @@ class Investigation:
         self.refutations = 0
         self.refines: int | None = None  # the identifier of its own adopted answer
         self._since = question.since
-        # The time also lets a part pass, and what came during a gap is none.
         unseen = [tracker.came_in_a_gap(change) for change in question.changes]
         share = _SWAPPED if unseen and all(unseen) else 1.0
         self._needed, self._gathered = share * tracker.settings.collecting_time, 0.0
@@ -72,7 +69,7 @@ class Investigation:
         if verdict.outcome == "refuted":
             self._start_again(newest)
         elif verdict.outcome == "unsure":
-            self._needed = max(self._needed, min(1.25 * self._gathered, LONGEST))
+            self._needed = max(self._needed, min(1.25 * self._gathered, LONGEST_FIT))
             self._request_if_ready(newest)
             return None
         return verdict
@@ -87,7 +84,7 @@ class Investigation:
         """Its answer was adopted. Go on to twice as many rows, unless there is no room for them."""
         self.question = replace(self.question, changes=frozenset(), gradual=False)
         self.refines, self._needed = identifier, 2.0 * self._gathered
-        return self._needed <= LONGEST
+        return self._needed <= LONGEST_FIT
 
     def _start_again(self, newest: Reading) -> None:
         """On new rows, and after twice as much motion each time."""
@@ -122,7 +119,7 @@ class Investigation:
         if steady[-1].reading.step.odometer - steady[0].reading.step.odometer < _LEAST_TRAVEL:
             return
         twin, rows = question.adopted.twin, self._rows(self._readings(steady))
-        if question.tool_only and self._gathered < LONGEST:
+        if question.tool_only and self._gathered < LONGEST_FIT:
             self._lacking = missing_motion(twin.arm, rows)
             if self._lacking:
                 self._needed = self._gathered + 1.0
@@ -137,10 +134,8 @@ class Investigation:
         before = self.question.before
         beside = slice(before.space.size, None)
         columns, weights = before.columns[beside], before.mean[beside]
-        torque = [each.torque - each.matrix[:, columns] @ weights for each in readings]
-        rows = join_rows([reading.step.row for reading in readings])
-        breaks = np.diff(rows.time, prepend=rows.time[0]) > 1.5 * ROW_PERIOD
-        return replace(rows, torque=np.array(torque), segment=np.cumsum(breaks))
+        rows, others = rows_of(readings), [each.matrix[:, columns] @ weights for each in readings]
+        return replace(rows, torque=rows.torque - others)
 
     def _judge(self, ticket: Ticket) -> Verdict:
         assert ticket.answer is not None

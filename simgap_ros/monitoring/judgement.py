@@ -24,6 +24,7 @@ from simgap_ros.tracking.path import Path, is_flat
 from simgap_ros.tracking.priors import Circumstances
 from simgap_ros.tracking.recognition import with_payload
 from simgap_ros.tracking.scores import CLEAR, MARGIN, Explanation, Hypothesis
+from simgap_ros.tracking.steady import LONGEST_FIT
 from simgap_ros.tracking.tracker import Tracker
 from simgap_ros.tracking.verification import agrees, explain_rows
 from simgap_ros.twin.doubts import as_tool, with_doubt
@@ -33,14 +34,13 @@ from simgap_ros.twin.summary import summarise, widened
 from simgap_ros.twin.tool import Tool, same_load
 from simgap_ros.twin.twin import Nuisance, Twin
 
-LONGEST = 30.0  # s of rows in one fit, or the collecting time if that is more
 _PATIENCE = 2.5  # times the collecting time for which a doubtful answer waits for more motion
 
 Findings = Callable[[Twin, Nuisance, float, float], list[Finding]]  # between two times
 
 
 def longest_fit(settings: Settings) -> float:
-    return max(LONGEST, settings.collecting_time)
+    return max(LONGEST_FIT, settings.collecting_time)
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,13 +194,7 @@ class Judge:
         if candidate.selected == (twin.arm.layout.last_link,) and same_load(
             as_tool(candidate), Tool("", twin.flange_load), settings.smallest_mass, False
         ):
-            return Verdict("unsure" if self._gathered < LONGEST / 2.0 else "gone")
-        low, high = candidate.payload.apparent_mass_interval
-        massless = (
-            candidate.selected == (twin.arm.layout.last_link,) and low < twin.payload[0] < high
-        )
-        if massless and self.question.beside:
-            return Verdict("gone")  # it is a change of the force beside it
+            return Verdict("unsure" if self._gathered < LONGEST_FIT / 2.0 else "gone")
         sure = found.fits and found.best.has(LOAD) and found.lead >= MARGIN
         if impostor := "" if sure else self._impostor(SLIGHT * size):
             return Verdict("refuted", reason=impostor)

@@ -8,28 +8,29 @@ from dataclasses import replace
 import numpy as np
 
 from simgap_ros.arrays import Array
+from simgap_ros.calibration.commissioning.first_twin import Mounted
 from simgap_ros.errors import InputError, RefusedError
 from simgap_ros.model.arm import Arm
 from simgap_ros.monitoring import adoption, phrases
-from simgap_ros.monitoring.alarms import AlarmBook
+from simgap_ros.monitoring.by_hand import ByHand
 from simgap_ros.monitoring.events import Event, Status, TracePoint
-from simgap_ros.monitoring.exchange import Answer, Calibrator, Dispatcher, solve
+from simgap_ros.monitoring.exchange import Answer, Calibrator, solve
 from simgap_ros.monitoring.making import Maker
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.monitoring.run import Run
-from simgap_ros.monitoring.startup import Mounted
 from simgap_ros.monitoring.states import State
 from simgap_ros.monitoring.stream import Stream
-from simgap_ros.monitoring.task import Task
-from simgap_ros.monitoring.twin_history import TwinHistory
 from simgap_ros.monitoring.wrenches import Wrenches
 from simgap_ros.settings import LIVE_SETTINGS, Settings
+from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.samples import Samples
 from simgap_ros.tracking.recognition import known_loads
 from simgap_ros.twin.doubts import as_tool
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.tool import COMMISSIONED, Tool, same_load
 from simgap_ros.twin.twin import Nuisance, Twin
+
+_SLICE = 5.0  # s of samples handled at once, which bounds the rows in memory
 
 
 class Loop:
@@ -46,11 +47,10 @@ class Loop:
         mounted: Array | None = None,
         calibrator: Calibrator = solve,
     ) -> None:
-        self._arm, self._history, self._task = arm, TwinHistory(memory or Memory()), Task()
-        self._alarms, self._dispatcher = AlarmBook(self._history), Dispatcher(calibrator)
-        self._stream = Stream(
-            arm, settings, self._history, self._task, Mounted(mounted), self._dispatcher
+        self._stream = stream = Stream(
+            arm, settings, memory or Memory(), Mounted(mounted), calibrator
         )
+        self._history, self._task, self._by_hand = stream.history, stream.task, ByHand(stream)
         self._paused = self._driver_paused = False
 
     @property
@@ -81,25 +81,33 @@ class Loop:
         self._driver_paused = samples.paused is not None and bool(samples.paused[-1])
         if self._paused:
             samples = replace(samples, paused=np.ones(len(samples), bool))
-        return self._stream.feed(samples)
+        events: list[Event] = []
+        while samples.time[-1] >= samples.time[0] + _SLICE:
+            cut = int(np.searchsorted(samples.time, samples.time[0] + _SLICE))
+            events, samples = events + self._by_hand.feed(samples[:cut]), samples[cut:]
+        return events + self._by_hand.feed(samples)
 
     def finish(self) -> list[Event]:
         """A log has ended: say so if a change was still being worked out."""
-        return self._stream.finish()
+        return self._by_hand.finish() + self._stream.finish()
 
     def deliver(self, answer: Answer) -> None:
-        self._dispatcher.deliver(answer)
+        self._stream.dispatcher.deliver(answer)
 
     def status(self) -> Status:
-        status = self._stream.status()
+        stream, status, hint = self._stream, self._stream.status(), self._by_hand.hint
+        state, message = status.state, status.message
         if self._paused or self._driver_paused:
             who = "on request" if self._paused else "by the driver's mode"
-            message = f"Auditing is paused {who}."
-            message = status.message if self._stream.is_by_hand else message  # it counts the poses
-            status = replace(status, state=State.PAUSED.value, message=message)
-        tolerated = tuple(each.message for each in self._history.attention.tolerances)
-        calibrator, alarms = self._dispatcher.state, self._alarms.open
-        return replace(status, calibrator=calibrator, alarms=alarms, tolerated=tolerated)
+            state, message = State.PAUSED.value, f"Auditing is paused {who}."
+        return replace(
+            status,
+            state=state,
+            message=hint if hint and status.state != State.WAITING.value else message,
+            calibrator=stream.dispatcher.state,
+            alarms=stream.alarms.open,
+            tolerated=tuple(each.message for each in self._history.attention.tolerances),
+        )
 
     def settled_twin(self) -> Calibration:
         """The adopted twin, provided that nothing says that the arm has since changed."""
@@ -178,19 +186,19 @@ class Loop:
 
     def weigh(self) -> list[Event]:
         """The same, on the owner's word that nothing but the flange's load has changed."""
-        if self._paused or self._driver_paused:
+        if self.status().state == State.PAUSED.value:
             raise RefusedError(
                 "Nothing is weighed while the monitor is paused.", "Resume it first."
             )
         self._run().fits.ask(tool_only=True)
-        self._stream.weigh(True)
+        self._by_hand.gather(self._history.baseline.conditioning, weighing=True)
         return self._run().take_events()
 
     def cancel(self) -> list[Event]:
         """Give up a weighing or a fit that was asked for."""
         if self._stream.run is not None:
             self._stream.run.fits.asked = None
-        self._stream.weigh(False)
+        self._by_hand.stop_weighing()
         return []
 
     def accept(self) -> list[Event]:
@@ -204,7 +212,7 @@ class Loop:
 
     def acknowledge(self) -> list[Event]:
         """Somebody has seen the alarms, and accepts the wear and whatever stands unexplained."""
-        seen, run = self._alarms.acknowledge(), self._stream.run and self._run()
+        seen, run = self._stream.alarms.acknowledge(), self._stream.run and self._run()
         parts = [f"{seen} alarm{'s are' if seen > 1 else ' is'} acknowledged."] * bool(seen)
         accepted = run.accepted.accept() if run else []
         parts += map(phrases.accepted, accepted)
@@ -225,7 +233,7 @@ class Loop:
 
     def withdraw(self) -> list[Event]:
         """Take back every acceptance, so that what still stands raises an alarm again."""
-        if not self.status().tolerated:
+        if not self._history.attention.tolerances:
             raise RefusedError("No change is accepted.", "There is nothing to withdraw.")
         if self._stream.run is not None:
             self._run().accepted.withdraw()
@@ -237,12 +245,15 @@ class Loop:
             raise RefusedError("There is no earlier twin to return to.", "Commission anew instead.")
         adopted = self._history.roll_back()
         message = "Back at the twin before; the next candidate will wait to be accepted."
-        event = self._alarms.close(Event(self._time, "rollback", message, calibration=adopted))
+        event = self._stream.alarms.close(
+            Event(self._time, "rollback", message, calibration=adopted)
+        )
         self._stream.restart()
         return [event]
 
     def recommission(self) -> list[Event]:
         self._stream.recommission()
+        self._by_hand.gather(Conditioning())
         return []
 
     def declare(self, tool: str | Tool) -> list[Event]:
@@ -268,7 +279,7 @@ class Loop:
         return [Event(self._time, "calibration", message, calibration=settled)]
 
     def _named(self, name: str) -> Tool:
-        twin = Twin.unchanged(self._arm) if self.adopted is None else self.adopted.twin
+        twin = Twin.unchanged(self._stream.arm) if self.adopted is None else self.adopted.twin
         loads = {tool.name: tool for tool in (*known_loads(twin, ()), *self.memory().tools)}
         if name not in loads:
             names = ", ".join(known for known in loads if known != COMMISSIONED)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Protocol
-
 from simgap_ros.estimation.state_space import Reading, StateSpace
 from simgap_ros.noise.process import Stepper
 from simgap_ros.signals.builder import RowBuilder
@@ -12,28 +10,13 @@ from simgap_ros.signals.conditioning import Conditioning
 from simgap_ros.signals.samples import Samples
 
 
-class Maker(Protocol):
-    def begin(self, conditioning: Conditioning) -> None:
-        """Forget all samples so far."""
-
-    def push(self, samples: Samples) -> list[Cells]: ...
-
-    def wait(self) -> None:
-        """Until the rows of all samples so far can be read."""
-
-    @property
-    def ready(self) -> int:
-        """How many rows `read` would give."""
-
-    def read(self) -> list[Reading]: ...
-
-
-class MakerHere:
+class Maker:
     def __init__(self, space: StateSpace) -> None:
         self._space = space
         self.begin(Conditioning())
 
     def begin(self, conditioning: Conditioning) -> None:
+        """Forget all samples so far."""
         arm, self._moving_rows = self._space.arm, 0
         self._builder, self._stepper = RowBuilder(arm, conditioning), Stepper(arm)
 
@@ -41,10 +24,11 @@ class MakerHere:
         return self._builder.add(samples)
 
     def wait(self) -> None:
-        """They always can."""
+        """Until the rows of all samples so far can be read, which here they always can."""
 
     @property
     def ready(self) -> int:
+        """How many rows `read` would give."""
         return self._builder.waiting
 
     def read(self) -> list[Reading]:

@@ -16,7 +16,6 @@ from simgap_ros.twin.tool import BARE
 
 Accuracy = tuple[float, float]  # the setting `sensor_accuracy`, and the twin's `scale_doubt`
 
-LOOK = "Look for a touch, a snagged cable or a new load. Keep the arm moving, to have it weighed."
 UNEXPLAINED = "Remove the cause. To live with it, run simgap acknowledge; or simgap recommission."
 MOVE = "Move the arm, or let go of it."
 ACCEPT = "Run simgap accept to adopt it, or simgap acknowledge to keep the twin as it is."
@@ -24,6 +23,7 @@ NOT_CONFIRMED = "Not confirmed by further motion; the model is unchanged."
 GONE = "The change has gone, and the joint torques agree with the model again."
 _DIFFER = "Joint torques differ from the model."
 _ADVICE = {
+    "": "Look for a touch, a snagged cable or a new load. Keep the arm moving, to have it weighed.",
     "swap": "If a tool was swapped, keep the arm moving to have it weighed, or declare it.",
     "creep": "Look for build-up on the tool, or a container that fills or leaks.",
     "wear": SERVICE,
@@ -76,7 +76,7 @@ def accepted(change: Change) -> str:
 
 def alarm(time: float, change: Change | None, text: str, details: dict[str, str]) -> Event:
     origin = "" if change is None else change.origin
-    advice = _ADVICE.get("task" if "task" in details else origin, LOOK)
+    advice = _ADVICE["task" if "task" in details else origin]
     if change is None:
         return Event(time, "alarm", text, details=details, advice=advice)
     about = change.onset, change.suspects, change.evidence or None

@@ -47,6 +47,7 @@ class Run:
         self.fits, self._loads = Fits(watch, *calibrator), Loads(watch)
         self._history, self._updater = history, BaselineUpdater(history.baseline.poses)
         self._after_gap = self.slow.in_doubt = after_gap
+        watch.inherited = watch.alarms.ongoing if after_gap else []
         self._rows, self._block = 0, LONGEST_BLOCK  # since the last review; that the next needs
         self.last: Reading | None = None
 

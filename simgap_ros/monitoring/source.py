@@ -1,81 +1,80 @@
-"""The recent samples, and a second look at what the driver does to its signals."""
+"""One run's rows: made when they can fill a block, and a second look at how they are made."""
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from simgap_ros.errors import SignalError
+from simgap_ros.estimation.belief import SHORT_DELAY
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.gaussian import Gaussian
 from simgap_ros.model.arm import Arm
+from simgap_ros.monitoring.making import Maker
+from simgap_ros.signals.buffers import SampleRing
+from simgap_ros.signals.cells import Cells
 from simgap_ros.signals.diagnosis import Diagnosis, diagnose
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.signals.samples import Samples, join_samples
 from simgap_ros.tracking.open_change import LOUD, QUIET
 
-RING_TIME = 60.0  # s of raw samples kept for history and findings
 _REVIEWS = (2.0, 4.0, 8.0, 16.0, 32.0)  # s of motion at which to revisit an undecided sign or delay
 _REVIEW_SPAN = 10.0  # s of samples
-_LATE = 0.025  # s; once the filter has ruled that much delay out, it would see one that matters
-
-
-class SampleRing:
-    def __init__(self) -> None:
-        self._batches: deque[Samples] = deque()
-
-    def add(self, samples: Samples) -> None:
-        """What the batch before needs stays even after a long gap, since its rows may be late."""
-        batches = self._batches
-        while batches and batches[0].time[-1] < batches[-1].time[0] - RING_TIME:
-            batches.popleft()
-        batches.append(samples)
-
-    @property
-    def rate(self) -> float:
-        """Hz, of the newest samples."""
-        time = np.concatenate([batch.time[-100:] for batch in [*self._batches][-100:]])
-        return 1.0 / float(np.median(np.diff(time))) if len(time) > 1 else np.inf
-
-    def between(self, start: float, end: float) -> Samples | None:
-        parts = [b for b in self._batches if b.time[-1] >= start and b.time[0] < end]
-        return (join_samples(parts).between(start, end) or None) if parts else None
 
 
 class RowSource:
-    """What is known of one run of rows under one conditioning."""
-
-    def __init__(self, arm: Arm, diagnosis: Diagnosis, ring: SampleRing) -> None:
-        self._arm, self._ring, self.diagnosis = arm, ring, diagnosis
+    def __init__(
+        self, diagnosis: Diagnosis, maker: Maker, on_cells: Callable[[list[Cells]], None]
+    ) -> None:
+        maker.begin(diagnosis.conditioning)
+        self.diagnosis, self._maker, self._on_cells = diagnosis, maker, on_cells
         self.waiting: list[Reading] = []  # for their block to fill
-        self.unmade: list[Samples] = []  # that came after `made_until` (s), and wait likewise
-        self.made_until, self._reviews = -np.inf, 0
+        self._unmade: list[Samples] = []  # that came after `_made_until` (s), and wait likewise
+        self._made_until, self._reviews = -np.inf, 0
+
+    def add(self, samples: Samples, block: int) -> bool:
+        """Whether the maker now has the rows that a `block` of so many lacks."""
+        self._unmade.append(samples)
+        needed, span = max(block - len(self.waiting), 1), samples.time[-1] - self._made_until
+        if not 0.0 <= span < (needed - self._maker.ready - 1) * ROW_PERIOD:
+            self.make_cells()
+        return self._maker.ready >= needed
+
+    def make_cells(self) -> None:
+        """Of the samples that wait, since many together cost less."""
+        if self._unmade:
+            samples, self._unmade = join_samples(self._unmade), []
+            self._made_until = float(samples.time[-1])
+            self._on_cells(self._maker.push(samples))
+
+    def is_due(self, block: Sequence[Reading], suspicious: bool, delay: Gaussian) -> bool:
+        """For a review: the first saw too little, and the filter's `delay` (s) is in doubt."""
+        on_time = abs(delay.mean[0]) < QUIET * delay.spread and delay.spread < SHORT_DELAY
+        if self.diagnosis.sign_decided and (self.diagnosis.timing_decided or on_time):
+            return False
+        due = _scheduled(block[-1]) > self._reviews or (suspicious and block[-1].step.moving)
+        return due and self._reviews < len(_REVIEWS)
 
     def review(
-        self, block: Sequence[Reading], suspicious: bool, since: float, delay: Gaussian
+        self, arm: Arm, ring: SampleRing, newest: Reading, since: float, delay: Gaussian
     ) -> Diagnosis | None:
-        """A new diagnosis, if the first saw too little motion and there is cause to look again.
+        """A contact's torque can pass for a delay.
 
-        A contact's torque can pass for a delay. So it takes the samples `since` (s) the last one,
-        and must agree with the `delay` (s) that the filter has seen.
+        So it takes the samples `since` (s) the last one, and must agree with the filter's `delay`.
         """
-        on_time = abs(delay.mean[0]) < QUIET * delay.spread < _LATE
-        if self.diagnosis.sign_decided and (self.diagnosis.timing_decided or on_time):
+        end, old = newest.step.ready, self.diagnosis.conditioning
+        if (samples := ring.between(max(end - _REVIEW_SPAN, since), end)) is None:
             return None
-        step, motion = block[-1].step, block[-1].motion * ROW_PERIOD
-        scheduled = sum(motion >= due for due in _REVIEWS)
-        due = scheduled > self._reviews or (suspicious and step.moving)
-        if not due or since >= step.ready or self._reviews >= len(_REVIEWS):
-            return None
-        self._reviews = max(self._reviews + 1, scheduled)
-        samples = self._ring.between(max(step.ready - _REVIEW_SPAN, since), step.ready)
+        self._reviews = max(self._reviews + 1, _scheduled(newest))
         try:
-            old = self.diagnosis.conditioning
-            found = None if samples is None else diagnose(self._arm, samples, old, again=True)
+            found = diagnose(arm, samples, old, again=True)
         except SignalError:
             return None  # the samples may hold the very change that the auditor is to report
-        shift = 0.0 if found is None else found.conditioning.lateness - old.lateness
+        shift = found.conditioning.lateness - old.lateness
         belied = abs(shift - delay.mean[0]) > max(LOUD * delay.spread, abs(shift) / 2.0)
         return None if shift and belied else found
+
+
+def _scheduled(newest: Reading) -> int:
+    return sum(newest.motion * ROW_PERIOD >= due for due in _REVIEWS)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
@@ -13,10 +12,10 @@ from simgap_ros.monitoring.investigation import MORE_MOTION
 from simgap_ros.monitoring.labels import LONGEST_TOUCH
 from simgap_ros.monitoring.run import Run
 from simgap_ros.noise.process import NEW_RUN_GAP
-from simgap_ros.twin.twin import ENOUGH_MOTION
+from simgap_ros.signals.buffers import StartupBuffer
+from simgap_ros.signals.diagnosis import Diagnosis
 
 _BLIND = 5.0  # kg or N m; no real change is larger
-_NO_ZERO = "The force's zero is unknown until the arm has moved freely."
 
 
 class State(Enum):
@@ -30,27 +29,18 @@ class State(Enum):
     PAUSED = "paused"
 
 
-@dataclass(frozen=True)
-class Facts:
-    """Of the changes that are neither routine nor accepted."""
-
-    ages: tuple[float, ...]  # s, of those that are still being worked out
-    unexplained: bool
-    scoring: bool  # a fit awaits fresh motion
-    offered: bool  # a candidate awaits `accept`
-
-
-def state_of(facts: Facts) -> State:
-    if facts.offered:
-        return State.VERIFYING
-    if facts.ages and max(facts.ages) >= LONGEST_TOUCH:
-        return State.VERIFYING if facts.scoring else State.COLLECTING
-    if facts.unexplained:
-        return State.UNEXPLAINED
-    return State.SUSPECT if facts.ages else State.WATCHING
+def startup_status(buffer: StartupBuffer, commissioning: bool, fault: str, time: float) -> Status:
+    if fault or not (buffer.gathered and commissioning):
+        return Status(
+            State.WAITING.value, fault or "Waiting for the first second of samples.", time
+        )
+    message = f"{buffer.gathered:.0f} of {buffer.needed:.0f} s gathered."
+    if not buffer.moved:
+        message += " Move each joint both ways, or lead the arm to twelve poses and let go in each."
+    return Status(State.COMMISSIONING.value, message, time)
 
 
-def run_status(run: Run, time: float) -> Status:
+def run_status(run: Run, diagnosis: Diagnosis, time: float) -> Status:
     tracker, watch = run.tracker, run.watch
     twin, joints = watch.history.twin, _joints(run)
     sizes = tracker.auditor.detectable(tracker.threshold).tolist()
@@ -68,8 +58,9 @@ def run_status(run: Run, time: float) -> Status:
             "Check the stream with simgap inspect, and commission anew if this goes on."
         )
     state, message = _state(run, time)
-    provisional = watch.history.baseline.motion_time < ENOUGH_MOTION
-    zeroed = tracker.zero.is_known and not provisional
+    zeroed = tracker.zero.is_known and not watch.history.is_provisional
+    notes = () if zeroed else ("The force's zero is unknown until the arm has moved freely.",)
+    in_doubt = run.slow.disagrees or run.slow.in_doubt
     return Status(
         state.value,
         message,
@@ -83,13 +74,10 @@ def run_status(run: Run, time: float) -> Status:
         blind=tuple(group for group, size in detectable.items() if size >= _BLIND and measured),
         broken_assumptions=tracker.health.broken_assumptions(tracker.belief.retuner),
         joints=joints,
-        warnings=tuple(warnings),
-        notes=() if zeroed else (_NO_ZERO,),
-        provisional=provisional,
-        routine=state is State.WATCHING
-        and bool(watch.active)
-        and not run.slow.disagrees
-        and not run.slow.in_doubt,
+        warnings=(*diagnosis.warnings, *warnings),
+        notes=(*diagnosis.notes, *notes),
+        provisional=watch.history.is_provisional,
+        routine=state is State.WATCHING and bool(watch.active) and not in_doubt,
         zeroed=zeroed,
     )
 
@@ -99,11 +87,13 @@ def _state(run: Run, time: float) -> tuple[State, str]:
     routine, labels = bool(watch.settings.routine), {c: watch.label(c) for c in watch.active}
     told = {c: each for c, each in labels.items() if each.alarms or not (routine or each.unproven)}
     reasons = [label.unexplained for label in told.values() if label.unexplained]
-    ages = tuple(change.age(time) for change, label in told.items() if not label.unexplained)
-    scoring = current is not None and current.ticket is not None
-    state = state_of(Facts(ages, bool(reasons), scoring, watch.offer is not None))
+    ages = [change.age(time) for change, label in told.items() if not label.unexplained]
     if watch.offer is not None:
-        return state, "A verified candidate waits for the accept service."
+        return State.VERIFYING, "A verified candidate waits for the accept service."
+    if max(ages, default=0.0) >= LONGEST_TOUCH:
+        state = State.VERIFYING if current and current.ticket else State.COLLECTING
+    else:
+        state = State.UNEXPLAINED if reasons else State.SUSPECT if ages else State.WATCHING
     if asked is not None and run.fits.is_weighing:
         by_hand = "Or lead the arm by hand to twelve poses, and let go in each."
         return state, f"Weighing the load. {asked.missing} {by_hand}"

@@ -5,12 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from simgap_ros.signals.rows import ROW_PERIOD
+from simgap_ros.tracking.open_change import LEAST_MOTION, STEADY_ROWS
 from simgap_ros.twin.doubts import as_tool
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.tool import BARE, COMMISSIONED, Tool, same_load
-
-_NOTICE_TIME = 0.5  # s that a change needs to show
-_JUDGING_MOTION = 1.5  # s of motion that tell a carried part from one left on the table
 
 
 class Task:
@@ -40,9 +38,9 @@ class Task:
 
     def is_overdue(self, time: float, moved: int, grace_time: float) -> bool:
         """Whether the declared load should have been seen by now, after `moved` more rows."""
-        self._motion += moved * ROW_PERIOD
-        late = time >= self._declared_at + grace_time + _NOTICE_TIME
-        return self.pending and late and self._motion >= _JUDGING_MOTION
+        self._motion += moved
+        late = time >= self._declared_at + grace_time + LEAST_MOTION * ROW_PERIOD
+        return self.pending and late and self._motion >= STEADY_ROWS
 
     def discrepancy(self, load: str | None, never_came: bool) -> tuple[str, dict[str, str]]:
         """`load` names what the flange seems to carry now, if that is known."""

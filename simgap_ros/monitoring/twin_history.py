@@ -14,7 +14,7 @@ from simgap_ros.monitoring.memory import Attention, Memory
 from simgap_ros.twin.doubts import as_tool, inherit_doubts, settled_as_tool, with_doubts
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.tool import BARE, COMMISSIONED, Tool, same_load
-from simgap_ros.twin.twin import Baseline, Twin
+from simgap_ros.twin.twin import ENOUGH_MOTION, Baseline, Twin
 
 
 class TwinHistory:
@@ -35,6 +35,11 @@ class TwinHistory:
     def baseline(self) -> Baseline:
         assert self.twin.baseline is not None
         return self.twin.baseline
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether the baseline has seen too little motion to stay."""
+        return self.baseline.motion_time < ENOUGH_MOTION
 
     @property
     def attention(self) -> Attention:

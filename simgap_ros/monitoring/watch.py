@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simgap_ros.detection.auditor import BLUR
 from simgap_ros.estimation.causes import LINK
 from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.alarms import AlarmBook
@@ -24,7 +25,6 @@ from simgap_ros.twin.result import Calibration
 
 _SUDDEN = 8.0  # s; evidence that took longer may be only the misfit of a new work area
 _ECHO = 0.05  # of a touch; a change this small just after it is its tail, or the friction it left
-_ONSET_ERROR = 0.15  # s
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +45,9 @@ class Watch:
         # Of the live changes, and of adopted ones that the task may yet declare.
         self.labels: dict[Change, Label] = {}
         self.offer: Offer | None = None  # it waits for `accept`
-        self.inherited = self.alarms.ongoing  # from before a gap, until the load is confirmed
+        self.inherited: list[int] = []  # alarms from before a gap, until the load is confirmed
         self.events: list[Event] = []
         self.now = 0.0
-        self.weighed_at = -np.inf  # s, when a fitted load was last adopted
         self.last_touch = -np.inf, 0.0  # when it ended (s), and its peak (N m)
 
     @property
@@ -70,7 +69,7 @@ class Watch:
             again = onset - touched < 2.0 * LONGEST_TOUCH
             delay = LONGEST_TOUCH * (again or any(not e.unproven for e in self.labels.values()))
             if self.task.expected is not None:
-                delay = max(delay, self.settings.grace_time + _ONSET_ERROR)
+                delay = max(delay, self.settings.grace_time + BLUR)
             self.task.something_changed()
             self.labels[change] = Label(onset + delay, change.origin in ("", "wear"))
         return self.labels[change]

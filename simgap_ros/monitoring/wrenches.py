@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simgap_ros.arrays import Array
+from simgap_ros.arrays import Array, Mask
 from simgap_ros.estimation.external import Expectation
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.force.wrench import WrenchFit, one_wrench, shift_along, torque_variance
@@ -45,7 +45,7 @@ class _Believed(NamedTuple):
     position: Array  # rad, in the block's last row
     windup: Array
     activity: Array  # (1,)
-    touched: bool
+    touched: Mask  # ()
 
 
 class WrenchStream:
@@ -69,7 +69,7 @@ class WrenchStream:
         step, self._noise = reading.step, expected.zero.noise
         held = expected.held_at([reading])[0], expected.kept_friction
         moved = step.position, step.windup, np.array([step.activity])
-        believed = _Believed(expected.coefficients, *held, *moved, expected.touched)
+        believed = _Believed(expected.coefficients, *held, *moved, np.array(expected.touched))
         self._believed.append((step.ready, believed))
 
     def take(self) -> Wrenches | None:
@@ -90,7 +90,7 @@ class WrenchStream:
         external = needed + loading * (believed.stiction + kept) - cells.torque
         slipping = loading * np.maximum(believed.activity, 1.0 - loading.min(1, keepdims=True))
         jacobian = flange_jacobian(self._arm, position)
-        variance, touched = torque_variance(self._noise, slipping), (e.touched for e in each)
+        variance, touched = torque_variance(self._noise, slipping), (bool(e.touched) for e in each)
         at_tool = [*map(one_wrench, self._to_tool @ jacobian, external, variance, touched)]
         last = jacobian[-1], external[-1], variance[-1]
         return Wrenches(cells.time, np.dot(at_tool, self._to_tool), ready[-1], last)

@@ -19,15 +19,15 @@ ALIASING_RATE = 45.0  # Hz; faster samples average such a ripple out
 LEAST_RIPPLE = 0.003  # 1/s², the variance of g that is always allowed for
 PLAIN_RIPPLE = 0.3  # 1/s², from which it passes for friction and for touches
 BEAT_TIME = 0.5  # s over which g is forgotten
-_ROTOR = 0.1  # kg m²; a light wrist is shaken by its neighbours too
+ROTOR = 0.1  # kg m², a usual armature
 UNEVEN = 0.3  # of its variance, in which the joints differ
 
 
 def momentum(arm: Arm, rows: Rows) -> Array:
-    """M(q)·v, as (rows, joints) in N m s."""
+    """M(q)·v, as (rows, joints) in N m s. A light wrist is shaken by its neighbours too."""
     model, data = pinocchio_model(arm), pinocchio_scratch(arm)
     masses = np.array([pinocchio.crba(model, data, position) for position in rows.position])
-    return (masses @ rows.velocity[..., None])[..., 0] + _ROTOR * rows.velocity
+    return (masses @ rows.velocity[..., None])[..., 0] + ROTOR * rows.velocity
 
 
 def retuned(variance: float, mean: float, doubt: float, moved: float) -> float:

@@ -36,7 +36,7 @@ SLIGHT = 0.3  # of a standing force: a new one is then only a change of it
 QUIET, LOUD = 2.5, 5.0  # standard deviations
 _HYSTERESIS, _RINGING = 0.1, 0.03  # of a touch: what it leaves in a still joint, and how it shakes
 _MOST_HYSTERESIS = 0.3  # N m, and that share of the stiction
-_GRASP_FORCE = 4.0  # N that taking or leaving a part may add to its weight
+GRASP_FORCE = 4.0  # N that taking or leaving a part may add to its weight
 
 
 class OpenChange:
@@ -211,7 +211,7 @@ class OpenChange:
         (force, excess), spread = np.linalg.norm(fit.wrench[:, :3], axis=1), fit.force_sd.max()
         if self.anchor.ripple > PLAIN_RIPPLE and np.all(beyond[row] ** 2 < LOUD**2 * variance[row]):
             return None
-        if not self.is_loud or (stays.any() and excess < max(_GRASP_FORCE, LOUD * spread)):
+        if not self.is_loud or (stays.any() and excess < max(GRASP_FORCE, LOUD * spread)):
             return None
         return Contact(float(force), float(spread), float(np.abs(errors[row]).max()))
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from simgap_ros.arrays import Array
-from simgap_ros.gaussian import Gaussian, log_density
+from simgap_ros.gaussian import SURE, Gaussian, log_density
 from simgap_ros.model import inertia
 from simgap_ros.settings import Settings
+from simgap_ros.tracking.scores import DECISIVE
 from simgap_ros.twin.cones import lifted
 from simgap_ros.twin.hose import UNSEEN_LIFT, Lift
 from simgap_ros.twin.priors import (
@@ -24,8 +25,6 @@ from simgap_ros.twin.summary import summarise
 from simgap_ros.twin.tool import BARE, COMMISSIONED, Tool
 from simgap_ros.twin.twin import Twin
 
-_OVER_OTHER_TOOLS = 6.0  # log Bayes factor
-_AGREEMENT = 3.0  # standard deviations between the tool's mass and what the rows weigh
 _STEP_ERROR = 0.3  # of the sensors' accuracy; a tool is told from its neighbours on one arm
 
 
@@ -73,16 +72,16 @@ def recognise(
     misses = np.array([each.mean - weighed.mean for each in (*payloads, *rivals)])
     spreads = np.array([each.covariance + noise for each in (*payloads, *rivals)])
     scores = log_density(misses[:, :4], spreads[:, :4, :4])
-    scores[-2] += _OVER_OTHER_TOOLS
+    scores[-2] += DECISIVE
     best = int(scores.argmax())
-    if best >= len(tools) or abs(misses[best, 0]) > _AGREEMENT * np.sqrt(spreads[best, 0, 0]):
+    if best >= len(tools) or abs(misses[best, 0]) > SURE * np.sqrt(spreads[best, 0, 0]):
         return None
     mean, tolerance = payloads[best]
     gain = np.linalg.solve(spreads[best], tolerance).T
     covariance = tolerance - gain @ tolerance
     # A similar part would pass too, so the interval is no narrower than the rows alone allow.
     covariance[0, 0] += weighed.covariance[0, 0] * mean.any()
-    close = scores[: len(tools)] > scores[best] - _OVER_OTHER_TOOLS
+    close = scores[: len(tools)] > scores[best] - DECISIVE
     alike = tuple(tools[index].name for index in np.flatnonzero(close).tolist() if index != best)
     return Match(
         tools[best],

@@ -19,16 +19,24 @@ from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 
 from simgap_ros.arrays import Array, Indices
 from simgap_ros.estimation.belief import Belief, Term
-from simgap_ros.estimation.causes import LOAD, LOAD_ROOT, POURING, WIDTH, Cause, CauseModel, Library
+from simgap_ros.estimation.causes import (
+    LOAD,
+    LOAD_ROOT,
+    POURING,
+    SMALL,
+    WIDTH,
+    Cause,
+    CauseModel,
+    Library,
+)
 from simgap_ros.gaussian import VAST, Gaussian, log_evidence, log_evidence_of_posterior
 from simgap_ros.tracking.changes import NO_LOAD, Change
 from simgap_ros.tracking.priors import RARE, UNLIKELY, Circumstances
 
 MARGIN = 4.0  # the lead in score that decides
-DECISIVE = 1.5 * MARGIN  # the lead over a force that the adoption of a load takes
+DECISIVE = 1.5 * MARGIN  # the lead that an adoption takes, over a force or another tool
 CLEAR = 3.0 * MARGIN  # the lead beyond which a rival is dropped
 CYCLE_ROWS = 200  # of motion, after which an arm is likely to be showing the same misfit again
-_SMALL = 0.15  # each cause also comes at this scale, or a faint one would lose to no change
 # The most that a mixture of all causes can gain on a real arm's misfit. A force beside a load
 # could gain as much, and so starts that far behind.
 _MISFITS = 25.0
@@ -79,7 +87,7 @@ class Scorer:
         for row, cause in enumerate(causes):
             columns[row, : len(cause.columns)] = cause.columns
             used[row, len(cause.columns) : -1] = 0
-        scales = np.array([used, np.column_stack([_SMALL * used[:, :-1], used[:, -1]])])
+        scales = np.array([used, np.column_stack([SMALL * used[:, :-1], used[:, -1]])])
         flat = columns[:, :, None] * (border + 1) + columns[:, None]
         return flat, scales[..., None] * scales[..., None, :], np.diag([*[1.0] * width, VAST])
 
@@ -299,7 +307,7 @@ class Explanation:
         sides[:, 0], sides[:-1, 1] = rows[:, -1], (LOAD_ROOT[0] @ self.to_now)[: len(own)]
         sides[-1, 1:] = LOAD_ROOT[0, 0]
         precision = rows.take(columns, axis=1) + _unit(len(columns))
-        precision[[0, -1], [0, -1]] -= 1.0 - _SMALL**2  # or the prior would halve the weight
+        precision[[0, -1], [0, -1]] -= 1.0 - SMALL**2  # or the prior would halve the weight
         figures = sides.T @ dposv(precision, sides)[1]
         (mass, force), variance = figures[0, 1:], figures[2, 2]
         feigned = np.hypot(2.0 * _INERTIAL * mass, self._scorer.mimicked / _INERTIAL)
@@ -331,7 +339,7 @@ class Explanation:
 
 def standing_evidence(weights: Gaussian, harmless: float) -> float:
     """The log Bayes factor of a cause, usual or small, over one of the scale `harmless`."""
-    usual, small, negligible = log_evidence_of_posterior(weights, np.array([1.0, _SMALL, harmless]))
+    usual, small, negligible = log_evidence_of_posterior(weights, np.array([1.0, SMALL, harmless]))
     return float(max(usual, small) - negligible)
 
 

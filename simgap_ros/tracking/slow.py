@@ -12,13 +12,13 @@ from functools import lru_cache
 import numpy as np
 
 from simgap_ros.arrays import Array, Indices
-from simgap_ros.detection.auditor import Presumption
+from simgap_ros.detection.auditor import LONGEST_LOOK, Presumption
 from simgap_ros.detection.evidence import log_sum
 from simgap_ros.estimation.belief import UNEVEN_PULL, Belief, Term
 from simgap_ros.estimation.causes import FRICTION, LEVER, LOAD_ROOT
 from simgap_ros.estimation.state_space import Reading
-from simgap_ros.estimation.wear import SURE, WearMeter
-from simgap_ros.gaussian import Gaussian, log_density
+from simgap_ros.estimation.wear import WearMeter
+from simgap_ros.gaussian import SURE, Gaussian, log_density
 from simgap_ros.noise.known_poses import is_known
 from simgap_ros.noise.ripple import PLAIN_RIPPLE
 from simgap_ros.signals.rows import ROW_PERIOD
@@ -30,7 +30,6 @@ from simgap_ros.twin.priors import accuracy_covariance, tool_covariance
 from simgap_ros.twin.result import Calibration
 
 LONGEST_UNSEEN = 3600.0  # s that a gap counts for at most, and that a start counts for
-_LONGEST_LOOK = 12 * CYCLE_ROWS  # of motion; a vague baseline may never rule out a small swap
 # No swap, then the sizes (kg) that are tried.
 _PRIORS = np.array([tool_covariance(size)[:4, :4] for size in (0.0, 0.15, 0.4, 1.5)])
 
@@ -149,7 +148,7 @@ class SlowChanges:
         if not self.in_doubt:
             self._ruled_out = min(self._ruled_out, abs(found.mass) + 2.0 * found.spread)
         negligible = abs(found.mass) + SURE * found.load.spread < SURE * found.slack[0, 0] ** 0.5
-        over = motion >= _LONGEST_LOOK or (since is not None and negligible and not self.in_doubt)
+        over = motion >= LONGEST_LOOK or (since is not None and negligible and not self.in_doubt)
         if over and not tracker.evidence_is_rising:
             self._since = None
             if not self.in_doubt and not found.is_likely:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -13,7 +13,7 @@ from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import ROW_PERIOD
 from simgap_ros.tracking.changes import Change
 
-_KEPT_ROWS = 1200  # for the longest fit and its verification
+LONGEST_FIT = 30.0  # s of rows, or the collecting time if that is more
 _ACTIVE = 5e-4  # the activity 3 s after a stop; a longer rest adds nothing to a fit
 
 
@@ -26,12 +26,15 @@ class SteadyRow:
 
 class SteadyRows:
     def __init__(self, settings: Settings, payload: Array) -> None:
-        needed = round(3 * (settings.collecting_time + settings.verifying_time) / ROW_PERIOD)
-        self._rows: deque[SteadyRow] = deque(maxlen=max(_KEPT_ROWS, needed))
+        kept = max(2.0 * LONGEST_FIT, 3.0 * (settings.collecting_time + settings.verifying_time))
+        self._rows: deque[SteadyRow] = deque(maxlen=round(kept / ROW_PERIOD))
         self.payload = payload  # the adopted one now
 
-    def __iter__(self) -> Iterator[SteadyRow]:
-        return iter(self._rows)
+    def unchanged(self) -> list[Reading]:
+        """Those of the adopted twin alone."""
+        return [
+            row.reading for row in self._rows if not row.changes and row.payload is self.payload
+        ]
 
     def add(self, readings: Iterable[Reading], changes: Iterable[Change]) -> None:
         standing = frozenset(changes)

@@ -13,7 +13,7 @@ from itertools import pairwise, takewhile
 import numpy as np
 
 from simgap_ros.detection.alternatives import alternatives_for
-from simgap_ros.detection.auditor import BLUR_ROWS, YOUNGEST, Auditor, Presumption, alarm_threshold
+from simgap_ros.detection.auditor import BLUR, YOUNGEST, Auditor, Presumption, alarm_threshold
 from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import LOAD
 from simgap_ros.estimation.external import Expectation
@@ -34,7 +34,6 @@ from simgap_ros.tracking.steady import SteadyRows
 from simgap_ros.tracking.zero import Zero
 from simgap_ros.twin.result import Calibration
 
-_BLUR = 0.08  # s after an onset in which rows still mix before and after
 _RECENT_ROWS = 200  # that a detection may reach back
 _CUTTING = 0.6  # of the alarm's threshold: enough for a cut that is expected, and raises no alarm
 
@@ -91,7 +90,7 @@ class Tracker:
         return [*takewhile(lambda reading: reading.time >= time, reversed(self.recent))][::-1]
 
     def came_in_a_gap(self, change: Change) -> bool:
-        return abs(change.age(self.gap_until)) < 4.0 * _BLUR
+        return abs(change.age(self.gap_until)) < 2.0 * BLUR
 
     def may_pass(self, change: Change) -> bool:
         """Whether it is young enough to be a part. While the arm waits, a part is still one."""
@@ -142,7 +141,15 @@ class Tracker:
                 change.weigh(self.belief)
 
     def uncover(self, change: Change, rows: Sequence[Reading]) -> None:
-        """A change that the filter's drift has shown stands, from these rows on."""
+        """A change that the filter's drift has shown stands, from these rows on.
+
+        Before any motion it may be a force, and is opened.
+        """
+        if change.origin == "swap" and rows[-1].motion - rows[0].motion < LEAST_MOTION:
+            change.cause = None
+            self._begin(self._open(change, rows), rows[0])
+            self._audit(rows)
+            return
         self.changes.append(change)
         self.steady.backdate(change, change.onset or 0.0)
         self._rezero(change.before.with_term(change.term))
@@ -243,7 +250,7 @@ class Tracker:
     def _cut(self) -> list[Reading]:
         """End the open segment, which is left out if it tells nothing. Returns the next's rows."""
         suspicion, opened = self.auditor.suspicion(), self.open
-        anchor, clear = suspicion.before, suspicion.onset - (BLUR_ROWS + 0.5) * ROW_PERIOD
+        anchor, clear = suspicion.before, suspicion.onset - BLUR
         self.health.excuse_outliers()
         sudden = self.recent[-1].time - suspicion.onset < LEAST_MOTION * ROW_PERIOD
         first = self.steady_since if opened is None else opened.path.first.time
@@ -262,10 +269,10 @@ class Tracker:
                 handled = opened.given.handled + opened.path.motion / (STEADY_ROWS + LEAST_MOTION)
                 opened.given = replace(opened.given, handled=min(handled, 1.0))
         change = Change(suspicion.onset, anchor, suspicion.evidence, suspicion.suspects)
-        opened = self.open or self._open(change, self.since(suspicion.onset - _BLUR))
+        opened = self.open or self._open(change, self.since(suspicion.onset - BLUR / 2.0))
         opened.leapt |= sudden
         opened.is_certain = not opened.segments and suspicion.evidence >= self.threshold
-        waiting = self.since(suspicion.onset + _BLUR) or [self.recent[-1]]
+        waiting = self.since(suspicion.onset + BLUR / 2.0) or [self.recent[-1]]
         self._begin(opened, waiting[0])
         return waiting
 
@@ -278,7 +285,7 @@ class Tracker:
             removable=twin.flange_load[0] + sum(loads) if declared else np.inf,
             held=max([0.0, *loads, *parts]),
             activity=(change.earlier or rows)[-1].step.activity,
-            unseen=self.came_in_a_gap(change),
+            unseen=bool(change.origin) or self.came_in_a_gap(change),
             handled=0.7 * any(c.is_external and not c.lasted for c in self.changes),  # it may ease
         )
         self.open = OpenChange(change, rows, given)

@@ -9,11 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from loop_rig import ARM, Rig, holding, pushed, ripple
-from property_settings import SEEDED, UNSHRUNK
+from property_settings import UNSHRUNK
 
 from simgap_ros.errors import RefusedError, SignalError
 from simgap_ros.monitoring.loop import Loop
-from simgap_ros.monitoring.states import Facts, State, state_of
 from simgap_ros.signals.samples import join_samples
 from simgap_ros.simulation.study import TOOL
 from simgap_ros.twin.tool import Tool
@@ -128,10 +127,3 @@ def test_contact_changes_neither_the_twin_nor_the_library(story):
     after, status = rig.loop.memory(), rig.loop.status()
     assert (after.adopted.identifier, after.tools) == (before.adopted.identifier, before.tools)
     assert status.state == "watching" and all(alarm.ended_by for alarm in status.alarms)
-
-
-@SEEDED
-@given(st.builds(Facts, st.lists(st.floats(0.0, 100.0)).map(tuple)))
-def test_the_state_is_watching_exactly_when_nothing_stands(facts):
-    standing = bool(facts.ages) or facts.unexplained or facts.offered
-    assert (state_of(facts) is State.WATCHING) == (not standing)

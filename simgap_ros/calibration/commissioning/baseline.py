@@ -134,9 +134,12 @@ def _commission(
         data = Usable(tilted(arm, data.rows, tilt), (), (*data.notes, note))
         conditioning = replace(conditioning, tilt=tuple(tilt.tolist()))
         return _commission(arm, data, conditioning, settings, mounted, scale)
-    if known is None and (known := estimated(arm, scaled.rows, settings)) is not UNKNOWN:
+    if known is None:
+        known = estimated(arm, scaled.rows, settings)
         base, prior, tool = _with_load(arm, known)
-        fit, rows, notes = _fit(arm, scaled, base, prior)
+        fit, rows, notes = (
+            (fit, rows, notes) if known is UNKNOWN else _fit(arm, scaled, base, prior)
+        )
     carried, origin = known.parameters, known.origin
     correction = valid_correction(arm, fit.mean, fit.covariance)
     if scale is None:

@@ -23,8 +23,8 @@ from simgap_ros.noise.process import (
     stationary_covariance,
     transition,
 )
-from simgap_ros.noise.vibration import vibration
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
+from simgap_ros.signals.vibration import vibration
 from simgap_ros.twin.priors import unmodelled_friction
 from simgap_ros.twin.twin import ENOUGH_MOTION, OFFSET_SPREAD, Noise
 

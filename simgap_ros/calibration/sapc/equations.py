@@ -10,8 +10,8 @@ import numpy as np
 from simgap_ros.arrays import Array, Indices, Mask
 from simgap_ros.gaussian import root_of
 from simgap_ros.logs.loading import SEGMENTS_PER_LOG
-from simgap_ros.noise.vibration import vibration
 from simgap_ros.signals.rows import ROW_PERIOD, Rows
+from simgap_ros.signals.vibration import vibration
 from simgap_ros.twin.twin import OFFSET_SPREAD, Nuisance
 
 DELAY_SPREAD = 0.005  # s, standard deviation of the delay that conditioning may have left

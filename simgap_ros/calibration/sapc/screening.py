@@ -19,9 +19,9 @@ from simgap_ros.calibration.sapc.selection import change_priors, prior_root
 from simgap_ros.calibration.sapc.whitening import robust_scale, stiction_of
 from simgap_ros.gaussian import gram_of, posterior
 from simgap_ros.model.layout import Layout
-from simgap_ros.noise.vibration import moving_sum
 from simgap_ros.settings import Settings
 from simgap_ros.signals.rows import Rows
+from simgap_ros.signals.vibration import moving_sum
 from simgap_ros.twin.twin import Nuisance, Twin
 
 SHORTEST = 1.0  # s of equations that a fit needs

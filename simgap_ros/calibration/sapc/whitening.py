@@ -20,7 +20,7 @@ import numpy as np
 from simgap_ros.arrays import Array
 from simgap_ros.calibration.sapc.equations import PERIOD, Equations
 from simgap_ros.gaussian import MEDIAN_SIZE
-from simgap_ros.noise.vibration import bursts
+from simgap_ros.signals.vibration import bursts
 from simgap_ros.twin.priors import unmodelled_friction
 from simgap_ros.twin.twin import Noise, Twin
 

@@ -1,4 +1,4 @@
-"""From the first samples of a run to a twin that can be watched."""
+"""Commission a stream for the monitor: on its first rows, on poses, or again once it moves."""
 
 from __future__ import annotations
 
@@ -14,64 +14,16 @@ from simgap_ros.calibration.commissioning.mounted import Carried, weighed
 from simgap_ros.calibration.commissioning.scale import Scale
 from simgap_ros.calibration.errors import GuidedError, LoadChangedError
 from simgap_ros.errors import FitError, SignalError
-from simgap_ros.estimation.state_space import Reading
 from simgap_ros.model.arm import Arm
 from simgap_ros.settings import Settings
 from simgap_ros.signals.conditioning import Conditioning
-from simgap_ros.signals.rows import ROW_PERIOD, join_rows, no_rows
-from simgap_ros.signals.samples import Samples, join_samples
-from simgap_ros.signals.series import LONGEST_STEP
+from simgap_ros.signals.rows import ROW_PERIOD, Rows, no_rows
 from simgap_ros.twin.doubts import inherit_doubts
 from simgap_ros.twin.result import Calibration
 from simgap_ros.twin.summary import summarise
 from simgap_ros.twin.twin import ENOUGH_MOTION, Twin
 
-_MOST_GAPS = 100
 _LONGEST_RELEARNING = 30.0  # s of motion; the tracker keeps not much more
-
-
-def too_sparse() -> SignalError:
-    return SignalError("The samples are too sparse to follow the arm.", "Publish at 30 Hz or more.")
-
-
-class StartupBuffer:
-    """A run's first samples, held until they can be diagnosed. Gaps and pauses do not count."""
-
-    def __init__(self, needed: float) -> None:
-        self.needed, self.gathered = needed, 0.0
-        self.moved = False
-        self._parts: list[Samples] = []
-        self._latest, self._gaps = np.inf, 0
-
-    @property
-    def complete(self) -> bool:
-        return self.gathered >= self.needed - 1e-9
-
-    @property
-    def too_sparse(self) -> bool:
-        return self._gaps > _MOST_GAPS and not self.complete
-
-    @property
-    def samples(self) -> Samples | None:
-        return join_samples(self._parts) if self._parts else None
-
-    def take(self, samples: Samples) -> int:
-        """Keep as many of the samples as are still needed, and say how many were used up."""
-        free = np.ones(len(samples), bool) if samples.paused is None else ~samples.paused
-        steps = np.diff(samples.time, prepend=min(self._latest, samples.time[0]))
-        gathered = self.gathered + np.cumsum(steps * (free & (steps <= LONGEST_STEP)))
-        used = min(int(np.searchsorted(gathered, self.needed - 1e-9)) + 1, len(samples))
-        if free[:used].any() or (self._parts and not _ends_paused(self._parts[-1])):
-            self._parts.append(samples[:used])
-            swing = np.abs(samples.position[:used] - self._parts[0].position[0]).max()
-            self.moved |= bool(swing > 0.1)
-        self._gaps += int(np.sum(steps[:used] > LONGEST_STEP))
-        self.gathered, self._latest = float(gathered[used - 1]), samples.time[used - 1]
-        return used
-
-
-def _ends_paused(samples: Samples) -> bool:
-    return samples.paused is not None and bool(samples.paused[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,17 +41,15 @@ class Mounted:
     earlier: Twin | None = None  # to weigh it against, at a new commissioning
 
 
-def commission_readings(
+def commission_rows(
     arm: Arm,
-    readings: list[Reading],
+    rows: Rows,
     conditioning: Conditioning,
     settings: Settings,
     mounted: Mounted,
 ) -> FirstTwin | None:
     """None if the load changed meanwhile. Raises `GuidedError` while a hand leads the arm."""
-    if not readings:
-        raise too_sparse()
-    data = usable(arm, join_rows([reading.step.row for reading in readings]))
+    data = usable(arm, rows)
     if data.poses:
         raise GuidedError("The arm is being guided from pose to pose.", "Let go in each.")
     try:
@@ -110,7 +60,7 @@ def commission_readings(
 
 def learn_again(
     adopted: Calibration,
-    free: list[Reading],
+    free: Rows,
     conditioning: Conditioning,
     settings: Settings,
     mounted: Mounted | None,
@@ -120,17 +70,16 @@ def learn_again(
     `mounted` replaces what the old baseline says, if the load may have been swapped since.
     """
     twin, needed = adopted.twin, max(settings.commissioning_time, Settings.commissioning_time)
-    moving = np.cumsum([reading.step.moving for reading in free[::-1]]) * ROW_PERIOD
-    if not free or moving[-1] < min(needed, _LONGEST_RELEARNING):
+    moving = np.cumsum(free.moving[::-1]) * ROW_PERIOD
+    if moving[-1] < min(needed, _LONGEST_RELEARNING):
         return None
-    rows = join_rows([r.step.row for r in free[-int(np.searchsorted(moving, needed)) - 1 :]])
+    rows = free[-int(np.searchsorted(moving, needed)) - 1 :]
     old = twin.baseline
     assert old is not None
     as_before = Mounted()
     if old.mounted_origin == "declared" or old.mounted_doubt is not None:
         as_before = Mounted(Carried(old.mounted, old.mounted_origin, old.mounted_doubt))
-    breaks = np.diff(rows.time, prepend=rows.time[0]) > 1.5 * ROW_PERIOD
-    rows = replace(rows, torque=rows.residual(twin.change), segment=np.cumsum(breaks))
+    rows = replace(rows, torque=rows.residual(twin.change))
     try:
         data = usable(twin.arm, rows, poses=())
         if data.rows.motion_time < ENOUGH_MOTION:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from simgap_ros.model.load import load_arm
-from simgap_ros.noise.vibration import bursts, vibration
 from simgap_ros.signals.builder import build_rows
+from simgap_ros.signals.vibration import bursts, vibration
 from simgap_ros.simulation.motion import fourier_motion
 from simgap_ros.simulation.synthetic import synthetic_samples
 
