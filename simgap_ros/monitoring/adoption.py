@@ -98,6 +98,6 @@ def _note_load(watch: Watch, changes: list[Change], step: float) -> None:
     """The adopted load has changed by so many kg."""
     loads = [change for change in changes if change.is_load and change.onset is not None]
     if loads and step > 0.0:
-        watch.tracker.part = None if loads[0].origin else loads[0]
+        watch.tracker.part = None if loads[0].origin or loads[0].grew else loads[0]
     elif changes:
         endings.put_down(watch, step, changes[0].onset or watch.now)

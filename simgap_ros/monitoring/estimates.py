@@ -77,7 +77,8 @@ class Estimates:
         expected = tracker.expectation(covariance[0, 0])
         external = expected.external(block)
         variance = row_variance(tracker.belief, block)
-        if held := tracker.pourable:  # the filter lags behind what is poured; the torque does not
+        if (held := tracker.held) and (tracker.open is None or tracker.open.is_gradual):
+            # The filter lags behind what is poured; the torque does not.
             weight = weight_of(block, external, variance, tracker.belief.space.arm.gravity)
             covariance[0, 0] += min(abs(weight), held) ** 2 / 2.0
         covariance[0, 0] += _inaccuracy(*run.watch.accuracy) * mean[0] ** 2

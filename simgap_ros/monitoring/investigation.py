@@ -68,6 +68,9 @@ class Investigation:
         verdict, self.ticket = self._judge(ticket), None
         if verdict.outcome == "refuted":
             self._start_again(newest)
+        elif verdict.outcome == "changing":
+            self._since, self._gathered = newest.time, 0.0
+            return None
         elif verdict.outcome == "unsure":
             self._needed = max(self._needed, min(1.25 * self._gathered, LONGEST_FIT))
             self._request_if_ready(newest)

@@ -47,10 +47,10 @@ def longest_fit(settings: Settings) -> float:
 class Verdict:
     """gone: the rows agree with the adopted twin. unsure: they cannot tell yet.
 
-    left: the fit weighed a load that the fresh rows lack.
+    left: the fit weighed a load that the fresh rows lack. changing: they hold no steady one.
     """
 
-    outcome: Literal["verified", "gone", "left", "unsure", "refuted"]
+    outcome: Literal["verified", "gone", "left", "changing", "unsure", "refuted"]
     candidate: Calibration | None = None
     reason: str = ""
     beside: bool = False  # a force came with the change, and stands beside the candidate
@@ -82,6 +82,8 @@ class Judge:
         if self.question.tool_only:
             reason = "The weighed load did not predict fresh motion."
             return Verdict("verified" if self._predicts(fit) else "refuted", fit, reason)
+        if self._found.is_ramp:
+            return Verdict("changing")
         if self._is_vouched:
             return self._weigh(fit)
         return self._faint() or self._absent() or self._unreversed(fit) or self._weigh(fit)
@@ -178,7 +180,7 @@ class Judge:
         if beside and self._is_patient:
             return Verdict("unsure")
         verdict = self._scrutinise(candidate)
-        if verdict.candidate and any(change.grew for change in self.question.changes):
+        if verdict.candidate and (self._is_vouched or any(c.grew for c in self.question.changes)):
             # Without a step the misfit does not cancel, and the load may still be creeping.
             spread = np.hypot(self.tracker.scorer.mimicked, self.tracker.settings.smallest_mass)
             verdict = Verdict("verified", widened(candidate, spread, self.tracker.settings))

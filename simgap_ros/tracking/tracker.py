@@ -18,7 +18,7 @@ from simgap_ros.estimation.belief import Belief
 from simgap_ros.estimation.causes import LOAD
 from simgap_ros.estimation.external import Expectation
 from simgap_ros.estimation.health import Health
-from simgap_ros.estimation.kalman import LONGEST_BLOCK, filtered, innovate
+from simgap_ros.estimation.kalman import LONGEST_BLOCK, errors_of, filtered, innovate
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.gaussian import Gaussian
 from simgap_ros.noise.ripple import PLAIN_RIPPLE
@@ -80,10 +80,10 @@ class Tracker:
         return self.auditor.evidence > self.threshold / 2.0
 
     @property
-    def pourable(self) -> float:
-        """kg of a load that has not been adopted, unless a sudden change is being explained."""
-        gradual = self.open is None or self.open.is_gradual
-        return max([0.0, *(change.mass for change in self.changes)]) if gradual else 0.0
+    def held(self) -> float:
+        """kg of a load that came lately, adopted or not."""
+        parts = [self.part] if self.part is not None and self.may_pass(self.part) else []
+        return max([0.0, *(change.mass for change in (*self.changes, *parts))])
 
     def since(self, time: float) -> list[Reading]:
         """The recent rows from that time (s) on."""
@@ -258,8 +258,10 @@ class Tracker:
         if anchor.last is not None:
             anchor = filtered(anchor, [each for each in rows if each.time > anchor.last.time])
         if opened is None:
-            anchor, swallowed = self.zero.before(anchor, self.recent[-1]), anchor
-            sudden &= anchor is swallowed
+            anchor = self.zero.before(anchor, self.recent[-1])
+            # A resting joint's friction can hide a ramp from the auditor until the arm moves.
+            errors = errors_of(self.zero.belief, [*rows[-1:], self.recent[-1]])
+            sudden &= not rows or bool(errors[0] @ errors[0] < errors[1] @ errors[1] / 4.0)
         elif rows:
             opened.path = Path.of(opened.path.first, rows)
             found = self._explain(opened, anchor)
@@ -280,10 +282,9 @@ class Tracker:
         change.earlier = [row for row in self.recent if row.time < rows[0].time][-STEADY_ROWS:]
         twin, loads = self.adopted.twin, [each.mass for each in self.changes]
         declared = twin.baseline is not None and twin.baseline.mounted_origin == "declared"
-        parts = [self.part.mass] if self.part is not None and self.may_pass(self.part) else []
         given = Circumstances(
             removable=twin.flange_load[0] + sum(loads) if declared else np.inf,
-            held=max([0.0, *loads, *parts]),
+            held=self.held,
             activity=(change.earlier or rows)[-1].step.activity,
             unseen=bool(change.origin) or self.came_in_a_gap(change),
             handled=0.7 * any(c.is_external and not c.lasted for c in self.changes),  # it may ease

@@ -19,7 +19,7 @@ def explain_rows(
     scorer: Scorer, before: Belief, readings: Sequence[Reading], given: Circumstances
 ) -> Explanation:
     """What came between a belief and all these rows. The belief's own terms stay."""
-    jump = Term(np.arange(scorer.library.size))
+    jump = Term(np.arange(scorer.library.size), since=readings[0].time)
     belief = filtered(before.with_term(jump), readings)
     repeats = max(sum(reading.step.moving for reading in readings) / CYCLE_ROWS, 1.0)
     return Explanation(scorer, belief, jump, given, pairs=True, repeats=repeats)
