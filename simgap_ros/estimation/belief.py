@@ -37,8 +37,8 @@ SHORT_DELAY = 0.008  # s that the state takes up well
 _DELAY_DOUBT = 8.0  # the slope's change, in rows, that a longer delay leaves unfitted
 _FIT_DOUBT = 4.0  # on a short fit's covariance, since further rows lie in other poses
 UNEVEN_PULL = 0.1  # of a force's torque, which is misfit: a hose rubs, and is never quite a spring
-_BUILD_UP = 0.004  # kg/√s by which the payload may creep, up to `_MOST_CREEP`
-_MOST_CREEP = 0.04  # kg of standard deviation
+_BUILD_UP = 0.003  # kg/√s by which the payload may creep, up to `_MOST_CREEP`
+_MOST_CREEP = 0.03  # kg of standard deviation
 _LEAST_DISTURBANCE = 0.1  # of the white variance, so that the retuner has something to raise
 
 

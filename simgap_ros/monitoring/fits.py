@@ -137,11 +137,13 @@ class Fits:
         earlier = oldest.earlier if stepped else ()
         gradual = all(watch.label(change).unproven and not change.origin for change in changes)
         since, before = max(oldest.onset or 0.0, steady), before.beside(tracker.belief, terms)
-        if any(change.grew for change in changes):  # the filter has taken up some of it
+        vouched = any(change.origin and change.is_load for change in changes)
+        if grew := any(change.grew for change in changes):  # the filter has taken up some of it
             before = before.afresh(adopted, terms)
         if watch.slow.is_looking and not watch.slow.deviation(before).is_likely:
             before = watch.slow.without_swap(before)  # the look for one goes on after the adoption
-        return Question(adopted, before, since, frozenset(changes), beside, earlier, gradual)
+        how = earlier, gradual, vouched, vouched or grew
+        return Question(adopted, before, since, frozenset(changes), beside, *how)
 
     def _conclude(self, investigation: Investigation, verdict: Verdict) -> None:
         watch, changes = self._watch, investigation.question.changes

@@ -66,7 +66,9 @@ class Question:
     changes: frozenset[Change] = frozenset()
     beside: frozenset[Change] = frozenset()
     earlier: Sequence[Reading] = ()  # from just before the change, which then shows as a step
-    gradual: bool = False  # no step vouches for it, so it may be a new work area's misfit
+    gradual: bool = False  # it is so faint that it may be a new work area's misfit
+    vouched: bool = False  # it is a load that has stood clear of what the misfit can mimic
+    stepless: bool = False  # it is a load that came unseen or little by little
     tool_only: bool = False  # the owner's word
 
 
@@ -84,21 +86,16 @@ class Judge:
             return Verdict("verified" if self._predicts(fit) else "refuted", fit, reason)
         if self._found.is_ramp:
             return Verdict("changing")
-        if self._is_vouched:
+        if self.question.vouched:
             return self._weigh(fit)
         return self._faint() or self._absent() or self._unreversed(fit) or self._weigh(fit)
-
-    @property
-    def _is_vouched(self) -> bool:
-        """A swap or a creep has already stood clear of what the misfit can mimic."""
-        return any(change.origin and change.is_load for change in self.question.changes)
 
     @cached_property
     def _found(self) -> Explanation:
         """What all the rows come to."""
         path, before = Path.of(self.readings[0], self.readings), self.question.before
         level = path.is_level(before.space.arm.gravity)
-        given = Circumstances(unseen=self._is_vouched, level=level, lasted=True)
+        given = Circumstances(unseen=self.question.vouched, level=level, lasted=True)
         return self._explain(before, self.readings, given)
 
     @cached_property
@@ -167,7 +164,7 @@ class Judge:
         if not found.fits or best.has(LINK):  # enough groups can mimic a tool that slides
             sound &= not is_flat(self.readings)
         rubs = best.has(FRICTION) and fit.explained  # or it may be a hand that follows along
-        stepped = not self._is_vouched
+        stepped = not self.question.vouched
         if fit.selected and sound and agrees(found, fit, stepped) and self._predicts(fit):
             candidate = fit
         elif found.fits and (best.has(LOAD) or rubs) and not best.has(LINK):
@@ -180,7 +177,7 @@ class Judge:
         if beside and self._is_patient:
             return Verdict("unsure")
         verdict = self._scrutinise(candidate)
-        if verdict.candidate and (self._is_vouched or any(c.grew for c in self.question.changes)):
+        if verdict.candidate and self.question.stepless:
             # Without a step the misfit does not cancel, and the load may still be creeping.
             spread = np.hypot(self.tracker.scorer.mimicked, self.tracker.settings.smallest_mass)
             verdict = Verdict("verified", widened(candidate, spread, self.tracker.settings))

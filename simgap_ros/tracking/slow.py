@@ -140,7 +140,9 @@ class SlowChanges:
         self._agreed_at = self._agreed_at if abs(found.mass) > found.spread else newest.time
         # A load that the auditor has found without a step is this one, and is being fitted.
         fitted = any(change.grew and change.is_load for change in tracker.changes)
-        if (evidence := found.evidence + np.log(rows)) >= tracker.threshold and not fitted:
+        # What comes while the arm rests is measured against the zero, and is the auditor's to find.
+        waits = fitted or (tracker.zero.is_known and not newest.step.moving)
+        if (evidence := found.evidence + np.log(rows)) >= tracker.threshold and not waits:
             self._open_load(found, evidence, swap)
             return None
         confirmed = self.in_doubt and found.rules_out(tracker.settings.smallest_mass)

@@ -69,5 +69,8 @@ def _has_faded(tracker: Tracker, change: Change, newest: Reading) -> bool:
     if change.is_drifting:  # a part that is put down gently passes for one that is poured out
         return change.lifted is not None and abs(change.mass) < change.load.spread
     settings = tracker.settings
-    least = settings.smallest_mass if change.is_load else settings.smallest_torque
+    of_joint = change.cause is not None and change.cause.group.startswith("joint")
+    least = (
+        settings.smallest_torque if of_joint else settings.smallest_mass
+    )  # as the auditor's null
     return standing_evidence(change.weights, NULL_SHARE * least) < _FADED

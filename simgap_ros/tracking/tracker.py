@@ -344,7 +344,7 @@ class Tracker:
         self.settlements.append(settled)
         self.changes = [c for c in (*self.changes, *settled.came) if c not in settled.gone]
         force = next((c for c in settled.gone if c.is_external and c.onset is not None), None)
-        if force is not None:
+        if force is not None and not settled.faded:
             since = [c for c in self.changes if c.term not in force.before.terms]
             rubbed = [c for c in since if not (c.is_load or c.is_external)]
             self.settlements.append(Settlement(None, rubbed, end=settled.end))
