@@ -99,7 +99,7 @@ class Auditor:
         self._absorbed = Absorbed()
         self._directions = alternatives.directions.astype(np.float32)
         self._information: Array = np.zeros(self._width // WIDTH)
-        self._recent: deque[Belief] = deque(maxlen=YOUNGEST + 1)
+        self.recent: deque[Belief] = deque(maxlen=YOUNGEST + 1)  # from before each block
         self._onsets: list[_Onset] = []  # from the oldest
         self._anchors: list[_Onset] = []
         self._sums = _Sums(*[np.zeros(0)] * 3)
@@ -121,13 +121,13 @@ class Auditor:
         self._note_information()
         self._onsets, self._anchors, self.evidence = [], [], -np.inf
         self._absorbed = Absorbed()
-        self._recent.clear()
+        self.recent.clear()
 
     def observe(
         self, before: Belief, innovation: Innovation, presumed: Presumption | None = None
     ) -> None:
         """Add a block to A = Σ sᵀs and b = Σ sᵀz of each onset, and bring `evidence` up to date."""
-        self._recent.append(before)
+        self.recent.append(before)
         old, noise = len(self._onsets), innovation.belief.noise
         for reading in innovation.readings:
             moving = reading.step.moving
@@ -283,9 +283,9 @@ class Auditor:
     def _belief_before(self, time: float) -> Belief:
         clear = time - BLUR
         untouched = (
-            each for each in reversed(self._recent) if not each.last or each.last.time < clear
+            each for each in reversed(self.recent) if not each.last or each.last.time < clear
         )
-        return next(untouched, self._recent[0])
+        return next(untouched, self.recent[0])
 
 
 def _bordered(signatures: Array, moments: Array) -> Array:

@@ -81,9 +81,10 @@ class Tracker:
 
     @property
     def held(self) -> float:
-        """kg of a load that came lately, adopted or not."""
+        """kg of a part that was picked up lately, adopted or not. A build-up is none."""
         parts = [self.part] if self.part is not None and self.may_pass(self.part) else []
-        return max([0.0, *(change.mass for change in (*self.changes, *parts))])
+        parts += [change for change in self.changes if change.lifted or not change.grew]
+        return max([0.0, *(part.mass for part in parts)])
 
     def since(self, time: float) -> list[Reading]:
         """The recent rows from that time (s) on."""
@@ -200,11 +201,16 @@ class Tracker:
         self._go_on(belief, Settlement(None, [*changes], end=self.recent[-1].time, faded=not left))
 
     def adopt(self, new: Calibration, changes: Collection[Change], refinement: bool) -> None:
-        """The twin now holds these changes."""
+        """The twin now holds these changes.
+
+        The last blocks are filtered anew, or its doubt would swallow a part that comes just now.
+        """
         old, terms = self.adopted, [change.term for change in changes]
         self.steady.adopt(new.twin.change[new.twin.arm.layout.link(-1)], changes, refinement)
         self.adopted, self.changes = new, [c for c in self.changes if c not in changes]
-        belief = self.anchor.without(terms)
+        earlier = self.auditor.recent if self.open is None else ()
+        belief = next(iter(earlier), self.anchor).without(terms)
+        rows = self.since(belief.last.time)[1:] if earlier and belief.last else []
         if not changes and not refinement and new.is_fitted:  # the filter has taken up some of it
             belief = belief.afresh(replace(old, covariance=0.0 * old.covariance), belief.terms)
         elif any(change.grew for change in changes):
@@ -212,6 +218,8 @@ class Tracker:
         for change in self.changes:
             change.before, change.earlier = change.before.without(terms).holding(old.twin, new), ()
         self._rezero(belief.holding(old.twin, new))
+        self._audit(rows)
+        self.zero.reset(self.anchor)
 
     def resume(self, belief: Belief) -> None:
         """Go on from another belief, outside any open change."""
