@@ -106,6 +106,8 @@ class Tracker:
         mean, covariance = sum_of(loads if opened is None else [*loads, opened.shown_load])
         covariance[0, 0] += (tracked.mean[0] - zero[0]) ** 2 + sum(c.doubt for c in self.changes)
         covariance[0, 0] += 0.0 if opened is None else opened.doubt
+        # Until it is a change, a drift of the payload may be the misfit of this work area.
+        covariance[0, 0] += (zero[0] - self.adopted.twin.payload[0]) ** 2 / 4.0
         return Gaussian(mean, covariance)
 
     def expectation(self, load_doubt: float = 0.0) -> Expectation:
