@@ -11,7 +11,7 @@ import click
 
 from simgap_ros import outputs
 from simgap_ros.cli.log_options import log_options
-from simgap_ros.cli.options import RobotChoice, robot_options
+from simgap_ros.cli.options import RobotChoice, jobs_option, robot_options
 from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
 from simgap_ros.cli.output_option import output_option
 from simgap_ros.datasets.episodes import Episode, find_episodes
@@ -52,12 +52,7 @@ _PATH = click.Path(path_type=Path)
     help="Only these, counted from 0 and without TO. Jobs may share one --output, which then holds "
     "all that are finished.",
 )
-@click.option(
-    "--jobs",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Episodes to annotate at once. Default: one for each core.",
-)
+@jobs_option("Episodes to annotate")
 @log_options
 @json_option
 def command(

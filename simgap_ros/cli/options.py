@@ -63,6 +63,11 @@ def robot_options(command: Command) -> Command:
     return wrapped
 
 
+def jobs_option(work: str) -> Callable[[Any], Any]:
+    text = f"{work} at once. Default: one for each core."
+    return click.option("--jobs", type=click.IntRange(min=1), metavar="N", help=text)
+
+
 def settings_options(*names: str) -> Callable[[Command], Command]:
     """Adds a flag for each named setting (default: all), and passes `settings: Settings`."""
     chosen = [field for field in fields(Settings) if not names or field.name in names]

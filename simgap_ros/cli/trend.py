@@ -10,7 +10,7 @@ import click
 
 from simgap_ros import outputs
 from simgap_ros.cli.log_options import log_options
-from simgap_ros.cli.options import RobotChoice, robot_options
+from simgap_ros.cli.options import RobotChoice, jobs_option, robot_options
 from simgap_ros.cli.output import json_option, print_json, progress_bar, warn
 from simgap_ros.cli.output_option import output_option
 from simgap_ros.errors import InputError, SimgapError
@@ -41,12 +41,7 @@ _FOLDER = FolderKind({"report.html": report("trend"), "trend.csv": _TABLE})
     help="Judge wear against this commissioned arm. Default: against the oldest recordings.",
 )
 @output_option(_FOLDER, "Write report.html and trend.csv here.")
-@click.option(
-    "--jobs",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Recordings to read at once. Default: one for each core.",
-)
+@jobs_option("Recordings to read")
 @log_options
 @json_option
 def command(

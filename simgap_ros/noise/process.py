@@ -202,13 +202,12 @@ class Stepper:
         direction = _direction(np.concatenate([first.velocity[at : at + 1], rows.velocity]))
         stride = position[1:] - position[:-1]
         moved = np.maximum(np.abs(stride) - _ENCODER_JITTER, 0.0)
-        windup = np.concatenate([[self._windup], np.copysign(moved, stride)])
+        windup = np.concatenate([[self._windup], stride])
         for before, row in zip(windup, windup[1:], strict=False):
             row[:] = windup_after(before, row)
         self._windup = windup[-1]
-        turned = np.maximum(
-            np.abs(direction[1:] - direction[:-1]), np.abs(windup[1:] - windup[:-1])
-        )
+        wound = np.abs(windup[1:] - windup[:-1]) - _ENCODER_JITTER / _PRESLIDING
+        turned = np.maximum(np.abs(direction[1:] - direction[:-1]), wound)
         slip = moved / _SLIP + activity[:, None] * (ROW_PERIOD / _STICTION_TIME)
         return np.sqrt((moved * moved).sum(axis=1)), slip, turned + self._creep, windup[1:]
 
