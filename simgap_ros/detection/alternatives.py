@@ -12,9 +12,9 @@ from simgap_ros.detection.evidence import log_sum
 from simgap_ros.estimation.causes import (
     FRICTION,
     LEVER,
-    LINK,
     LOAD,
     PULL,
+    PUSH,
     SMALL,
     WIDTH,
     change_directions,
@@ -41,7 +41,7 @@ class Alternatives:
     """
 
     names: tuple[str, ...]
-    log_weights: Array  # the causes' priors, which sum to 1 here
+    log_weights: Array  # they sum to 1
     scales: Array  # each alternative's size, as a factor on its directions
     groups: Indices  # whose directions each alternative but the last uses
     shapeless: Indices  # the directions that make up the last: each joint's offset
@@ -60,8 +60,9 @@ def alternatives_for(space: StateSpace, noise: Noise, settings: Settings) -> Alt
     of_payload, as_force = mimicked[joints - 1], np.full(WIDTH, mimicked[joints - 1, 0])
     mass, torque = settings.smallest_mass, settings.smallest_torque
     tolerances = np.repeat([mass, torque, mass], [joints * WIDTH, joints * WIDTH, WIDTH])
-    models = *[LINK] * (joints - 1), LOAD, *[FRICTION] * joints, PULL, LOAD, PULL
-    odds = np.array([model.log_prior for model in models])
+    # An inner link's directions also catch a push. The odds are evened out, so that none is deaf.
+    models = *[PUSH] * (joints - 1), LOAD, *[FRICTION] * joints, PULL, LOAD, PULL
+    odds = np.array([model.log_prior for model in models]) / 2.0
     pull = space.library.pull.columns
     return Alternatives(
         names=(*list(layout.groups)[: 2 * joints], SHAPELESS, layout.last_link, SHAPELESS),

@@ -147,8 +147,9 @@ class Fits:
 
     def _conclude(self, investigation: Investigation, verdict: Verdict) -> None:
         watch, changes = self._watch, investigation.question.changes
+        refutations = investigation.question.refutations
         if investigation is self.asked:
-            if verdict.outcome == "refuted" and investigation.refutations <= _REFUTATIONS:
+            if verdict.outcome == "refuted" and refutations <= _REFUTATIONS:
                 self.asked = None if investigation.refining else investigation
                 return
             self.asked = None
@@ -156,7 +157,7 @@ class Fits:
             self._verified(investigation, replace(verdict.candidate, verified=True), verdict.beside)
         elif changes and verdict.outcome in ("gone", "left"):
             self._dismiss(changes, left=verdict.outcome == "left")
-        elif changes and investigation.refutations >= _REFUTATIONS:
+        elif changes and refutations >= _REFUTATIONS:
             self._unexplained([*changes], verdict.reason)
         elif verdict.outcome == "gone" and not (changes or investigation.refining):
             text = "A new fit found nothing that this motion shows to matter."

@@ -28,7 +28,6 @@ class Investigation:
         self.question, self._tracker = question, tracker
         self._dispatcher, self._findings = dispatcher, findings
         self.ticket: Ticket | None = None
-        self.refutations = 0
         self.refines: int | None = None  # the identifier of its own adopted answer
         self._since = question.since
         unseen = [tracker.came_in_a_gap(change) for change in question.changes]
@@ -92,11 +91,11 @@ class Investigation:
     def _start_again(self, newest: Reading) -> None:
         """On new rows, and after twice as much motion each time."""
         self._since, self._gathered = newest.time, 0.0
-        wait = self._tracker.settings.collecting_time * 2 ** min(self.refutations, 12)
-        self._needed = min(wait, longest_fit(self._tracker.settings))
-        self.refutations += 1
+        settings, refutations = self._tracker.settings, self.question.refutations
+        wait = settings.collecting_time * 2 ** min(refutations, 12)
+        self._needed = min(wait, longest_fit(settings))
         self._not_before = newest.motion + round((wait - self._needed) / ROW_PERIOD)
-        self.question = replace(self.question, earlier=())
+        self.question = replace(self.question, earlier=(), refutations=refutations + 1)
 
     def _steady(self, since: float) -> list[SteadyRow]:
         """The rows in which just these changes stood."""

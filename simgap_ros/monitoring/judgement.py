@@ -70,6 +70,7 @@ class Question:
     vouched: bool = False  # it is a load that has stood clear of what the misfit can mimic
     stepless: bool = False  # it is a load that came unseen or little by little
     tool_only: bool = False  # the owner's word
+    refutations: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +132,9 @@ class Judge:
 
     def _faint(self) -> Verdict | None:
         question, found = self.question, self._found
-        faint = found.evidence < CLEAR
+        faint = found.evidence < CLEAR * (
+            1 + question.refutations
+        )  # each try is another chance of luck
         if question.gradual and not faint:
             faint = not {*self._afresh.best.came} & {*found.best.came}
         waits = self._is_patient or (found.evidence > MARGIN and self._has_room)

@@ -138,8 +138,8 @@ class SlowChanges:
         rows = max(self._unseen / ROW_PERIOD, 1.0) if swap and motion >= CYCLE_ROWS / 2 else 1.0
         self.disagrees = found.is_likely
         self._agreed_at = self._agreed_at if abs(found.mass) > found.spread else newest.time
-        # A load that the auditor has found without a step is this one, and is being fitted.
-        fitted = any(change.grew and change.is_load for change in tracker.changes)
+        # A creep may be more of a load that crept, or the rest of a pull that passed for friction.
+        fitted = any(c.grew or not (swap or c.is_load or c.is_external) for c in tracker.changes)
         # What comes while the arm rests is measured against the zero, and is the auditor's to find.
         waits = fitted or (tracker.zero.is_known and not newest.step.moving)
         if (evidence := found.evidence + np.log(rows)) >= tracker.threshold and not waits:

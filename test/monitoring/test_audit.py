@@ -4,20 +4,20 @@ import pytest
 
 from rigs.audit import Verdict, audit, monitored
 from rigs.lab import NO_MODELS, Lab
-from rigs.stories import CONTACTS, Story, story
+from rigs.stories import ARMS, Story, build_up, story, tap, wrestle
 from simgap_ros.settings import Settings
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(bool(NO_MODELS), reason=NO_MODELS)]
 
 
-def played(act, robot="fr3"):
-    lab = Lab(robot, seed=1)
+def played(act, seed=0):
+    lab = Lab(ARMS[seed % 2], seed=seed + 1)
     lab.wave()
     commissioning = lab.record()
     lab.roam(8, tilt=0.4)
     act(lab)
     lab.roam(4)
-    return Story(1, lab.description, lab.mounted, commissioning, lab.record())
+    return Story(seed, lab.description, lab.mounted, commissioning, lab.record())
 
 
 def test_what_is_said_of_random_stories_is_true():
@@ -31,11 +31,58 @@ def test_what_is_said_of_random_stories_is_true():
     assert not any(verdict.wrong[k] for k in ("parts", "false alarms", "adoptions")), verdict.faults
 
 
-@pytest.mark.parametrize(("seed", "expect"), [(2013, ""), (2016, "contact"), (2019, "contact")])
-def test_amid_touches_a_tool_or_a_build_up_is_adopted_rightly_and_no_friction_is(seed, expect):
-    verdict = audit(story(seed, CONTACTS), expect)
-    assert verdict.judged["adoptions"] > 0
+@pytest.mark.parametrize(("seed", "expect"), [(0, ""), (1, "contact"), (2, "contact"), (3, "")])
+def test_a_load_that_builds_up_is_followed_and_adopted_rightly(seed, expect):
+    def build_up_and_go_on(lab):
+        build_up(lab)
+        lab.roam(15.0, tilt=0.4)
+
+    verdict = audit(played(build_up_and_go_on, seed), expect)
+    assert verdict.judged["adoptions"] > 0 and verdict.share("load rows") <= 0.02
     assert verdict.wrong["adoptions"] == verdict.wrong["false alarms"] == 0, verdict.faults
+
+
+@pytest.mark.parametrize(("seed", "friction"), [(0, 0.0), (1, 0.05), (2, 0.3), (3, 0.3)])
+def test_a_long_slide_on_the_bench_leaves_no_friction_and_no_mass_behind(seed, friction):
+    def slide(lab):
+        lab.slide(9.0 + 4.0 * seed, 16.0, friction)
+        lab.roam(12.0)
+
+    verdict = audit(played(slide, seed), "")
+    assert verdict.judged["contact rows"] > 150 and verdict.share("contact rows") <= 0.02
+    assert verdict.judged["adoptions"] == verdict.wrong["load rows"] == 0, verdict.faults
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_pull_that_swells_on_the_moving_arm_is_no_part(seed):
+    def pull(lab):
+        lab.push((1.0, 0.5, -15.0), 8.0, ramp=3.0, moving=True)
+
+    verdict = audit(played(pull, seed), "contact")
+    assert verdict.judged["contact rows"] > 80 and verdict.share("contact rows") <= 0.02
+    assert verdict.wrong["false alarms"] == verdict.wrong["stray carries"] == 0, verdict.faults
+
+
+def test_a_force_that_has_faded_does_not_date_the_next_part():
+    def wrestle_and_carry(lab):
+        wrestle(lab)
+        lab.roam(4.0)
+        lab.pick(1.0)
+        lab.roam(3.2)
+        lab.put()
+
+    verdict = audit(played(wrestle_and_carry))
+    assert verdict.judged["parts"] == 1 and verdict.wrong["parts"] == 0, verdict.faults
+
+
+def test_taps_do_not_pass_for_a_delay_of_the_torques():
+    def taps(lab):
+        for _ in range(3):
+            tap(lab)
+            lab.roam(3.2)
+
+    run = monitored(played(taps), Settings())
+    assert run.memory.adopted.twin.baseline.conditioning == run.before.twin.baseline.conditioning
 
 
 @pytest.mark.parametrize("expect", ["parts,contact", "contact", ""])

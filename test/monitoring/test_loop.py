@@ -71,6 +71,18 @@ def test_a_second_change_during_a_calibration_ends_at_the_final_load():
     assert rig.mass == pytest.approx(0.3, rel=0.03)
 
 
+@pytest.mark.parametrize("lead", [0.1, 0.0])
+def test_a_light_part_that_comes_at_the_instant_of_an_adoption_is_heard(lead):
+    first = Rig(rate=100.0)
+    first.run(4.0)
+    first.run(6.0, holding(0.8))
+    rig = Rig(rate=100.0)
+    rig.run(4.0)
+    rig.run(round(first.last("calibration").time - 4.0 - lead, 2), holding(0.8))
+    rig.run(9.0, holding(0.95))
+    assert rig.mass == pytest.approx(0.95, abs=0.03)
+
+
 def test_a_steady_downward_push_on_a_moving_arm_is_no_mass():
     rig = Rig()
     rig.run(2.0)
