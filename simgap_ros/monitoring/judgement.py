@@ -193,13 +193,8 @@ class Judge:
         size = np.sqrt(np.mean((self.request.rows.regressor @ step) ** 2, axis=0)).max()
         if "link" not in "".join(candidate.selected) and size < 0.5 * settings.smallest_torque:
             return Verdict("gone")
-        as_before = same_load(
+        if candidate.selected == (twin.arm.layout.last_link,) and same_load(
             as_tool(candidate), Tool("", twin.flange_load), settings.smallest_mass, False
-        )
-        if (
-            as_before
-            and candidate.selected == (twin.arm.layout.last_link,)
-            and not self.question.vouched
         ):
             return Verdict("unsure" if self._gathered < LONGEST_FIT / 2.0 else "gone")
         sure = found.fits and found.best.has(LOAD) and found.lead >= MARGIN
