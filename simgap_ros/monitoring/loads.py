@@ -92,8 +92,11 @@ class Loads:
             return sum_of(change.load for change in self._loads)
         if found is None:
             return None
-        loads = (each for each in found.plausible if not each.came or each.has(LOAD))
-        if (hypothesis := hypothesis or next(loads, None)) is None:
+        loads = [each for each in found.plausible if not each.came or each.has(LOAD)]
+        library = self._tracker.library
+        if found.best.came == (library.press,):  # which a weight would mimic
+            loads.append(replace(found.best, came=(library.load,)))
+        if (hypothesis := hypothesis or next(iter(loads), None)) is None:
             return None
         kept = [change.load for change in self._loads if change not in hypothesis.gone]
         return sum_of([*kept, found.load(hypothesis)])
