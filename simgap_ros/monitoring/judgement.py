@@ -132,9 +132,8 @@ class Judge:
 
     def _faint(self) -> Verdict | None:
         question, found = self.question, self._found
-        faint = found.evidence < CLEAR * (
-            1 + question.refutations
-        )  # each try is another chance of luck
+        tries = 1 + question.refutations  # each is another chance of luck
+        faint = found.evidence < CLEAR * tries
         if question.gradual and not faint:
             faint = not {*self._afresh.best.came} & {*found.best.came}
         waits = self._is_patient or (found.evidence > MARGIN and self._has_room)

@@ -50,7 +50,10 @@ class Zero:
         """
         if anchor.last is None:
             return anchor
-        while len(self._beliefs) > 1 and (self.belief.last or anchor.last).time > anchor.last.time:
+        while (self.belief.last or anchor.last).time > anchor.last.time:
+            if len(self._beliefs) == 1:  # it has seen some of the change, and no filter runs back
+                self.reset(anchor)
+                return anchor
             self._beliefs.pop()
         usable = self.belief.terms == anchor.terms and all(t.drift is None for t in anchor.terms)
         usable &= anchor.last.motion - self._motion < 2 * STEADY_ROWS
