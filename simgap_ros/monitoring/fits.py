@@ -140,6 +140,7 @@ class Fits:
         vouched = any(change.origin and change.is_load for change in changes)
         if grew := any(change.grew for change in changes):  # the filter has taken up some of it
             before = before.afresh(adopted, terms)
+            since = max(since, (since + watch.now) / 2.0)  # its last growth hid in the noise
         if watch.slow.is_looking and not watch.slow.deviation(before).is_likely:
             before = watch.slow.without_swap(before)  # the look for one goes on after the adoption
         how = earlier, gradual, vouched, vouched or grew
