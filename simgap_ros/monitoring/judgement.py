@@ -165,7 +165,9 @@ class Judge:
         sound = fit.explained and not (self.question.beside and best.has(LOAD))
         if not found.fits or best.has(LINK):  # enough groups can mimic a tool that slides
             sound &= not is_flat(self.readings)
-        rubs = best.has(FRICTION) and fit.explained  # or it may be a hand that follows along
+        # A hand passes for friction for a while, so SAPC or a second set of rows must show it too.
+        seconded = bool(fit.selected or self.question.refutations)
+        rubs = best.has(FRICTION) and fit.explained and seconded
         stepped = not self.question.vouched
         if fit.selected and sound and agrees(found, fit, stepped) and self._predicts(fit):
             candidate = fit

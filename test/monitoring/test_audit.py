@@ -4,7 +4,7 @@ import pytest
 
 from rigs.audit import Verdict, audit, monitored
 from rigs.lab import NO_MODELS, Lab
-from rigs.stories import ARMS, Story, build_up, story, tap, wrestle
+from rigs.stories import ARMS, CONTACTS, Story, build_up, story, tap, wrestle
 from simgap_ros.settings import Settings
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(bool(NO_MODELS), reason=NO_MODELS)]
@@ -61,6 +61,11 @@ def test_a_pull_that_swells_on_the_moving_arm_is_no_part(seed):
     verdict = audit(played(pull, seed), "contact")
     assert verdict.judged["contact rows"] > 80 and verdict.share("contact rows") <= 0.02
     assert verdict.wrong["false alarms"] == verdict.wrong["stray carries"] == 0, verdict.faults
+
+
+def test_the_start_of_a_slow_lean_is_not_adopted_as_friction():
+    verdict = audit(story(9138, CONTACTS), "")
+    assert verdict.judged["adoptions"] == 1 and verdict.wrong["adoptions"] == 0, verdict.faults
 
 
 def test_a_force_that_has_faded_does_not_date_the_next_part():
