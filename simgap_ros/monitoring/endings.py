@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from simgap_ros.estimation.causes import FRICTION
 from simgap_ros.monitoring import phrases
 from simgap_ros.monitoring.events import Event
 from simgap_ros.monitoring.labels import Label
@@ -56,7 +55,7 @@ def _conclude(watch: Watch, settlement: Settlement) -> None:
         watch.tell(Event(watch.now, "confirmed", phrases.NOT_CONFIRMED, change.onset))
     # Touches and parts shift the joints' friction, so among them a change of it takes a fit.
     for each in filter(None, (*settlement.came, settlement.revised)):
-        if each.cause and each.cause.model is FRICTION and not watch.label(each).alarms:
+        if each.is_friction and not watch.label(each).alarms:
             watch.label(each).unproven |= bool(settlement.contact or watch.settings.routine)
     if change not in settlement.came:
         watch.forget(change)

@@ -158,6 +158,8 @@ class Fits:
             self._verified(investigation, replace(verdict.candidate, verified=True), verdict.beside)
         elif changes and verdict.outcome in ("gone", "left"):
             self._dismiss(changes, left=verdict.outcome == "left")
+        elif verdict.force and [change.is_friction for change in changes] == [True]:
+            self._tracker.rename(next(iter(changes)), verdict.force)
         elif changes and refutations >= _REFUTATIONS:
             self._unexplained([*changes], verdict.reason)
         elif verdict.outcome == "gone" and not (changes or investigation.refining):

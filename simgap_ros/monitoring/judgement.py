@@ -11,7 +11,7 @@ import numpy as np
 
 from simgap_ros.calibration.commissioning.coverage import one_way_joints
 from simgap_ros.estimation.belief import Belief
-from simgap_ros.estimation.causes import FRICTION, LINK, LOAD
+from simgap_ros.estimation.causes import FRICTION, LINK, LOAD, Cause
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.findings import Finding
 from simgap_ros.gaussian import Gaussian
@@ -54,6 +54,7 @@ class Verdict:
     candidate: Calibration | None = None
     reason: str = ""
     beside: bool = False  # a force came with the change, and stands beside the candidate
+    force: Cause | None = None  # it accounts for the rows, and clearly better than friction
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,7 +177,9 @@ class Judge:
         else:
             named = " and ".join(cause.description for cause in best.came if found.fits)
             reason = f"It looks like {named or 'a torque of no known form'}."
-            return Verdict("refuted", reason=self._impostor(0.0) or reason)
+            sure = found.fits and found.lead_over(lambda each: each.has(FRICTION)) >= CLEAR
+            force = best.came[0] if sure and best.is_external else None
+            return Verdict("refuted", reason=self._impostor(0.0) or reason, force=force)
         beside = found.fits and any(cause.model.external for cause in best.came)
         if beside and self._is_patient:
             return Verdict("unsure")

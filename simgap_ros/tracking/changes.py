@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simgap_ros.estimation.belief import Belief, Term
-from simgap_ros.estimation.causes import LOAD, LOAD_ROOT, Cause
+from simgap_ros.estimation.causes import FRICTION, LOAD, LOAD_ROOT, Cause
 from simgap_ros.estimation.state_space import Reading
 from simgap_ros.gaussian import Gaussian
 
@@ -49,6 +49,10 @@ class Change:
     @property
     def is_load(self) -> bool:
         return self.cause is not None and self.cause.model is LOAD
+
+    @property
+    def is_friction(self) -> bool:
+        return self.cause is not None and self.cause.model is FRICTION
 
     @property
     def is_external(self) -> bool:

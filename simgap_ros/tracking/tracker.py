@@ -14,8 +14,8 @@ import numpy as np
 
 from simgap_ros.detection.alternatives import alternatives_for
 from simgap_ros.detection.auditor import BLUR, YOUNGEST, Auditor, Presumption, alarm_threshold
-from simgap_ros.estimation.belief import Belief
-from simgap_ros.estimation.causes import LOAD
+from simgap_ros.estimation.belief import Belief, Term
+from simgap_ros.estimation.causes import LOAD, Cause
 from simgap_ros.estimation.external import Expectation
 from simgap_ros.estimation.health import Health
 from simgap_ros.estimation.kalman import LONGEST_BLOCK, errors_of, filtered, innovate
@@ -201,6 +201,13 @@ class Tracker:
         for change in changes:  # beside a force, they may be no more than its misfit
             belief = belief.without([change.term]) if forced else belief.absorbing(change.term)
         self._go_on(belief, Settlement(None, [*changes], end=self.recent[-1].time, faded=not left))
+
+    def rename(self, change: Change, force: Cause) -> None:
+        """It was this force all along, of which the filter has taken up the rest by mistake."""
+        others = [each.term for each in self.changes if each is not change]
+        change.cause, change.term = force, Term(force.columns, is_force=True)
+        self._rezero(change.before.beside(self.belief, others).with_term(change.term))
+        change.weigh(self.belief)
 
     def adopt(self, new: Calibration, changes: Collection[Change], refinement: bool) -> None:
         """The twin now holds these changes.

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from loop_rig import ARM, MOTION, Rig, baseline_memory, holding, pushed, ripple
 
+from rigs.watching import started, watch
 from simgap_ros.errors import RefusedError
 from simgap_ros.model import inertia
 from simgap_ros.monitoring.memory import Memory
 from simgap_ros.simulation.dynamics import force_torque, with_tool
 from simgap_ros.simulation.motion import Rest, WithRests
+from simgap_ros.simulation.rough_arm import cable
 from simgap_ros.store.attention import read_attention, with_acknowledged_converted
 from simgap_ros.twin.doubts import OWNERS_WORD, as_tool
 
@@ -205,3 +207,11 @@ def test_an_accepted_hose_does_not_stop_the_baseline_from_learning():
     assert "alarm" not in rig.run(50.0, extra=hose)
     assert rig.loop.adopted.twin.baseline is not before
     assert rig.loop.status().tolerated and rig.mass == pytest.approx(0.0, abs=0.02)
+
+
+@pytest.mark.slow
+def test_a_weak_cable_that_first_passed_for_friction_never_becomes_a_load():
+    rough, task, memory = started("iiwa14", 1002)
+    run = watch(memory, rough.run(task, 160.0, extra=cable(rough.arm, 1.0, 10.0)), rivals=False)
+    assert [event.kind for event in run.events] == ["confirmed", "alarm", "unexplained"]
+    assert "pull" in run.events[-1].message
