@@ -142,12 +142,24 @@ class Judge:
 
     def _absent(self) -> Verdict | None:
         """The fresh rows speak against the rest: a part can leave where its weight hardly shows."""
-        support = self._afresh.support_for(self._found) if self._found.fits else 0.0
+        if not self._found.fits:
+            return self._passing()
+        support = self._afresh.support_for(self._found)
         if support < -MARGIN / 2.0 and self._found.best.has(LOAD) and not self.question.gradual:
             return Verdict("left")
         if support < 0.0:
             return Verdict("unsure" if self._is_patient else "refuted", reason="It comes and goes.")
         return None
+
+    def _passing(self) -> Verdict | None:
+        """What has no name may be a force that varied, which some groups will always fit.
+
+        So it must still show in the fresh rows, and outlast a touch if it is most like one.
+        """
+        if not self._afresh.best.came:
+            return Verdict("unsure" if self._is_patient else "refuted", reason="It comes and goes.")
+        young = self._gathered < self.tracker.settings.longest_hold and self._has_room
+        return Verdict("unsure") if young and self._found.best.is_external else None
 
     def _unreversed(self, fit: Calibration) -> Verdict | None:
         """Coulomb friction and a bias cannot be told apart until the velocity reverses."""

@@ -63,9 +63,10 @@ def test_a_pull_that_swells_on_the_moving_arm_is_no_part(seed):
     assert verdict.wrong["false alarms"] == verdict.wrong["stray carries"] == 0, verdict.faults
 
 
-def test_the_start_of_a_slow_lean_is_not_adopted_as_friction():
-    verdict = audit(story(9138, CONTACTS), "")
-    assert verdict.judged["adoptions"] == 1 and verdict.wrong["adoptions"] == 0, verdict.faults
+@pytest.mark.parametrize(("seed", "loads"), [(9138, 1), (9303, 2), (9329, 0)])
+def test_a_force_that_swells_or_fades_is_not_adopted_as_friction_or_links(seed, loads):
+    verdict = audit(story(seed, CONTACTS), "")
+    assert (verdict.judged["adoptions"], verdict.wrong["adoptions"]) == (loads, 0), verdict.faults
 
 
 def test_a_force_that_has_faded_does_not_date_the_next_part():
