@@ -143,8 +143,8 @@ class Fits:
             since = max(since, (since + watch.now) / 2.0)  # its last growth hid in the noise
         if watch.slow.is_looking and not watch.slow.deviation(before).is_likely:
             before = watch.slow.without_swap(before)  # the look for one goes on after the adoption
-        how = earlier, gradual, vouched, vouched or grew
-        return Question(adopted, before, since, frozenset(changes), beside, *how)
+        asked = Question(adopted, before, since, frozenset(changes), beside, earlier)
+        return replace(asked, gradual=gradual, vouched=vouched, stepless=vouched or grew)
 
     def _conclude(self, investigation: Investigation, verdict: Verdict) -> None:
         watch, changes = self._watch, investigation.question.changes
@@ -158,8 +158,8 @@ class Fits:
             self._verified(investigation, replace(verdict.candidate, verified=True), verdict.beside)
         elif changes and verdict.outcome in ("gone", "left"):
             self._dismiss(changes, left=verdict.outcome == "left")
-        elif verdict.force and [change.is_friction for change in changes] == [True]:
-            self._tracker.rename(next(iter(changes)), verdict.force)
+        elif verdict.force and len(changes) == 1 and (only := next(iter(changes))).is_friction:
+            self._tracker.rename(only, verdict.force)
         elif changes and refutations >= _REFUTATIONS:
             self._unexplained([*changes], verdict.reason)
         elif verdict.outcome == "gone" and not (changes or investigation.refining):

@@ -147,9 +147,10 @@ class Judge:
         support = self._afresh.support_for(self._found)
         if support < -MARGIN / 2.0 and self._found.best.has(LOAD) and not self.question.gradual:
             return Verdict("left")
-        if support < 0.0:
-            return Verdict("unsure" if self._is_patient else "refuted", reason="It comes and goes.")
-        return None
+        return self._comes_and_goes() if support < 0.0 else None
+
+    def _comes_and_goes(self) -> Verdict:
+        return Verdict("unsure" if self._is_patient else "refuted", reason="It comes and goes.")
 
     def _passing(self) -> Verdict | None:
         """What has no name may be a force that varied, which some groups will always fit.
@@ -157,7 +158,7 @@ class Judge:
         So it must still show in the fresh rows, and outlast a touch if it is most like one.
         """
         if not self._afresh.best.came:
-            return Verdict("unsure" if self._is_patient else "refuted", reason="It comes and goes.")
+            return self._comes_and_goes()
         young = self._gathered < self.tracker.settings.longest_hold and self._has_room
         return Verdict("unsure") if young and self._found.best.is_external else None
 
@@ -187,11 +188,7 @@ class Judge:
         elif found.fits and (best.has(LOAD) or rubs) and not best.has(LINK):
             candidate = self._from_explanation(fit if sound else None)
         else:
-            named = " and ".join(cause.description for cause in best.came if found.fits)
-            reason = f"It looks like {named or 'a torque of no known form'}."
-            sure = found.fits and found.lead_over(lambda each: each.has(FRICTION)) >= CLEAR
-            force = best.came[0] if sure and best.is_external else None
-            return Verdict("refuted", reason=self._impostor(0.0) or reason, force=force)
+            return self._refuted()
         beside = found.fits and any(cause.model.external for cause in best.came)
         if beside and self._is_patient:
             return Verdict("unsure")
@@ -201,6 +198,14 @@ class Judge:
             spread = np.hypot(self.tracker.scorer.mimicked, self.tracker.settings.smallest_mass)
             verdict = Verdict("verified", widened(candidate, spread, self.tracker.settings))
         return replace(verdict, beside=beside)
+
+    def _refuted(self) -> Verdict:
+        found, best = self._found, self._found.best
+        named = " and ".join(cause.description for cause in best.came if found.fits)
+        reason = f"It looks like {named or 'a torque of no known form'}."
+        sure = found.fits and found.lead_over(lambda each: each.has(FRICTION)) >= CLEAR
+        force = best.came[0] if sure and best.is_external else None
+        return Verdict("refuted", reason=self._impostor(0.0) or reason, force=force)
 
     def _scrutinise(self, candidate: Calibration) -> Verdict:
         """Whether it is large enough to matter, and no sensor's fault could pass for it."""

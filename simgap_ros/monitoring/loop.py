@@ -97,7 +97,7 @@ class Loop:
     def status(self) -> Status:
         stream, status, hint = self._stream, self._stream.status(), self._by_hand.hint
         state, message = status.state, status.message
-        if self._paused or self._driver_paused:
+        if self._is_paused:
             who = "on request" if self._paused else "by the driver's mode"
             state, message = State.PAUSED.value, f"Auditing is paused {who}."
         return replace(
@@ -186,7 +186,7 @@ class Loop:
 
     def weigh(self) -> list[Event]:
         """The same, on the owner's word that nothing but the flange's load has changed."""
-        if self.status().state == State.PAUSED.value:
+        if self._is_paused:
             raise RefusedError(
                 "Nothing is weighed while the monitor is paused.", "Resume it first."
             )
@@ -277,6 +277,10 @@ class Loop:
             return []
         message = f"The load is a tool, on its owner's word. {phrases.adoption(settled)}"
         return [Event(self._time, "calibration", message, calibration=settled)]
+
+    @property
+    def _is_paused(self) -> bool:
+        return self._paused or self._driver_paused
 
     def _named(self, name: str) -> Tool:
         twin = Twin.unchanged(self._stream.arm) if self.adopted is None else self.adopted.twin

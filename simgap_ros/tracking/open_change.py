@@ -66,7 +66,7 @@ class OpenChange:
         if len(self._loudest) > 2 * STEADY_ROWS:
             self._loudest = sorted(self._loudest, key=lambda row: -row[1] @ row[1])[:STEADY_ROWS]
 
-    def fresh_rows(self, block: Sequence[Reading], latest: Sequence[Reading]) -> Sequence[Reading]:
+    def fresh_rows(self, block: Sequence[Reading], recent: Sequence[Reading]) -> Sequence[Reading]:
         """The rows of a segment that begins without a detection, if one does.
 
         A bench bears a part until the arm moves, and a force can fade without a step.
@@ -76,6 +76,7 @@ class OpenChange:
         if resting and not path.last.step.moving and block[-1].motion > path.last.motion:
             return [row for row in block if row.motion > path.last.motion]
         if found and found.best.is_external and path.rows >= STEADY_ROWS and self._has_receded:
+            latest = [*recent][-LEAST_MOTION:]
             errors = np.array([*self._errors][-len(latest) :])
             if np.all(errors**2 < QUIET**2 * row_variance(self.anchor, latest)):
                 return latest

@@ -70,7 +70,5 @@ def _has_faded(tracker: Tracker, change: Change, newest: Reading) -> bool:
         return change.lifted is not None and abs(change.mass) < change.load.spread
     settings = tracker.settings
     of_joint = change.cause is not None and change.cause.group.startswith("joint")
-    least = (
-        settings.smallest_torque if of_joint else settings.smallest_mass
-    )  # as the auditor's null
-    return standing_evidence(change.weights, NULL_SHARE * least) < _FADED
+    least = settings.smallest_torque if of_joint else settings.smallest_mass
+    return standing_evidence(change.weights, NULL_SHARE * least) < _FADED  # the auditor's null

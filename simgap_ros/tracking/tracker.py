@@ -130,8 +130,7 @@ class Tracker:
             self.steady.add(block, self.changes)
         else:
             opened.observe(block)
-            latest = [self.recent[-k] for k in range(min(LEAST_MOTION, len(self.recent)), 0, -1)]
-            if fresh := opened.fresh_rows(block, latest):
+            if fresh := opened.fresh_rows(block, self.recent):
                 block = fresh
                 self._begin(opened, block[0])
         self._audit(block)

@@ -16,6 +16,7 @@ from simgap_ros.twin.priors import (
     TOOL_REACH,
     accuracy_covariance,
     model_covariance,
+    on_last_link,
     tool_covariance,
 )
 from simgap_ros.twin.priors import Z_95 as Z_95
@@ -76,9 +77,8 @@ def summarise(
 
 def widened(calibration: Calibration, spread: float, settings: Settings) -> Calibration:
     """With a further doubt of the payload: a usual load with this standard deviation, in kg."""
-    twin, covariance = calibration.twin, calibration.covariance.copy()
-    last, to_link = twin.arm.layout.link(-1), twin.arm.flange_to_link
-    covariance[last, last] += to_link @ tool_covariance(spread) @ to_link.T
+    twin = calibration.twin
+    covariance = calibration.covariance + on_last_link(twin.arm, tool_covariance(spread))
     wide = summarise(twin, covariance, settings, lift=calibration.payload.lift)
     if np.ptp(wide.payload.apparent_mass_interval) < np.ptp(
         calibration.payload.apparent_mass_interval

@@ -137,9 +137,8 @@ def _commission(
     if known is None:
         known = estimated(arm, scaled.rows, settings)
         base, prior, tool = _with_load(arm, known)
-        fit, rows, notes = (
-            (fit, rows, notes) if known is UNKNOWN else _fit(arm, scaled, base, prior)
-        )
+        if known is not UNKNOWN:
+            fit, rows, notes = _fit(arm, scaled, base, prior)
     carried, origin = known.parameters, known.origin
     correction = valid_correction(arm, fit.mean, fit.covariance)
     if scale is None:
